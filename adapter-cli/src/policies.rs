@@ -1,0 +1,110 @@
+//! `doorward policies`: what is loaded, and what each one does.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use doorward_core::internal::{Chosen, Installed, printable};
+use doorward_core::{Engine, Phase};
+use serde_json::{Value, json};
+
+use crate::Failure;
+
+/// List the policies, or explain one
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  doorward policies
+  doorward policies azure-zones --config doorward.yaml")]
+pub(crate) struct Flags {
+    /// Show what this policy matches and reads, and its settings
+    name: Option<String>,
+
+    /// The form of the output
+    #[arg(long, short, value_enum, default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
+    let chosen = flags
+        .name
+        .as_deref()
+        .map(|name| engine.choose(name))
+        .transpose()
+        .map_err(Failure::Trouble)?;
+    let policies: Vec<_> = match chosen {
+        Some(Chosen::One(place)) => vec![&engine.policies()[place]],
+        _ => engine
+            .policies()
+            .iter()
+            .filter(|policy| chosen.is_none() || policy.is_document)
+            .collect(),
+    };
+    let out = &mut io::stdout().lock();
+    match (flags.output, chosen) {
+        (Format::Json, _) => {
+            writeln!(out, "{:#}", Value::from_iter(policies.into_iter().map(as_json)))?
+        }
+        (Format::Text, Some(Chosen::One(_))) => explain(out, policies[0])?,
+        (Format::Text, _) => list(out, &policies)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn list(out: &mut impl Write, policies: &[&Installed]) -> io::Result<()> {
+    let width = policies.iter().map(|policy| policy.name.len()).max().unwrap_or_default();
+    writeln!(out, "{:width$}  {:7}  {:15}  SUMMARY", "NAME", "MODE", "PHASES")?;
+    for policy in policies {
+        let has_rules = |&phase: &Phase| !policy.declaration.rules(phase).is_empty();
+        let phases: Vec<_> = Phase::ALL.into_iter().filter(has_rules).map(Phase::as_str).collect();
+        let mode = if policy.is_enabled { json!(policy.handling.mode) } else { json!("off") };
+        let (mode, summary) =
+            (mode.as_str().unwrap_or_default(), printable(policy.declaration.summary()));
+        writeln!(out, "{:width$}  {mode:7}  {:15}  {summary}", policy.name, phases.join(","))?;
+    }
+    Ok(())
+}
+
+fn explain(out: &mut impl Write, policy: &Installed) -> io::Result<()> {
+    let mut line = |label: &str, text: &dyn std::fmt::Display| {
+        writeln!(out, "{label:11}{}", printable(&text.to_string()))
+    };
+    line("Name:", &policy.name)?;
+    line("Summary:", &policy.declaration.summary())?;
+    line("Enabled:", &if policy.is_enabled { "yes" } else { "no" })?;
+    for (label, phase) in [("Mutates:", Phase::Mutate), ("Validates:", Phase::Validate)] {
+        policy.declaration.rules(phase).iter().try_for_each(|rule| line(label, rule))?;
+    }
+    policy.declaration.resources_read().iter().try_for_each(|resource| line("Reads:", resource))?;
+    let mut labels = std::iter::once("Settings:");
+    for (key, value) in settings(policy) {
+        line(labels.next().unwrap_or_default(), &format_args!("{key}: {value}"))?;
+    }
+    Ok(())
+}
+
+fn settings(policy: &Installed) -> serde_json::Map<String, Value> {
+    let both = [json!(policy.handling), policy.settings.clone()];
+    both.iter()
+        .filter_map(Value::as_object)
+        .flatten()
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
+fn as_json(policy: &Installed) -> Value {
+    let declaration = &policy.declaration;
+    json!({
+        "name": declaration.name(),
+        "summary": declaration.summary(),
+        "enabled": policy.is_enabled,
+        "mutates": declaration.rules(Phase::Mutate),
+        "validates": declaration.rules(Phase::Validate),
+        "reads": declaration.resources_read().iter().map(ToString::to_string).collect::<Value>(),
+        "settings": settings(policy),
+    })
+}

@@ -1,0 +1,103 @@
+//! `doorward review`: the filter.
+
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use doorward_core::internal::{
+    Call, Chosen, FileError, ReviewStream, StreamError, TROUBLE, complain,
+};
+use doorward_core::{Engine, Phase, ReviewError};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::{Failure, PROGRAM};
+
+/// Answer AdmissionReviews, one response a line
+///
+/// Reads one review or a stream of them, and answers each as it arrives. The exit code is 0 even
+/// for a denial, and 2 if some input was no review.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  doorward review review.json
+  cat reviews.jsonl | doorward review --phase validate --state cluster/")]
+pub(crate) struct Flags {
+    /// The reviews, in JSON [default: standard input]
+    file: Option<PathBuf>,
+
+    /// Run only this phase: mutate or validate
+    #[arg(long)]
+    phase: Option<Phase>,
+
+    /// Run only this policy; `cel` stands for all policy documents
+    #[arg(long, value_name = "NAME")]
+    only: Option<String>,
+}
+
+pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
+    let chosen =
+        flags.only.as_deref().map(|name| enabled(engine, name)).transpose()?.unwrap_or_default();
+    let call = Call { phase: flags.phase, chosen, ..Call::default() };
+    let (name, input): (&Path, Box<dyn Read>) =
+        match flags.file.as_deref().filter(|&file| file != "-") {
+            Some(file) => {
+                (file, Box::new(File::open(file).map_err(|error| FileError::new(file, error))?))
+            }
+            None => (Path::new("standard input"), Box::new(io::stdin().lock())),
+        };
+    let output = RefCell::new(BufWriter::with_capacity(64 << 10, io::stdout().lock()));
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut reviews = ReviewStream::new(FlushFirst { input: text, output: &output });
+    let (mut count, mut code) = (0_u64, ExitCode::SUCCESS);
+    let problem = loop {
+        let answer = match reviews.next_review() {
+            Ok(Some(review)) => engine.decide(&review, call).map(|decision| decision.response()),
+            Ok(None) => break (count == 0).then(|| ReviewError::Empty.to_string()),
+            Err(StreamError::Review(ReviewError::TooLarge)) => {
+                break Some(format!("{}: {}", reviews.position(), ReviewError::TooLarge));
+            }
+            Err(error) => break Some(error.to_string()),
+        };
+        count += 1;
+        match answer {
+            Ok(response) => writeln!(output.borrow_mut(), "{response}")?,
+            Err(error) => {
+                output.borrow_mut().flush()?;
+                complain(
+                    PROGRAM,
+                    FileError::new(name, format_args!("{}: {error}", reviews.position())),
+                );
+                code = ExitCode::from(TROUBLE);
+            }
+        }
+    };
+    // If it was the flush before a read that failed, this one fails too, and says so.
+    output.borrow_mut().flush()?;
+    problem.map_or(Ok(code), |problem| Err(FileError::new(name, problem).into()))
+}
+
+fn enabled(engine: &Engine, name: &str) -> Result<Chosen, Failure> {
+    match engine
+        .choose(name)
+        .map_err(|problem| Failure::trouble(format_args!("--only: {problem}")))?
+    {
+        Chosen::One(place) if !engine.policies()[place].is_enabled => {
+            Err(Failure::trouble(format_args!("--only: {name} is not in the setting enable")))
+        }
+        chosen => Ok(chosen),
+    }
+}
+
+/// Input that sends the answers so far before it waits, and lets them gather otherwise.
+struct FlushFirst<'a, R, W> {
+    input: R,
+    output: &'a RefCell<W>,
+}
+
+impl<R: Read, W: Write> Read for FlushFirst<'_, R, W> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.output.borrow_mut().flush()?;
+        self.input.read(buffer)
+    }
+}

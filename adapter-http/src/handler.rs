@@ -1,0 +1,152 @@
+//! One HTTP request, from its head to its answer.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
+use actix_web::http::header::{self, HeaderName, HeaderValue};
+use actix_web::http::{ConnectionType, StatusCode};
+use actix_web::{HttpRequest, HttpResponse, web};
+use doorward_core::internal::{
+    Call, Decision, Gateway, HEALTHY, Head, Probe, Refusal, Review, Route,
+};
+
+use crate::Shared;
+use crate::body::Body;
+use crate::tls::VerifiedClient;
+
+const JSON: HeaderValue = HeaderValue::from_static("application/json");
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(crate) async fn serve(
+    shared: Arc<Shared>,
+    request: ServiceRequest,
+) -> actix_web::Result<ServiceResponse> {
+    let (request, mut payload) = request.into_parts();
+    let mut response = answer(&shared, &request, &mut payload).await.unwrap_or_else(|refusal| {
+        if refusal != Refusal::ShuttingDown {
+            let peer = request.peer_addr().map(tracing::field::display);
+            tracing::warn!(status = refusal.status(), peer, cause = %refusal, "refused a request");
+            shared.metrics.count_refusal(refusal.status());
+        }
+        refuse(&refusal)
+    });
+    if shared.is_stopping.load(Ordering::Relaxed) {
+        response.head_mut().set_connection_type(ConnectionType::Close);
+    }
+    Ok(ServiceResponse::new(request, response))
+}
+
+pub(crate) async fn serve_admin(shared: web::Data<Shared>, request: HttpRequest) -> HttpResponse {
+    let unknown =
+        || Refusal::UnknownPath("this port serves only /healthz, /readyz and /metrics".to_owned());
+    let asked = Probe::asked_by(&head_of(&request)).and_then(|asked| asked.ok_or_else(unknown));
+    asked.and_then(|asked| probe(&shared, asked)).unwrap_or_else(|refusal| refuse(&refusal))
+}
+
+async fn answer(
+    shared: &Arc<Shared>,
+    request: &HttpRequest,
+    payload: &mut Payload,
+) -> Result<HttpResponse, Refusal> {
+    let (arrived, head) = (Instant::now(), head_of(request));
+    let is_stranger =
+        shared.requires_client_certificate && request.conn_data::<VerifiedClient>().is_none();
+    if is_stranger && Probe::asked_by(&head)?.is_none() {
+        return Err(Refusal::NoClientCertificate);
+    }
+    let gateway = shared.gateway.get();
+    let call = match gateway.route(&head, arrived)? {
+        Route::Probe(asked) => return probe(shared, asked),
+        Route::Review(call) => call,
+    };
+    let body = shared.budget.read(request, payload).await?;
+    let mut response = None;
+    if !body.is_large() {
+        let review = Review::parse(body.bytes())?;
+        response = gateway
+            .engine()
+            .decide_at_once(&review, call)?
+            .map(|it| conclude(shared, &it, arrived));
+    }
+    let response = match response {
+        Some(response) => response,
+        None => decide_aside(Arc::clone(shared), gateway, body, call, arrived).await?,
+    };
+    Ok(json(StatusCode::OK, response))
+}
+
+/// Judges on another thread, so that this worker's other connections do not wait.
+async fn decide_aside(
+    shared: Arc<Shared>,
+    gateway: Arc<Gateway>,
+    body: Body,
+    call: Call<'static>,
+    arrived: Instant,
+) -> Result<String, Refusal> {
+    let turn = shared.budget.turn_for(&body).await;
+    let decided = web::block(move || {
+        let _turn = turn;
+        // It waited so long for a thread that its caller is about to give up.
+        if call.deadline.is_some_and(|deadline| deadline < Instant::now()) {
+            return Err(Refusal::Overloaded);
+        }
+        Ok(conclude(
+            &shared,
+            &gateway.engine().decide(&Review::parse(body.bytes())?, call)?,
+            arrived,
+        ))
+    });
+    decided.await.unwrap_or(Err(Refusal::Overloaded))
+}
+
+fn conclude(shared: &Shared, decision: &Decision<'_>, arrived: Instant) -> String {
+    let response = decision.response();
+    decision.log();
+    shared.metrics.count_decision(decision, arrived.elapsed());
+    response
+}
+
+fn head_of(request: &HttpRequest) -> Head<'_> {
+    let header = |name| request.headers().get(name).map(HeaderValue::as_bytes);
+    Head {
+        method: request.method().as_str(),
+        path: request.uri().path(),
+        query: request.query_string(),
+        content_type: header(header::CONTENT_TYPE),
+        authorization: header(header::AUTHORIZATION),
+    }
+}
+
+fn probe(shared: &Shared, probe: Probe) -> Result<HttpResponse, Refusal> {
+    match probe {
+        Probe::Readiness if shared.is_stopping.load(Ordering::Relaxed) => {
+            Err(Refusal::ShuttingDown)
+        }
+        Probe::Health | Probe::Readiness => Ok(json(StatusCode::OK, HEALTHY.to_owned())),
+        Probe::Metrics => {
+            Ok(HttpResponse::Ok().content_type(OPEN_METRICS).body(shared.metrics.render()))
+        }
+    }
+}
+
+fn refuse(refusal: &Refusal) -> HttpResponse {
+    let mut response = json(
+        StatusCode::from_u16(refusal.status()).unwrap_or(StatusCode::BAD_REQUEST),
+        refusal.body(),
+    );
+    if let Some((name, value)) = refusal.header() {
+        response
+            .headers_mut()
+            .insert(HeaderName::from_static(name), HeaderValue::from_static(value));
+    }
+    response
+}
+
+fn json(status: StatusCode, body: String) -> HttpResponse {
+    let mut response =
+        HttpResponse::with_body(status, web::Bytes::from(body)).map_into_boxed_body();
+    response.headers_mut().insert(header::CONTENT_TYPE, JSON);
+    response
+}

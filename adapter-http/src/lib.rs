@@ -1,0 +1,70 @@
+//! Doorward as an HTTPS admission webhook.
+//!
+//! To serve policies of your own, write this `main`:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     doorward_server::run(doorward_core::Engine::builder() /* .policy::<Mine>() */)
+//! }
+//! ```
+
+mod body;
+mod flags;
+mod handler;
+mod listen;
+mod metrics;
+mod reload;
+mod tls;
+
+use std::error::Error;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use doorward_core::EngineBuilder;
+use doorward_core::internal::{Gateway, fail, start_logging};
+
+use body::Budget;
+use flags::Flags;
+use metrics::Metrics;
+use reload::{Configuration, Current, Watched};
+use tls::Credentials;
+
+/// What every worker shares.
+struct Shared {
+    gateway: Arc<Current<Gateway>>,
+    metrics: Metrics,
+    budget: Budget,
+    requires_client_certificate: bool,
+    is_stopping: AtomicBool,
+}
+
+/// Serves these policies as this process's arguments say, until it is told to stop.
+pub fn run(policies: EngineBuilder) -> ExitCode {
+    let flags = Flags::of_process();
+    start_logging(flags.log_format, flags.log_level);
+    match serve(&flags, policies) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(problem) => fail("doorward-server", problem),
+    }
+}
+
+/// Everything is loaded before a port opens, so a server that answers is ready.
+fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
+    let metrics = Metrics::new();
+    let configuration =
+        Watched::load(Configuration::new(policies, flags.config.clone().inputs()), &metrics)?;
+    let credentials =
+        Credentials::of(flags).map(|files| Watched::load(files, &metrics)).transpose()?;
+    let acceptor =
+        credentials.as_ref().map(|credentials| tls::acceptor(credentials.current())).transpose()?;
+    let shared = Arc::new(Shared {
+        gateway: configuration.current(),
+        metrics,
+        budget: Budget::new(flags.max_in_flight_mib, flags.body_timeout),
+        requires_client_certificate: flags.client_ca.is_some(),
+        is_stopping: AtomicBool::new(false),
+    });
+    reload::keep_fresh(configuration, credentials, flags.reload_interval, Arc::clone(&shared))?;
+    actix_web::rt::System::new().block_on(listen::serve(flags, acceptor, shared))
+}

@@ -1,0 +1,171 @@
+//! Prometheus metrics. Every label comes from our own code or configuration, so no caller can
+//! make them grow.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use doorward_core::internal::Decision;
+use prometheus_client::encoding::{EncodeLabelSet, text};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::info::Info;
+use prometheus_client::registry::Registry;
+
+use crate::reload::Subject;
+
+const SECONDS: [f64; 19] = [
+    10e-6, 25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 10e-3, 25e-3, 50e-3, 0.1,
+    0.25, 0.5, 1.0, 2.5, 5.0, 10.0,
+];
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct DecisionLabels {
+    policy: Arc<str>,
+    phase: &'static str,
+    operation: &'static str,
+    outcome: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct LookupLabels {
+    resource: String,
+    result: &'static str,
+}
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    decisions: Family<DecisionLabels, Counter>,
+    errors: Family<[(&'static str, Arc<str>); 1], Counter>,
+    review_time: Histogram,
+    lookup_time: Family<LookupLabels, Histogram>,
+    refusals: Family<[(&'static str, u16); 1], Counter>,
+    reloads: Family<Labels<2>, Counter>,
+    is_current: Family<Labels<1>, Gauge>,
+    certificate_expiry: Family<Labels<0>, Gauge>,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut metrics = Self {
+            registry: Registry::with_prefix("doorward"),
+            decisions: Family::default(),
+            errors: Family::default(),
+            review_time: Histogram::new(SECONDS),
+            lookup_time: Family::new_with_constructor(|| Histogram::new(SECONDS)),
+            refusals: Family::default(),
+            reloads: Family::default(),
+            is_current: Family::default(),
+            certificate_expiry: Family::default(),
+        };
+        let registry = &mut metrics.registry;
+        registry.register(
+            "decisions",
+            "Outcomes of the policies that matched a review",
+            metrics.decisions.clone(),
+        );
+        registry.register(
+            "policy_errors",
+            "Times that a policy could not reach a verdict",
+            metrics.errors.clone(),
+        );
+        registry.register(
+            "review_duration_seconds",
+            "From a review's headers to its answer",
+            metrics.review_time.clone(),
+        );
+        registry.register(
+            "state_lookup_duration_seconds",
+            "Lookups of cluster state",
+            metrics.lookup_time.clone(),
+        );
+        registry.register(
+            "refused_requests",
+            "Requests that got an HTTP error",
+            metrics.refusals.clone(),
+        );
+        registry.register("reloads", "Attempts to load changed files", metrics.reloads.clone());
+        registry.register(
+            "last_reload_successful",
+            "Whether the files on disk are in force",
+            metrics.is_current.clone(),
+        );
+        registry.register(
+            "certificate_expiry_timestamp_seconds",
+            "The end of the certificate in use",
+            metrics.certificate_expiry.clone(),
+        );
+        registry.register(
+            "build",
+            "This program",
+            Info::new([("version", env!("CARGO_PKG_VERSION"))]),
+        );
+        metrics
+    }
+
+    pub fn render(&self) -> String {
+        let mut page = String::new();
+        // Writing to a string cannot fail.
+        let _ = text::encode(&mut page, &self.registry);
+        page
+    }
+
+    pub fn count_decision(&self, decision: &Decision<'_>, time: Duration) {
+        self.review_time.observe(time.as_secs_f64());
+        let operation = decision.request.operation().map_or("", |operation| operation.as_str());
+        for outcome in &decision.outcomes {
+            let policy = || Arc::clone(&outcome.policy.name);
+            let (phase, verdict) = (outcome.phase.as_str(), outcome.verdict.as_str());
+            self.decisions
+                .get_or_create(&DecisionLabels {
+                    policy: policy(),
+                    phase,
+                    operation,
+                    outcome: verdict,
+                })
+                .inc();
+            if outcome.is_error() {
+                self.errors.get_or_create(&[("policy", policy())]).inc();
+            }
+        }
+        for lookup in &decision.lookups {
+            let labels = LookupLabels {
+                resource: lookup.resource.to_string(),
+                result: result(lookup.succeeded),
+            };
+            self.lookup_time.get_or_create(&labels).observe(lookup.duration.as_secs_f64());
+        }
+    }
+
+    pub fn count_refusal(&self, status: u16) {
+        self.refusals.get_or_create(&[("code", status)]).inc();
+    }
+
+    /// Starts the counters at 0, so that an alert on their increase sees the first failure.
+    pub fn note_first_load(&self, subject: Subject) {
+        for succeeded in [true, false] {
+            self.reloads
+                .get_or_create(&[("subject", subject.as_str()), ("result", result(succeeded))])
+                .inc_by(0);
+        }
+        self.is_current.get_or_create(&[("subject", subject.as_str())]).set(1);
+    }
+
+    pub fn count_reload(&self, subject: Subject, succeeded: bool) {
+        self.reloads
+            .get_or_create(&[("subject", subject.as_str()), ("result", result(succeeded))])
+            .inc();
+        self.is_current.get_or_create(&[("subject", subject.as_str())]).set(succeeded.into());
+    }
+
+    pub fn set_certificate_expiry(&self, seconds: i64) {
+        self.certificate_expiry.get_or_create(&[]).set(seconds);
+    }
+}
+
+fn result(succeeded: bool) -> &'static str {
+    if succeeded { "success" } else { "failure" }
+}

@@ -1,0 +1,194 @@
+//! Following changes to files while serving.
+//!
+//! Files are polled, because a mounted Secret or ConfigMap changes by a swap of symbolic links
+//! that file watches miss.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use doorward_core::internal::{Gateway, Inputs, Live, StateSource, files_at};
+use doorward_core::{EngineBuilder, Settings};
+use doorward_kube::Connector;
+
+use crate::{Credentials, Metrics, Shared};
+
+/// The last good value. A request keeps the one that it began with.
+pub(crate) struct Current<T>(RwLock<Arc<T>>);
+
+impl<T> Current<T> {
+    pub fn get(&self) -> Arc<T> {
+        Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    fn replace(&self, value: T) -> Arc<T> {
+        std::mem::replace(
+            &mut self.0.write().unwrap_or_else(PoisonError::into_inner),
+            Arc::new(value),
+        )
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Subject {
+    Certificate,
+    Configuration,
+}
+
+impl Subject {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Certificate => "certificate",
+            Self::Configuration => "configuration",
+        }
+    }
+}
+
+/// Something that is made from files.
+pub(crate) trait Reloadable {
+    type Loaded;
+    const SUBJECT: Subject;
+
+    /// The files and folders that the last attempt to load depended on.
+    fn files(&self) -> Vec<PathBuf>;
+
+    fn load(&mut self, metrics: &Metrics) -> Result<Self::Loaded, String>;
+}
+
+/// Each file with its inode, length and time of change, if it exists.
+type Stamps = Vec<(PathBuf, Option<(u64, u64, i64, i64)>)>;
+
+fn stamps(paths: &[PathBuf]) -> Stamps {
+    let files = paths.iter().flat_map(|path| files_at(path).unwrap_or_default());
+    let stamp = |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+    files.map(|file| (file.clone(), fs::metadata(file).ok().map(stamp))).collect()
+}
+
+fn length_of(stamps: &Stamps, file: &PathBuf) -> Option<u64> {
+    stamps.iter().find(|(path, _)| path == file)?.1.map(|(_, length, ..)| length)
+}
+
+pub(crate) struct Watched<R: Reloadable> {
+    source: R,
+    current: Arc<Current<R::Loaded>>,
+    /// The files as they were at the last good load, the last attempt and the last look.
+    loaded: Stamps,
+    tried: Stamps,
+    seen: Stamps,
+}
+
+impl<R: Reloadable> Watched<R> {
+    pub fn load(mut source: R, metrics: &Metrics) -> Result<Self, String> {
+        let tried = stamps(&source.files());
+        let current = Arc::new(Current(RwLock::new(Arc::new(source.load(metrics)?))));
+        metrics.note_first_load(R::SUBJECT);
+        Ok(Self { source, current, loaded: tried.clone(), seen: tried.clone(), tried })
+    }
+
+    pub fn current(&self) -> Arc<Current<R::Loaded>> {
+        Arc::clone(&self.current)
+    }
+
+    /// Loads only files that are as they were one look ago: half a file can be valid too.
+    fn poll(&mut self, metrics: &Metrics) {
+        let files = self.source.files();
+        let now = stamps(&files);
+        if std::mem::replace(&mut self.seen, now.clone()) != now || self.tried == now {
+            return;
+        }
+        // An empty file is valid, but one that has become empty is a write that failed.
+        let is_emptied =
+            |file: &&PathBuf| length_of(&self.loaded, file).is_some_and(|length| length > 0);
+        let empty = now.iter().filter(|(_, stamp)| matches!(stamp, Some((_, 0, ..))));
+        let loaded = match empty.map(|(file, _)| file).find(is_emptied) {
+            Some(file) => Err(format!("{}: the file has become empty", file.display())),
+            None => self.source.load(metrics),
+        };
+        if stamps(&files) != now {
+            return;
+        }
+        let subject = R::SUBJECT.as_str();
+        metrics.count_reload(R::SUBJECT, loaded.is_ok());
+        match loaded {
+            Ok(loaded) => {
+                self.current.replace(loaded);
+                self.loaded.clone_from(&now);
+                tracing::info!(subject, "reloaded");
+            }
+            Err(cause) => {
+                tracing::error!(subject, cause, "cannot reload; the last good one keeps serving")
+            }
+        }
+        self.tried = now;
+    }
+}
+
+pub(crate) fn keep_fresh(
+    mut configuration: Watched<Configuration>,
+    mut credentials: Option<Watched<Credentials>>,
+    interval: Duration,
+    shared: Arc<Shared>,
+) -> io::Result<()> {
+    let watch = move || {
+        loop {
+            thread::sleep(interval);
+            credentials.iter_mut().for_each(|credentials| credentials.poll(&shared.metrics));
+            configuration.poll(&shared.metrics);
+        }
+    };
+    thread::Builder::new().name("doorward-reload".to_owned()).spawn(watch).map(drop)
+}
+
+/// The configuration file, and the files that the settings name.
+pub(crate) struct Configuration {
+    policies: EngineBuilder,
+    inputs: Inputs,
+    connector: Connector,
+    kubeconfig: Stamps,
+    /// As last read, which may be newer than those in force.
+    settings: Settings,
+}
+
+impl Configuration {
+    pub fn new(policies: EngineBuilder, inputs: Inputs) -> Self {
+        // An error shows when it is loaded.
+        let settings = inputs.load().unwrap_or_default();
+        Self {
+            policies,
+            inputs,
+            connector: Connector::default(),
+            kubeconfig: Stamps::new(),
+            settings,
+        }
+    }
+}
+
+impl Reloadable for Configuration {
+    type Loaded = Gateway;
+    const SUBJECT: Subject = Subject::Configuration;
+
+    fn files(&self) -> Vec<PathBuf> {
+        let state = match self.settings.state() {
+            StateSource::Files(files) => files.as_slice(),
+            StateSource::Live(Live::Kubeconfig(file)) => std::slice::from_ref(file),
+            StateSource::Live(_) | StateSource::None => &[],
+        };
+        self.inputs.file.iter().chain(self.settings.policy_files()).chain(state).cloned().collect()
+    }
+
+    fn load(&mut self, _: &Metrics) -> Result<Gateway, String> {
+        self.settings = self.inputs.load().map_err(|error| error.to_string())?;
+        if let StateSource::Live(Live::Kubeconfig(file)) = self.settings.state() {
+            let now = stamps(std::slice::from_ref(file));
+            if std::mem::replace(&mut self.kubeconfig, now) != self.kubeconfig {
+                self.connector.disconnect();
+            }
+        }
+        let engine = self.connector.build(&self.policies, &self.settings);
+        engine
+            .and_then(|engine| Gateway::new(engine, &self.settings))
+            .map_err(|error| error.to_string())
+    }
+}

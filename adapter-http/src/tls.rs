@@ -1,0 +1,161 @@
+//! The server's certificate, and its clients'.
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use actix_tls::accept::openssl::TlsStream;
+use actix_web::dev::Extensions;
+use actix_web::rt::net::TcpStream;
+use doorward_core::internal::{FileError, read_text};
+use openssl::asn1::Asn1Time;
+use openssl::error::ErrorStack;
+use openssl::pkey::{PKey, Private};
+use openssl::ssl::{
+    AlpnError, SniError, SslAcceptor, SslAcceptorBuilder, SslContext, SslMethod, SslOptions,
+    SslSessionCacheMode, SslVerifyMode, select_next_proto,
+};
+use openssl::x509::store::X509StoreBuilder;
+use openssl::x509::verify::X509VerifyFlags;
+use openssl::x509::{X509, X509VerifyResult};
+
+use crate::reload::{Current, Reloadable, Subject};
+use crate::{Flags, Metrics};
+
+/// The files that a handshake depends on. They are only ever loaded together.
+pub(crate) struct Credentials {
+    certificate: PathBuf,
+    key: PathBuf,
+    client_ca: Option<PathBuf>,
+}
+
+/// Marks a connection whose client showed a valid certificate.
+pub(crate) struct VerifiedClient;
+
+impl Credentials {
+    pub fn of(flags: &Flags) -> Option<Self> {
+        let (certificate, key) = (flags.tls_cert.clone(), flags.tls_key.clone());
+        (!flags.disable_tls).then(|| Self { certificate, key, client_ca: flags.client_ca.clone() })
+    }
+
+    fn read_key(&self) -> Result<PKey<Private>, FileError> {
+        let pem = read_text(&self.key)?;
+        // Without a callback, OpenSSL would ask the terminal for a passphrase.
+        PKey::private_key_from_pem_callback(pem.as_bytes(), |_| Ok(0)).map_err(|_| {
+            FileError::new(&self.key, "holds no private key in PEM without a passphrase")
+        })
+    }
+}
+
+impl Reloadable for Credentials {
+    type Loaded = SslContext;
+    const SUBJECT: Subject = Subject::Certificate;
+
+    fn files(&self) -> Vec<PathBuf> {
+        [&self.certificate, &self.key].into_iter().chain(&self.client_ca).cloned().collect()
+    }
+
+    fn load(&mut self, metrics: &Metrics) -> Result<SslContext, String> {
+        let advice = |error| {
+            format!(
+                "{error}. Give a certificate and its key with --tls-cert and --tls-key, or serve plain HTTP with --disable-tls"
+            )
+        };
+        let chain = read_certificates(&self.certificate).map_err(advice)?;
+        let key = self.read_key().map_err(advice)?;
+        if !chain[0].public_key().is_ok_and(|public| public.public_eq(&key)) {
+            let (key, certificate) = (self.key.display(), self.certificate.display());
+            return Err(format!(
+                "{key} is not the key of the first certificate in {certificate}. Give the two files of one pair, with the server's own certificate first"
+            ));
+        }
+        let authorities = self.client_ca.as_deref().map(read_certificates).transpose();
+        let authorities = authorities.map_err(|error| format!("--client-ca: {error}"))?;
+        let context = context(&chain, &key, authorities.unwrap_or_default())
+            .map_err(|error| format!("{} cannot be used: {error}", self.certificate.display()))?;
+        let expiry = expiry(&chain[0]).unwrap_or_default();
+        if SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .is_ok_and(|now| now.as_secs() as i64 > expiry)
+        {
+            tracing::warn!(expiry = %chain[0].not_after(), "the certificate has expired");
+        }
+        metrics.set_certificate_expiry(expiry);
+        Ok(context)
+    }
+}
+
+/// Never empty.
+fn read_certificates(path: &Path) -> Result<Vec<X509>, FileError> {
+    let chain =
+        X509::stack_from_pem(read_text(path)?.as_bytes()).ok().filter(|chain| !chain.is_empty());
+    chain.ok_or_else(|| {
+        FileError::new(path, "holds no certificate in PEM, or one that is cut short")
+    })
+}
+
+/// In seconds since 1970.
+fn expiry(certificate: &X509) -> Result<i64, ErrorStack> {
+    let since = Asn1Time::from_unix(0)?.diff(certificate.not_after())?;
+    Ok(i64::from(since.days) * 86_400 + i64::from(since.secs))
+}
+
+fn settings() -> Result<SslAcceptorBuilder, ErrorStack> {
+    let mut builder = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server())?;
+    // An API server never resumes a session, and a resumed one would outlive a change of
+    // --client-ca.
+    builder.set_session_cache_mode(SslSessionCacheMode::OFF);
+    builder.set_options(SslOptions::NO_TICKET | SslOptions::NO_RENEGOTIATION);
+    builder.set_num_tickets(0)?;
+    // One read takes in a record's header and its content.
+    builder.set_read_ahead(true);
+    Ok(builder)
+}
+
+fn context(
+    chain: &[X509],
+    key: &PKey<Private>,
+    authorities: Vec<X509>,
+) -> Result<SslContext, ErrorStack> {
+    let mut builder = settings()?;
+    builder.set_certificate(&chain[0])?;
+    builder.set_private_key(key)?;
+    chain[1..].iter().try_for_each(|issuer| builder.add_extra_chain_cert(issuer.clone()))?;
+    builder.set_alpn_select_callback(|_, offered| {
+        select_next_proto(b"\x08http/1.1", offered).ok_or(AlpnError::NOACK)
+    });
+    if !authorities.is_empty() {
+        let mut store = X509StoreBuilder::new()?;
+        // As in Kubernetes, an intermediate authority may be the anchor.
+        store.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
+        authorities.into_iter().try_for_each(|authority| store.add_cert(authority))?;
+        builder.set_verify_cert_store(store.build())?;
+        // Optional in the handshake, because the kubelet's probes have none.
+        builder.set_verify(SslVerifyMode::PEER);
+    }
+    Ok(builder.build().into_context())
+}
+
+/// Gives each new connection the credentials of that moment.
+pub(crate) fn acceptor(
+    current: Arc<Current<SslContext>>,
+) -> Result<SslAcceptorBuilder, ErrorStack> {
+    let mut builder = settings()?;
+    // OpenSSL calls this for clients that send no server name too.
+    builder.set_servername_callback(move |connection, _| {
+        let context = current.get();
+        connection.set_verify(context.verify_mode());
+        connection.set_ssl_context(&context).map_err(|_| SniError::ALERT_FATAL)
+    });
+    Ok(builder)
+}
+
+pub(crate) fn note_client(connection: &dyn Any, notes: &mut Extensions) {
+    let session = connection.downcast_ref::<TlsStream<TcpStream>>().map(|stream| stream.ssl());
+    if session.is_some_and(|it| {
+        it.peer_certificate().is_some() && it.verify_result() == X509VerifyResult::OK
+    }) {
+        notes.insert(VerifiedClient);
+    }
+}

@@ -1,0 +1,70 @@
+//! Doorward's view of cluster state, read from a Kubernetes API server.
+//!
+//! Doorward's programs use it through the settings `state.kubeconfig` and `state.in_cluster`. A
+//! transport of your own gets the same from [`Connector::build`].
+
+mod api;
+mod cluster;
+
+use std::sync::Arc;
+
+use doorward_core::internal::{Live, StateSource};
+use doorward_core::{Engine, EngineBuilder, Settings, SetupError};
+
+#[doc(hidden)]
+pub use api::{ApiError, TokenSource};
+#[doc(hidden)]
+pub use cluster::Cluster;
+
+/// Builds engines that read the cluster which their settings name.
+///
+/// Engines built one after another, as on a reload, share their connection.
+#[derive(Default)]
+pub struct Connector {
+    last: Option<(Live, Arc<Cluster>)>,
+    eks_tokens: Option<Arc<dyn TokenSource>>,
+}
+
+impl Connector {
+    /// Like [`EngineBuilder::build`]. Nothing is sent until a policy looks something up.
+    pub fn build(
+        &mut self,
+        policies: &EngineBuilder,
+        settings: &Settings,
+    ) -> Result<Engine, SetupError> {
+        match self.cluster(settings)? {
+            Some(cluster) => policies.clone().live_state(cluster).build(settings),
+            None => policies.build(settings),
+        }
+    }
+
+    /// Lets it read the cluster of `state.eks`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_eks_tokens(self, tokens: Arc<dyn TokenSource>) -> Self {
+        Self { eks_tokens: Some(tokens), ..self }
+    }
+
+    /// The cluster that the settings name, if they name one.
+    #[doc(hidden)]
+    pub fn cluster(&mut self, settings: &Settings) -> Result<Option<Arc<Cluster>>, SetupError> {
+        let StateSource::Live(live) = settings.state() else { return Ok(None) };
+        if self.last.as_ref().is_none_or(|(last, _)| last != live) {
+            self.last =
+                Some((live.clone(), Arc::new(Cluster::new(live, self.eks_tokens.clone())?)));
+        }
+        Ok(self.last.as_ref().map(|(_, cluster)| Arc::clone(cluster)))
+    }
+
+    /// Makes the next engine read its credentials afresh.
+    #[doc(hidden)]
+    pub fn disconnect(&mut self) {
+        self.last = None;
+    }
+}
+
+impl std::fmt::Debug for Connector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Connector").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,139 @@
+//! What came of a request.
+
+use std::time::Duration;
+
+use super::handling::Exception;
+use super::{Installed, Mode};
+use crate::path::FieldPath;
+use crate::policy::{Fault, Findings, Phase, Severity};
+use crate::review::Request;
+use crate::state::Resource;
+
+/// What all policies made of a request.
+pub struct Decision<'a> {
+    /// The request.
+    pub request: Request<'a>,
+    /// One for each policy and phase that matched, in the order in which they ran.
+    pub outcomes: Vec<Outcome<'a>>,
+    /// The lookups of cluster state that they made.
+    pub lookups: Vec<Lookup>,
+    /// A warning of the engine's own.
+    pub(crate) notice: Option<String>,
+    /// The patch's operations, with commas between them.
+    pub(crate) operations: String,
+}
+
+/// One lookup of cluster state.
+#[derive(Debug)]
+pub struct Lookup {
+    /// What was looked up.
+    pub resource: Resource,
+    /// Whether it gave an answer.
+    pub succeeded: bool,
+    /// How long it took.
+    pub duration: Duration,
+}
+
+/// What one phase of one policy made of a request.
+pub struct Outcome<'a> {
+    /// The policy.
+    pub policy: &'a Installed,
+    /// The phase.
+    pub phase: Phase,
+    /// Its result, once mode and exceptions are applied.
+    pub verdict: Verdict,
+    /// The fields that it changed, or would have.
+    pub changed: Vec<FieldPath>,
+    pub(crate) findings: Findings,
+    /// The exception that spared the object.
+    pub(crate) exception: Option<&'a Exception>,
+}
+
+/// The result of one phase of one policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Verdict {
+    /// No fault and no change.
+    Allowed,
+    /// The object was changed.
+    Mutated,
+    /// It would have been, but for `mutations: report`.
+    Reported,
+    /// Faults deny the request.
+    Denied,
+    /// Faults became warnings.
+    Warned,
+    /// Faults were only recorded.
+    Audited,
+    /// Faults were set aside by an exception.
+    Excepted,
+}
+
+impl Verdict {
+    /// Its name in logs and metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Mutated => "mutated",
+            Self::Reported => "reported",
+            Self::Denied => "denied",
+            Self::Warned => "warned",
+            Self::Audited => "audited",
+            Self::Excepted => "excepted",
+        }
+    }
+}
+
+impl Decision<'_> {
+    /// Whether no policy denies the request.
+    pub fn is_allowed(&self) -> bool {
+        self.outcomes.iter().all(|outcome| outcome.verdict != Verdict::Denied)
+    }
+}
+
+impl<'a> Outcome<'a> {
+    pub(super) fn new(
+        policy: &'a Installed,
+        phase: Phase,
+        mut findings: Findings,
+        request: &Request<'_>,
+    ) -> Self {
+        let mut exception = None;
+        let verdict = if findings.faults.is_empty() {
+            Verdict::Allowed
+        } else {
+            exception = policy.handling.exception_for(request, |expired| findings.warn(expired));
+            match policy.handling.mode {
+                _ if exception.is_some() => Verdict::Excepted,
+                Mode::Enforce => Verdict::Denied,
+                Mode::Warn => Verdict::Warned,
+                Mode::Audit => Verdict::Audited,
+            }
+        };
+        Self { policy, phase, verdict, changed: Vec::new(), findings, exception }
+    }
+
+    /// The faults that it lists.
+    pub fn faults(&self) -> &[Fault] {
+        &self.findings.faults
+    }
+
+    /// How many further faults there are.
+    pub fn unlisted_faults(&self) -> usize {
+        self.findings.unlisted_faults
+    }
+
+    /// The policy's own warnings.
+    pub fn warnings(&self) -> &[String] {
+        &self.findings.warnings
+    }
+
+    /// The reason of the exception that spared the object.
+    pub fn exception_reason(&self) -> Option<&str> {
+        self.exception.map(Exception::reason)
+    }
+
+    /// Whether the policy could not reach a verdict.
+    pub fn is_error(&self) -> bool {
+        self.findings.severity == Some(Severity::InternalError)
+    }
+}

@@ -1,0 +1,150 @@
+//! What becomes of a policy's findings. The policy itself never sees these settings.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use crate::review::Request;
+use crate::text;
+
+/// What becomes of a policy's denials.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// They deny.
+    #[default]
+    Enforce,
+    /// They are warnings.
+    Warn,
+    /// They are only recorded.
+    Audit,
+}
+
+/// What becomes of a policy's patches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mutations {
+    /// They are sent.
+    #[default]
+    Apply,
+    /// They are only described.
+    Report,
+}
+
+/// The settings that every policy has.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Handling {
+    /// For its denials.
+    pub mode: Mode,
+    /// For its patches.
+    pub mutations: Mutations,
+    exceptions: Vec<Exception>,
+}
+
+impl Handling {
+    pub(crate) const KEYS: [&str; 3] = ["mode", "mutations", "exceptions"];
+
+    /// The first exception in force that covers the request. If only expired ones do, the user
+    /// is told, because yesterday the same request passed.
+    pub(super) fn exception_for(
+        &self,
+        request: &Request<'_>,
+        mut warn: impl FnMut(String),
+    ) -> Option<&Exception> {
+        let now = Timestamp::now();
+        let covering = || self.exceptions.iter().filter(|exception| exception.covers(request));
+        let in_force = covering().find(|exception| exception.end.is_none_or(|end| now < end));
+        for expired in covering().filter(|_| in_force.is_none()) {
+            let (reason, end) = (text::quoted(expired.reason()), expired.end.unwrap_or(now));
+            warn(format!("the exception {reason} expired at {end}"));
+        }
+        in_force
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenException {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    labels: BTreeMap<String, String>,
+    #[serde(default)]
+    reason: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires: Option<String>,
+}
+
+/// Requests that a policy does not deny.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(try_from = "WrittenException", into = "WrittenException")]
+pub(crate) struct Exception {
+    written: WrittenException,
+    namespace: Option<WildMatch>,
+    name: Option<WildMatch>,
+    end: Option<Timestamp>,
+}
+
+impl Exception {
+    pub fn reason(&self) -> &str {
+        &self.written.reason
+    }
+
+    fn covers(&self, request: &Request<'_>) -> bool {
+        let label = |key: &str| request.metadata()?.find_str(&["labels", key]);
+        self.namespace.as_ref().is_none_or(|glob| glob.matches(&request.namespace()))
+            && self.name.as_ref().is_none_or(|glob| glob.matches(&request.name_or_prefix()))
+            && self.written.user.as_ref().is_none_or(|user| *user == request.user())
+            && self.written.labels.iter().all(|(key, value)| label(key).as_deref() == Some(value))
+    }
+}
+
+impl TryFrom<WrittenException> for Exception {
+    type Error = String;
+
+    fn try_from(written: WrittenException) -> Result<Self, String> {
+        let is_anchored = written.namespace.is_some() || written.user.is_some();
+        if written.reason.trim().is_empty() {
+            return Err("an exception needs a reason".into());
+        }
+        if !is_anchored && !written.labels.is_empty() {
+            return Err("anyone can set a label, so labels needs a namespace or user too".into());
+        }
+        if !is_anchored && written.name.is_none() {
+            return Err("an exception needs a namespace, a name or a user".into());
+        }
+        Ok(Self {
+            namespace: written.namespace.as_deref().map(WildMatch::new),
+            name: written.name.as_deref().map(WildMatch::new),
+            end: written.expires.as_deref().map(expiry).transpose()?,
+            written,
+        })
+    }
+}
+
+impl From<Exception> for WrittenException {
+    fn from(exception: Exception) -> Self {
+        exception.written
+    }
+}
+
+/// A date means its first moment in UTC, so that every machine agrees.
+fn expiry(written: &str) -> Result<Timestamp, String> {
+    let start_of_day = || {
+        let date: Date = written.parse().ok().filter(|_| written.len() == "2027-03-01".len())?;
+        Some(date.to_zoned(TimeZone::UTC).ok()?.timestamp())
+    };
+    written.parse().ok().or_else(start_of_day).ok_or_else(|| {
+        let given = text::quoted(written);
+        format!("expires is {given}; write it like 2027-03-01 or 2027-03-01T12:00:00Z")
+    })
+}

@@ -1,0 +1,31 @@
+//! Policies by resource, so that those for other resources cost a request nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Installed;
+use crate::policy::Phase;
+
+const ANY: &str = "*";
+
+/// The places of the enabled policies that have a rule on each resource, in order.
+pub(super) struct Index(BTreeMap<String, Vec<usize>>);
+
+impl Index {
+    pub fn new(policies: &[Installed]) -> Self {
+        let mut places: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
+        for (place, policy) in policies.iter().enumerate().filter(|(_, policy)| policy.is_enabled) {
+            let rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
+            for pattern in rules.flat_map(|rule| &rule.resources) {
+                let resource = pattern.split_once('/').map_or(&**pattern, |(resource, _)| resource);
+                places.entry(resource).or_default().insert(place);
+            }
+        }
+        let on_any = places.get(ANY).cloned().unwrap_or_default();
+        let with_any = |own: &BTreeSet<usize>| own.union(&on_any).copied().collect();
+        Self(places.iter().map(|(&resource, own)| (resource.to_owned(), with_any(own))).collect())
+    }
+
+    pub fn candidates(&self, resource: &str) -> &[usize] {
+        self.0.get(resource).or_else(|| self.0.get(ANY)).map_or(&[], Vec::as_slice)
+    }
+}

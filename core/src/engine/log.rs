@@ -1,0 +1,77 @@
+//! Decisions in the log.
+//!
+//! Messages and warnings may quote the object, so a line holds only the fields at fault. The
+//! cause of a policy's own error is logged, since no user can mend it.
+
+use tracing::Level;
+
+use super::{Decision, Outcome, Verdict};
+use crate::policy::FaultKind;
+use crate::text;
+
+const MAX_FIELDS: usize = 10;
+
+impl Decision<'_> {
+    /// Writes a line for each denial, warning or error, and for every other outcome at debug
+    /// level.
+    pub fn log(&self) {
+        for outcome in &self.outcomes {
+            self.log_outcome(outcome);
+        }
+        if self.outcomes.is_empty() {
+            let (uid, object) = (self.request.uid(), || self.object_name());
+            tracing::debug!(uid = safe(uid), object = object(), "no policy matched");
+        }
+    }
+
+    fn log_outcome(&self, outcome: &Outcome<'_>) {
+        let request = &self.request;
+        let error = || outcome.faults().iter().find(|fault| fault.kind() == FaultKind::Failed);
+        let count = |count: usize| Some(count).filter(|&count| count > 0);
+        // A level must be a constant, and a field is only computed if the level is on.
+        macro_rules! line {
+            ($level:expr) => {
+                tracing::event!(
+                    $level,
+                    uid = safe(request.uid()),
+                    policy = &*outcome.policy.name,
+                    phase = outcome.phase.as_str(),
+                    operation = request.operation().map(|operation| operation.as_str()),
+                    object = self.object_name(),
+                    user = safe(&request.user()),
+                    faults = count(outcome.faults().len() + outcome.unlisted_faults()),
+                    warnings = count(outcome.warnings().len()),
+                    fields = fields(outcome),
+                    exception = outcome.exception_reason().map(safe),
+                    error = error().map(|fault| fault.message()),
+                    "{}",
+                    outcome.verdict.as_str(),
+                )
+            };
+        }
+        match outcome.verdict {
+            _ if outcome.is_error() => line!(Level::ERROR),
+            Verdict::Allowed | Verdict::Mutated if outcome.warnings().is_empty() => {
+                line!(Level::DEBUG);
+            }
+            _ => line!(Level::INFO),
+        }
+    }
+
+    fn object_name(&self) -> String {
+        let request = &self.request;
+        let namespace = request.namespace();
+        let slash = if namespace.is_empty() { "" } else { "/" };
+        safe(&format!("{} {namespace}{slash}{}", request.resource(), request.name_or_prefix()))
+    }
+}
+
+fn safe(given: &str) -> String {
+    text::printable(&text::shortened(given, 400)).into_owned()
+}
+
+fn fields(outcome: &Outcome<'_>) -> Option<String> {
+    let paths = outcome.faults().iter().map(|fault| fault.field()).chain(&outcome.changed);
+    let shown: Vec<_> = paths.take(MAX_FIELDS).map(ToString::to_string).collect();
+    (!shown.is_empty()).then(|| shown.join(", "))
+}

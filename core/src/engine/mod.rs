@@ -1,0 +1,155 @@
+//! The policies in force, and the way of one request through them.
+
+mod builder;
+mod decision;
+mod handling;
+mod index;
+mod log;
+mod run;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use builder::EngineBuilder;
+pub use decision::{Decision, Lookup, Outcome, Verdict};
+pub use handling::{Handling, Mode, Mutations};
+
+use crate::policy::{Declaration, Phase, Policy, Waiting};
+use crate::review::{Request, Review, ReviewError};
+use crate::state::ClusterState;
+use crate::text;
+use index::Index;
+use run::Run;
+
+/// The name that stands for all policies loaded from documents.
+pub const ALL_DOCUMENTS: &str = "cel";
+
+/// How long an API server waits for a webhook unless told otherwise.
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A set of configured policies. It answers AdmissionReviews, from any number of threads.
+///
+/// ```
+/// use doorward_core::{Engine, Settings};
+///
+/// let engine = Engine::builder().build(&Settings::default())?;
+/// let review = r#"{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+///     "request": {"uid": "1", "operation": "CREATE",
+///         "resource": {"group": "", "version": "v1", "resource": "pods"}, "object": {}}}"#;
+/// assert!(engine.review(review.as_bytes())?.contains(r#""allowed":true"#));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Engine {
+    /// In the order in which they run.
+    policies: Vec<Installed>,
+    index: Index,
+    state: Option<Arc<dyn ClusterState>>,
+}
+
+/// A policy with its settings applied.
+pub struct Installed {
+    policy: Box<dyn Policy>,
+    /// Its name, for holders that outlive the engine.
+    pub name: Arc<str>,
+    /// What it says of itself.
+    pub declaration: Declaration,
+    /// What becomes of its findings.
+    pub handling: Handling,
+    /// Its own settings.
+    pub settings: serde_json::Value,
+    /// Whether the setting `enable` lets it run.
+    pub is_enabled: bool,
+    /// Whether it was loaded from a CEL document.
+    pub is_document: bool,
+}
+
+/// Which policies a call asks for. It is only good for the engine that made it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Chosen {
+    /// All that are enabled.
+    #[default]
+    All,
+    /// The one at this place in [`Engine::policies`].
+    One(usize),
+    /// All that were loaded from documents.
+    Documents,
+}
+
+/// What a caller adds to a review.
+#[derive(Clone, Copy, Default)]
+pub struct Call<'a> {
+    /// The only phase to run. With none, mutation and then validation.
+    pub phase: Option<Phase>,
+    /// The policies to run.
+    pub chosen: Chosen,
+    /// When lookups must have ended.
+    pub deadline: Option<Instant>,
+    /// Stands in for the engine's own source of state.
+    pub state: Option<&'a dyn ClusterState>,
+}
+
+impl Engine {
+    /// Starts from the built-in policies.
+    pub fn builder() -> EngineBuilder {
+        crate::policies::built_in(EngineBuilder::empty())
+    }
+
+    /// Answers an AdmissionReview in JSON with another: mutation, then validation.
+    ///
+    /// A denial is an answer. An error means that `body` is no review.
+    pub fn review(&self, body: &[u8]) -> Result<String, ReviewError> {
+        Ok(self.decide(&Review::parse(body)?, Call::default())?.response())
+    }
+
+    /// Runs the policies. It may block the thread until the call's deadline.
+    #[doc(hidden)]
+    pub fn decide<'a>(
+        &'a self,
+        review: &'a Review<'a>,
+        call: Call<'_>,
+    ) -> Result<Decision<'a>, ReviewError> {
+        Ok(Run::new(self, call, Waiting::Allowed).decide(Request::read(review)?))
+    }
+
+    /// Like [`Self::decide`], but gives no decision where that would block the thread.
+    #[doc(hidden)]
+    pub fn decide_at_once<'a>(
+        &'a self,
+        review: &'a Review<'a>,
+        call: Call<'_>,
+    ) -> Result<Option<Decision<'a>>, ReviewError> {
+        let run = Run::new(self, call, Waiting::NotHere);
+        let decision = run.decide(Request::read(review)?);
+        Ok((!run.is_put_off()).then_some(decision))
+    }
+
+    /// Every policy that it knows, enabled or not.
+    #[doc(hidden)]
+    pub fn policies(&self) -> &[Installed] {
+        &self.policies
+    }
+
+    /// Its source of cluster state.
+    #[doc(hidden)]
+    pub fn state(&self) -> Option<&Arc<dyn ClusterState>> {
+        self.state.as_ref()
+    }
+
+    /// Finds a policy by name. The error names the nearest one.
+    #[doc(hidden)]
+    pub fn choose(&self, name: &str) -> Result<Chosen, String> {
+        let names = || self.policies.iter().map(|policy| &*policy.name);
+        match names().position(|known| known == name) {
+            Some(place) => Ok(Chosen::One(place)),
+            None if name == ALL_DOCUMENTS => Ok(Chosen::Documents),
+            None => Err(text::unknown("policy", name, names().chain([ALL_DOCUMENTS]))),
+        }
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let enabled = self.policies.iter().filter(|policy| policy.is_enabled);
+        f.debug_set().entries(enabled.map(|policy| &policy.name)).finish()
+    }
+}

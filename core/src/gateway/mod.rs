@@ -1,0 +1,144 @@
+//! The HTTP side of a webhook, with no socket: who may call, which path runs what, and what each
+//! kind of bad request is told. The server and the Lambda function both answer through it.
+
+mod refusal;
+mod routes;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use subtle::{Choice, ConstantTimeEq};
+
+pub use refusal::Refusal;
+
+use crate::engine::{Call, Chosen, DEFAULT_TIMEOUT, Engine};
+use crate::policy::Phase;
+use crate::settings::{Settings, SetupError};
+
+/// The body of a passing probe.
+pub const HEALTHY: &str = r#"{"status":"UP"}"#;
+
+/// A path that begins so carries a token as its next segment.
+pub const TOKEN_PREFIX: &str = "/t/";
+
+/// An engine, with the routes to it and the tokens that open them.
+pub struct Gateway {
+    engine: Engine,
+    routes: BTreeMap<String, (Option<Phase>, Chosen)>,
+    tokens: Vec<String>,
+}
+
+/// What is known of an HTTP request before its body is read.
+#[derive(Clone, Copy, Default)]
+pub struct Head<'a> {
+    /// The method.
+    pub method: &'a str,
+    /// The path, without the query.
+    pub path: &'a str,
+    /// The query, without the `?`.
+    pub query: &'a str,
+    /// The `Content-Type` header.
+    pub content_type: Option<&'a [u8]>,
+    /// The `Authorization` header.
+    pub authorization: Option<&'a [u8]>,
+}
+
+/// What a request asks for.
+#[derive(Clone, Copy)]
+pub enum Route {
+    /// Its body is to be reviewed.
+    Review(Call<'static>),
+    /// Something that needs no credentials.
+    Probe(Probe),
+}
+
+/// The routes that tell how the process is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    /// `/healthz`
+    Health,
+    /// `/readyz`
+    Readiness,
+    /// `/metrics`
+    Metrics,
+}
+
+impl Probe {
+    /// The probe that a request asks for, if its path is one's.
+    pub fn asked_by(head: &Head<'_>) -> Result<Option<Self>, Refusal> {
+        let probe = match head.path {
+            "/healthz" => Self::Health,
+            "/readyz" => Self::Readiness,
+            "/metrics" => Self::Metrics,
+            _ => return Ok(None),
+        };
+        if matches!(head.method, "GET" | "HEAD") {
+            Ok(Some(probe))
+        } else {
+            Err(Refusal::WrongMethod("GET"))
+        }
+    }
+}
+
+impl Gateway {
+    /// Puts the settings' routes and tokens before `engine`.
+    pub fn new(engine: Engine, settings: &Settings) -> Result<Self, SetupError> {
+        let routes = routes::table(&engine, settings)?;
+        Ok(Self { engine, routes, tokens: settings.auth().tokens.clone() })
+    }
+
+    /// The engine behind it.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Judges a request by its head. The token comes first, so that a stranger learns nothing.
+    pub fn route(&self, head: &Head<'_>, arrived: Instant) -> Result<Route, Refusal> {
+        if let Some(probe) = Probe::asked_by(head)? {
+            return Ok(Route::Probe(probe));
+        }
+        let path = self.authenticate(head)?;
+        let route = self.routes.get(routes::without_final_slash(path));
+        let &(phase, chosen) = route.ok_or_else(|| routes::unknown(&self.engine, path))?;
+        if head.method != "POST" {
+            return Err(Refusal::WrongMethod("POST"));
+        }
+        let media_type = head.content_type.and_then(|all| all.split(|&byte| byte == b';').next());
+        if !media_type.is_some_and(|it| it.trim_ascii().eq_ignore_ascii_case(b"application/json")) {
+            return Err(Refusal::WrongContentType);
+        }
+        let deadline = Some(arrived + time_to_work(head.query));
+        Ok(Route::Review(Call { phase, chosen, deadline, ..Call::default() }))
+    }
+
+    /// Returns the path without its token.
+    fn authenticate<'a>(&self, head: &Head<'a>) -> Result<&'a str, Refusal> {
+        if self.tokens.is_empty() {
+            return Ok(head.path);
+        }
+        let (in_path, path) = match head.path.strip_prefix(TOKEN_PREFIX) {
+            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
+            None => ("", head.path),
+        };
+        let in_header =
+            (head.authorization.and_then(|value| value.split_at_checked("Bearer ".len())))
+                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
+                .map_or(&[][..], |(_, token)| token.trim_ascii());
+        let is_valid =
+            self.tokens.iter().map(String::as_bytes).fold(Choice::from(0), |any, token| {
+                any | token.ct_eq(in_header) | token.ct_eq(in_path.as_bytes())
+            });
+        if is_valid.into() { Ok(path) } else { Err(Refusal::NoToken) }
+    }
+}
+
+/// The `timeout` that the API server sends, less a margin: it rounds the time left up, and our
+/// answer must still reach it.
+fn time_to_work(query: &str) -> Duration {
+    let seconds =
+        query.split('&').find_map(|pair| pair.strip_prefix("timeout=")?.strip_suffix('s'));
+    let seconds = seconds.and_then(|seconds| seconds.parse::<u64>().ok());
+    let timeout =
+        seconds.map_or(DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.clamp(1, 30)));
+    timeout - (timeout / 4).min(Duration::from_secs(1))
+}

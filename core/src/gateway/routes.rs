@@ -1,0 +1,78 @@
+//! Which path runs which policies.
+
+use std::collections::BTreeMap;
+
+use super::{Head, Probe, Refusal, TOKEN_PREFIX};
+use crate::engine::{ALL_DOCUMENTS, Chosen, Engine};
+use crate::policy::Phase;
+use crate::settings::{Settings, SetupError};
+use crate::text;
+
+const STEMS: [(&str, Option<Phase>); 3] =
+    [("/mutate", Some(Phase::Mutate)), ("/validate", Some(Phase::Validate)), ("/policies", None)];
+
+/// Policies that are off have routes too, so that switching one off never fails the calls of a
+/// registration that is still there.
+pub(super) fn table(
+    engine: &Engine,
+    settings: &Settings,
+) -> Result<BTreeMap<String, (Option<Phase>, Chosen)>, SetupError> {
+    let mut routes = BTreeMap::new();
+    for (stem, phase) in STEMS {
+        routes.extend(phase.map(|_| (stem.to_owned(), (phase, Chosen::All))));
+        routes.insert(format!("{stem}/{ALL_DOCUMENTS}"), (phase, Chosen::Documents));
+    }
+    for (place, policy) in engine.policies().iter().enumerate() {
+        let chosen = Chosen::One(place);
+        routes.extend(
+            STEMS.map(|(stem, phase)| (format!("{stem}/{}", policy.name), (phase, chosen))),
+        );
+        for &(path, phase) in &policy.declaration.upstream_paths {
+            routes.insert(without_final_slash(path).to_owned(), (Some(phase), chosen));
+        }
+    }
+    for (at, route) in settings.routes().iter().enumerate() {
+        let error = |key, problem: &str| settings.error_at(&format!("routes[{at}].{key}"), problem);
+        let path = without_final_slash(&route.path);
+        check_path(&route.path).map_err(|problem| error("path", problem))?;
+        if settings.routes()[..at].iter().any(|earlier| without_final_slash(&earlier.path) == path)
+        {
+            return Err(error("path", "an earlier route has the same path"));
+        }
+        let chosen = engine.choose(&route.policy).map_err(|problem| error("policy", &problem))?;
+        routes.insert(path.to_owned(), (None, chosen));
+    }
+    Ok(routes)
+}
+
+fn check_path(path: &str) -> Result<(), &'static str> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
+    if !path.starts_with('/') || !path.bytes().all(is_plain) {
+        return Err("must begin with / and hold only letters, digits and /-._~");
+    }
+    let is_under = |stem: &str| format!("{path}/").starts_with(&format!("{stem}/"));
+    let is_probe =
+        Probe::asked_by(&Head { path: without_final_slash(path), ..Head::default() }).is_err();
+    if is_probe
+        || is_under(without_final_slash(TOKEN_PREFIX))
+        || STEMS.iter().any(|(stem, _)| is_under(stem))
+    {
+        return Err(
+            "is reserved, like the probes and all under /mutate, /validate, /policies and /t",
+        );
+    }
+    Ok(())
+}
+
+pub(super) fn without_final_slash(path: &str) -> &str {
+    path.strip_suffix('/').unwrap_or(path)
+}
+
+/// Only a policy's name is quoted. Any other path may hold a token.
+pub(super) fn unknown(engine: &Engine, path: &str) -> Refusal {
+    let name = STEMS.iter().find_map(|(stem, _)| path.strip_prefix(stem)?.strip_prefix('/'));
+    Refusal::UnknownPath(name.and_then(|name| engine.choose(name).err()).unwrap_or_else(|| {
+        let paths = text::one_of(["/mutate", "/validate", "/policies/<name>"]);
+        format!("no route has this path; reviews go to {paths}")
+    }))
+}

@@ -1,0 +1,40 @@
+//! JSON strings to text and back.
+
+/// Resolves the escapes in the inside of a scanned string. As in the API server, half a
+/// surrogate pair becomes U+FFFD.
+pub(super) fn unescape(mut rest: &str) -> String {
+    let mut text = String::with_capacity(rest.len());
+    // Escapes come close together, where a plain loop beats setting up a search.
+    while let Some(backslash) = rest.bytes().position(|byte| byte == b'\\') {
+        text.push_str(&rest[..backslash]);
+        rest = &rest[backslash..];
+        if rest.starts_with("\\u") {
+            let units = std::iter::from_fn(|| {
+                let (digits, after) = rest.strip_prefix("\\u")?.split_at_checked(4)?;
+                rest = after;
+                u16::from_str_radix(digits, 16).ok()
+            });
+            text.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or('\u{FFFD}')));
+        } else {
+            text.push(match rest.as_bytes()[1] {
+                b'b' => '\u{8}',
+                b'f' => '\u{C}',
+                b'n' => '\n',
+                b'r' => '\r',
+                b't' => '\t',
+                itself => char::from(itself),
+            });
+            rest = &rest[2..];
+        }
+    }
+    text + rest
+}
+
+/// Appends `text` as a JSON string.
+pub(crate) fn write_string(json: &mut String, text: &str) {
+    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        json.push_str(&serde_json::Value::from(text).to_string());
+    } else {
+        json.extend(["\"", text, "\""]);
+    }
+}

@@ -1,0 +1,226 @@
+//! A view of one value in a document.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::{Document, Token, string};
+
+/// The six types of JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JsonKind {
+    /// `null`
+    Null,
+    /// `true` or `false`
+    Bool,
+    /// A number, whole or not.
+    Number,
+    /// A string.
+    String,
+    /// An array.
+    List,
+    /// An object.
+    Object,
+}
+
+impl fmt::Display for JsonKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Null => "null",
+            Self::Bool => "a boolean",
+            Self::Number => "a number",
+            Self::String => "a string",
+            Self::List => "a list",
+            Self::Object => "an object",
+        })
+    }
+}
+
+/// A JSON value, read where it lies. An accessor of another type finds nothing.
+#[derive(Clone, Copy)]
+pub struct Json<'a> {
+    document: &'a Document<'a>,
+    index: usize,
+}
+
+impl<'a> Json<'a> {
+    pub(crate) fn at(document: &'a Document<'a>, index: usize) -> Self {
+        Self { document, index }
+    }
+
+    fn token(self) -> &'a Token {
+        &self.document.tokens[self.index]
+    }
+
+    /// This value's place among the values and member names of its document.
+    pub(crate) fn ordinal(self) -> usize {
+        self.index
+    }
+
+    /// Where the value lies in its document's text.
+    pub(crate) fn span(self) -> Range<usize> {
+        self.token().start as usize..self.token().end as usize
+    }
+
+    /// A copy that outlives this value's document.
+    pub(crate) fn to_document(self) -> Document<'static> {
+        let (first, index) = (*self.token(), self.index as u32);
+        let moved = |token: &Token| Token {
+            start: token.start - first.start,
+            end: token.end - first.start,
+            next: token.next - index,
+            ..*token
+        };
+        let tokens = self.document.tokens[self.index..first.next as usize].iter().map(moved);
+        let text = self.raw().to_owned().into();
+        Document { text, tokens: tokens.collect(), depth: self.document.depth }
+    }
+
+    /// The value's type.
+    pub fn kind(self) -> JsonKind {
+        self.token().kind
+    }
+
+    /// The value as it was written, for instance to give to `serde_json::from_str`.
+    pub fn raw(self) -> &'a str {
+        &self.document.text[self.span()]
+    }
+
+    /// Whether it is `null`.
+    pub fn is_null(self) -> bool {
+        self.kind() == JsonKind::Null
+    }
+
+    /// The text of a string.
+    pub fn as_str(self) -> Option<Cow<'a, str>> {
+        (self.kind() == JsonKind::String).then(|| self.string())
+    }
+
+    /// A number written without fraction or exponent that fits 64 bits.
+    pub fn as_i64(self) -> Option<i64> {
+        self.raw().parse().ok()
+    }
+
+    /// A boolean.
+    pub fn as_bool(self) -> Option<bool> {
+        self.raw().parse().ok()
+    }
+
+    /// A member of an object. Of two with one name the later counts, as in the API server.
+    pub fn get(self, name: &str) -> Option<Self> {
+        self.named_members().filter(|(key, _)| key.is_string(name)).last().map(|(_, value)| value)
+    }
+
+    /// The value reached through these members in turn.
+    pub fn find(self, names: &[&str]) -> Option<Self> {
+        names.iter().try_fold(self, |value, name| value.get(name))
+    }
+
+    /// The text of the string reached through these members in turn.
+    pub fn find_str(self, names: &[&str]) -> Option<Cow<'a, str>> {
+        self.find(names)?.as_str()
+    }
+
+    /// The members of an object, as written.
+    pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
+        self.named_members().map(|(key, value)| (key.string(), value))
+    }
+
+    /// The items of a list.
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.children(JsonKind::List)
+    }
+
+    /// Whether two values are the same but for member order, escapes and white space.
+    pub fn same_as(self, other: Json<'_>) -> bool {
+        let mut pending = vec![(self, other)];
+        while let Some((left, right)) = pending.pop() {
+            let alike = match (left.kind(), right.kind()) {
+                _ if left.raw() == right.raw() => true,
+                (JsonKind::String, JsonKind::String) => left.string() == right.string(),
+                (JsonKind::Number, JsonKind::Number) => match (left.as_i64(), right.as_i64()) {
+                    (Some(left), Some(right)) => left == right,
+                    _ => left.raw().parse::<f64>() == right.raw().parse::<f64>(),
+                },
+                (JsonKind::List, JsonKind::List) => {
+                    pending.extend(left.items().zip(right.items()));
+                    left.items().count() == right.items().count()
+                }
+                (JsonKind::Object, JsonKind::Object) => {
+                    let left: BTreeMap<_, _> = left.members().collect();
+                    let right: BTreeMap<_, _> = right.members().collect();
+                    pending.extend(left.values().copied().zip(right.values().copied()));
+                    left.keys().eq(right.keys())
+                }
+                _ => false,
+            };
+            if !alike {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Whether two objects agree below these members. Absent, `null` and `{}` are alike there.
+    pub(crate) fn same_at(self, other: Json<'_>, members: &[&str]) -> bool {
+        let is_set = |value: &Json<'_>| {
+            !value.is_null() && (value.kind() != JsonKind::Object || !value.is_empty())
+        };
+        match (self.find(members).filter(is_set), other.find(members).filter(is_set)) {
+            (Some(left), Some(right)) => left.same_as(right),
+            (left, right) => left.is_none() && right.is_none(),
+        }
+    }
+
+    /// Whether it is `null`, `false`, `""`, `[]` or `{}`: what a typed client leaves out.
+    pub(crate) fn is_empty(self) -> bool {
+        match self.kind() {
+            JsonKind::List | JsonKind::Object => self.token().next as usize == self.index + 1,
+            _ => matches!(self.raw(), "null" | "false" | "\"\""),
+        }
+    }
+
+    /// The members of an object, with each name as a value that knows its place.
+    pub(crate) fn named_members(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children(JsonKind::Object);
+        std::iter::from_fn(move || Some((children.next()?, children.next()?)))
+    }
+
+    fn children(self, kind: JsonKind) -> impl Iterator<Item = Self> {
+        let end = if self.kind() == kind { self.token().next as usize } else { 0 };
+        let mut next = self.index + 1;
+        std::iter::from_fn(move || {
+            let child = (next < end).then(|| Self::at(self.document, next))?;
+            next = child.token().next as usize;
+            Some(child)
+        })
+    }
+
+    fn string(self) -> Cow<'a, str> {
+        let span = self.span();
+        let inside = &self.document.text[span.start + 1..span.end - 1];
+        if self.token().has_escapes { string::unescape(inside).into() } else { inside.into() }
+    }
+
+    fn is_string(self, text: &str) -> bool {
+        (self.token().has_escapes || self.span().len() == text.len() + 2) && self.string() == text
+    }
+}
+
+impl fmt::Debug for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.raw())
+    }
+}
+
+/// Written verbatim by `serde_json`.
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let raw: &RawValue = serde_json::from_str(self.raw()).map_err(serde::ser::Error::custom)?;
+        raw.serialize(serializer)
+    }
+}

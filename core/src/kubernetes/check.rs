@@ -1,0 +1,207 @@
+//! The vocabulary in which rules are written.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use crate::policy::FaultKind::{Duplicate, Forbidden, NotSupported, Required};
+use crate::policy::Field;
+use crate::text;
+
+/// The strings that a field may hold.
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    OneOf(&'static [&'static str]),
+    /// What completes "must be", and the test for it.
+    Like(&'static str, fn(&str) -> bool),
+}
+
+impl Form {
+    pub fn accepts(self, given: &str) -> bool {
+        match self {
+            Self::OneOf(choices) => choices.contains(&given),
+            Self::Like(_, accepts) => accepts(given),
+        }
+    }
+
+    /// What completes "must be".
+    pub fn expected(self) -> Cow<'static, str> {
+        match self {
+            Self::OneOf(choices) => text::one_of(choices).into(),
+            Self::Like(expected, _) => expected.into(),
+        }
+    }
+
+    /// Reports at `field` unless `given`, its value or its key, has this form.
+    pub fn check(self, field: Field<'_>, given: &str) {
+        if self.accepts(given) {
+            return;
+        }
+        let (expected, shown) = (self.expected(), text::quoted(given));
+        match self {
+            _ if given.is_empty() => {
+                field.fault(Required, format_args!("is required, and must be {expected}"))
+            }
+            Self::OneOf(_) => {
+                field.fault(NotSupported, format_args!("{shown} is not supported; use {expected}"))
+            }
+            Self::Like(..) => field.invalid(format_args!("{shown} must be {expected}")),
+        }
+    }
+}
+
+/// The members of a structure, each with its rule.
+pub(crate) type Members = &'static [(&'static str, Check)];
+
+/// A rule for one field. As in Kubernetes, an absent string is `""` and an absent number is 0,
+/// and an absent structure has no members to check.
+#[derive(Clone, Copy)]
+pub(crate) enum Check {
+    /// Any string.
+    Text,
+    /// Any boolean.
+    Bool,
+    /// A string that is not empty.
+    Req,
+    /// A string of this form.
+    Is(Form),
+    /// An empty string, or one of this form.
+    Opt(Form),
+    /// An integer within these bounds.
+    Int(i64, i64),
+    /// Anything but absent.
+    Present,
+    /// Absent, or else this.
+    IfSet(&'static Check),
+    /// A structure.
+    Object(Members),
+    /// A structure with at most one of these members.
+    AtMostOne(Members),
+    /// A structure with exactly one of these members.
+    ExactlyOne(Members),
+    /// A list of these, with no null among them.
+    Each(&'static Check),
+    /// A list that is not empty.
+    NotEmpty,
+    /// A list of structures in which this member, unless empty, does not repeat.
+    UniqueBy(&'static str),
+    /// All of these.
+    All(&'static [Check]),
+    /// What the other words cannot say. It is called only for a field that is set.
+    With(fn(Field<'_>)),
+}
+
+impl Check {
+    pub const INT32_MAX: i64 = i32::MAX as i64;
+    pub const NOT_NEGATIVE: Self = Self::Int(0, Self::INT32_MAX);
+    pub const ANY_INT: Self = Self::Int(i64::MIN, i64::MAX);
+    pub const ANY_OBJECT: Self = Self::Object(&[]);
+    pub const SOME_STRINGS: Self = Self::All(&[Self::Each(&Self::Text), Self::NotEmpty]);
+
+    pub fn apply(&self, field: Field<'_>) {
+        match *self {
+            Self::Req if field.text().is_empty() => field.fault(Required, "is required"),
+            Self::Is(form) => form.check(field, &field.text()),
+            Self::Int(least, most) => within(field, least, most),
+            Self::Present if !field.is_set() => field.fault(Required, "is required"),
+            Self::NotEmpty if field.items().next().is_none() => {
+                field.fault(Required, "needs at least one entry")
+            }
+            Self::All(checks) => checks.iter().for_each(|check| check.apply(field)),
+            Self::Req | Self::Present | Self::NotEmpty => {}
+            _ if !field.is_set() => {}
+            Self::Text => drop(field.as_str()),
+            Self::Bool => drop(field.as_bool()),
+            Self::Opt(_) if field.text().is_empty() => {}
+            Self::Opt(form) => form.check(field, &field.text()),
+            Self::IfSet(check) => check.apply(field),
+            Self::Object(members) => each_member(field, members),
+            Self::AtMostOne(members) => alternatives(field, members, false),
+            Self::ExactlyOne(members) => alternatives(field, members, true),
+            Self::Each(check) => field.set_items().for_each(|item| check.apply(item)),
+            Self::UniqueBy(member) => {
+                let mut seen = Unique::default();
+                field.items().for_each(|item| seen.check_unless_empty(item.get(member)));
+            }
+            Self::With(check) => check(field),
+        }
+    }
+}
+
+fn within(field: Field<'_>, least: i64, most: i64) {
+    let given = field.as_i64();
+    if (least..=most).contains(&given.unwrap_or(0)) {
+        return;
+    }
+    let bounds = if given.unwrap_or(0) < least && most >= Check::INT32_MAX {
+        format!("at least {least}")
+    } else {
+        format!("from {least} to {most}")
+    };
+    match given {
+        Some(given) => field.invalid(format_args!("{given} must be {bounds}")),
+        None => field.fault(Required, format_args!("is required, and must be {bounds}")),
+    }
+}
+
+fn each_member(field: Field<'_>, members: Members) {
+    if field.if_object().is_some() {
+        members.iter().for_each(|(name, check)| check.apply(field.get(name)));
+    }
+}
+
+fn alternatives(field: Field<'_>, members: Members, needs_one: bool) {
+    let Some(object) = field.if_object().and_then(Field::json) else { return };
+    let is_set = |name: &str| object.get(name).is_some_and(|value| !value.is_null());
+    let set: Vec<_> = members.iter().filter(|(name, _)| is_set(name)).collect();
+    let names: Vec<_> = set.iter().map(|(name, _)| *name).collect();
+    match names.len() {
+        0 if needs_one => {
+            let choices = text::one_of(members.iter().map(|(name, _)| name));
+            field.fault(Required, format_args!("needs one of {choices}"));
+        }
+        0 | 1 => {}
+        _ => field.fault(Forbidden, format_args!("may have only one of {}", text::one_of(names))),
+    }
+    set.into_iter().for_each(|(name, check)| check.apply(field.get(name)));
+}
+
+/// Strings that must not repeat. Each repeat is reported at its own field.
+#[derive(Default)]
+pub(crate) struct Unique<'a>(HashSet<Cow<'a, str>>);
+
+impl<'a> Unique<'a> {
+    pub fn check(&mut self, field: Field<'a>) {
+        if let Some(earlier) = self.0.replace(field.text()) {
+            field.fault(Duplicate, format_args!("{} is already used", text::quoted(&earlier)));
+        }
+    }
+
+    pub fn check_unless_empty(&mut self, field: Field<'a>) {
+        if !field.text().is_empty() {
+            self.check(field);
+        }
+    }
+
+    pub fn contains(&self, given: &str) -> bool {
+        self.0.contains(given)
+    }
+}
+
+impl Field<'_> {
+    /// The items of this list. A null one is a fault.
+    pub(crate) fn set_items(self) -> impl Iterator<Item = Self> {
+        self.items().filter(|item| {
+            if !item.is_set() {
+                item.fault(Required, "must not be null");
+            }
+            item.is_set()
+        })
+    }
+
+    /// Reports this field if it is set.
+    pub(crate) fn forbid(self, why: impl std::fmt::Display) {
+        if self.is_set() {
+            self.fault(Forbidden, why);
+        }
+    }
+}

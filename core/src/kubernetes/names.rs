@@ -1,0 +1,127 @@
+//! The forms of names and paths. Lengths are in bytes, as the API server counts them.
+
+use super::Form::{self, Like};
+
+pub(crate) const LABEL: Form = Like(
+    "a DNS label: up to 63 lower-case letters, digits and '-', with a letter or digit at both ends",
+    is_label,
+);
+pub(crate) const SUBDOMAIN: Form = Like(
+    "a DNS name: up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at both ends of each part",
+    is_subdomain,
+);
+pub(crate) const LABEL_VALUE: Form = Like(
+    "up to 63 letters, digits, '-', '_' and '.', with a letter or digit at both ends",
+    |value| value.is_empty() || is_word(value),
+);
+const QUALIFIED: &str = "a name of up to 63 letters, digits, '-', '_' and '.' with a letter or digit \
+    at both ends, optionally after a DNS name and '/'";
+pub(crate) const QUALIFIED_NAME: Form = Like(QUALIFIED, is_qualified_name);
+pub(crate) const ANNOTATION_KEY: Form =
+    Like(QUALIFIED, |key| is_qualified_name(&key.to_lowercase()));
+pub(crate) const ENV_NAME: Form = Like("printable ASCII without '='", |name| {
+    !name.is_empty() && name.bytes().all(|byte| (b' '..=b'~').contains(&byte) && byte != b'=')
+});
+pub(crate) const DATA_KEY: Form = Like(
+    "up to 253 letters, digits, '-', '_' and '.', neither '.' nor beginning with '..'",
+    |key| {
+        (1..=253).contains(&key.len())
+            && key.bytes().all(is_word_byte)
+            && key != "."
+            && !key.starts_with("..")
+    },
+);
+pub(crate) const PORT_NAME: Form = Like(
+    "a port name: up to 15 lower-case letters, digits and single inner '-', with at least one letter",
+    |name| {
+        let has_letter = name.bytes().any(|byte| byte.is_ascii_lowercase());
+        name.len() <= 15 && is_label(name) && has_letter && !name.contains("--")
+    },
+);
+pub(crate) const NO_BACKSTEP: Form = Like("a path without a '..' step", has_no_backstep);
+pub(crate) const RELATIVE_PATH: Form = Like("a relative path without a '..' step", is_relative);
+pub(crate) const FILE_PATH: Form =
+    Like("a relative path that has no '..' step and does not begin with '..'", |path| {
+        !path.is_empty() && is_relative(path) && !path.starts_with("..")
+    });
+pub(crate) const TRIMMED: Form =
+    Like("text without white space at either end", |text| !text.is_empty() && text.trim() == text);
+
+/// Letters or digits at both ends, and only `inner` bytes throughout.
+fn is_bounded(text: &str, inner: impl Fn(u8) -> bool) -> bool {
+    let is_end = |byte: Option<u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric());
+    is_end(text.bytes().next()) && is_end(text.bytes().last()) && text.bytes().all(inner)
+}
+
+fn is_dns_part(part: &str) -> bool {
+    is_bounded(part, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)
+}
+
+fn is_word(word: &str) -> bool {
+    word.len() <= 63 && is_bounded(word, is_word_byte)
+}
+
+pub(crate) fn is_label(name: &str) -> bool {
+    name.len() <= 63 && is_dns_part(name)
+}
+
+pub(crate) fn is_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_dns_part)
+}
+
+pub(crate) fn is_qualified_name(name: &str) -> bool {
+    match name.split_once('/') {
+        Some((prefix, word)) => is_subdomain(prefix) && is_word(word),
+        None => is_word(name),
+    }
+}
+
+/// A `generateName` as the API server judges it: a final `-`, and the byte before it, count as
+/// a letter.
+pub(crate) fn as_prefix(name: &str) -> String {
+    match name.strip_suffix('-').filter(|rest| !rest.is_empty()) {
+        Some(rest) => {
+            String::from_utf8_lossy(&rest.as_bytes()[..rest.len() - 1]).into_owned() + "a"
+        }
+        None => name.to_owned(),
+    }
+}
+
+fn has_no_backstep(path: &str) -> bool {
+    path.split('/').all(|step| step != "..")
+}
+
+fn is_relative(path: &str) -> bool {
+    !path.starts_with('/') && has_no_backstep(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_form_draws_its_line() {
+        let (longest, too_long) = ("a".repeat(63), "a".repeat(64));
+        let cases: [(Form, &[&str], &[&str]); 7] = [
+            (LABEL, &["a", "0-a", &longest], &["", "A", "-a", "a-", "a.b", &too_long]),
+            (SUBDOMAIN, &["a.b-c", &too_long], &["", "a..b", "a.-b", ".a", "a_b"]),
+            (
+                QUALIFIED_NAME,
+                &["A_b.c", "x.io/Name"],
+                &["", "/a", "a/", "a/b/c", "X.io/a", &too_long],
+            ),
+            (DATA_KEY, &[".a", "a..b"], &["", ".", "..a", "a/b"]),
+            (PORT_NAME, &["http", "8a"], &["8080", "a--b", "a-", "sixteen-letters-x"]),
+            (RELATIVE_PATH, &["", "a/..b", "..a"], &["/a", "..", "a/../b"]),
+            (FILE_PATH, &["a/..b", "."], &["", "..a", "/a"]),
+        ];
+        for (form, valid, invalid) in cases {
+            valid.iter().for_each(|given| assert!(form.accepts(given), "{given}"));
+            invalid.iter().for_each(|given| assert!(!form.accepts(given), "{given}"));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Label selectors: what makes one valid, and what it selects.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Check::{self, All, Each, Is, Object, With};
+use super::Form::OneOf;
+use super::metadata::LABELS;
+use super::names::{LABEL_VALUE, QUALIFIED_NAME};
+use crate::policy::{FaultKind, Field};
+
+pub(crate) const SELECTOR: Check =
+    Object(&[("matchLabels", LABELS), ("matchExpressions", Each(&REQUIREMENT))]);
+
+const REQUIREMENT: Check = All(&[
+    Object(&[
+        ("key", Is(QUALIFIED_NAME)),
+        ("operator", Is(OneOf(&["In", "NotIn", "Exists", "DoesNotExist"]))),
+        ("values", With(|values| values.items().for_each(|value| Is(LABEL_VALUE).apply(value)))),
+    ]),
+    With(values_suit_operator),
+]);
+
+fn values_suit_operator(requirement: Field<'_>) {
+    let (name, values) = (requirement.get("operator").text(), requirement.get("values"));
+    match (Operator::named(&name), values.items().next()) {
+        (Some(Operator::In | Operator::NotIn), None) => {
+            values.fault(
+                FaultKind::Required,
+                format_args!("needs an entry, since the operator is {name}"),
+            );
+        }
+        (Some(Operator::Exists | Operator::DoesNotExist), Some(_)) => {
+            values.invalid(format_args!("must be empty, since the operator is {name}"));
+        }
+        _ => {}
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub(crate) enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Operator {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "In" => Some(Self::In),
+            "NotIn" => Some(Self::NotIn),
+            "Exists" => Some(Self::Exists),
+            "DoesNotExist" => Some(Self::DoesNotExist),
+            _ => None,
+        }
+    }
+}
+
+/// A selector of a registration or a policy document. The default selects everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct LabelSelector {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    match_labels: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    match_expressions: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Requirement {
+    key: String,
+    operator: Operator,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    values: Vec<String>,
+}
+
+impl LabelSelector {
+    /// With one more requirement.
+    pub fn and(mut self, key: &str, operator: Operator, values: &[&str]) -> Self {
+        let values = values.iter().map(|&value| value.to_owned()).collect();
+        self.match_expressions.push(Requirement { key: key.to_owned(), operator, values });
+        self
+    }
+}

@@ -1,0 +1,75 @@
+//! The engine of Doorward: a Kubernetes AdmissionReview in, its response out.
+//!
+//! Implement [`Policy`], add it with [`EngineBuilder::policy`], and hand the builder to the `run`
+//! function of `doorward`, `doorward-server` or `doorward-lambda`. Or build an [`Engine`] and
+//! call [`Engine::review`] from a transport of your own.
+//!
+//! ```
+//! use doorward_core::{Context, Declaration, Engine, Fault, Operation, Policy, Rule, Settings};
+//!
+//! #[derive(Default, serde::Serialize, serde::Deserialize)]
+//! struct NoHostNetwork {}
+//!
+//! impl Policy for NoHostNetwork {
+//!     fn declare(&self) -> Declaration {
+//!         Declaration::new("no-host-network", "Keeps pods off the node's network")
+//!             .validates(Rule::new("", &["v1"], "pods", &[Operation::Create]))
+//!     }
+//!
+//!     fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
+//!         let host_network = context.object()?.get("spec").get("hostNetwork");
+//!         if host_network.is_true() {
+//!             host_network.invalid("must not be true");
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let engine = Engine::builder().policy::<NoHostNetwork>().build(&Settings::default())?;
+//! # Ok::<(), doorward_core::SetupError>(())
+//! ```
+
+mod engine;
+mod gateway;
+mod json;
+mod kubernetes;
+mod manifest;
+mod path;
+mod policies;
+mod policy;
+#[cfg(feature = "program")]
+mod program;
+mod review;
+mod settings;
+mod source;
+mod state;
+mod text;
+mod yaml;
+
+pub use engine::{Engine, EngineBuilder};
+pub use json::{Json, JsonKind, SyntaxError};
+pub use path::FieldPath;
+pub use policy::{Context, Declaration, Edits, Fault, FaultKind, Field, Phase, Policy, Rule};
+pub use review::{Operation, Request, ReviewError};
+pub use settings::{Settings, SetupError};
+pub use state::{Query, Resource, StoredObject};
+
+/// For Doorward's own adapters, which require this crate's exact version. It is no stable API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::engine::{
+        ALL_DOCUMENTS, Call, Chosen, Decision, Handling, Installed, Lookup, Mode, Mutations,
+        Outcome, Verdict,
+    };
+    pub use crate::gateway::{Gateway, HEALTHY, Head, Probe, Refusal, Route, TOKEN_PREFIX};
+    pub use crate::json::Document;
+    pub use crate::manifest::{FileError, files_at, read_text};
+    #[cfg(feature = "program")]
+    pub use crate::program::{
+        ConfigFlags, LogFormat, LogLevel, TROUBLE, complain, fail, start_logging,
+    };
+    pub use crate::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
+    pub use crate::settings::{Auth, CONFIG_VARIABLE, Eks, Inputs, Live, StateSource};
+    pub use crate::state::{ClusterState, MemoryState, StateError};
+    pub use crate::text::{Position, printable, quoted};
+}

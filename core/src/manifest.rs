@@ -1,0 +1,147 @@
+//! Finding manifest files, and the Kubernetes objects in their documents.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use crate::json::{Json, JsonKind};
+use crate::source::{self, SourceError, Sourced};
+use crate::text;
+
+/// A file or folder that cannot be used, and why.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}: {}", text::printable(&path.to_string_lossy()), text::printable(problem))]
+pub struct FileError {
+    /// The file or folder.
+    pub path: PathBuf,
+    /// The cause, behind its line and column if it has any.
+    pub problem: String,
+}
+
+impl FileError {
+    /// A problem with `path`.
+    pub fn new(path: &Path, problem: impl fmt::Display) -> Self {
+        Self { path: path.to_owned(), problem: problem.to_string() }
+    }
+}
+
+/// Reads a file as text.
+pub fn read_text(path: &Path) -> Result<String, FileError> {
+    let bytes = fs::read(path).map_err(|error| FileError::new(path, error))?;
+    text::decode(bytes).map_err(|problem| FileError::new(path, problem))
+}
+
+/// A file itself, or the YAML and JSON files below a folder in name order.
+///
+/// Hidden entries are passed over. That also keeps the `..data` folders of a mounted ConfigMap
+/// from showing each file three times.
+pub fn files_at(path: &Path) -> Result<Vec<PathBuf>, FileError> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = Vec::new();
+    walk(path, &mut HashSet::new(), &mut files)?;
+    Ok(files)
+}
+
+fn walk(
+    folder: &Path,
+    visited: &mut HashSet<PathBuf>,
+    files: &mut Vec<PathBuf>,
+) -> Result<(), FileError> {
+    let failed = |error| FileError::new(folder, error);
+    // Symbolic links can form a loop.
+    if !visited.insert(folder.canonicalize().map_err(failed)?) {
+        return Ok(());
+    }
+    let mut entries: Vec<_> = fs::read_dir(folder).and_then(Iterator::collect).map_err(failed)?;
+    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for path in entries.iter().map(fs::DirEntry::path) {
+        let ends_in = |suffix| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(suffix));
+        if path.is_dir() {
+            walk(&path, visited, files)?;
+        } else if ["yaml", "yml", "json"].into_iter().any(ends_in) {
+            files.push(path);
+        }
+    }
+    Ok(())
+}
+
+/// A file's name and text.
+#[derive(Debug)]
+pub(crate) struct File {
+    pub path: PathBuf,
+    pub text: String,
+}
+
+/// Visits the objects of files and folders that must hold nothing else.
+pub(crate) fn each_object(
+    paths: &[PathBuf],
+    mut visit: impl FnMut(&File, &Sourced, &Object<'_>) -> Result<(), SourceError>,
+) -> Result<(), FileError> {
+    let files: Vec<_> = paths.iter().map(|path| files_at(path)).collect::<Result<_, _>>()?;
+    for path in files.into_iter().flatten() {
+        let file = File { text: read_text(&path)?, path };
+        let visited = source::documents(&file.text).try_for_each(|document| {
+            let document = document?;
+            objects(document.root()).into_iter().try_for_each(|object| match object {
+                Ok(object) => visit(&file, &document, &object),
+                Err(value) => Err(SourceError::new(document.span_of(value).start, NOT_AN_OBJECT)),
+            })
+        });
+        visited.map_err(|error| FileError::new(&file.path, error.describe(&file.text)))?;
+    }
+    Ok(())
+}
+
+/// An object of a manifest, with the type that it states or has from its list.
+#[derive(Clone, Debug)]
+pub struct Object<'a> {
+    /// The object as written.
+    pub json: Json<'a>,
+    /// Its `apiVersion`.
+    pub api_version: Cow<'a, str>,
+    /// Its `kind`.
+    pub kind: Cow<'a, str>,
+}
+
+/// The group and the version in an `apiVersion`.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+/// What is said of a value that [`objects`] returns as an error.
+pub const NOT_AN_OBJECT: &str = "expected a Kubernetes object, with apiVersion and kind";
+
+/// The objects in a document: itself, or the items of a `List`. An empty document has none. A
+/// value that is no Kubernetes object comes back as an error.
+pub fn objects(document: Json<'_>) -> Vec<Result<Object<'_>, Json<'_>>> {
+    let mut found = Vec::new();
+    let mut pending: Vec<(Json<'_>, Option<Object<'_>>)> = vec![(document, None)];
+    while let Some((json, list)) = pending.pop() {
+        let stated = |name| json.find_str(&[name]).filter(|text| !text.is_empty());
+        // The API server leaves the type out of the items of a typed list such as `PodList`.
+        let implied = || {
+            let list = list.filter(|_| json.kind() == JsonKind::Object)?;
+            let kind = list.kind.strip_suffix("List").filter(|kind| !kind.is_empty())?.to_owned();
+            Some((list.api_version, kind.into()))
+        };
+        let Some((api_version, kind)) = stated("apiVersion").zip(stated("kind")).or_else(implied)
+        else {
+            found.extend((!json.is_null()).then_some(Err(json)));
+            continue;
+        };
+        let object = Object { json, api_version, kind };
+        match json.get("items").filter(|_| object.kind.ends_with("List")) {
+            Some(items) if matches!(items.kind(), JsonKind::List | JsonKind::Null) => {
+                let first = pending.len();
+                pending.extend(items.items().map(|item| (item, Some(object.clone()))));
+                pending[first..].reverse();
+            }
+            _ => found.push(Ok(object)),
+        }
+    }
+    found
+}

@@ -1,0 +1,101 @@
+//! Paths to fields.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use crate::text;
+
+/// One step down from a value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Step {
+    /// A field of a structure: `.name`.
+    Member(Cow<'static, str>),
+    /// An entry of a map: `[key]`.
+    Key(Cow<'static, str>),
+    /// An item of a list: `[0]`.
+    Index(usize),
+}
+
+/// The way from an object to one of its fields, shown as Kubernetes shows it.
+///
+/// ```
+/// use doorward_core::FieldPath;
+///
+/// let path = FieldPath::from(["spec", "containers"]).index(0).member("limits").key("cpu");
+/// assert_eq!(path.to_string(), "spec.containers[0].limits[cpu]");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldPath(pub(crate) Vec<Step>);
+
+impl FieldPath {
+    /// The object itself, shown as `object`.
+    pub fn root() -> Self {
+        Self::default()
+    }
+
+    /// On to a field of a structure.
+    #[must_use]
+    pub fn member(self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.then(Step::Member(name.into()))
+    }
+
+    /// On to an entry of a map.
+    #[must_use]
+    pub fn key(self, key: impl Into<Cow<'static, str>>) -> Self {
+        self.then(Step::Key(key.into()))
+    }
+
+    /// On to an item of a list.
+    #[must_use]
+    pub fn index(self, index: usize) -> Self {
+        self.then(Step::Index(index))
+    }
+
+    fn then(mut self, step: Step) -> Self {
+        self.0.push(step);
+        self
+    }
+}
+
+/// The steps as a JSON Pointer (RFC 6901).
+pub(crate) fn pointer(steps: &[Step]) -> String {
+    let mut pointer = String::with_capacity(64);
+    for step in steps {
+        pointer.push('/');
+        match step {
+            Step::Member(name) | Step::Key(name) if name.contains(['~', '/']) => {
+                pointer.push_str(&name.replace('~', "~0").replace('/', "~1"));
+            }
+            Step::Member(name) | Step::Key(name) => pointer.push_str(name),
+            Step::Index(index) => {
+                let _ = write!(pointer, "{index}");
+            }
+        }
+    }
+    pointer
+}
+
+impl<const N: usize> From<[&'static str; N]> for FieldPath {
+    fn from(members: [&'static str; N]) -> Self {
+        Self(members.into_iter().map(|name| Step::Member(name.into())).collect())
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A valid label or annotation key has at most 317 characters.
+        let shown = |name| text::printable(&text::shortened(name, 320)).into_owned();
+        if self.0.is_empty() {
+            return f.write_str("object");
+        }
+        for (depth, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Member(name) if depth == 0 => f.write_str(&shown(name))?,
+                Step::Member(name) => write!(f, ".{}", shown(name))?,
+                Step::Key(key) => write!(f, "[{}]", shown(key))?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
+    }
+}

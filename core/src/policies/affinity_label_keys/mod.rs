@@ -1,0 +1,206 @@
+//! `matchLabelKeys` and `mismatchLabelKeys` for clusters that lack them: annotations on a new pod
+//! become affinity terms and spread constraints that select by the pod's own labels.
+
+mod reader;
+mod shapes;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::Json;
+use crate::kubernetes::{LabelSelector, Operator};
+use crate::policy::{
+    Context, Declaration, Edits, Fault, Field, MAX_PATCH_BYTES, Phase, Policy, Rule,
+};
+use crate::review::Operation::Create;
+use crate::source::{SourceError, Sourced};
+use crate::text;
+use crate::yaml::{self, Dialect};
+use reader::{Misread, Reader};
+use shapes::{Entry, Spread, Term, Weighted};
+
+const PREFIX: &str = "kep-3633-alt.10h.in/";
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Term,
+    Weighted,
+    Spread,
+}
+
+/// The lists of `spec` that annotations add to. An annotation's key is the path without
+/// `affinity`, joined by dots.
+const TARGETS: [(&[&str], Shape); 5] = [
+    (&["affinity", "podAffinity", REQUIRED], Shape::Term),
+    (&["affinity", "podAffinity", PREFERRED], Shape::Weighted),
+    (&["affinity", "podAntiAffinity", REQUIRED], Shape::Term),
+    (&["affinity", "podAntiAffinity", PREFERRED], Shape::Weighted),
+    (&["topologySpreadConstraints"], Shape::Spread),
+];
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AffinityLabelKeys {}
+
+impl Policy for AffinityLabelKeys {
+    fn declare(&self) -> Declaration {
+        let summary =
+            "Turns pod annotations into affinity terms that select by the pod's own labels";
+        let not_ignored =
+            LabelSelector::default().and(&format!("{PREFIX}ignore"), Operator::DoesNotExist, &[]);
+        Declaration::new("affinity-label-keys", summary)
+            .mutates(Rule::new("", &["v1"], "pods", &[Create]))
+            .upstream_path("/", Phase::Mutate)
+            .selecting_objects(not_ignored)
+    }
+
+    fn mutate(&self, context: &Context<'_>, edits: &mut Edits<'_>) -> Result<(), Fault> {
+        let pod = context.object()?;
+        let metadata = pod.get("metadata");
+        let annotations = metadata.get("annotations");
+        // Most pods have none of the annotations, and cost only this loop.
+        let mut keys = [const { None }; TARGETS.len()];
+        for (key, _) in
+            annotations.if_object().and_then(Field::json).into_iter().flat_map(Json::members)
+        {
+            if let Some(target) = key.strip_prefix(PREFIX).and_then(target_of) {
+                keys[target] = Some(key);
+            }
+        }
+        if keys.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        let labels =
+            metadata.get("labels").entries().map(|(key, value)| (key, value.text())).collect();
+        for (key, (path, shape)) in keys.into_iter().zip(TARGETS) {
+            let Some(key) = key else { continue };
+            let field = annotations.key(key.to_string());
+            let Some(text) = field.as_str() else { continue };
+            let list = path.iter().fold(pod.get("spec"), |field, name| field.get(name));
+            Annotation { context, key: &key, text: &text, field, list, labels: &labels }
+                .apply(shape, edits)?;
+        }
+        Ok(())
+    }
+}
+
+fn target_of(name: &str) -> Option<usize> {
+    TARGETS.iter().position(|(path, _)| {
+        name.split('.').eq(path.strip_prefix(&["affinity"]).unwrap_or(path).iter().copied())
+    })
+}
+
+type Labels<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
+
+/// One annotation, and the list that it adds to.
+struct Annotation<'a> {
+    context: &'a Context<'a>,
+    key: &'a str,
+    text: &'a str,
+    field: Field<'a>,
+    list: Field<'a>,
+    labels: &'a Labels<'a>,
+}
+
+impl Annotation<'_> {
+    fn apply(&self, shape: Shape, edits: &mut Edits<'_>) -> Result<(), Fault> {
+        if self.text.trim().is_empty() {
+            self.warn("is blank");
+            return Ok(());
+        }
+        match (parse(self.text), shape) {
+            (Ok(Some(value)), Shape::Term) => return self.append::<Term<'_>>(&value, edits),
+            (Ok(Some(value)), Shape::Weighted) => {
+                return self.append::<Weighted<'_>>(&value, edits);
+            }
+            (Ok(Some(value)), Shape::Spread) => return self.append::<Spread<'_>>(&value, edits),
+            (Ok(None), _) => {}
+            (Err(error), _) => self.deny(&error),
+        }
+        Ok(())
+    }
+
+    fn append<'v, E: Entry<'v>>(
+        &'v self,
+        value: &'v Sourced,
+        edits: &mut Edits<'_>,
+    ) -> Result<(), Fault> {
+        let mut reader = Reader::default();
+        let entries: Vec<E> = match reader.list(Some(value.root()), E::read) {
+            Ok(entries) => entries,
+            Err(Misread { value: at, problem }) => {
+                self.deny(&SourceError::new(value.span_of(at).start, problem));
+                return Ok(());
+            }
+        };
+        for member in &reader.unknown {
+            self.warn(format_args!(
+                "has the unknown member {}, which is ignored",
+                text::quoted(member)
+            ));
+        }
+        let (held, slots) = self.held::<E>();
+        for (index, mut entry) in entries.into_iter().enumerate() {
+            let (selector, keys) = entry.selection();
+            let selector = selector.get_or_insert_default();
+            if !selector.require(std::mem::take(keys), self.labels, MAX_PATCH_BYTES) {
+                self.field.invalid(format_args!("entry {index} resolves to too large a selector"));
+                return Ok(());
+            }
+            if selector.is_empty() {
+                self.warn(format_args!(
+                    "has an empty labelSelector in entry {index}, so it selects every pod"
+                ));
+            }
+            if held.contains(&entry) {
+                continue;
+            }
+            if entry.slot().is_some_and(|slot| slots.contains(&slot)) {
+                self.warn(format_args!(
+                    "has the topologyKey and whenUnsatisfiable of one of the pod's own constraints in \
+                     entry {index}; the pod's own was kept"
+                ));
+                continue;
+            }
+            edits.append(self.list, &entry)?;
+        }
+        Ok(())
+    }
+
+    /// The entries that the pod came with, and the slots that they take.
+    fn held<'v, E: Entry<'v>>(&'v self) -> (HashSet<E>, HashSet<shapes::Slot<'v>>) {
+        let (mut held, mut slots) = (HashSet::new(), HashSet::new());
+        for item in self.list.items() {
+            let mut reader = Reader::default();
+            let Ok(entry) = E::read(&mut reader, item.json()) else { continue };
+            slots.extend(entry.slot());
+            // One with members that we never write equals none of ours.
+            held.extend(reader.unknown.is_empty().then_some(entry));
+        }
+        (held, slots)
+    }
+
+    fn warn(&self, what: impl std::fmt::Display) {
+        self.context.warn(format_args!("the annotation {} {what}", self.key));
+    }
+
+    fn deny(&self, error: &SourceError) {
+        let place = text::Position::of(self.text.as_bytes(), error.offset);
+        self.field.invalid(format_args!(
+            "the value of {} cannot be read at {place}: {}",
+            self.key, error.problem
+        ));
+    }
+}
+
+fn parse(text: &str) -> Result<Option<Sourced>, SourceError> {
+    Sourced::json(text).map(Some).or_else(|as_json| {
+        let is_meant_as_json = text.trim_start().starts_with('[');
+        yaml::single(text, Dialect::Standard)
+            .map_err(|as_yaml| if is_meant_as_json { as_json } else { as_yaml })
+    })
+}

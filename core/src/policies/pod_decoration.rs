@@ -1,0 +1,138 @@
+//! A PodDecoration holds fragments that Kuperator injects into pods. One that Kubernetes would
+//! refuse in a pod is denied now, rather than when those pods fail to be created.
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::Json;
+use crate::kubernetes::Check::{self, All, Each, IfSet, Is, Object, Opt, With};
+use crate::kubernetes::Form::OneOf;
+use crate::kubernetes::metadata::{ANNOTATIONS, LABELS};
+use crate::kubernetes::names::{LABEL, TRIMMED};
+use crate::kubernetes::{container, env, toleration, volume};
+use crate::policy::{Context, Declaration, Edits, Fault, Field, Phase, Policy, Rule};
+use crate::review::Operation::{Create, Update};
+
+const TEMPLATE: Check = All(&[
+    Object(&[
+        ("metadata", Each(&METADATA_PATCH)),
+        ("tolerations", Each(&toleration::TOLERATION)),
+        ("primaryContainers", Each(&PRIMARY_CONTAINER_PATCH)),
+        ("volumes", volume::VOLUMES),
+        (
+            "containers",
+            With(|containers| containers.items().for_each(|each| INJECTION.apply(each))),
+        ),
+    ]),
+    With(container::check_containers),
+]);
+
+const INJECTION: Check =
+    Object(&[("injectPolicy", Opt(OneOf(&["BeforePrimaryContainer", "AfterPrimaryContainer"])))]);
+
+const METADATA_PATCH: Check = All(&[
+    Object(&[
+        ("patchPolicy", Opt(OneOf(&["Retain", "Overwrite", "MergePatchJson"]))),
+        ("labels", LABELS),
+        ("annotations", ANNOTATIONS),
+    ]),
+    With(|patch| {
+        if patch.get("patchPolicy").text() == "MergePatchJson" {
+            patch.get("labels").forbid("may not be set, since the patchPolicy is MergePatchJson");
+        }
+    }),
+]);
+
+const PRIMARY_CONTAINER_PATCH: Check = All(&[
+    Object(&[
+        ("targetPolicy", Opt(OneOf(&["ByName", "All", "First", "Last"]))),
+        ("image", IfSet(&Is(TRIMMED))),
+        ("env", Each(&env::VARIABLE)),
+        ("volumeMounts", container::MOUNTS),
+    ]),
+    With(|patch| {
+        if patch.get("targetPolicy").text() == "ByName" {
+            Is(LABEL).apply(patch.get("name"));
+        }
+    }),
+]);
+
+/// A list of the template, the member of its entries that has a default, and that default.
+const ENTRY_DEFAULTS: [(&str, &str, &str); 3] = [
+    ("metadata", "patchPolicy", "Retain"),
+    ("containers", "injectPolicy", "BeforePrimaryContainer"),
+    ("primaryContainers", "targetPolicy", "All"),
+];
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct PodDecoration {
+    set_defaults: bool,
+}
+
+impl Policy for PodDecoration {
+    fn declare(&self) -> Declaration {
+        let rule =
+            Rule::new("apps.kusionstack.io", &["v1alpha1"], "poddecorations", &[Create, Update]);
+        let summary =
+            "Denies a Kuperator PodDecoration whose fragments Kubernetes would refuse in a pod";
+        let declaration = Declaration::new("pod-decoration", summary)
+            .validates(rule.clone())
+            .upstream_path("/validating-generic", Phase::Validate)
+            .upstream_path("/mutating-generic", Phase::Mutate);
+        if self.set_defaults { declaration.mutates(rule) } else { declaration }
+    }
+
+    fn mutate(&self, context: &Context<'_>, edits: &mut Edits<'_>) -> Result<(), Fault> {
+        context.object()?;
+        // Faults of type are left for the validation, which reports them with all others.
+        edits.if_readable(set_defaults)
+    }
+
+    fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
+        let spec = context.object()?.get("spec");
+        if context.is_terminating_update() && self.keeps_template(context)? {
+            return Ok(());
+        }
+        if self.set_defaults {
+            Object(&[("weight", Check::ANY_INT), ("historyLimit", Check::ANY_INT)]).apply(spec);
+        }
+        TEMPLATE.apply(spec.get("template"));
+        Ok(())
+    }
+}
+
+impl PodDecoration {
+    /// Our own defaults are no change, or they would make an old object undeletable.
+    fn keeps_template(&self, context: &Context<'_>) -> Result<bool, Fault> {
+        const PATH: &[&str] = &["spec", "template"];
+        let is_kept = context.is_unchanged(PATH);
+        let both = context.object.zip(context.request.old_object);
+        let Some((new, old)) = both.filter(|_| self.set_defaults && !is_kept) else {
+            return Ok(is_kept);
+        };
+        let defaulted = |decoration: Json<'_>| {
+            let mut edits = Edits::new(Some(decoration));
+            edits.if_readable(set_defaults)?;
+            edits.object()
+        };
+        Ok(defaulted(new)?.root().same_at(defaulted(old)?.root(), PATH))
+    }
+}
+
+fn set_defaults(decoration: Field<'_>, edits: &mut Edits<'_>) -> Result<(), Fault> {
+    let spec = decoration.get("spec");
+    if spec.get("weight").as_i64().is_none() {
+        edits.set(spec.get("weight"), 0)?;
+    }
+    if spec.get("historyLimit").as_i64().unwrap_or(0) == 0 {
+        edits.set(spec.get("historyLimit"), 20)?;
+    }
+    for (list, member, default) in ENTRY_DEFAULTS {
+        for entry in spec.get("template").get(list).items().filter_map(Field::if_object) {
+            if entry.get(member).text().is_empty() {
+                edits.set(entry.get(member), default)?;
+            }
+        }
+    }
+    Ok(())
+}

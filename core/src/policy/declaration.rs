@@ -1,0 +1,134 @@
+//! What a policy says about itself. Routes, registrations and RBAC rules derive from it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::Rule;
+use crate::kubernetes::LabelSelector;
+use crate::state::Resource;
+use crate::text;
+
+/// The two steps of admission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Phase {
+    /// The object may be changed.
+    Mutate,
+    /// The final object is judged.
+    Validate,
+}
+
+impl Phase {
+    /// Both, in the order in which they run.
+    pub const ALL: [Self; 2] = [Self::Mutate, Self::Validate];
+
+    /// `mutate` or `validate`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+        }
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Phase {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let phase = Self::ALL.into_iter().find(|phase| phase.as_str() == name);
+        phase.ok_or_else(|| text::unknown("phase", name, Self::ALL.map(Self::as_str)))
+    }
+}
+
+/// A policy's name, the requests that it matches and the state that it reads.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    pub(crate) name: String,
+    pub(crate) summary: String,
+    mutates: Vec<Rule>,
+    validates: Vec<Rule>,
+    pub(crate) reads: Vec<Resource>,
+    /// The paths of the webhook that it replaces.
+    pub(crate) upstream_paths: Vec<(&'static str, Phase)>,
+    /// What its registration selects, unless the settings say otherwise.
+    pub(crate) namespace_selector: LabelSelector,
+    pub(crate) object_selector: LabelSelector,
+}
+
+impl Declaration {
+    /// The name stands in routes and registrations, so it must be a lower-case DNS name.
+    pub fn new(name: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            summary: summary.into(),
+            mutates: Vec::new(),
+            validates: Vec::new(),
+            reads: Vec::new(),
+            upstream_paths: Vec::new(),
+            namespace_selector: LabelSelector::default(),
+            object_selector: LabelSelector::default(),
+        }
+    }
+
+    /// Has [`Policy::mutate`](super::Policy::mutate) called for these requests.
+    #[must_use]
+    pub fn mutates(mut self, rule: Rule) -> Self {
+        self.mutates.push(rule);
+        self
+    }
+
+    /// Has [`Policy::validate`](super::Policy::validate) called for these requests.
+    #[must_use]
+    pub fn validates(mut self, rule: Rule) -> Self {
+        self.validates.push(rule);
+        self
+    }
+
+    /// Lets the policy look up objects of this resource.
+    #[must_use]
+    pub fn reads(mut self, resource: Resource) -> Self {
+        self.reads.push(resource);
+        self
+    }
+
+    pub(crate) fn upstream_path(mut self, path: &'static str, phase: Phase) -> Self {
+        self.upstream_paths.push((path, phase));
+        self
+    }
+
+    pub(crate) fn selecting_namespaces(self, namespace_selector: LabelSelector) -> Self {
+        Self { namespace_selector, ..self }
+    }
+
+    pub(crate) fn selecting_objects(self, object_selector: LabelSelector) -> Self {
+        Self { object_selector, ..self }
+    }
+
+    /// The policy's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it does, in a line.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
+    /// The requests that it matches in a phase.
+    pub fn rules(&self, phase: Phase) -> &[Rule] {
+        match phase {
+            Phase::Mutate => &self.mutates,
+            Phase::Validate => &self.validates,
+        }
+    }
+
+    /// The resources that it looks up.
+    pub fn resources_read(&self) -> &[Resource] {
+        &self.reads
+    }
+}

@@ -1,0 +1,191 @@
+//! The changes that a mutation asks for.
+
+use serde::Serialize;
+
+use super::Field;
+use super::fault::{Fault, FaultKind};
+use crate::json::{Document, Draft, Json, write_string};
+use crate::path::{self, FieldPath, Step};
+
+/// No API server stores an object that a larger patch would make. The bound keeps a small object
+/// whose parts are copied many times from using up memory.
+pub(crate) const MAX_PATCH_BYTES: usize = 8 << 20;
+
+/// Changes to the object under review, kept as a patch that applies under strict RFC 6902.
+///
+/// Missing parents are created, existing ones are never overwritten, and each edit sees the
+/// edits before it. Whatever is not named stays as it was.
+#[derive(Debug)]
+pub struct Edits<'a> {
+    original: Option<Json<'a>>,
+    draft: Draft<'a>,
+    /// The patch's operations, with commas between them.
+    operations: String,
+    changed: Vec<FieldPath>,
+}
+
+impl<'a> Edits<'a> {
+    pub(crate) fn new(object: Option<Json<'a>>) -> Self {
+        let draft = object.map_or_else(|| Draft::Written("null".to_owned()), Draft::Untouched);
+        Self { original: object, draft, operations: String::new(), changed: Vec::new() }
+    }
+
+    /// Sets a field, a map entry or an existing list item.
+    pub fn set(&mut self, at: impl Into<FieldPath>, value: impl Serialize) -> Result<(), Fault> {
+        let path = at.into();
+        self.put(&path, to_json(value)?)?;
+        self.note(path);
+        self.check_size()
+    }
+
+    /// Adds an item at the end of a list.
+    pub fn append(&mut self, to: impl Into<FieldPath>, item: impl Serialize) -> Result<(), Fault> {
+        let (path, item) = (to.into(), to_json(item)?);
+        match self.find(&path.0).filter(|list| !list.is_null()).map(Draft::open) {
+            None => self.put(&path, format!("[{item}]"))?,
+            Some(Draft::List(items)) => {
+                items.push(Draft::Written(item.clone()));
+                self.record("add", &(path::pointer(&path.0) + "/-"), Some(&item));
+            }
+            Some(_) => return Err(Fault::new(FaultKind::Unreadable, path, "must be a list")),
+        }
+        self.note(path);
+        self.check_size()
+    }
+
+    /// Removes a field, a map entry or a list item, if it is there.
+    pub fn remove(&mut self, at: impl Into<FieldPath>) {
+        let path = at.into();
+        let Some((last, parents)) = path.0.split_last() else { return };
+        match (self.find(parents).map(Draft::open), last) {
+            (Some(Draft::List(items)), &Step::Index(index)) if index < items.len() => {
+                items.remove(index);
+            }
+            (Some(Draft::Object(members)), Step::Member(name) | Step::Key(name))
+                if members.iter().any(|(key, _)| key == name) =>
+            {
+                members.retain(|(key, _)| key != name);
+            }
+            _ => return,
+        }
+        self.record("remove", &path::pointer(&path.0), None);
+        self.note(path);
+    }
+
+    /// Lets `edit` make all edits, unless it finds a fault in the object. None is reported.
+    pub(crate) fn if_readable(
+        &mut self,
+        edit: impl FnOnce(Field<'_>, &mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        let Some(object) = self.original else { return Ok(()) };
+        Field::read_apart(object, |object| edit(object, self)).unwrap_or_else(|| {
+            *self = Self::new(Some(object));
+            Ok(())
+        })
+    }
+
+    /// The object as it now stands.
+    pub(crate) fn object(&self) -> Result<Document<'static>, Fault> {
+        let mut json = String::new();
+        self.draft.write(&mut json);
+        Document::parse(json).map_err(Fault::failed)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.operations.is_empty()
+    }
+
+    /// The patch's operations, and the fields that they change.
+    pub(crate) fn into_parts(self) -> (String, Vec<FieldPath>) {
+        (self.operations, self.changed)
+    }
+
+    fn find(&mut self, steps: &[Step]) -> Option<&mut Draft<'a>> {
+        steps.iter().try_fold(&mut self.draft, |draft, step| draft.child(step))
+    }
+
+    /// Writes `value` at the first step that leads nowhere, wrapped in the steps that remain.
+    fn put(&mut self, path: &FieldPath, value: String) -> Result<(), Fault> {
+        let steps = path.0.as_slice();
+        let last =
+            steps.len().checked_sub(1).ok_or_else(|| Fault::failed("an edit needs a field"))?;
+        let mut depth = 0;
+        let mut parent = &mut self.draft;
+        while depth < last && parent.child(&steps[depth]).is_some_and(|child| !child.is_null()) {
+            parent = parent.child(&steps[depth]).ok_or_else(|| no_place(path))?;
+            depth += 1;
+        }
+        let value = wrapped(value, &steps[depth + 1..]).ok_or_else(|| no_place(path))?;
+        let written = Draft::Written(value.clone());
+        let operation = if let Some(existing) = parent.child(&steps[depth]) {
+            *existing = written;
+            // On a list, `add` would insert. On an object it also sets a member that is null.
+            if matches!(steps[depth], Step::Index(_)) { "replace" } else { "add" }
+        } else if let (Draft::Object(members), Step::Member(name) | Step::Key(name)) =
+            (parent, &steps[depth])
+        {
+            members.push((name.clone(), written));
+            "add"
+        } else {
+            return Err(no_place(path));
+        };
+        self.record(operation, &path::pointer(&steps[..=depth]), Some(&value));
+        Ok(())
+    }
+
+    fn record(&mut self, operation: &str, pointer: &str, value: Option<&str>) {
+        let json = &mut self.operations;
+        json.reserve(40 + pointer.len() + value.map_or(0, str::len));
+        json.extend([if json.is_empty() { "" } else { "," }, r#"{"op":""#, operation]);
+        json.push_str(r#"","path":"#);
+        write_string(json, pointer);
+        if let Some(value) = value {
+            json.extend([r#","value":"#, value]);
+        }
+        json.push('}');
+    }
+
+    fn check_size(&self) -> Result<(), Fault> {
+        if self.operations.len() <= MAX_PATCH_BYTES {
+            return Ok(());
+        }
+        let problem = format!("the changes would be larger than {} MiB", MAX_PATCH_BYTES >> 20);
+        Err(Fault::new(
+            FaultKind::Invalid,
+            self.changed.last().cloned().unwrap_or_default(),
+            problem,
+        ))
+    }
+
+    fn note(&mut self, path: FieldPath) {
+        if self.changed.last() != Some(&path) {
+            self.changed.push(path);
+        }
+    }
+}
+
+fn to_json(value: impl Serialize) -> Result<String, Fault> {
+    serde_json::to_string(&value).map_err(Fault::failed)
+}
+
+/// `value` inside one object for each step. A list item cannot be made up.
+fn wrapped(value: String, steps: &[Step]) -> Option<String> {
+    if steps.is_empty() {
+        return Some(value);
+    }
+    let mut json = String::with_capacity(value.len() + 128);
+    for step in steps {
+        let (Step::Member(name) | Step::Key(name)) = step else { return None };
+        json.push('{');
+        write_string(&mut json, name);
+        json.push(':');
+    }
+    json.push_str(&value);
+    json.extend(steps.iter().map(|_| '}'));
+    Some(json)
+}
+
+fn no_place(path: &FieldPath) -> Fault {
+    let problem = "cannot be set: what should hold it is missing or has another type";
+    Fault::new(FaultKind::Unreadable, path.clone(), problem)
+}

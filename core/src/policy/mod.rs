@@ -1,0 +1,42 @@
+//! What a policy is, and what it works with.
+
+mod context;
+mod declaration;
+mod edits;
+mod fault;
+mod field;
+mod report;
+mod rule;
+
+pub use context::Context;
+pub(crate) use context::{Lookups, Waiting};
+pub use declaration::{Declaration, Phase};
+pub use edits::Edits;
+pub(crate) use edits::MAX_PATCH_BYTES;
+pub(crate) use fault::Severity;
+pub use fault::{Fault, FaultKind};
+pub use field::Field;
+pub(crate) use field::shown;
+pub(crate) use report::{Findings, Report, Trail};
+pub use rule::Rule;
+
+/// An admission policy: a function of the request, its own settings and looked-up state.
+///
+/// It knows neither its transport nor its mode. It must have no side effects, because the engine
+/// may run it again for the same request. A panic becomes an error of the policy.
+pub trait Policy: Send + Sync + 'static {
+    /// Its name, what it matches and what it reads. Asked once, when the engine is built.
+    fn declare(&self) -> Declaration;
+
+    /// Changes the object. If there is any fault, the edits are dropped.
+    fn mutate(&self, context: &Context<'_>, edits: &mut Edits<'_>) -> Result<(), Fault> {
+        let _ = (context, edits);
+        Ok(())
+    }
+
+    /// Reports what is wrong with the object, as it stands after all mutations.
+    fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
+        let _ = context;
+        Ok(())
+    }
+}

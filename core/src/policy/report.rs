@@ -1,0 +1,101 @@
+//! Where a policy's findings collect while it reads.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::fmt;
+
+use super::fault::{Fault, FaultKind, Severity};
+use crate::json::Json;
+use crate::path::{FieldPath, Step};
+use crate::text;
+
+/// One policy lists this many faults, and as many warnings. Further ones are only counted.
+const MAX_LISTED: usize = 250;
+
+/// The faults and warnings of one run of one policy.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Findings {
+    pub faults: Vec<Fault>,
+    pub unlisted_faults: usize,
+    /// Of all faults, the unlisted ones too.
+    pub severity: Option<Severity>,
+    pub warnings: Vec<String>,
+    pub unlisted_warnings: usize,
+}
+
+impl Findings {
+    /// Counts a fault, and builds it only if it will be listed. The first of a graver kind always
+    /// is, because it explains the denial's code.
+    pub fn add(&mut self, kind: FaultKind, fault: impl FnOnce() -> Fault) {
+        let severity = Some(kind.severity());
+        if self.faults.len() < MAX_LISTED || severity > self.severity {
+            self.faults.push(fault());
+        } else {
+            self.unlisted_faults += 1;
+        }
+        self.severity = self.severity.max(severity);
+    }
+
+    pub fn warn(&mut self, warning: impl fmt::Display) {
+        if self.warnings.len() >= MAX_LISTED {
+            self.unlisted_warnings += 1;
+            return;
+        }
+        let warning = text::printable(&warning.to_string()).into_owned();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// A path kept in a [`Report`], so that a field is cheap to make and to copy.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Trail(usize);
+
+impl Trail {
+    pub const ROOT: Self = Self(0);
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    pub findings: RefCell<Findings>,
+    /// Each trail but the root: its parent and its last step.
+    trails: RefCell<Vec<(Trail, Step)>>,
+    /// The addresses of values already reported for their type.
+    mistyped: RefCell<BTreeSet<usize>>,
+}
+
+impl Report {
+    pub fn extend(&self, trail: Trail, step: Step) -> Trail {
+        let mut trails = self.trails.borrow_mut();
+        if trails.is_empty() {
+            trails.reserve(16);
+        }
+        trails.push((trail, step));
+        Trail(trails.len())
+    }
+
+    pub fn path(&self, mut trail: Trail) -> FieldPath {
+        let trails = self.trails.borrow();
+        let mut steps = Vec::new();
+        while let Some((parent, step)) = trail.0.checked_sub(1).map(|index| &trails[index]) {
+            steps.push(step.clone());
+            trail = *parent;
+        }
+        steps.reverse();
+        FieldPath(steps)
+    }
+
+    pub fn mark_mistyped(&self, value: Json<'_>) {
+        self.mistyped.borrow_mut().insert(value.raw().as_ptr().addr());
+    }
+
+    pub fn is_mistyped(&self, value: Json<'_>) -> bool {
+        self.mistyped.borrow().contains(&value.raw().as_ptr().addr())
+    }
+
+    pub fn fault_count(&self) -> usize {
+        let findings = self.findings.borrow();
+        findings.faults.len() + findings.unlisted_faults
+    }
+}

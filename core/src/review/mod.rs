@@ -1,0 +1,99 @@
+//! AdmissionReviews on the wire, in `v1` and `v1beta1`.
+
+mod request;
+mod response;
+mod stream;
+
+pub use request::{Operation, Request};
+pub use stream::{ReviewStream, StreamError};
+
+use crate::json::{Document, Problem, Scanner, SyntaxError};
+use crate::text::Position;
+
+/// The largest review that is read. Clients may send 3 MiB, the API server spells some
+/// characters in six bytes, and an UPDATE holds two objects.
+pub const MAX_REVIEW_BYTES: usize = 32 << 20;
+
+/// Bounds the index of a review at 64 MiB. Two objects of 3 MiB hold fewer values than this.
+const MAX_REVIEW_VALUES: usize = 4 << 20;
+
+/// The deepest object that an API server stores.
+pub(crate) const MAX_OBJECT_DEPTH: usize = 10_000;
+
+/// The version of a review. The answer is given in the same one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ReviewVersion {
+    V1,
+    V1Beta1,
+}
+
+impl ReviewVersion {
+    const ALL: [Self; 2] = [Self::V1, Self::V1Beta1];
+
+    fn api_version(self) -> &'static str {
+        match self {
+            Self::V1 => "admission.k8s.io/v1",
+            Self::V1Beta1 => "admission.k8s.io/v1beta1",
+        }
+    }
+}
+
+/// Why some input gets no AdmissionReview in answer.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReviewError {
+    /// There is nothing but white space.
+    #[error("the input is empty; expected an AdmissionReview in JSON")]
+    Empty,
+    /// It is not JSON, or is cut short.
+    #[error("not JSON at line {line}, column {column}: {cause}")]
+    #[non_exhaustive]
+    NotJson {
+        /// The line, from 1.
+        line: usize,
+        /// The column, from 1.
+        column: usize,
+        /// What is wrong there.
+        cause: SyntaxError,
+    },
+    /// It is JSON, but no review that can be answered.
+    #[error("not an AdmissionReview: {0}")]
+    NotAReview(String),
+    /// It is larger than any that an API server sends.
+    #[error(
+        "the review is over the limit of {} MiB ({MAX_REVIEW_BYTES} bytes) or {MAX_REVIEW_VALUES} values",
+        MAX_REVIEW_BYTES >> 20
+    )]
+    TooLarge,
+}
+
+impl ReviewError {
+    /// For a syntax error in a `text` that begins at `start`.
+    fn from_syntax(cause: SyntaxError, start: Position, text: &[u8]) -> Self {
+        if cause.problem == Problem::TooLarge {
+            return Self::TooLarge;
+        }
+        let Position { line, column } = start.after(&text[..cause.offset]);
+        Self::NotJson { line, column, cause }
+    }
+}
+
+/// A well-formed JSON text of permitted size, which may be an AdmissionReview.
+#[derive(Debug)]
+pub struct Review<'a>(pub(crate) Document<'a>);
+
+impl<'a> Review<'a> {
+    /// Reads one request body.
+    pub fn parse(body: &'a [u8]) -> Result<Self, ReviewError> {
+        if body.len() > MAX_REVIEW_BYTES {
+            return Err(ReviewError::TooLarge);
+        }
+        let body = body.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(body);
+        if body.trim_ascii_start().is_empty() {
+            return Err(ReviewError::Empty);
+        }
+        let mut scanner = Scanner::new(body.len(), MAX_REVIEW_VALUES);
+        let document = scanner.scan_whole(body).and_then(|()| scanner.into_checked_document(body));
+        document.map(Self).map_err(|cause| ReviewError::from_syntax(cause, Position::START, body))
+    }
+}

@@ -1,0 +1,178 @@
+//! The envelope of a request.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MAX_OBJECT_DEPTH, Review, ReviewError, ReviewVersion};
+use crate::json::{Json, JsonKind};
+use crate::text;
+
+/// What is being done to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+#[non_exhaustive]
+pub enum Operation {
+    /// There is an object and no old one.
+    Create,
+    /// There are both.
+    Update,
+    /// There is only the old object.
+    Delete,
+    /// `exec`, `attach` and the like. The object holds their options.
+    Connect,
+}
+
+impl Operation {
+    pub(crate) const ALL: [Self; 4] = [Self::Create, Self::Update, Self::Delete, Self::Connect];
+
+    /// Its name on the wire.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Create => "CREATE",
+            Self::Update => "UPDATE",
+            Self::Delete => "DELETE",
+            Self::Connect => "CONNECT",
+        }
+    }
+}
+
+/// The `request` of an AdmissionReview. Text that it does not give is `""`.
+#[derive(Debug)]
+pub struct Request<'a> {
+    pub(crate) review_version: ReviewVersion,
+    uid: Cow<'a, str>,
+    operation: Option<Operation>,
+    group: Cow<'a, str>,
+    version: Cow<'a, str>,
+    resource: Cow<'a, str>,
+    subresource: Cow<'a, str>,
+    pub(crate) object: Option<Json<'a>>,
+    pub(crate) old_object: Option<Json<'a>>,
+    pub(crate) is_too_deep: bool,
+    /// The rest is read only when asked for.
+    json: Json<'a>,
+}
+
+impl<'a> Request<'a> {
+    pub(crate) fn read(review: &'a Review<'a>) -> Result<Self, ReviewError> {
+        let refuse = |problem: &str| ReviewError::NotAReview(problem.to_owned());
+        let review_version = version_of(review.0.root()).map_err(ReviewError::NotAReview)?;
+        let json = review.0.root().get("request").filter(|json| json.kind() == JsonKind::Object);
+        let json = json.ok_or_else(|| refuse("it has no request object"))?;
+        let uid = json.find_str(&["uid"]).filter(|uid| !uid.is_empty());
+        let operation = json.find_str(&["operation"]).unwrap_or_default();
+        let resource = json.get("resource");
+        let part = |name| resource.and_then(|parts| parts.find_str(&[name])).unwrap_or_default();
+        Ok(Self {
+            review_version,
+            uid: uid.ok_or_else(|| refuse("request.uid must be a string that is not empty"))?,
+            operation: Operation::ALL.into_iter().find(|known| known.as_str() == operation),
+            group: part("group"),
+            version: part("version"),
+            resource: part("resource"),
+            subresource: json.find_str(&["subResource"]).unwrap_or_default(),
+            object: json.get("object").filter(|object| !object.is_null()),
+            old_object: json.get("oldObject").filter(|object| !object.is_null()),
+            // The review and its request are two levels.
+            is_too_deep: review.0.depth() > MAX_OBJECT_DEPTH + 2,
+            json,
+        })
+    }
+
+    /// The id of this call.
+    pub fn uid(&self) -> &str {
+        &self.uid
+    }
+
+    /// The operation. A request with none that is known matches no policy.
+    pub fn operation(&self) -> Option<Operation> {
+        self.operation
+    }
+
+    /// The resource's API group.
+    pub fn group(&self) -> &str {
+        &self.group
+    }
+
+    /// The resource's version.
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// The resource, such as `pods`.
+    pub fn resource(&self) -> &str {
+        &self.resource
+    }
+
+    /// The subresource, such as `status`.
+    pub fn subresource(&self) -> &str {
+        &self.subresource
+    }
+
+    /// The object's kind.
+    pub fn kind(&self) -> Cow<'a, str> {
+        self.json.find_str(&["kind", "kind"]).unwrap_or_default()
+    }
+
+    /// The object's namespace. For a Namespace, its own name.
+    pub fn namespace(&self) -> Cow<'a, str> {
+        self.given_or_in_metadata("namespace")
+    }
+
+    /// The object's name, also in a collection delete. Empty while it is yet to be generated.
+    pub fn name(&self) -> Cow<'a, str> {
+        self.given_or_in_metadata("name")
+    }
+
+    /// The name of who asks.
+    pub fn user(&self) -> Cow<'a, str> {
+        self.json.find_str(&["userInfo", "username"]).unwrap_or_default()
+    }
+
+    /// The groups of who asks.
+    pub fn groups(&self) -> impl Iterator<Item = Cow<'a, str>> {
+        let groups = self.json.find(&["userInfo", "groups"]);
+        groups.into_iter().flat_map(Json::items).filter_map(Json::as_str)
+    }
+
+    /// The whole request as it was sent.
+    pub fn json(&self) -> Json<'a> {
+        self.json
+    }
+
+    /// The name, or else the prefix from which one will be generated.
+    pub(crate) fn name_or_prefix(&self) -> Cow<'a, str> {
+        let name = Some(self.name()).filter(|name| !name.is_empty());
+        name.or_else(|| self.metadata()?.find_str(&["generateName"])).unwrap_or_default()
+    }
+
+    /// Of the object, or on DELETE of the old one.
+    pub(crate) fn metadata(&self) -> Option<Json<'a>> {
+        self.object.or(self.old_object)?.get("metadata")
+    }
+
+    fn given_or_in_metadata(&self, member: &str) -> Cow<'a, str> {
+        let given = self.json.find_str(&[member]).filter(|text| !text.is_empty());
+        given.or_else(|| self.metadata()?.find_str(&[member])).unwrap_or_default()
+    }
+}
+
+fn version_of(review: Json<'_>) -> Result<ReviewVersion, String> {
+    if review.kind() != JsonKind::Object {
+        return Err(format!("expected an object, found {}", review.kind()));
+    }
+    let shown = |value: Option<Cow<'_, str>>| {
+        value.map_or("missing".to_owned(), |value| text::quoted(&text::shortened(&value, 64)))
+    };
+    let kind = review.find_str(&["kind"]);
+    if kind.as_deref() != Some("AdmissionReview") {
+        return Err(format!("its kind is {}", shown(kind)));
+    }
+    let given = review.find_str(&["apiVersion"]);
+    let is_given = |known: &ReviewVersion| given.as_deref() == Some(known.api_version());
+    ReviewVersion::ALL.into_iter().find(is_given).ok_or_else(|| {
+        let known = text::one_of(ReviewVersion::ALL.map(ReviewVersion::api_version));
+        format!("its apiVersion is {}; expected {known}", shown(given))
+    })
+}

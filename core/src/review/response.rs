@@ -1,0 +1,192 @@
+//! A decision as the AdmissionReview that answers its request.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::engine::{Decision, Outcome, Verdict};
+use crate::path::FieldPath;
+use crate::policy::{Fault, FaultKind};
+use crate::text;
+
+/// An audit annotation lists this many faults or fields of one policy.
+const MAX_RECORDED: usize = 20;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Answer<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    audit_annotations: BTreeMap<String, String>,
+}
+
+#[derive(Serialize)]
+struct Status<'a> {
+    status: &'static str,
+    code: u16,
+    reason: &'static str,
+    message: String,
+    details: Details<'a>,
+}
+
+#[derive(Serialize)]
+struct Details<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    group: &'a str,
+    kind: Cow<'a, str>,
+    name: String,
+    causes: Vec<Cause>,
+}
+
+#[derive(Serialize)]
+struct Cause {
+    reason: &'static str,
+    field: String,
+    message: String,
+}
+
+impl Decision<'_> {
+    /// The AdmissionReview to send, as one line of JSON.
+    pub fn response(&self) -> String {
+        let status = self.status();
+        let patch = (status.is_none() && !self.operations.is_empty())
+            .then(|| BASE64_STANDARD.encode(["[", &self.operations, "]"].concat()));
+        let mut json = Vec::with_capacity(256 + patch.as_ref().map_or(0, String::len));
+        let answer = Answer {
+            api_version: self.request.review_version.api_version(),
+            kind: "AdmissionReview",
+            response: Response {
+                uid: self.request.uid(),
+                allowed: status.is_none(),
+                status,
+                patch_type: patch.as_ref().map(|_| "JSONPatch"),
+                patch,
+                warnings: self.warnings(),
+                audit_annotations: self.audit_annotations(),
+            },
+        };
+        serde_json::to_writer(&mut json, &answer).expect("strings and numbers always serialize");
+        String::from_utf8(json).expect("JSON is UTF-8")
+    }
+
+    fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Outcome<'_>> {
+        self.outcomes.iter().filter(move |outcome| outcome.verdict == verdict)
+    }
+
+    /// Each fault once, although both phases of a policy may find it.
+    fn faults(&self, verdict: Verdict) -> Vec<(&str, Cow<'_, Fault>)> {
+        let mut seen = HashSet::new();
+        let mut faults = Vec::new();
+        for outcome in self.with_verdict(verdict) {
+            let policy = &*outcome.policy.name;
+            let new = outcome.faults().iter().filter(|&fault| seen.insert((policy, fault)));
+            faults.extend(new.map(|fault| (policy, Cow::Borrowed(fault))));
+            if let count @ 1.. = outcome.unlisted_faults() {
+                let rest = format!("{count} more left out");
+                faults.push((
+                    policy,
+                    Cow::Owned(Fault::new(FaultKind::Invalid, FieldPath::root(), rest)),
+                ));
+            }
+        }
+        faults
+    }
+
+    fn status(&self) -> Option<Status<'_>> {
+        let severity = self.with_verdict(Verdict::Denied).filter_map(|o| o.findings.severity).max();
+        let (code, reason) = severity?.code_and_reason();
+        let faults = self.faults(Verdict::Denied);
+        let lines: Vec<_> =
+            faults.iter().map(|(policy, fault)| format!("{policy}: {fault}")).collect();
+        let message = match lines.as_slice() {
+            [only] => only.clone(),
+            _ => format!("several faults were found:\n* {}", lines.join("\n* ")),
+        };
+        // Of a 422, kubectl shows nothing but the causes, so each one names its policy.
+        let causes = faults.iter().map(|(policy, fault)| Cause {
+            reason: fault.kind().reason(),
+            field: fault.field().to_string(),
+            message: format!("{} (policy {policy})", fault.message()),
+        });
+        let details = Details {
+            group: self.request.group(),
+            kind: self.request.kind(),
+            name: text::printable(&text::shortened(&self.request.name_or_prefix(), 320)).into(),
+            causes: causes.collect(),
+        };
+        Some(Status { status: "Failure", code, reason, message, details })
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings: Vec<_> = self.notice.iter().cloned().collect();
+        let spared = self.faults(Verdict::Warned);
+        warnings.extend(spared.iter().map(|(policy, fault)| format!("{policy}: {fault}")));
+        for outcome in &self.outcomes {
+            let policy = &outcome.policy.name;
+            warnings
+                .extend(outcome.warnings().iter().map(|warning| format!("{policy}: {warning}")));
+            if let count @ 1.. = outcome.findings.unlisted_warnings {
+                warnings.push(format!("{policy}: {count} more warnings left out"));
+            }
+            if outcome.verdict == Verdict::Reported {
+                let fields = recorded(&outcome.changed).join(", ");
+                warnings.push(format!("{policy}: would change {fields}"));
+            }
+        }
+        if warnings.len() > 1 {
+            let mut seen = HashSet::new();
+            warnings.retain(|warning| seen.insert(warning.clone()));
+        }
+        warnings
+    }
+
+    /// The keys are fixed, because a policy's name may be too long to be one.
+    fn audit_annotations(&self) -> BTreeMap<String, String> {
+        let mut records: BTreeMap<&str, Vec<serde_json::Value>> = BTreeMap::new();
+        for outcome in &self.outcomes {
+            let (policy, faults) = (&*outcome.policy.name, || recorded(outcome.faults()));
+            let (key, record) = match outcome.verdict {
+                Verdict::Warned => ("warned", json!({"policy": policy, "faults": faults()})),
+                Verdict::Audited => ("audited", json!({"policy": policy, "faults": faults()})),
+                Verdict::Excepted => (
+                    "excepted",
+                    json!({"policy": policy, "faults": faults(), "reason": outcome.exception_reason()}),
+                ),
+                Verdict::Reported => {
+                    ("reported", json!({"policy": policy, "fields": recorded(&outcome.changed)}))
+                }
+                _ => continue,
+            };
+            records.entry(key).or_default().push(record);
+        }
+        records.into_iter().map(|(key, list)| (key.to_owned(), json!(list).to_string())).collect()
+    }
+}
+
+fn recorded(items: &[impl ToString]) -> Vec<String> {
+    let mut shown: Vec<_> = items.iter().take(MAX_RECORDED).map(ToString::to_string).collect();
+    if items.len() > MAX_RECORDED {
+        shown.push("and more".to_owned());
+    }
+    shown
+}

@@ -1,0 +1,171 @@
+//! Configuration: flags over the environment, over a file, over defaults.
+
+mod error;
+mod layers;
+mod schema;
+
+use std::path::{Path, PathBuf};
+
+use config::{Value, ValueKind};
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+pub use error::SetupError;
+pub(crate) use schema::RouteSetting;
+pub use schema::{Auth, Eks, Live, StateSource};
+
+use crate::engine::Handling;
+use crate::text;
+use error::Place;
+use layers::Table;
+use schema::Schema;
+
+/// The environment variable that names the configuration file.
+pub const CONFIG_VARIABLE: &str = "DOORWARD_CONFIG";
+
+/// Doorward's configuration. The default runs every compiled-in policy with no cluster state.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// All layers merged. Each value knows where it was written.
+    tree: Table,
+    schema: Schema,
+    state: StateSource,
+}
+
+/// Where settings come from.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    /// The configuration file.
+    pub file: Option<PathBuf>,
+    /// The environment. Only variables that begin with `DOORWARD__` are read.
+    pub environment: Vec<(String, String)>,
+    /// `--policies`
+    pub policy_files: Vec<PathBuf>,
+    /// `--state`
+    pub state_files: Vec<PathBuf>,
+    /// `--kubeconfig`
+    pub kubeconfig: Option<PathBuf>,
+}
+
+impl Inputs {
+    /// A file, and this process's environment.
+    pub fn of_process(file: Option<PathBuf>) -> Self {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let variables = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
+        let environment = variables.filter(|(name, _)| name.starts_with(layers::PREFIX)).collect();
+        Self { file, environment, ..Self::default() }
+    }
+
+    /// Reads and checks the settings.
+    pub fn load(&self) -> Result<Settings, SetupError> {
+        let file = self.file.as_deref().map(layers::file).transpose()?.unwrap_or_default();
+        Settings::from_layers([file, layers::environment(&self.environment)?, layers::flags(self)])
+    }
+}
+
+impl Settings {
+    /// Reads the text of a configuration file. The environment plays no part.
+    pub fn from_yaml(yaml: &str) -> Result<Self, SetupError> {
+        Self::from_layers([layers::yaml(Path::new("configuration"), yaml)?])
+    }
+
+    fn from_layers<const N: usize>(layers: [Table; N]) -> Result<Self, SetupError> {
+        let tree = layers::merge(layers)?;
+        let place = Place { tree: &tree, key: "" };
+        let schema: Schema = place.read(tree.clone(), &[])?;
+        let state = schema.state.source().map_err(|problem| place.at("state").error(problem))?;
+        schema.auth.check().map_err(|problem| place.at("auth.tokens").error(problem))?;
+        Ok(Self { tree, schema, state })
+    }
+
+    /// The source of cluster state.
+    #[doc(hidden)]
+    pub fn state(&self) -> &StateSource {
+        &self.state
+    }
+
+    /// Who may call.
+    #[doc(hidden)]
+    pub fn auth(&self) -> &Auth {
+        &self.schema.auth
+    }
+
+    /// The files and folders of policy documents.
+    #[doc(hidden)]
+    pub fn policy_files(&self) -> &[PathBuf] {
+        &self.schema.policy_files
+    }
+
+    pub(crate) fn routes(&self) -> &[RouteSetting] {
+        &self.schema.routes
+    }
+
+    pub(crate) fn enables(&self, name: &str) -> bool {
+        self.schema.enable.as_ref().is_none_or(|enabled| enabled.iter().any(|each| each == name))
+    }
+
+    /// A problem with the setting at `key`, behind the place where it was written.
+    pub(crate) fn error_at(&self, key: &str, problem: impl std::fmt::Display) -> SetupError {
+        Place { tree: &self.tree, key }.error(problem)
+    }
+
+    pub(crate) fn check_enabled<'a>(
+        &self,
+        known: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<(), SetupError> {
+        let given = self.schema.enable.iter().flatten().enumerate();
+        self.check_known(given.map(|(at, name)| (format!("enable[{at}]"), name)), known)
+    }
+
+    pub(crate) fn check_configured<'a>(
+        &self,
+        known: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<(), SetupError> {
+        let given = self.schema.policies.keys();
+        self.check_known(given.map(|name| (format!("policies.{name}"), name)), known)
+    }
+
+    /// Each of `given` is a setting's key and the policy that it names.
+    pub(crate) fn check_known<'a, 'b>(
+        &self,
+        mut given: impl Iterator<Item = (String, &'b String)>,
+        known: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<(), SetupError> {
+        match given.find(|(_, name)| !known.clone().any(|known| known == *name)) {
+            Some((key, name)) => Err(self.error_at(&key, text::unknown("policy", name, known))),
+            None => Ok(()),
+        }
+    }
+
+    /// What stands under `policies.<name>`: the settings that every policy has, and its own.
+    pub(crate) fn of_policy<P: Default + DeserializeOwned>(
+        &self,
+        name: &str,
+    ) -> Result<(Handling, P), SetupError> {
+        let key = format!("policies.{name}");
+        let place = Place { tree: &self.tree, key: &key };
+        let given = self.tree.get("policies").and_then(table_of).and_then(|all| all.get(name));
+        let (common, own): (Table, Table) = (given.and_then(table_of).into_iter().flatten())
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .partition(|(key, _)| Handling::KEYS.contains(&key.as_str()));
+        let policy =
+            if own.is_empty() { P::default() } else { place.read(own, &Handling::KEYS)? };
+        Ok((place.read(common, &[])?, policy))
+    }
+}
+
+/// The shape of `policies.<name>`, whose content only that policy knows.
+type Unread = std::collections::BTreeMap<String, IgnoredAny>;
+
+fn table_of(value: &Value) -> Option<&Table> {
+    match &value.kind {
+        ValueKind::Table(table) => Some(table),
+        _ => None,
+    }
+}
+
+/// Shows no value, since some are secret.
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Settings").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,109 @@
+//! The keys of the configuration.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::Unread;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a map of settings")]
+pub(super) struct Schema {
+    pub enable: Option<Vec<String>>,
+    pub policies: BTreeMap<String, Unread>,
+    pub policy_files: Vec<PathBuf>,
+    pub state: StateSettings,
+    pub routes: Vec<RouteSetting>,
+    pub auth: Auth,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RouteSetting {
+    pub path: String,
+    pub policy: String,
+}
+
+/// Who may call.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Auth {
+    /// With any, a review must carry one of them.
+    pub tokens: Vec<String>,
+    /// Lets a public function run with no token.
+    pub anonymous: bool,
+}
+
+impl Auth {
+    pub(super) fn check(&self) -> Result<(), String> {
+        let is_visible = |token: &str| token.bytes().all(|byte| byte.is_ascii_graphic());
+        match self.tokens.iter().position(|token| token.is_empty() || !is_visible(token)) {
+            Some(place) => Err(format!(
+                "token {} is empty, or holds a space or a character that is not ASCII",
+                place + 1
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct StateSettings {
+    files: Vec<PathBuf>,
+    kubeconfig: Option<PathBuf>,
+    in_cluster: bool,
+    eks: Option<Eks>,
+}
+
+/// An EKS cluster, read with the process's own AWS role.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Eks {
+    /// The cluster's name.
+    pub name: String,
+    /// The URL of its API server.
+    pub endpoint: String,
+    /// Its certificate authority: PEM, or PEM in base64 as `describe-cluster` gives it.
+    pub ca: String,
+}
+
+/// Where cluster state comes from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum StateSource {
+    /// Nowhere.
+    #[default]
+    None,
+    /// Files and folders that stand for the whole cluster.
+    Files(Vec<PathBuf>),
+    /// An API server.
+    Live(Live),
+}
+
+/// The way to an API server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Live {
+    /// The current context of this file.
+    Kubeconfig(PathBuf),
+    /// The pod's service account.
+    InCluster,
+    /// An EKS cluster.
+    Eks(Eks),
+}
+
+impl StateSettings {
+    pub(super) fn source(&self) -> Result<StateSource, &'static str> {
+        let given = [
+            (!self.files.is_empty()).then(|| StateSource::Files(self.files.clone())),
+            self.kubeconfig.clone().map(|file| StateSource::Live(Live::Kubeconfig(file))),
+            self.in_cluster.then_some(StateSource::Live(Live::InCluster)),
+            self.eks.clone().map(|cluster| StateSource::Live(Live::Eks(cluster))),
+        ];
+        let mut given = given.into_iter().flatten();
+        match (given.next(), given.next()) {
+            (source, None) => Ok(source.unwrap_or_default()),
+            _ => Err("give only one of files, kubeconfig, in_cluster and eks"),
+        }
+    }
+}

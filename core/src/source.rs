@@ -1,0 +1,124 @@
+//! Documents that people wrote, in YAML or JSON, with the way back to their text.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::json::{Document, Json, Scanner, SyntaxError};
+use crate::path::{FieldPath, Step};
+use crate::text::Position;
+use crate::yaml::{self, Dialect};
+
+/// A document as JSON that knows where in its source text each value stands.
+#[derive(Debug)]
+pub struct Sourced {
+    document: Document<'static>,
+    spans: Spans,
+}
+
+#[derive(Debug)]
+enum Spans {
+    /// The document is the source text from this offset on.
+    Verbatim(usize),
+    /// One for each value and member name, in order.
+    Translated(Vec<Range<usize>>),
+}
+
+/// Why a source text cannot be read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceError {
+    /// The byte where the trouble is.
+    pub offset: usize,
+    /// What it is.
+    pub problem: String,
+}
+
+impl SourceError {
+    pub(crate) fn new(offset: usize, problem: impl fmt::Display) -> Self {
+        Self { offset, problem: problem.to_string() }
+    }
+
+    /// The problem behind its line and column in `text`.
+    pub fn describe(&self, text: &str) -> String {
+        format!("{}: {}", Position::of(text.as_bytes(), self.offset), self.problem)
+    }
+}
+
+impl From<SyntaxError> for SourceError {
+    fn from(error: SyntaxError) -> Self {
+        Self::new(error.offset(), error)
+    }
+}
+
+impl Sourced {
+    pub(crate) fn translated(document: Document<'static>, spans: Vec<Range<usize>>) -> Self {
+        Self { document, spans: Spans::Translated(spans) }
+    }
+
+    /// Reads a text that is one JSON value.
+    pub(crate) fn json(text: &str) -> Result<Self, SourceError> {
+        Ok(Self { document: Document::parse(text.to_owned())?, spans: Spans::Verbatim(0) })
+    }
+
+    /// The outermost value.
+    pub fn root(&self) -> Json<'_> {
+        self.document.root()
+    }
+
+    /// Where one of this document's values stands in the source.
+    pub fn span_of(&self, value: Json<'_>) -> Range<usize> {
+        match &self.spans {
+            Spans::Verbatim(start) => start + value.span().start..start + value.span().end,
+            Spans::Translated(spans) => spans.get(value.ordinal()).cloned().unwrap_or_default(),
+        }
+    }
+
+    /// Where the field at `path` below `from` is named, or else the nearest one that encloses it.
+    pub fn span_at<'a>(&'a self, mut from: Json<'a>, path: &FieldPath) -> Range<usize> {
+        let mut mark = from;
+        for step in &path.0 {
+            let found = match step {
+                Step::Index(index) => from.items().nth(*index).map(|item| (item, item)),
+                Step::Member(name) | Step::Key(name) => from
+                    .named_members()
+                    .filter(|(key, _)| key.as_str().is_some_and(|key| key == *name))
+                    .last(),
+            };
+            let Some(found) = found else { break };
+            (mark, from) = found;
+        }
+        self.span_of(mark)
+    }
+}
+
+/// The documents of a manifest text as kubectl reads it: JSON values one after another if it
+/// begins like JSON, else YAML. It ends after its first error.
+pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<Sourced, SourceError>> + '_> {
+    let as_yaml = || yaml::Documents::new(text, Dialect::Kubectl);
+    if !text.trim_start().starts_with('{') {
+        return Box::new(as_yaml());
+    }
+    // Flow-style YAML begins the same way, and so does YAML whose first document is JSON.
+    if json_values(text).all(|value| value.is_ok()) || as_yaml().any(|document| document.is_err()) {
+        Box::new(json_values(text))
+    } else {
+        Box::new(as_yaml())
+    }
+}
+
+fn json_values(text: &str) -> impl Iterator<Item = Result<Sourced, SourceError>> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let rest = Some(text[next..].trim_start()).filter(|rest| !rest.is_empty())?;
+        let start = text.len() - rest.len();
+        let mut scanner = Scanner::new(0, usize::MAX);
+        let scanned = scanner.scan(rest.as_bytes(), true);
+        next = scanned.map_or(text.len(), |length| start + length);
+        Some(match scanned {
+            Ok(length) => Ok(Sourced {
+                document: scanner.into_document(rest[..length].to_owned().into()),
+                spans: Spans::Verbatim(start),
+            }),
+            Err(error) => Err(SourceError::new(start + error.offset(), error)),
+        })
+    })
+}

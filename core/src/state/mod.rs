@@ -1,0 +1,122 @@
+//! What policies may know of the cluster, whichever source it comes from.
+
+mod memory;
+mod object;
+
+use std::fmt;
+use std::time::Instant;
+
+pub use memory::MemoryState;
+pub use object::StoredObject;
+
+/// A kind of object that a policy looks up.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resource {
+    group: String,
+    versions: Vec<String>,
+    kind: String,
+    plural: String,
+}
+
+impl Resource {
+    /// The core group is `""`. Objects are read in one of `versions` that the cluster serves.
+    pub fn new(group: &str, versions: &[&str], kind: &str, plural: &str) -> Self {
+        Self {
+            group: group.to_owned(),
+            versions: versions.iter().map(|&version| version.to_owned()).collect(),
+            kind: kind.to_owned(),
+            plural: plural.to_owned(),
+        }
+    }
+
+    /// Namespaces, whose labels selectors read.
+    pub fn namespaces() -> Self {
+        Self::new("", &["v1"], "Namespace", "namespaces")
+    }
+
+    /// Its API group.
+    pub fn group(&self) -> &str {
+        &self.group
+    }
+
+    /// The versions that the policy understands.
+    pub fn versions(&self) -> &[String] {
+        &self.versions
+    }
+
+    /// Its kind, such as `ConfigMap`.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// Its name in URLs and RBAC rules, such as `configmaps`.
+    pub fn plural(&self) -> &str {
+        &self.plural
+    }
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dot = if self.group.is_empty() { "" } else { "." };
+        write!(f, "{}{dot}{}", self.plural, self.group)
+    }
+}
+
+/// Which objects of a resource to find.
+#[derive(Clone, Copy, Debug)]
+pub struct Query<'a> {
+    resource: &'a Resource,
+    namespace: Option<&'a str>,
+    name: Option<&'a str>,
+}
+
+impl<'a> Query<'a> {
+    /// Every object of the resource, in all namespaces.
+    pub fn all(resource: &'a Resource) -> Self {
+        Self { resource, namespace: None, name: None }
+    }
+
+    /// Only those in this namespace.
+    #[must_use]
+    pub fn in_namespace(self, namespace: &'a str) -> Self {
+        Self { namespace: Some(namespace), ..self }
+    }
+
+    /// Only those of this name.
+    #[must_use]
+    pub fn named(self, name: &'a str) -> Self {
+        Self { name: Some(name), ..self }
+    }
+
+    /// The resource asked for.
+    pub fn resource(&self) -> &'a Resource {
+        self.resource
+    }
+
+    /// The namespace asked for, if any.
+    pub fn namespace(&self) -> Option<&'a str> {
+        self.namespace
+    }
+
+    /// The name asked for, if any.
+    pub fn name(&self) -> Option<&'a str> {
+        self.name
+    }
+}
+
+/// Why a lookup failed. It stands in the denial.
+pub type StateError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A source of cluster state.
+pub trait ClusterState: Send + Sync {
+    /// Finds the objects. It may block the thread, but not past `deadline`.
+    fn find(&self, query: &Query<'_>, deadline: Instant) -> Result<Vec<StoredObject>, StateError>;
+
+    /// The objects, if they are known without waiting.
+    fn find_at_once(&self, query: &Query<'_>) -> Option<Vec<StoredObject>>;
+
+    /// Whether it stands for a whole cluster, so that an object not found does not exist.
+    fn is_complete(&self) -> bool {
+        true
+    }
+}

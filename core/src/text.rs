@@ -1,0 +1,151 @@
+//! Users' text: decoding it, pointing into it, and quoting it safely.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+/// A line and a column in characters, both counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    /// The line.
+    pub line: usize,
+    /// The column.
+    pub column: usize,
+}
+
+impl Position {
+    /// Where a text begins.
+    pub const START: Self = Self { line: 1, column: 1 };
+
+    /// The position of a byte offset in `text`.
+    pub fn of(text: &[u8], offset: usize) -> Self {
+        Self::START.after(&text[..offset.min(text.len())])
+    }
+
+    /// The position reached from this one by reading `text`.
+    #[must_use]
+    pub fn after(self, text: &[u8]) -> Self {
+        let characters = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
+        match memchr::memrchr(b'\n', text) {
+            None => Self { line: self.line, column: self.column + characters(text) },
+            Some(last) => Self {
+                line: self.line + memchr::memchr_iter(b'\n', text).count(),
+                column: 1 + characters(&text[last + 1..]),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}
+
+/// Decodes a file: UTF-8, or UTF-16 with a byte order mark as PowerShell writes it.
+pub fn decode(mut bytes: Vec<u8>) -> Result<String, String> {
+    let unit: fn([u8; 2]) -> u16 = match bytes.as_slice() {
+        [0xFF, 0xFE, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] => u16::from_be_bytes,
+        _ => {
+            if bytes.starts_with("\u{FEFF}".as_bytes()) {
+                bytes.drain(..3);
+            }
+            return String::from_utf8(bytes).map_err(|error| {
+                let place = Position::of(error.as_bytes(), error.utf8_error().valid_up_to());
+                format!("{place}: not UTF-8 text; save the file as UTF-8")
+            });
+        }
+    };
+    let (pairs, odd_byte) = bytes[2..].as_chunks::<2>();
+    char::decode_utf16(pairs.iter().copied().map(unit))
+        .collect::<Result<String, _>>()
+        .ok()
+        .filter(|_| odd_byte.is_empty())
+        .ok_or_else(|| "damaged UTF-16 text; save the file as UTF-8".to_owned())
+}
+
+/// Whether a terminal or a log reader would act on the character instead of showing it.
+fn is_active(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out control characters, so that the text stays one harmless line.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len() + 8);
+    for character in text.chars() {
+        if is_active(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// At most `limit` characters of the text, with an ellipsis if there were more.
+pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => Cow::Owned(format!("{}...", &text[..end])),
+        None => Cow::Borrowed(text),
+    }
+}
+
+/// A user's value as it stands in a message: quoted, printable and of bounded length.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", printable(&shortened(text, 320)))
+}
+
+/// `a`, `a or b`, `a, b or c`.
+pub fn one_of<T: fmt::Display>(choices: impl IntoIterator<Item = T>) -> String {
+    let mut choices = choices.into_iter().peekable();
+    let mut text = String::new();
+    while let Some(choice) = choices.next() {
+        if !text.is_empty() {
+            text.push_str(if choices.peek().is_some() { ", " } else { " or " });
+        }
+        let _ = write!(text, "{choice}");
+    }
+    text
+}
+
+/// Says that `given` is no known `thing`, and which of `known` is nearest.
+pub fn unknown<'a>(thing: &str, given: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let typed = shortened(given, 100).to_lowercase();
+    let distance = |name: &&str| {
+        let unlike = 1.0 - strsim::jaro_winkler(&typed, &name.to_lowercase());
+        (unlike * 1e6) as u32
+    };
+    match known.into_iter().min_by_key(distance) {
+        Some(nearest) => {
+            format!("unknown {thing} {}; the nearest is {}", quoted(given), quoted(nearest))
+        }
+        None => format!("unknown {thing} {}", quoted(given)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_count_characters() {
+        assert_eq!(Position::of("a\nééx".as_bytes(), 6), Position { line: 2, column: 3 });
+    }
+
+    #[test]
+    fn byte_order_marks_choose_the_encoding() {
+        for bytes in [&b"\xEF\xBB\xBFa:"[..], b"\xFF\xFEa\0:\0", b"\xFE\xFF\0a\0:", b"a:"] {
+            assert_eq!(decode(bytes.to_vec()).as_deref(), Ok("a:"));
+        }
+        assert!(decode(b"a\n\xE9".to_vec()).unwrap_err().starts_with("line 2, column 1"));
+        assert!(decode(b"\xFF\xFEa".to_vec()).is_err());
+    }
+
+    #[test]
+    fn control_characters_are_spelt_out() {
+        assert_eq!(printable("a\n\x1b[2J\u{202E}é"), r"a\n\u{1b}[2J\u{202e}é");
+    }
+}

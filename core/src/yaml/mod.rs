@@ -1,0 +1,100 @@
+//! YAML to JSON, remembering where each value was written.
+//!
+//! Built on the parser's events rather than on serde, because kubectl's reading of scalars, keys
+//! and merges differs from every serde front end's, and because findings need positions.
+
+mod scalar;
+mod tree;
+
+use std::ops::Range;
+
+use granit_parser::{Event, Options, Parser, ScanError, Span, StrInput};
+
+use crate::json::Document;
+use crate::source::{SourceError, Sourced};
+use tree::Builder;
+
+/// Which rules turn YAML into JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// YAML 1.2's core schema. A repeated key is an error.
+    Standard,
+    /// What kubectl does: `yes` is true, `0644` is 420, and the last of two keys wins.
+    Kubectl,
+}
+
+/// The documents of a YAML text, one by one. It ends after its first error.
+pub(crate) struct Documents<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    builder: Builder,
+    text_length: usize,
+    failed: bool,
+}
+
+impl<'a> Documents<'a> {
+    pub fn new(text: &'a str, dialect: Dialect) -> Self {
+        let mut options = Options::default();
+        options.block_scalar_indent_at_least_one = dialect == Dialect::Kubectl;
+        Self {
+            parser: Parser::new_from_str_with_options(text, options),
+            builder: Builder::new(dialect, text.len()),
+            text_length: text.len(),
+            failed: false,
+        }
+    }
+
+    fn next_document(&mut self) -> Result<Option<Sourced>, SourceError> {
+        while let Some(event) = self.parser.next() {
+            let (event, span) = event.map_err(|error| self.syntax_error(&error))?;
+            if let Event::DocumentStart { .. } = event {
+                self.builder.forget_anchors();
+            } else if let Some(root) = self.builder.accept(event, bytes_of(span))? {
+                let (mut json, mut spans) = (String::new(), Vec::new());
+                root.write(&mut json, &mut spans);
+                let document = Document::parse(json)
+                    .map_err(|error| SourceError::new(bytes_of(span).start, error))?;
+                return Ok(Some(Sourced::translated(document, spans)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn syntax_error(&self, error: &ScanError) -> SourceError {
+        SourceError::new(error.marker().byte_offset().unwrap_or(self.text_length), error.info())
+    }
+}
+
+impl Iterator for Documents<'_> {
+    type Item = Result<Sourced, SourceError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.failed {
+            return None;
+        }
+        let next = self.next_document();
+        self.failed = next.is_err();
+        next.transpose()
+    }
+}
+
+/// Reads a text that may hold at most one document with content.
+pub(crate) fn single(text: &str, dialect: Dialect) -> Result<Option<Sourced>, SourceError> {
+    let mut only = None;
+    for document in Documents::new(text, dialect) {
+        let document = document?;
+        if document.root().is_null() {
+            continue;
+        }
+        if only.is_some() {
+            let start = document.span_of(document.root()).start;
+            return Err(SourceError::new(start, "expected one YAML document, found a second"));
+        }
+        only = Some(document);
+    }
+    Ok(only)
+}
+
+fn bytes_of(span: Span) -> Range<usize> {
+    let start = span.start.byte_offset().unwrap_or_default();
+    start..span.end.byte_offset().unwrap_or(start).max(start)
+}

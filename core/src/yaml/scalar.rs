@@ -1,0 +1,97 @@
+//! What a YAML scalar means.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use granit_parser::{ScalarStyle, Tag};
+
+use super::Dialect;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Scalar {
+    Null,
+    /// A boolean or a number, in JSON's spelling.
+    Literal(String),
+    Text(String),
+}
+
+pub(super) fn resolve(
+    text: &str,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+    dialect: Dialect,
+) -> Result<Scalar, &'static str> {
+    let typed = match tag.map(Tag::core_suffix) {
+        None => matches!(style, ScalarStyle::Plain { .. }),
+        Some(Some("int" | "float" | "bool" | "null")) => true,
+        Some(Some("binary")) => return binary(text),
+        Some(_) => false,
+    };
+    let literal = match (text, dialect) {
+        _ if !typed => None,
+        ("" | "~" | "null" | "Null" | "NULL", _) => return Ok(Scalar::Null),
+        ("true" | "True" | "TRUE", _)
+        | ("y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON", Dialect::Kubectl) => {
+            Some("true".to_owned())
+        }
+        ("false" | "False" | "FALSE", _)
+        | ("n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF", Dialect::Kubectl) => {
+            Some("false".to_owned())
+        }
+        (".nan" | ".NaN" | ".NAN", _) => return Err("JSON has no NaN; put the value in quotes"),
+        _ if matches!(split_sign(text).1, ".inf" | ".Inf" | ".INF") => {
+            return Err("JSON has no infinity; put the value in quotes");
+        }
+        _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => None,
+        (_, Dialect::Standard) => standard_number(text),
+        (_, Dialect::Kubectl) => kubectl_number(&text.replace('_', "")),
+    };
+    Ok(literal.map_or_else(|| Scalar::Text(text.to_owned()), Scalar::Literal))
+}
+
+fn binary(text: &str) -> Result<Scalar, &'static str> {
+    let packed: String = text.split_whitespace().collect();
+    let bytes = BASE64_STANDARD.decode(packed).map_err(|_| "a !!binary value must be base64")?;
+    Ok(Scalar::Text(String::from_utf8_lossy(&bytes).into_owned()))
+}
+
+fn split_sign(text: &str) -> (i128, &str) {
+    match text.strip_prefix('-') {
+        Some(rest) => (-1, rest),
+        None => (1, text.strip_prefix('+').unwrap_or(text)),
+    }
+}
+
+fn digits(text: &str, radix: u32) -> Option<i128> {
+    u64::from_str_radix(text, radix).ok().filter(|_| !text.starts_with('+')).map(i128::from)
+}
+
+fn float(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn standard_number(text: &str) -> Option<String> {
+    let (sign, unsigned) = split_sign(text);
+    let whole = match text.split_at_checked(2) {
+        Some(("0x", rest)) => digits(rest, 16),
+        Some(("0o", rest)) => digits(rest, 8),
+        _ => digits(unsigned, 10).map(|number| sign * number),
+    };
+    // Debug keeps the `.0`, so that a float is never taken for an integer.
+    whole.map(|number| number.to_string()).or_else(|| Some(format!("{:?}", float(text)?)))
+}
+
+fn kubectl_number(text: &str) -> Option<String> {
+    let (sign, unsigned) = split_sign(text);
+    let whole = match unsigned.split_at_checked(2) {
+        Some(("0x" | "0X", rest)) => digits(rest, 16),
+        Some(("0o" | "0O", rest)) => digits(rest, 8),
+        Some(("0b" | "0B", rest)) => digits(rest, 2),
+        _ if unsigned.starts_with('0') => digits(unsigned, 8),
+        _ => digits(unsigned, 10),
+    };
+    if let Some(number) = whole {
+        return Some((sign * number).to_string());
+    }
+    // kubectl writes whole floats as integers, up to where Go turns to exponents.
+    let number = float(text)?;
+    Some(if number.abs() < 1e21 { number.to_string() } else { format!("{number:e}") })
+}

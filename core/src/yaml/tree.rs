@@ -1,0 +1,222 @@
+//! Parser events to a tree with its aliases and merge keys resolved, and that tree to JSON.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::rc::Rc;
+
+use granit_parser::{Event, ScalarStyle};
+
+use super::Dialect;
+use super::scalar::{self, Scalar};
+use crate::json::write_string;
+use crate::source::SourceError;
+use crate::text;
+
+/// Writing and dropping a tree recurse, and aliases can nest deeper than the parser allows.
+const MAX_HEIGHT: usize = 256;
+
+/// Aliases may add this much, and `ALIAS_GROWTH` times the text's length: ample for people, and
+/// the end of an alias bomb.
+const ALIAS_ALLOWANCE: usize = 1 << 20;
+const ALIAS_GROWTH: usize = 16;
+
+pub(super) struct Node {
+    content: Content,
+    span: Range<usize>,
+    /// About the length of its JSON.
+    size: usize,
+    height: usize,
+}
+
+enum Content {
+    Scalar(Scalar),
+    /// An unquoted `<<`.
+    MergeKey,
+    List(Vec<Rc<Node>>),
+    Map(Vec<Member>),
+}
+
+#[derive(Clone)]
+struct Member {
+    name: String,
+    name_span: Range<usize>,
+    value: Rc<Node>,
+}
+
+/// A list or map whose end has not come. A map's children alternate between key and value.
+struct Open {
+    is_map: bool,
+    anchor: usize,
+    start: usize,
+    children: Vec<Rc<Node>>,
+}
+
+pub(super) struct Builder {
+    dialect: Dialect,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Rc<Node>>,
+    alias_budget: usize,
+}
+
+impl Builder {
+    pub fn new(dialect: Dialect, text_length: usize) -> Self {
+        let alias_budget = ALIAS_ALLOWANCE + ALIAS_GROWTH * text_length;
+        Self { dialect, open: Vec::new(), anchors: HashMap::new(), alias_budget }
+    }
+
+    pub fn forget_anchors(&mut self) {
+        self.anchors.clear();
+    }
+
+    /// Takes one event, and returns the document's root once it is whole.
+    pub fn accept(
+        &mut self,
+        event: Event<'_>,
+        span: Range<usize>,
+    ) -> Result<Option<Rc<Node>>, SourceError> {
+        let start = span.start;
+        let (node, anchor) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let content = if value == "<<" && matches!(style, ScalarStyle::Plain { .. }) {
+                    Content::MergeKey
+                } else if self.dialect == Dialect::Standard && self.awaits_key() {
+                    Content::Scalar(Scalar::Text(value.to_string()))
+                } else {
+                    let scalar = scalar::resolve(&value, style, tag.as_deref(), self.dialect);
+                    Content::Scalar(scalar.map_err(|problem| SourceError::new(start, problem))?)
+                };
+                (Rc::new(Node { content, span, size: value.len() + 3, height: 0 }), anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => (self.alias(anchor_id, start)?, 0),
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+                let is_map = matches!(event, Event::MappingStart { .. });
+                self.open.push(Open { is_map, anchor: anchor_id, start, children: Vec::new() });
+                return Ok(None);
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(open) = self.open.pop() else { return Ok(None) };
+                let anchor = open.anchor;
+                (Rc::new(self.close(open, span.end)?), anchor)
+            }
+            _ => return Ok(None),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, Rc::clone(&node));
+        }
+        let Some(parent) = self.open.last_mut() else { return Ok(Some(node)) };
+        parent.children.push(node);
+        Ok(None)
+    }
+
+    fn awaits_key(&self) -> bool {
+        self.open.last().is_some_and(|open| open.is_map && open.children.len() % 2 == 0)
+    }
+
+    fn alias(&mut self, anchor: usize, offset: usize) -> Result<Rc<Node>, SourceError> {
+        let node = self.anchors.get(&anchor);
+        let node = node.ok_or_else(|| SourceError::new(offset, "the alias contains itself"))?;
+        let rest = self.alias_budget.checked_sub(node.size);
+        self.alias_budget =
+            rest.ok_or_else(|| SourceError::new(offset, "aliases expand the text too much"))?;
+        Ok(Rc::clone(node))
+    }
+
+    fn close(&self, open: Open, end: usize) -> Result<Node, SourceError> {
+        let size = 2 + open.children.iter().map(|child| child.size).sum::<usize>();
+        let height = 1 + open.children.iter().map(|child| child.height).max().unwrap_or(0);
+        if height > MAX_HEIGHT {
+            return Err(SourceError::new(open.start, format!("nested over {MAX_HEIGHT} deep")));
+        }
+        let content = if open.is_map {
+            Content::Map(self.members(&open.children)?)
+        } else {
+            Content::List(open.children)
+        };
+        Ok(Node { content, span: open.start..end, size, height })
+    }
+
+    fn members(&self, children: &[Rc<Node>]) -> Result<Vec<Member>, SourceError> {
+        // Each with whether it was written here rather than merged in.
+        let mut given = Vec::with_capacity(children.len() / 2);
+        for [key, value] in children.as_chunks().0 {
+            match &key.content {
+                Content::MergeKey => {
+                    given.extend(merged(value)?.into_iter().map(|member| (member, false)));
+                }
+                Content::Scalar(Scalar::Text(name) | Scalar::Literal(name)) => {
+                    let (name, name_span) = (name.clone(), key.span.clone());
+                    given.push((Member { name, name_span, value: Rc::clone(value) }, true));
+                }
+                _ => return Err(SourceError::new(key.span.start, "a key must be a string")),
+            }
+        }
+        let mut places = HashMap::with_capacity(given.len());
+        let mut kept: Vec<&(Member, bool)> = Vec::with_capacity(given.len());
+        for entry @ (member, is_written) in &given {
+            match places.entry(member.name.as_str()) {
+                Entry::Vacant(place) => {
+                    place.insert(kept.len());
+                    kept.push(entry);
+                }
+                Entry::Occupied(place) => match (self.dialect, kept[*place.get()].1, is_written) {
+                    (Dialect::Standard, true, true) => {
+                        let problem = format!("the key {} is repeated", text::quoted(&member.name));
+                        return Err(SourceError::new(member.name_span.start, problem));
+                    }
+                    (Dialect::Standard, true, false) => {}
+                    _ => kept[*place.get()] = entry,
+                },
+            }
+        }
+        Ok(kept.into_iter().map(|(member, _)| member.clone()).collect())
+    }
+}
+
+/// The members that `<<` brings in, the strongest last.
+fn merged(value: &Rc<Node>) -> Result<Vec<Member>, SourceError> {
+    let sources = match &value.content {
+        Content::List(maps) => maps.as_slice(),
+        _ => std::slice::from_ref(value),
+    };
+    let mut members = Vec::new();
+    for source in sources.iter().rev() {
+        let Content::Map(more) = &source.content else {
+            return Err(SourceError::new(source.span.start, "<< needs a map or a list of maps"));
+        };
+        members.extend_from_slice(more);
+    }
+    Ok(members)
+}
+
+impl Node {
+    /// Writes the JSON, and one span for each value and member name in it.
+    pub fn write(&self, json: &mut String, spans: &mut Vec<Range<usize>>) {
+        spans.push(self.span.clone());
+        match &self.content {
+            Content::Scalar(Scalar::Null) => json.push_str("null"),
+            Content::Scalar(Scalar::Literal(literal)) => json.push_str(literal),
+            Content::Scalar(Scalar::Text(text)) => write_string(json, text),
+            Content::MergeKey => write_string(json, "<<"),
+            Content::List(items) => {
+                json.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    json.push_str(if index > 0 { "," } else { "" });
+                    item.write(json, spans);
+                }
+                json.push(']');
+            }
+            Content::Map(members) => {
+                json.push('{');
+                for (index, member) in members.iter().enumerate() {
+                    json.push_str(if index > 0 { "," } else { "" });
+                    spans.push(member.name_span.clone());
+                    write_string(json, &member.name);
+                    json.push(':');
+                    member.value.write(json, spans);
+                }
+                json.push('}');
+            }
+        }
+    }
+}
