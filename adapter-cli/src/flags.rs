@@ -3,7 +3,7 @@
 use clap::{Parser, Subcommand};
 use doorward_core::internal::ConfigFlags;
 
-use crate::{policies, review};
+use crate::{policies, review, webhooks};
 
 /// Kubernetes admission policies, with the verdict that the cluster would give
 #[derive(Parser)]
@@ -20,4 +20,5 @@ pub(crate) struct Flags {
 pub(crate) enum Command {
     Review(review::Flags),
     Policies(policies::Flags),
+    Webhooks(webhooks::Flags),
 }

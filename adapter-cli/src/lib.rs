@@ -12,6 +12,7 @@ mod failure;
 mod flags;
 mod policies;
 mod review;
+mod webhooks;
 
 use std::process::ExitCode;
 
@@ -36,9 +37,12 @@ pub fn run(policies: EngineBuilder) -> ExitCode {
 
 fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> {
     let settings = flags.config.inputs().load()?;
-    let engine = Connector::default().build(policies, &settings)?;
+    let engine = || Connector::default().build(policies, &settings);
+    // These only describe the policies, so they work where the settings' cluster is out of reach.
+    let described = || policies.build(&settings.without_state());
     match flags.command {
-        Command::Review(flags) => review::run(&flags, &engine),
-        Command::Policies(flags) => policies::run(&flags, &engine),
+        Command::Review(flags) => review::run(&flags, &engine()?),
+        Command::Policies(flags) => policies::run(&flags, &described()?),
+        Command::Webhooks(flags) => webhooks::run(flags, &described()?, &settings),
     }
 }

@@ -39,6 +39,7 @@ mod policies;
 mod policy;
 #[cfg(feature = "program")]
 mod program;
+mod registration;
 mod review;
 mod settings;
 mod source;
@@ -68,6 +69,9 @@ pub mod internal {
     pub use crate::program::{
         ConfigFlags, LogFormat, LogLevel, TROUBLE, complain, fail, start_logging,
     };
+    pub use crate::registration::{Authority, Registration, Subject, Target};
+    pub use crate::yaml::to_yaml;
+    pub use crate::kubernetes::names::{is_label, is_subdomain};
     pub use crate::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
     pub use crate::settings::{Auth, CONFIG_VARIABLE, Eks, Inputs, Live, StateSource};
     pub use crate::state::{ClusterState, MemoryState, StateError};

@@ -54,6 +54,7 @@ impl EngineBuilder {
         let compiled = || self.compiled.iter().map(|policy| policy.name.as_str());
         settings.check_enabled(compiled())?;
         settings.check_configured(compiled())?;
+        settings.registration().check(settings, compiled())?;
         let policies: Vec<_> = (self.compiled.iter())
             .map(|policy| (policy.install)(&policy.name, settings))
             .collect::<Result<_, _>>()?;

@@ -65,11 +65,13 @@ fn is_word(word: &str) -> bool {
     word.len() <= 63 && is_bounded(word, is_word_byte)
 }
 
-pub(crate) fn is_label(name: &str) -> bool {
+/// Whether it can name a Namespace or a Service.
+pub fn is_label(name: &str) -> bool {
     name.len() <= 63 && is_dns_part(name)
 }
 
-pub(crate) fn is_subdomain(name: &str) -> bool {
+/// Whether it can name an object of most kinds.
+pub fn is_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_dns_part)
 }
 

@@ -8,6 +8,7 @@ use super::Check::{self, All, Each, Is, Object, With};
 use super::Form::OneOf;
 use super::metadata::LABELS;
 use super::names::{LABEL_VALUE, QUALIFIED_NAME};
+use crate::json::Document;
 use crate::policy::{FaultKind, Field};
 
 pub(crate) const SELECTOR: Check =
@@ -78,6 +79,12 @@ struct Requirement {
 }
 
 impl LabelSelector {
+    /// The first reason for which an API server would refuse it.
+    pub fn problem(&self) -> Option<String> {
+        let document = Document::parse(serde_json::to_string(self).ok()?).ok()?;
+        Field::faults_of(document.root(), |selector| SELECTOR.apply(selector)).1.first().map(ToString::to_string)
+    }
+
     /// With one more requirement.
     pub fn and(mut self, key: &str, operator: Operator, values: &[&str]) -> Self {
         let values = values.iter().map(|&value| value.to_owned()).collect();

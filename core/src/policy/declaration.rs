@@ -55,6 +55,8 @@ pub struct Declaration {
     pub(crate) reads: Vec<Resource>,
     /// The paths of the webhook that it replaces.
     pub(crate) upstream_paths: Vec<(&'static str, Phase)>,
+    /// False if it only ever warns or records.
+    pub(crate) can_deny: bool,
     /// What its registration selects, unless the settings say otherwise.
     pub(crate) namespace_selector: LabelSelector,
     pub(crate) object_selector: LabelSelector,
@@ -70,6 +72,7 @@ impl Declaration {
             validates: Vec::new(),
             reads: Vec::new(),
             upstream_paths: Vec::new(),
+            can_deny: true,
             namespace_selector: LabelSelector::default(),
             object_selector: LabelSelector::default(),
         }

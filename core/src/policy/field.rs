@@ -28,9 +28,14 @@ impl<'a> Field<'a> {
 
     /// Reads a value that is not under review. There is no result if `read` finds any fault.
     pub(crate) fn read_apart<T>(value: Json<'_>, read: impl FnOnce(Field<'_>) -> T) -> Option<T> {
+        let (result, faults) = Self::faults_of(value, read);
+        faults.is_empty().then_some(result)
+    }
+
+    /// Reads a value that is not under review, and returns the faults found as well.
+    pub(crate) fn faults_of<T>(value: Json<'_>, read: impl FnOnce(Field<'_>) -> T) -> (T, Vec<Fault>) {
         let report = Report::default();
-        let result = read(Field::new(value, Trail::ROOT, &report));
-        (report.fault_count() == 0).then_some(result)
+        (read(Field::new(value, Trail::ROOT, &report)), report.findings.take().faults)
     }
 
     /// A field of this structure.

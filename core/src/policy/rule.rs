@@ -26,6 +26,10 @@ impl Rule {
         }
     }
 
+    pub(crate) fn has_any_resource(&self) -> bool {
+        self.resources.iter().any(|pattern| pattern.starts_with('*'))
+    }
+
     pub(crate) fn matches(&self, request: &Request<'_>) -> bool {
         let covers = |pattern: &str, given: &str| pattern == "*" || pattern == given;
         let covers_resource = |pattern: &String| {

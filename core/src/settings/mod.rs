@@ -14,6 +14,7 @@ pub(crate) use schema::RouteSetting;
 pub use schema::{Auth, Eks, Live, StateSource};
 
 use crate::engine::Handling;
+use crate::registration::RegistrationSettings;
 use crate::text;
 use error::Place;
 use layers::Table;
@@ -83,6 +84,13 @@ impl Settings {
         &self.state
     }
 
+    /// The same, with no source of cluster state.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_state(&self) -> Self {
+        Self { state: StateSource::None, ..self.clone() }
+    }
+
     /// Who may call.
     #[doc(hidden)]
     pub fn auth(&self) -> &Auth {
@@ -93,6 +101,10 @@ impl Settings {
     #[doc(hidden)]
     pub fn policy_files(&self) -> &[PathBuf] {
         &self.schema.policy_files
+    }
+
+    pub(crate) fn registration(&self) -> &RegistrationSettings {
+        &self.schema.registration
     }
 
     pub(crate) fn routes(&self) -> &[RouteSetting] {

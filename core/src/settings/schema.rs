@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::Unread;
+use crate::registration::RegistrationSettings;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a map of settings")]
@@ -16,6 +17,7 @@ pub(super) struct Schema {
     pub state: StateSettings,
     pub routes: Vec<RouteSetting>,
     pub auth: Auth,
+    pub registration: RegistrationSettings,
 }
 
 #[derive(Clone, Deserialize)]

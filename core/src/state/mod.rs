@@ -16,6 +16,7 @@ pub struct Resource {
     versions: Vec<String>,
     kind: String,
     plural: String,
+    is_cached: bool,
 }
 
 impl Resource {
@@ -26,12 +27,30 @@ impl Resource {
             versions: versions.iter().map(|&version| version.to_owned()).collect(),
             kind: kind.to_owned(),
             plural: plural.to_owned(),
+            is_cached: false,
         }
     }
 
     /// Namespaces, whose labels selectors read.
+    #[doc(hidden)]
     pub fn namespaces() -> Self {
-        Self::new("", &["v1"], "Namespace", "namespaces")
+        Self::new("", &["v1"], "Namespace", "namespaces").cached()
+    }
+
+    /// Lets the server answer lookups from a watch, a moment behind the cluster.
+    pub(crate) fn cached(self) -> Self {
+        Self { is_cached: true, ..self }
+    }
+
+    /// Whether a lookup may be answered from a watch.
+    #[doc(hidden)]
+    pub fn is_cached(&self) -> bool {
+        self.is_cached
+    }
+
+    /// The RBAC verbs that reading it takes.
+    pub(crate) fn verbs(&self) -> &'static [&'static str] {
+        if self.is_cached { &["list", "watch"] } else { &["list"] }
     }
 
     /// Its API group.

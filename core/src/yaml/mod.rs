@@ -3,6 +3,7 @@
 //! Built on the parser's events rather than on serde, because kubectl's reading of scalars, keys
 //! and merges differs from every serde front end's, and because findings need positions.
 
+mod emit;
 mod scalar;
 mod tree;
 
@@ -12,6 +13,7 @@ use granit_parser::{Event, Options, Parser, ScanError, Span, StrInput};
 
 use crate::json::Document;
 use crate::source::{SourceError, Sourced};
+pub use emit::to_yaml;
 use tree::Builder;
 
 /// Which rules turn YAML into JSON.

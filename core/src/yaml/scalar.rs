@@ -25,8 +25,15 @@ pub(super) fn resolve(
         Some(Some("binary")) => return binary(text),
         Some(_) => false,
     };
+    if typed { infer(text, dialect) } else { Ok(Scalar::Text(text.to_owned())) }
+}
+
+pub(super) fn is_text_when_plain(text: &str) -> bool {
+    matches!(infer(text, Dialect::Kubectl), Ok(Scalar::Text(_)))
+}
+
+fn infer(text: &str, dialect: Dialect) -> Result<Scalar, &'static str> {
     let literal = match (text, dialect) {
-        _ if !typed => None,
         ("" | "~" | "null" | "Null" | "NULL", _) => return Ok(Scalar::Null),
         ("true" | "True" | "TRUE", _)
         | ("y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON", Dialect::Kubectl) => {

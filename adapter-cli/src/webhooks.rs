@@ -1,0 +1,146 @@
+//! `doorward webhooks`: the objects that make an API server call Doorward.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use doorward_core::internal::{
+    Authority, Document, FileError, Registration, Subject, TOKEN_PREFIX, Target, complain, is_label,
+    is_subdomain, read_text, to_yaml,
+};
+use doorward_core::{Engine, Settings};
+use serde_json::json;
+
+use crate::{Failure, PROGRAM};
+
+/// Print the webhook configurations for the enabled policies
+///
+/// Selectors, failure policy and timeout come from the setting `registration`.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  doorward webhooks --ca-bundle ca.crt --rbac | kubectl apply -f -
+  doorward webhooks --service doorward --namespace admission --cert-manager doorward
+  doorward webhooks --url \"$FUNCTION_URL\" --config doorward.yaml")]
+pub(crate) struct Flags {
+    /// Call this Service
+    #[arg(long, value_name = "NAME", default_value = "doorward", value_parser = label)]
+    service: String,
+
+    /// The Service's port
+    #[arg(long, default_value = "443", value_parser = clap::value_parser!(u16).range(1..))]
+    port: u16,
+
+    /// Doorward's namespace, which no webhook covers [default: registration.namespace]
+    #[arg(long, short, value_parser = label)]
+    namespace: Option<String>,
+
+    /// Call this https URL instead, with the first of auth.tokens in its path
+    #[arg(long, value_parser = https_url, conflicts_with_all = ["service", "port"])]
+    url: Option<String>,
+
+    /// Leave the token out of the URL, because the API server sends it as a bearer token
+    #[arg(long, requires = "url")]
+    bearer: bool,
+
+    /// Trust the certificate authorities in this PEM file
+    #[arg(long, value_name = "FILE")]
+    ca_bundle: Option<PathBuf>,
+
+    /// Have cert-manager inject the authority of this Certificate
+    #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with = "ca_bundle")]
+    cert_manager: Option<String>,
+
+    /// Add the role that the policies need to read cluster state
+    #[arg(long)]
+    rbac: bool,
+
+    /// Grant the role to this service account of Doorward's namespace
+    #[arg(long, value_name = "NAME", default_value = "doorward", requires = "rbac", value_parser = subdomain)]
+    service_account: String,
+
+    /// Grant the role to this group instead
+    #[arg(long, value_name = "NAME", requires = "rbac", conflicts_with = "service_account")]
+    group: Option<String>,
+
+    /// The name of the printed objects
+    #[arg(long, default_value = "doorward", value_parser = subdomain)]
+    name: String,
+
+    /// The form of the output
+    #[arg(long, short, value_enum, default_value = "yaml")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Yaml,
+    Json,
+}
+
+pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
+    let registration = Registration::new(engine, settings, flags.namespace.as_deref());
+    let target = match (flags.url, settings.auth().tokens.first()) {
+        (Some(url), Some(token)) if !flags.bearer => Target::Url(with_token(&url, token)?),
+        (Some(url), _) => Target::Url(url),
+        (None, _) => Target::Service(flags.service, flags.port),
+    };
+    let authority = match (&flags.ca_bundle, flags.cert_manager) {
+        (Some(file), _) => Authority::Bundle(read_bundle(file)?),
+        (None, Some(name)) if name.contains('/') => Authority::CertManager(name),
+        (None, Some(name)) => Authority::CertManager(format!("{}/{name}", registration.namespace())),
+        (None, None) => Authority::System,
+    };
+    // The role comes first, so that it is there when the first call is.
+    let subject = flags.group.map_or(Subject::ServiceAccount(flags.service_account), Subject::Group);
+    let mut objects = if flags.rbac { registration.rbac(&flags.name, &subject) } else { Vec::new() };
+    objects.extend(registration.configurations(&flags.name, &target, &authority)?);
+    if matches!((&target, &authority), (Target::Service(..), Authority::System)) {
+        complain(PROGRAM, "warning: without --ca-bundle or --cert-manager, the API server will not trust the Service");
+    }
+    let mut out = io::stdout().lock();
+    match flags.output {
+        Format::Json => writeln!(out, "{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
+        Format::Yaml => {
+            for object in objects {
+                let object = Document::parse(object.to_string()).map_err(Failure::trouble)?;
+                write!(out, "---\n{}", to_yaml(object.root()))?;
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn with_token(url: &str, token: &str) -> Result<String, Failure> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_~.=".contains(&byte);
+    if !token.bytes().all(is_plain) || token.bytes().all(|byte| byte == b'.') {
+        return Err(Failure::trouble("auth.tokens: the first token cannot stand in a URL; use only letters, digits and -_~.=, or give --bearer"));
+    }
+    Ok(format!("{}{TOKEN_PREFIX}{token}", url.trim_end_matches('/')))
+}
+
+fn read_bundle(file: &Path) -> Result<String, FileError> {
+    let pem = read_text(file)?;
+    if pem.contains("PRIVATE KEY-----") {
+        return Err(FileError::new(file, "holds a private key, which must not go into the cluster"));
+    }
+    if !pem.contains("-----BEGIN CERTIFICATE-----") {
+        return Err(FileError::new(file, "holds no certificate in PEM"));
+    }
+    Ok(pem)
+}
+
+fn https_url(url: &str) -> Result<String, &'static str> {
+    let host = url.strip_prefix("https://").and_then(|rest| rest.split('/').next()).filter(|host| !host.is_empty());
+    if host.ok_or("an API server calls only https:// URLs")?.contains('@') || url.contains(['?', '#', ' ']) {
+        return Err("an API server refuses a URL with a user, a query, a fragment or a space");
+    }
+    Ok(url.to_owned())
+}
+
+fn label(name: &str) -> Result<String, &'static str> {
+    is_label(name).then(|| name.to_owned()).ok_or("expected lower-case letters, digits and '-'")
+}
+
+fn subdomain(name: &str) -> Result<String, &'static str> {
+    is_subdomain(name).then(|| name.to_owned()).ok_or("expected lower-case letters, digits, '-' and '.'")
+}
