@@ -64,16 +64,16 @@ pub mod internal {
     };
     pub use crate::gateway::{Gateway, HEALTHY, Head, Probe, Refusal, Route, TOKEN_PREFIX};
     pub use crate::json::Document;
+    pub use crate::kubernetes::names::{is_label, is_subdomain};
     pub use crate::manifest::{FileError, files_at, read_text};
     #[cfg(feature = "program")]
     pub use crate::program::{
         ConfigFlags, LogFormat, LogLevel, TROUBLE, complain, fail, start_logging,
     };
     pub use crate::registration::{Authority, Registration, Subject, Target};
-    pub use crate::yaml::to_yaml;
-    pub use crate::kubernetes::names::{is_label, is_subdomain};
     pub use crate::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
     pub use crate::settings::{Auth, CONFIG_VARIABLE, Eks, Inputs, Live, StateSource};
     pub use crate::state::{ClusterState, MemoryState, StateError};
     pub use crate::text::{Position, printable, quoted};
+    pub use crate::yaml::to_yaml;
 }

@@ -40,8 +40,10 @@ pub enum Mutations {
 #[serde(default)]
 pub struct Handling {
     /// For its denials.
+    #[serde(deserialize_with = "crate::settings::by_name")]
     pub mode: Mode,
     /// For its patches.
+    #[serde(deserialize_with = "crate::settings::by_name")]
     pub mutations: Mutations,
     exceptions: Vec<Exception>,
 }

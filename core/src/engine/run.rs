@@ -138,7 +138,10 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let ended = catch_unwind(AssertUnwindSafe(|| work(&context)))
             .unwrap_or_else(|_| Err(Fault::failed("the policy panicked; this is a bug in it")));
         let mut findings = report.findings.into_inner();
-        if let Err(fault) = ended {
+        // An edit below a value of the wrong type fails for a reason that is already reported.
+        if let Err(fault) = ended
+            && !findings.faults.iter().any(|earlier| earlier.explains(&fault))
+        {
             findings.add(fault.kind(), || fault);
         }
         findings

@@ -107,8 +107,8 @@ fn divisor(reference: Field<'_>) {
             "1, one of 1k to 1E, or one of 1Ki to 1Ei",
         ),
     };
-    // The API server compares the canonical spelling, which keeps any exponent but 0.
-    if !is_unit || divisor.notation == Notation::Exponent && !equals(Quantity::whole(1)) {
+    // The API server compares spellings, and keeps an exponent in them.
+    if !is_unit || divisor.notation == Notation::Exponent {
         field.invalid(format_args!("must be {units}"));
     }
 }

@@ -73,6 +73,7 @@ pub(crate) struct LabelSelector {
 #[serde(deny_unknown_fields)]
 struct Requirement {
     key: String,
+    #[serde(deserialize_with = "crate::settings::by_name")]
     operator: Operator,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     values: Vec<String>,
@@ -82,7 +83,10 @@ impl LabelSelector {
     /// The first reason for which an API server would refuse it.
     pub fn problem(&self) -> Option<String> {
         let document = Document::parse(serde_json::to_string(self).ok()?).ok()?;
-        Field::faults_of(document.root(), |selector| SELECTOR.apply(selector)).1.first().map(ToString::to_string)
+        Field::faults_of(document.root(), |selector| SELECTOR.apply(selector))
+            .1
+            .first()
+            .map(ToString::to_string)
     }
 
     /// With one more requirement.

@@ -91,6 +91,11 @@ impl Fault {
         Self::new(FaultKind::Failed, FieldPath::root(), cause)
     }
 
+    pub(crate) fn explains(&self, other: &Self) -> bool {
+        [self.kind, other.kind] == [FaultKind::Unreadable; 2]
+            && other.field.0.starts_with(&self.field.0)
+    }
+
     /// Its kind.
     pub fn kind(&self) -> FaultKind {
         self.kind

@@ -33,7 +33,10 @@ impl<'a> Field<'a> {
     }
 
     /// Reads a value that is not under review, and returns the faults found as well.
-    pub(crate) fn faults_of<T>(value: Json<'_>, read: impl FnOnce(Field<'_>) -> T) -> (T, Vec<Fault>) {
+    pub(crate) fn faults_of<T>(
+        value: Json<'_>,
+        read: impl FnOnce(Field<'_>) -> T,
+    ) -> (T, Vec<Fault>) {
         let report = Report::default();
         (read(Field::new(value, Trail::ROOT, &report)), report.findings.take().faults)
     }

@@ -73,8 +73,15 @@ impl Registration {
 }
 
 impl Webhook {
-    fn new(name: &str, phase: Phase, policies: &[&Installed], settings: &RegistrationSettings, left_out: &[&str]) -> Option<Self> {
-        let policies: Vec<_> = policies.iter().filter(|it| !it.declaration.rules(phase).is_empty()).collect();
+    fn new(
+        name: &str,
+        phase: Phase,
+        policies: &[&Installed],
+        settings: &RegistrationSettings,
+        left_out: &[&str],
+    ) -> Option<Self> {
+        let policies: Vec<_> =
+            policies.iter().filter(|it| !it.declaration.rules(phase).is_empty()).collect();
         let first = &policies.first()?.declaration;
         let mut rules = Vec::new();
         for rule in policies.iter().flat_map(|policy| policy.declaration.rules(phase)) {
@@ -87,18 +94,28 @@ impl Webhook {
             handling.mode == Mode::Enforce && policy.declaration.can_deny
                 || phase == Phase::Mutate && handling.mutations == Mutations::Apply
         });
-        let has_wildcard = |policy: &&&&Installed| policy.declaration.rules(phase).iter().any(Rule::has_any_resource);
+        let has_wildcard = |policy: &&&&Installed| {
+            policy.declaration.rules(phase).iter().any(Rule::has_any_resource)
+        };
         let given = settings.webhooks.get(name).cloned().unwrap_or_default();
-        let namespaces = given.namespace_selector.unwrap_or_else(|| first.namespace_selector.clone());
+        let namespaces =
+            given.namespace_selector.unwrap_or_else(|| first.namespace_selector.clone());
         Some(Self {
             name: name.to_owned(),
             phase,
             rules,
             namespace_selector: namespaces.and(NAME_LABEL, Operator::NotIn, left_out),
             object_selector: given.object_selector.unwrap_or_else(|| first.object_selector.clone()),
-            failure_policy: given.failure_policy.unwrap_or(if can_stop_or_change { FailurePolicy::Fail } else { FailurePolicy::Ignore }),
+            failure_policy: given.failure_policy.unwrap_or(if can_stop_or_change {
+                FailurePolicy::Fail
+            } else {
+                FailurePolicy::Ignore
+            }),
             timeout_seconds: given.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
-            wildcard_policy: policies.iter().find(has_wildcard).map(|policy| policy.name.to_string()),
+            wildcard_policy: policies
+                .iter()
+                .find(has_wildcard)
+                .map(|policy| policy.name.to_string()),
         })
     }
 }

@@ -12,7 +12,8 @@ use crate::settings::SetupError;
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// Leader election and node heartbeats must never wait for a webhook.
-const NO_LEASES: &str = "request.resource.group != 'coordination.k8s.io' || request.resource.resource != 'leases'";
+const NO_LEASES: &str =
+    "request.resource.group != 'coordination.k8s.io' || request.resource.resource != 'leases'";
 
 /// Where the API server finds Doorward.
 pub enum Target {
@@ -42,7 +43,12 @@ pub enum Subject {
 
 impl Registration {
     /// The webhook configuration of each phase that has any webhook.
-    pub fn configurations(&self, name: &str, target: &Target, authority: &Authority) -> Result<Vec<Value>, SetupError> {
+    pub fn configurations(
+        &self,
+        name: &str,
+        target: &Target,
+        authority: &Authority,
+    ) -> Result<Vec<Value>, SetupError> {
         let wildcard = self.webhooks.iter().find_map(|webhook| webhook.wildcard_policy.as_ref());
         if let Some(policy) = wildcard.filter(|_| !self.allows_wildcards) {
             return Err(SetupError::new(format_args!(
@@ -53,7 +59,10 @@ impl Registration {
         if let Authority::CertManager(certificate) = authority {
             metadata["annotations"] = json!({"cert-manager.io/inject-ca-from": certificate});
         }
-        let kinds = [(Phase::Mutate, "MutatingWebhookConfiguration"), (Phase::Validate, "ValidatingWebhookConfiguration")];
+        let kinds = [
+            (Phase::Mutate, "MutatingWebhookConfiguration"),
+            (Phase::Validate, "ValidatingWebhookConfiguration"),
+        ];
         let configurations = kinds.into_iter().filter_map(|(phase, kind)| {
             let of_phase = self.webhooks.iter().filter(|webhook| webhook.phase == phase);
             let webhooks: Vec<_> = of_phase.map(|webhook| self.webhook(webhook, target, authority)).collect();
@@ -67,7 +76,9 @@ impl Registration {
     fn webhook(&self, webhook: &Webhook, target: &Target, authority: &Authority) -> Value {
         let path = format!("/{}/{}", webhook.phase, webhook.name);
         let mut client = match target {
-            Target::Service(name, port) => json!({"service": {"namespace": self.namespace, "name": name, "port": port, "path": path}}),
+            Target::Service(name, port) => {
+                json!({"service": {"namespace": self.namespace, "name": name, "port": port, "path": path}})
+            }
             Target::Url(url) => json!({"url": format!("{}{path}", url.trim_end_matches('/'))}),
         };
         if let Authority::Bundle(pem) = authority {
@@ -95,13 +106,16 @@ impl Registration {
 
     /// A role with just what the policies look up, and its binding. None if they look up nothing.
     pub fn rbac(&self, name: &str, subject: &Subject) -> Vec<Value> {
-        let resources: BTreeSet<_> = self.reads.iter().map(|it| (it.group(), it.plural(), it.verbs())).collect();
+        let resources: BTreeSet<_> =
+            self.reads.iter().map(|it| (it.group(), it.plural(), it.verbs())).collect();
         if resources.is_empty() {
             return Vec::new();
         }
         let rules = resources.iter().map(|(group, plural, verbs)| json!({"apiGroups": [group], "resources": [plural], "verbs": verbs}));
         let subject = match subject {
-            Subject::ServiceAccount(name) => json!({"kind": "ServiceAccount", "namespace": self.namespace, "name": name}),
+            Subject::ServiceAccount(name) => {
+                json!({"kind": "ServiceAccount", "namespace": self.namespace, "name": name})
+            }
             Subject::Group(name) => json!({"apiGroup": RBAC, "kind": "Group", "name": name}),
         };
         let (api_version, metadata) = (format!("{RBAC}/v1"), json!({"name": name}));

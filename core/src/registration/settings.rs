@@ -34,6 +34,7 @@ impl Default for RegistrationSettings {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct WebhookSettings {
+    #[serde(deserialize_with = "given_by_name")]
     pub failure_policy: Option<FailurePolicy>,
     pub timeout_seconds: Option<u8>,
     pub namespace_selector: Option<LabelSelector>,
@@ -46,21 +47,36 @@ pub(super) enum FailurePolicy {
     Ignore,
 }
 
+fn given_by_name<'de, D: serde::Deserializer<'de>>(
+    given: D,
+) -> Result<Option<FailurePolicy>, D::Error> {
+    crate::settings::by_name(given).map(Some)
+}
+
 impl RegistrationSettings {
     /// Finds what an API server would refuse, while the place of the setting is still known.
-    pub fn check<'a>(&self, settings: &Settings, compiled: impl Iterator<Item = &'a str> + Clone) -> Result<(), SetupError> {
+    pub fn check<'a>(
+        &self,
+        settings: &Settings,
+        compiled: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<(), SetupError> {
         let key = |name: &str| format!("registration.webhooks.{name}");
         let named = self.webhooks.keys().map(|name| (key(name), name));
         settings.check_known(named, compiled.chain([ALL_DOCUMENTS]))?;
-        let excluded = self.exclude_namespaces.iter().map(|name| ("registration.exclude_namespaces", name));
+        let excluded =
+            self.exclude_namespaces.iter().map(|name| ("registration.exclude_namespaces", name));
         for (key, name) in excluded.chain([("registration.namespace", &self.namespace)]) {
             if !LABEL.accepts(name) {
-                return Err(settings.error_at(key, format_args!("{} must be {}", text::quoted(name), LABEL.expected())));
+                return Err(settings.error_at(
+                    key,
+                    format_args!("{} must be {}", text::quoted(name), LABEL.expected()),
+                ));
             }
         }
         for (name, webhook) in &self.webhooks {
             let problem_of = |selector: &Option<LabelSelector>| selector.as_ref()?.problem();
-            let is_out_of_range = webhook.timeout_seconds.is_some_and(|seconds| !(1..=30).contains(&seconds));
+            let is_out_of_range =
+                webhook.timeout_seconds.is_some_and(|seconds| !(1..=30).contains(&seconds));
             for (member, problem) in [
                 ("timeout_seconds", is_out_of_range.then(|| "must be from 1 to 30".to_owned())),
                 ("namespace_selector", problem_of(&webhook.namespace_selector)),

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use config::{ConfigError, Value, ValueKind};
-use serde::de::DeserializeOwned;
+use serde::de::{Deserialize, DeserializeOwned, Deserializer, IntoDeserializer};
 
 use super::layers::Table;
 use crate::manifest::FileError;
@@ -27,10 +27,11 @@ impl From<FileError> for SetupError {
     }
 }
 
-/// A key such as `routes[0].path` in the merged settings.
+/// A key such as `routes[0].path`.
 #[derive(Clone, Copy)]
 pub(super) struct Place<'a> {
-    pub tree: &'a Table,
+    /// Unmerged, because merging forgets where a table was written. The strongest is last.
+    pub layers: &'a [Table],
     pub key: &'a str,
 }
 
@@ -40,7 +41,9 @@ impl<'a> Place<'a> {
     }
 
     pub fn error(self, problem: impl Display) -> SetupError {
-        let origin = origin_in_table(self.tree, self.key).map(|origin| format!("{origin}: "));
+        let origins = self.layers.iter().rev().filter_map(|layer| origin_in_table(layer, self.key));
+        let origin =
+            origins.min_by_key(|(missing, _)| *missing).map(|(_, origin)| format!("{origin}: "));
         SetupError::new(format!("{}{}: {problem}", origin.unwrap_or_default(), self.key))
     }
 
@@ -67,6 +70,13 @@ impl<'a> Place<'a> {
             }
         })
     }
+}
+
+/// Reads a word into an enum. Left to itself, `config` would not say which words there are.
+pub(crate) fn by_name<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    given: D,
+) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(given)?.into_deserializer())
 }
 
 /// The key that an error is about, and what it says of it.
@@ -109,8 +119,9 @@ fn joined(outer: &str, inner: &str) -> String {
     format!("{outer}{dot}{inner}")
 }
 
+/// How much of `key` leads nowhere in `table`, and where the last value on its way was written.
 /// Names may hold dots, so the longest one that begins the key is followed.
-fn origin_in_table<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
+fn origin_in_table<'a>(table: &'a Table, key: &str) -> Option<(usize, &'a str)> {
     let steps = table.iter().filter_map(|(name, value)| {
         let rest = key.strip_prefix(name.as_str())?;
         (rest.is_empty() || rest.starts_with(['.', '['])).then_some((value, rest))
@@ -118,15 +129,12 @@ fn origin_in_table<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
     steps.min_by_key(|(_, rest)| rest.len()).and_then(|(value, rest)| origin_in(value, rest))
 }
 
-fn origin_in<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
+fn origin_in<'a>(value: &'a Value, key: &str) -> Option<(usize, &'a str)> {
     let inner = match &value.kind {
-        // Merging forgets where a table was written, but not where its values were.
-        ValueKind::Table(table) => origin_in_table(table, key.trim_start_matches('.'))
-            .or(value.origin())
-            .or_else(|| table.values().filter_map(|value| origin_in(value, "")).min()),
+        ValueKind::Table(table) => origin_in_table(table, key.trim_start_matches('.')),
         ValueKind::Array(items) => (key.strip_prefix('[').and_then(|key| key.split_once(']')))
             .and_then(|(index, rest)| origin_in(items.get(index.parse::<usize>().ok()?)?, rest)),
         _ => None,
     };
-    inner.or(value.origin())
+    inner.or_else(|| Some((key.len(), value.origin()?)))
 }

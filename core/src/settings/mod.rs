@@ -10,6 +10,7 @@ use config::{Value, ValueKind};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 pub use error::SetupError;
+pub(crate) use error::by_name;
 pub(crate) use schema::RouteSetting;
 pub use schema::{Auth, Eks, Live, StateSource};
 
@@ -26,7 +27,8 @@ pub const CONFIG_VARIABLE: &str = "DOORWARD_CONFIG";
 /// Doorward's configuration. The default runs every compiled-in policy with no cluster state.
 #[derive(Clone, Default)]
 pub struct Settings {
-    /// All layers merged. Each value knows where it was written.
+    layers: Vec<Table>,
+    /// The layers merged.
     tree: Table,
     schema: Schema,
     state: StateSource,
@@ -70,12 +72,12 @@ impl Settings {
     }
 
     fn from_layers<const N: usize>(layers: [Table; N]) -> Result<Self, SetupError> {
-        let tree = layers::merge(layers)?;
-        let place = Place { tree: &tree, key: "" };
+        let tree = layers::merge(layers.clone())?;
+        let place = Place { layers: &layers, key: "" };
         let schema: Schema = place.read(tree.clone(), &[])?;
         let state = schema.state.source().map_err(|problem| place.at("state").error(problem))?;
         schema.auth.check().map_err(|problem| place.at("auth.tokens").error(problem))?;
-        Ok(Self { tree, schema, state })
+        Ok(Self { layers: layers.into(), tree, schema, state })
     }
 
     /// The source of cluster state.
@@ -117,7 +119,7 @@ impl Settings {
 
     /// A problem with the setting at `key`, behind the place where it was written.
     pub(crate) fn error_at(&self, key: &str, problem: impl std::fmt::Display) -> SetupError {
-        Place { tree: &self.tree, key }.error(problem)
+        Place { layers: &self.layers, key }.error(problem)
     }
 
     pub(crate) fn check_enabled<'a>(
@@ -154,7 +156,7 @@ impl Settings {
         name: &str,
     ) -> Result<(Handling, P), SetupError> {
         let key = format!("policies.{name}");
-        let place = Place { tree: &self.tree, key: &key };
+        let place = Place { layers: &self.layers, key: &key };
         let given = self.tree.get("policies").and_then(table_of).and_then(|all| all.get(name));
         let (common, own): (Table, Table) = (given.and_then(table_of).into_iter().flatten())
             .map(|(key, value)| (key.clone(), value.clone()))

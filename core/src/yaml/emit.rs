@@ -20,7 +20,9 @@ pub fn to_yaml(value: Json<'_>) -> String {
 
 /// Writes a value whose first line is already indented.
 fn write_value(yaml: &mut String, value: Json<'_>, indent: usize) {
-    let start_line = |yaml: &mut String, index: usize| yaml.extend(std::iter::repeat_n(' ', if index > 0 { indent } else { 0 }));
+    let start_line = |yaml: &mut String, index: usize| {
+        yaml.extend(std::iter::repeat_n(' ', if index > 0 { indent } else { 0 }))
+    };
     match value.kind() {
         JsonKind::List if is_block(value, indent) => {
             for (index, item) in value.items().enumerate() {
@@ -34,7 +36,11 @@ fn write_value(yaml: &mut String, value: Json<'_>, indent: usize) {
                 start_line(yaml, index);
                 write_key(yaml, &key, indent);
                 let inner = if member.kind() == JsonKind::List { indent } else { indent + 2 };
-                let _ = if is_block(member, inner) { write!(yaml, ":\n{:inner$}", "") } else { write!(yaml, ": ") };
+                let _ = if is_block(member, inner) {
+                    write!(yaml, ":\n{:inner$}", "")
+                } else {
+                    write!(yaml, ": ")
+                };
                 write_value(yaml, member, inner);
             }
         }
@@ -44,13 +50,19 @@ fn write_value(yaml: &mut String, value: Json<'_>, indent: usize) {
 }
 
 fn is_block(value: Json<'_>, indent: usize) -> bool {
-    matches!(value.kind(), JsonKind::List | JsonKind::Object) && !value.is_empty() && indent < MAX_INDENT
+    matches!(value.kind(), JsonKind::List | JsonKind::Object)
+        && !value.is_empty()
+        && indent < MAX_INDENT
 }
 
 fn write_key(yaml: &mut String, key: &str, indent: usize) {
     let mut written = String::new();
     write_line(&mut written, key);
-    let _ = if written.len() > MAX_KEY_BYTES { write!(yaml, "? {written}\n{:indent$}", "") } else { write!(yaml, "{written}") };
+    let _ = if written.len() > MAX_KEY_BYTES {
+        write!(yaml, "? {written}\n{:indent$}", "")
+    } else {
+        write!(yaml, "{written}")
+    };
 }
 
 fn write_text(yaml: &mut String, text: &str, indent: usize) {
@@ -65,7 +77,12 @@ fn write_text(yaml: &mut String, text: &str, indent: usize) {
     }
     yaml.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
     for line in body.split('\n') {
-        let _ = writeln!(yaml, "{:indent$}{line}", "", indent = if line.is_empty() { 0 } else { indent });
+        let _ = writeln!(
+            yaml,
+            "{:indent$}{line}",
+            "",
+            indent = if line.is_empty() { 0 } else { indent }
+        );
     }
 }
 
@@ -86,7 +103,8 @@ fn write_line(yaml: &mut String, text: &str) {
 }
 
 fn needs_escape(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
+    character.is_control()
+        || matches!(character, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
 }
 
 /// Errs towards quotes: other readers take `2001-01-01` for a date and `1:20` for a number.

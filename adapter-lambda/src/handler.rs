@@ -1,0 +1,64 @@
+//! One invocation.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use doorward_core::internal::{Gateway, HEALTHY, Probe, Refusal, Review, Route};
+use lambda_http::lambda_runtime::Diagnostic;
+use lambda_http::{Context, LambdaEvent};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::event::HttpEvent;
+use crate::metrics;
+
+/// Left for sending the answer before Lambda ends the invocation.
+const MARGIN: Duration = Duration::from_millis(250);
+
+/// An event that holds no HTTP request has no status to answer with, so it is an error of the
+/// invocation.
+pub(crate) fn invoke(
+    gateway: &Gateway,
+    event: &LambdaEvent<Box<RawValue>>,
+) -> Result<Value, Diagnostic> {
+    let (arrived, context) = (Instant::now(), &event.context);
+    let _invocation = tracing::error_span!("invocation", request_id = context.request_id).entered();
+    let mut request = HttpEvent::read(event.payload.get()).map_err(|cause| {
+        tracing::error!(cause, "cannot read the event");
+        Diagnostic { error_type: "InvalidEvent".to_owned(), error_message: cause }
+    })?;
+    Ok(match answer(gateway, &mut request, context, arrived) {
+        Ok(body) => request.answer(200, None, body),
+        Err(refusal) => {
+            tracing::warn!(status = refusal.status(), cause = %refusal, "refused a request");
+            metrics::count_refusal(context);
+            request.answer(refusal.status(), refusal.header(), refusal.body())
+        }
+    })
+}
+
+fn answer(
+    gateway: &Gateway,
+    request: &mut HttpEvent,
+    context: &Context,
+    arrived: Instant,
+) -> Result<String, Refusal> {
+    let mut call = match gateway.route(&request.head(), arrived)? {
+        Route::Review(call) => call,
+        Route::Probe(Probe::Health | Probe::Readiness) => return Ok(HEALTHY.to_owned()),
+        Route::Probe(Probe::Metrics) => {
+            return Err(Refusal::UnknownPath("on Lambda, metrics go to CloudWatch".to_owned()));
+        }
+    };
+    // Emulators may give a deadline that is no time in the future.
+    if let Ok(left) = context.deadline().duration_since(SystemTime::now()) {
+        call.deadline =
+            call.deadline.map(|asked| asked.min(Instant::now() + left.saturating_sub(MARGIN)));
+    }
+    let body = request.take_body()?;
+    let review = Review::parse(&body)?;
+    let decision = gateway.engine().decide(&review, call)?;
+    let response = decision.response();
+    decision.log();
+    metrics::count_decision(context, &decision, arrived.elapsed());
+    Ok(response)
+}

@@ -1,0 +1,69 @@
+//! Our JSON reader against `serde_json`.
+
+use std::io::Read;
+
+use doorward_core::internal::{Document, ReviewStream};
+use doorward_core::{Json, JsonKind};
+use fastrand::Rng;
+use serde_json::Value;
+
+const SAMPLE: &str = r#"{"a": [1, -0.5e+3, true, null, "x\n\u00e9\ud83d\ude00é"], "b": {"": {}, "c\"": [[]]}, "a": "longer than a word"}"#;
+
+fn rebuilt(json: Json<'_>) -> Value {
+    match json.kind() {
+        JsonKind::List => json.items().map(rebuilt).collect(),
+        JsonKind::Object => json
+            .members()
+            .map(|(name, _)| (name.to_string(), rebuilt(json.get(&name).unwrap())))
+            .collect(),
+        JsonKind::String => json.as_str().unwrap().into(),
+        _ => serde_json::from_str(json.raw()).unwrap(),
+    }
+}
+
+#[test]
+fn damaged_texts_are_accepted_and_read_alike() {
+    let (mut random, mut accepted) = (Rng::with_seed(1), 0);
+    for _ in 0..20_000 {
+        let mut text: Vec<char> = SAMPLE.chars().collect();
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..text.len());
+            text.splice(
+                at..at + random.usize(..2),
+                random
+                    .choice("{}[]\",:\\ \t-+.e01u\u{1}é".chars().collect::<Vec<_>>())
+                    .filter(|_| random.bool()),
+            );
+        }
+        let text = String::from_iter(text);
+        let ours = Document::parse(text.as_str());
+        // Like the API server, and unlike `Value`, both take half a surrogate pair.
+        assert_eq!(
+            ours.is_ok(),
+            serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok(),
+            "{text}"
+        );
+        if let Ok(theirs) = serde_json::from_str::<Value>(&text) {
+            assert_eq!(rebuilt(ours.unwrap().root()), theirs, "{text}");
+            accepted += 1;
+        }
+    }
+    assert!(accepted > 2000);
+}
+
+#[test]
+fn a_stream_may_break_at_any_byte() {
+    struct Trickle<'a>(&'a [u8]);
+    impl Read for Trickle<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+            self.0.read(&mut buffer[..1])
+        }
+    }
+    let text = format!("{SAMPLE}{SAMPLE}\n 123 false");
+    let mut stream = ReviewStream::new(Trickle(text.as_bytes()));
+    let mut starts = Vec::new();
+    while stream.next_review().unwrap().is_some() {
+        starts.push((stream.position().line, stream.position().column));
+    }
+    assert_eq!(starts, [(1, 1), (1, SAMPLE.chars().count() + 1), (2, 2), (2, 6)]);
+}

@@ -1,0 +1,10 @@
+//! The core, through the interfaces that policies and adapters use.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests")]
+
+mod engine;
+mod json;
+mod policies;
+mod properties;
+mod settings;
+mod support;

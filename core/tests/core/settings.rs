@@ -1,0 +1,167 @@
+//! Layers, and errors that name their place.
+
+use doorward_core::internal::{Gateway, Head, Inputs, Live, Route, StateSource};
+use doorward_core::{Engine, Settings, SetupError};
+
+fn load(name: &str, content: &str, environment: &[(&str, &str)]) -> Result<Settings, SetupError> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(name), content).unwrap();
+    let environment =
+        environment.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+    Inputs { file: Some(folder.path().join(name)), environment, ..Inputs::default() }.load()
+}
+
+fn gateway(settings: &Settings) -> Result<Gateway, SetupError> {
+    Gateway::new(Engine::builder().build(settings)?, settings)
+}
+
+#[test]
+fn the_environment_beats_a_file_of_any_format() {
+    for (name, content) in [
+        ("a.yaml", "policies:\r\n  azure-zones: {region: file, provider: 007}"),
+        (
+            "a.json",
+            "\u{FEFF}{\t\"policies\": {\"azure-zones\": {\"region\": \"file\", \"provider\": \"007\"}}}",
+        ),
+        ("a.toml", "[policies.azure-zones]\nregion = 'file'\nprovider = '007'"),
+    ] {
+        let environment = [
+            ("DOORWARD__POLICIES__AZURE_ZONES__REGION", "env"),
+            ("DOORWARD__AUTH__TOKENS", "007,b"),
+            ("DOORWARD_PORT", "x"),
+        ];
+        let settings = load(name, content, &environment).unwrap();
+        let engine = Engine::builder().build(&settings).unwrap();
+        assert_eq!(
+            engine.policies()[1].settings.to_string(),
+            r#"{"region":"env","provider":"007"}"#
+        );
+        assert_eq!(settings.auth().tokens, ["007", "b"]);
+    }
+}
+
+#[test]
+fn a_flag_replaces_the_source_of_state_below_it() {
+    let environment = vec![("DOORWARD__STATE__IN_CLUSTER".to_owned(), "true".to_owned())];
+    let inputs = Inputs { environment, kubeconfig: Some("mine".into()), ..Inputs::default() };
+    assert_eq!(inputs.load().unwrap().state(), &StateSource::Live(Live::Kubeconfig("mine".into())));
+}
+
+#[test]
+fn paths_are_relative_to_the_file_that_names_them() {
+    let settings = load("a.yaml", "policy_files: [policies, /etc/policies]", &[]).unwrap();
+    assert!(
+        settings.policy_files()[0].is_absolute()
+            && settings.policy_files()[0].ends_with("policies")
+    );
+    assert_eq!(settings.policy_files()[1].to_str(), Some("/etc/policies"));
+}
+
+#[test]
+fn errors_name_the_place_and_the_cause() {
+    for (content, said) in [
+        (
+            "\nenabel: []",
+            r#"line 2, column 1: enabel: unknown key "enabel"; the nearest is "enable""#,
+        ),
+        (
+            "enable: [azure-zones, azure]",
+            r#"column 23: enable[1]: unknown policy "azure"; the nearest is "azure-zones""#,
+        ),
+        ("policies: {pod-decorations: {}}", r#"the nearest is "pod-decoration""#),
+        (
+            "policies: {azure-zones: {regoin: a}}",
+            r#"column 26: policies.azure-zones.regoin: unknown key "regoin"; the nearest is "region""#,
+        ),
+        ("policies: {affinity-label-keys: {mod: warn}}", r#"the nearest is "mode""#),
+        (
+            "policies: {azure-zones: {mode: dry}}",
+            r#"policies.azure-zones.mode: "dry" is none of enforce, warn or audit"#,
+        ),
+        (
+            "policies: {azure-zones: {exceptions: [{name: a}]}}",
+            "column 39: policies.azure-zones.exceptions[0]: an exception needs a reason",
+        ),
+        (
+            "policies: {azure-zones: {exceptions: [{labels: {a: b}, reason: r}]}}",
+            "needs a namespace or user",
+        ),
+        (
+            "policies: {azure-zones: {exceptions: [{name: a, reason: r, expires: soon}]}}",
+            "2027-03-01",
+        ),
+        (
+            "policies: {kubedirector-app: {default_max_log_size_dump: -1}}",
+            "column 31: policies.kubedirector-app.default_max_log_size_dump",
+        ),
+        ("state: {in_cluster: true, files: [a]}", "only one of"),
+        ("routes: [{path: /mutate/x, policy: azure-zones}]", "routes[0].path: is reserved"),
+        ("routes: [{path: /x}]", "routes[0].policy: is required"),
+        ("registration: {webhooks: {cel: {timeout_seconds: 31}}}", "from 1 to 30"),
+        (
+            "registration: {webhooks: {cel: {object_selector: {matchLabels: {a: b c}}}}}",
+            "matchLabels[a]",
+        ),
+        ("enable: []\nenable: []", "line 2, column 1: the key \"enable\" is repeated"),
+        ("[]", "expected a map"),
+    ] {
+        let error = load("a.yaml", content, &[])
+            .and_then(|settings| gateway(&settings))
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(error.contains("a.yaml") && error.contains(said), "{content}: {error}");
+    }
+    let error = load("a.yaml", "", &[("DOORWARD__STATE__FILE", "a")]).unwrap_err().to_string();
+    assert!(error.contains("DOORWARD__STATE__FILE") && error.contains("\"files\""), "{error}");
+}
+
+#[test]
+fn errors_never_quote_a_token() {
+    for (name, content) in [
+        ("a.yaml", "auth: {tokens: hunter2}"),
+        ("a.yaml", "auth: hunter2"),
+        ("a.yaml", "auth: {tokens: [hunter2 x]}"),
+        ("a.toml", "[auth]\ntokens = ['hunter2'"),
+    ] {
+        let error = load(name, content, &[]).unwrap_err().to_string();
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn upstream_and_configured_paths_lead_to_their_policies() {
+    use doorward_core::Phase::{Mutate, Validate};
+    let gateway =
+        gateway(&Settings::from_yaml("routes: [{path: /kd, policy: kubedirector-app}]").unwrap())
+            .unwrap();
+    for (path, phase, policy) in [
+        ("/", Some(Mutate), "affinity-label-keys"),
+        ("/high-availability/namespace", Some(Mutate), "azure-zones"),
+        (
+            "/validate-policy-kruise-io-podunavailablebudget",
+            Some(Validate),
+            "pod-unavailable-budget",
+        ),
+        ("/validating-generic", Some(Validate), "pod-decoration"),
+        ("/mutating-generic", Some(Mutate), "pod-decoration"),
+        ("/policies/kubedirector-app", None, "kubedirector-app"),
+        ("/kd", None, "kubedirector-app"),
+        ("/validate/cel", Some(Validate), "cel"),
+    ] {
+        let head = Head {
+            method: "POST",
+            path,
+            content_type: Some(b"application/json; charset=utf-8"),
+            ..Head::default()
+        };
+        let Ok(Route::Review(call)) = gateway.route(&head, std::time::Instant::now()) else {
+            panic!("{path}")
+        };
+        assert_eq!(
+            (call.phase, Ok(call.chosen)),
+            (phase, gateway.engine().choose(policy)),
+            "{path}"
+        );
+    }
+}
