@@ -1,0 +1,11 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t doorward:0.1.0 .
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo rustc --locked --release --package doorward-server --bin doorward-server -- -C target-feature=+crt-static
+
+FROM scratch
+COPY --from=build /source/target/release/doorward-server /doorward-server
+USER 65532:65532
+EXPOSE 8443
+ENTRYPOINT ["/doorward-server"]

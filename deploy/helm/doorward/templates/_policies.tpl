@@ -1,0 +1,82 @@
+{{/* The documents in .Values.policies, as a List in JSON. */}}
+{{- define "doorward.documents" -}}
+{{- $given := list -}}
+{{- range $index, $item := .Values.policies -}}
+  {{- if kindIs "string" $item -}}
+    {{- range regexSplit "(?m)^---.*$" $item -1 -}}
+      {{- $document := fromYaml . -}}
+      {{- with $document.Error }}{{ fail (printf "policies[%d]: %s" $index .) }}{{ end -}}
+      {{- $given = append $given $document -}}
+    {{- end -}}
+  {{- else -}}
+    {{- $given = append $given $item -}}
+  {{- end -}}
+{{- end -}}
+{{- $documents := list -}}
+{{- range compact $given -}}
+  {{- $documents = concat $documents (hasKey . "items" | ternary (.items | default list) (list .)) -}}
+{{- end -}}
+{{- dict "apiVersion" "v1" "kind" "List" "items" $documents | toJson -}}
+{{- end -}}
+
+{{/*
+What each enabled policy declares, in JSON as {"all": [...]}: its name, its webhook, its rules for
+mutate and validate, whether it can deny, and what it reads in which namespace.
+*/}}
+{{- define "doorward.declarations" -}}
+{{- $config := .Values.config -}}
+{{- $all := list -}}
+{{- range .Files.Get "built-ins.yaml" | fromYamlArray -}}
+  {{- if or (not (hasKey $config "enable")) (has .name $config.enable) -}}
+    {{- $policy := merge (dict "webhook" .name "canDeny" true) (omit . "mutate" "validate") -}}
+    {{- if and .mutate (or (not .mutatesOnlyWith) (dig "policies" .name (.mutatesOnlyWith | default "") false $config)) -}}
+      {{- $_ := set $policy "mutate" (list .mutate) -}}
+    {{- end -}}
+    {{- with .validate }}{{ $_ := set $policy "validate" (list .) }}{{ end -}}
+    {{- $all = append $all $policy -}}
+  {{- end -}}
+{{- end -}}
+{{- $documents := (include "doorward.documents" . | fromJson).items -}}
+{{- $byName := dict -}}
+{{- range $document := $documents -}}
+  {{- $bindings := list -}}
+  {{- range $documents -}}
+    {{- if and (eq .kind (printf "%sBinding" $document.kind)) (eq .spec.policyName $document.metadata.name) -}}
+      {{- $bindings = append $bindings .spec -}}
+    {{- end -}}
+  {{- end -}}
+  {{- if $bindings -}}
+    {{- $_ := set $byName $document.metadata.name (include "doorward.declaration" (list $document $bindings) | fromJson) -}}
+  {{- end -}}
+{{- end -}}
+{{- range $byName }}{{ $all = append $all . }}{{ end -}}
+{{- dict "all" $all | toJson -}}
+{{- end -}}
+
+{{/* The declaration of one policy document, given with the specs of its bindings. */}}
+{{- define "doorward.declaration" -}}
+{{- $spec := (first .).spec -}}
+{{- $mutates := hasPrefix "Mutating" (first .).kind -}}
+{{- $rules := list -}}
+{{- range $spec.matchConstraints.resourceRules -}}
+  {{- $rule := pick . "apiGroups" "apiVersions" "operations" "resources" "scope" -}}
+  {{- if has "*" .operations -}}
+    {{- $_ := set $rule "operations" (without (list "CREATE" "UPDATE" "DELETE" "CONNECT") ($mutates | ternary "DELETE" "")) -}}
+  {{- end -}}
+  {{- $rules = append $rules $rule -}}
+{{- end -}}
+{{- $reads := list (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "list" "watch")) -}}
+{{- $canDeny := or $mutates (ne ($spec.failurePolicy | default "Fail") "Ignore") -}}
+{{- range last . -}}
+  {{- $canDeny = or $canDeny (has "Deny" (.validationActions | default list)) -}}
+  {{- if and $spec.paramKind .paramRef -}}
+    {{- $group := regexReplaceAll "/?[^/]*$" $spec.paramKind.apiVersion "" -}}
+    {{- $plural := printf "%ss" (lower $spec.paramKind.kind) -}}
+    {{- $plural = regexReplaceAll "([^aeiou])ys$" (regexReplaceAll "(ss|us|x|ch|sh)s$" $plural "${1}es") "${1}ies" -}}
+    {{- $plural = regexReplaceAll "([^s])ss$" $plural "${1}s" -}}
+    {{- $read := dict "apiGroups" (list $group) "resources" (list $plural) "verbs" (list "list" "watch") -}}
+    {{- $reads = append $reads (set $read "namespace" (.paramRef.namespace | default "")) -}}
+  {{- end -}}
+{{- end -}}
+{{- dict "name" (first .).metadata.name "webhook" "cel" ($mutates | ternary "mutate" "validate") $rules "canDeny" $canDeny "reads" $reads | toJson -}}
+{{- end -}}

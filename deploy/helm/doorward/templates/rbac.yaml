@@ -1,0 +1,33 @@
+{{- $name := include "doorward.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "doorward.metadata" . | nindent 2 }}
+{{- /* The rules by namespace, where "" is the whole cluster, and then by group and resource. */}}
+{{- $roles := dict }}
+{{- range (include "doorward.declarations" . | fromJson).all }}
+  {{- range .reads }}
+    {{- $rules := get $roles (.namespace | default "") | default dict }}
+    {{- $_ := set $rules (printf "%s %s %s" (first .apiGroups) (first .resources) (join " " .verbs)) (omit . "namespace") }}
+    {{- $_ := set $roles (.namespace | default "") $rules }}
+  {{- end }}
+{{- end }}
+{{- range $namespace, $rules := $roles }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
+{{- $metadata := dict "name" $name "labels" (include "doorward.labels" $ | fromYaml) }}
+{{- with $namespace }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules:
+{{- range $rules }}
+- {{ toJson . }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+- {kind: ServiceAccount, namespace: {{ $.Release.Namespace | quote }}, name: {{ $name }}}
+{{- end }}

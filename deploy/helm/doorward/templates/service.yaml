@@ -1,0 +1,22 @@
+apiVersion: v1
+kind: Service
+metadata: {{- include "doorward.metadata" . | nindent 2 }}
+spec:
+  selector: {{- include "doorward.selector" . | nindent 4 }}
+  ports:
+  - {name: webhook, port: {{ .Values.service.port }}, targetPort: webhook}
+  - {name: admin, port: {{ .Values.ports.admin }}, targetPort: admin}
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "doorward.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- merge (include "doorward.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "doorward.selector" . | nindent 6 }}
+  endpoints:
+  - {port: admin, interval: {{ .Values.serviceMonitor.interval }}}
+{{- end }}

@@ -1,0 +1,2 @@
+state:
+  in_cluster: true

@@ -1,0 +1,14 @@
+# Doorward with its default configuration. It needs cert-manager.
+# In an overlay, name your image with `images`, and replace webhooks.yaml if you change the policies.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: doorward
+resources:
+- namespace.yaml
+- server.yaml
+- certificate.yaml
+# The output of: doorward webhooks --rbac --cert-manager doorward
+- webhooks.yaml
+configMapGenerator:
+- name: doorward
+  files: [doorward.yaml]

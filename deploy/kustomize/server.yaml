@@ -1,0 +1,108 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: doorward
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: doorward
+  labels:
+    app.kubernetes.io/name: doorward
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: doorward
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: doorward
+  labels:
+    app.kubernetes.io/name: doorward
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: doorward
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: doorward
+    spec:
+      serviceAccountName: doorward
+      enableServiceLinks: false
+      # The delay, and then the longest that an API server waits for an answer.
+      terminationGracePeriodSeconds: 40
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: doorward
+      - topologyKey: topology.kubernetes.io/zone
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: doorward
+      containers:
+      - name: doorward
+        image: "doorward:0.1.0"
+        imagePullPolicy: IfNotPresent
+        args:
+        - --listen=:8443
+        - --admin-listen=:8081
+        - --tls-cert=/certs/tls.crt
+        - --tls-key=/certs/tls.key
+        - --config=/etc/doorward/doorward.yaml
+        - --shutdown-delay=5
+        - --log-format=json
+        - --log-level=info
+        ports:
+        - {name: webhook, containerPort: 8443}
+        - {name: admin, containerPort: 8081}
+        readinessProbe:
+          httpGet: {path: /readyz, port: admin}
+          periodSeconds: 2
+        livenessProbe:
+          httpGet: {path: /healthz, port: admin}
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 256Mi
+          requests:
+            cpu: 50m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        volumeMounts:
+        - {name: certs, mountPath: /certs, readOnly: true}
+        - {name: config, mountPath: /etc/doorward, readOnly: true}
+      volumes:
+      - name: certs
+        secret: {secretName: doorward-tls}
+      - name: config
+        configMap: {name: doorward}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: doorward
+  labels:
+    app.kubernetes.io/name: doorward
+spec:
+  selector:
+    app.kubernetes.io/name: doorward
+  ports:
+  - {name: webhook, port: 443, targetPort: webhook}
+  - {name: admin, port: 8081, targetPort: admin}
