@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use doorward_core::internal::{
-    Authority, Document, FileError, Registration, Subject, TOKEN_PREFIX, Target, complain, is_label,
-    is_subdomain, read_text, to_yaml,
+    Authority, Document, FileError, Registration, Subject, TOKEN_PREFIX, Target, complain,
+    is_label, is_subdomain, read_text, to_yaml,
 };
 use doorward_core::{Engine, Settings};
 use serde_json::json;
@@ -87,19 +87,28 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     let authority = match (&flags.ca_bundle, flags.cert_manager) {
         (Some(file), _) => Authority::Bundle(read_bundle(file)?),
         (None, Some(name)) if name.contains('/') => Authority::CertManager(name),
-        (None, Some(name)) => Authority::CertManager(format!("{}/{name}", registration.namespace())),
+        (None, Some(name)) => {
+            Authority::CertManager(format!("{}/{name}", registration.namespace()))
+        }
         (None, None) => Authority::System,
     };
     // The role comes first, so that it is there when the first call is.
-    let subject = flags.group.map_or(Subject::ServiceAccount(flags.service_account), Subject::Group);
-    let mut objects = if flags.rbac { registration.rbac(&flags.name, &subject) } else { Vec::new() };
+    let subject =
+        flags.group.map_or(Subject::ServiceAccount(flags.service_account), Subject::Group);
+    let mut objects =
+        if flags.rbac { registration.rbac(&flags.name, &subject) } else { Vec::new() };
     objects.extend(registration.configurations(&flags.name, &target, &authority)?);
     if matches!((&target, &authority), (Target::Service(..), Authority::System)) {
-        complain(PROGRAM, "warning: without --ca-bundle or --cert-manager, the API server will not trust the Service");
+        complain(
+            PROGRAM,
+            "warning: without --ca-bundle or --cert-manager, the API server will not trust the Service",
+        );
     }
     let mut out = io::stdout().lock();
     match flags.output {
-        Format::Json => writeln!(out, "{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects}))?,
+        Format::Json => {
+            writeln!(out, "{:#}", json!({"apiVersion": "v1", "kind": "List", "items": objects}))?
+        }
         Format::Yaml => {
             for object in objects {
                 let object = Document::parse(object.to_string()).map_err(Failure::trouble)?;
@@ -113,7 +122,9 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
 fn with_token(url: &str, token: &str) -> Result<String, Failure> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_~.=".contains(&byte);
     if !token.bytes().all(is_plain) || token.bytes().all(|byte| byte == b'.') {
-        return Err(Failure::trouble("auth.tokens: the first token cannot stand in a URL; use only letters, digits and -_~.=, or give --bearer"));
+        return Err(Failure::trouble(
+            "auth.tokens: the first token cannot stand in a URL; use only letters, digits and -_~.=, or give --bearer",
+        ));
     }
     Ok(format!("{}{TOKEN_PREFIX}{token}", url.trim_end_matches('/')))
 }
@@ -121,7 +132,10 @@ fn with_token(url: &str, token: &str) -> Result<String, Failure> {
 fn read_bundle(file: &Path) -> Result<String, FileError> {
     let pem = read_text(file)?;
     if pem.contains("PRIVATE KEY-----") {
-        return Err(FileError::new(file, "holds a private key, which must not go into the cluster"));
+        return Err(FileError::new(
+            file,
+            "holds a private key, which must not go into the cluster",
+        ));
     }
     if !pem.contains("-----BEGIN CERTIFICATE-----") {
         return Err(FileError::new(file, "holds no certificate in PEM"));
@@ -130,8 +144,13 @@ fn read_bundle(file: &Path) -> Result<String, FileError> {
 }
 
 fn https_url(url: &str) -> Result<String, &'static str> {
-    let host = url.strip_prefix("https://").and_then(|rest| rest.split('/').next()).filter(|host| !host.is_empty());
-    if host.ok_or("an API server calls only https:// URLs")?.contains('@') || url.contains(['?', '#', ' ']) {
+    let host = url
+        .strip_prefix("https://")
+        .and_then(|rest| rest.split('/').next())
+        .filter(|host| !host.is_empty());
+    if host.ok_or("an API server calls only https:// URLs")?.contains('@')
+        || url.contains(['?', '#', ' '])
+    {
         return Err("an API server refuses a URL with a user, a query, a fragment or a space");
     }
     Ok(url.to_owned())
@@ -142,5 +161,7 @@ fn label(name: &str) -> Result<String, &'static str> {
 }
 
 fn subdomain(name: &str) -> Result<String, &'static str> {
-    is_subdomain(name).then(|| name.to_owned()).ok_or("expected lower-case letters, digits, '-' and '.'")
+    is_subdomain(name)
+        .then(|| name.to_owned())
+        .ok_or("expected lower-case letters, digits, '-' and '.'")
 }

@@ -1,0 +1,17 @@
+name: CI
+on:
+  push:
+    branches: [main]
+  pull_request:
+permissions:
+  contents: read
+jobs:
+  check:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+    - uses: actions/checkout@v5
+    - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+    - uses: mamba-org/setup-micromamba@v2
+    - uses: Swatinem/rust-cache@v2
+    - run: .ci/run

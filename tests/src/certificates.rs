@@ -1,0 +1,62 @@
+//! Certificates for tests.
+
+use openssl::asn1::Asn1Time;
+use openssl::bn::BigNum;
+use openssl::hash::MessageDigest;
+use openssl::pkey::{PKey, Private};
+use openssl::x509::extension::{BasicConstraints, SubjectAlternativeName};
+use openssl::x509::{X509, X509Name};
+
+#[derive(Clone)]
+pub struct Pair {
+    pub certificate: X509,
+    pub key: PKey<Private>,
+}
+
+impl Pair {
+    pub fn authority() -> Self {
+        Self::signed(None, 1)
+    }
+
+    /// A certificate for 127.0.0.1 from this authority.
+    pub fn issue(&self, serial: u32) -> Self {
+        Self::signed(Some(self), serial)
+    }
+
+    pub fn certificate_pem(&self) -> Vec<u8> {
+        self.certificate.to_pem().unwrap()
+    }
+
+    pub fn key_pem(&self) -> Vec<u8> {
+        self.key.private_key_to_pem_pkcs8().unwrap()
+    }
+
+    fn signed(issuer: Option<&Self>, serial: u32) -> Self {
+        let key = PKey::ec_gen("P-256").unwrap();
+        let mut name = X509Name::builder().unwrap();
+        name.append_entry_by_text("CN", if issuer.is_some() { "leaf" } else { "authority" })
+            .unwrap();
+        let name = name.build();
+        let mut draft = X509::builder().unwrap();
+        draft.set_version(2).unwrap();
+        draft
+            .set_serial_number(&BigNum::from_u32(serial).unwrap().to_asn1_integer().unwrap())
+            .unwrap();
+        draft.set_subject_name(&name).unwrap();
+        draft
+            .set_issuer_name(issuer.map_or(&name, |issuer| issuer.certificate.subject_name()))
+            .unwrap();
+        draft.set_pubkey(&key).unwrap();
+        draft.set_not_before(&Asn1Time::from_unix(0).unwrap()).unwrap();
+        draft.set_not_after(&Asn1Time::days_from_now(2).unwrap()).unwrap();
+        let extension = match issuer {
+            None => BasicConstraints::new().critical().ca().build(),
+            Some(_) => SubjectAlternativeName::new()
+                .ip("127.0.0.1")
+                .build(&draft.x509v3_context(None, None)),
+        };
+        draft.append_extension(extension.unwrap()).unwrap();
+        draft.sign(issuer.map_or(&key, |issuer| &issuer.key), MessageDigest::sha256()).unwrap();
+        Self { certificate: draft.build(), key }
+    }
+}

@@ -1,0 +1,240 @@
+//! etcd and kube-apiserver on loopback.
+
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use openssl::pkey::PKey;
+use openssl::rsa::Rsa;
+use openssl::ssl::SslConnector;
+use serde_json::{Value, json};
+
+use crate::certificates::Pair;
+use crate::http::{self, Connection, JSON, Response};
+use crate::process::{self, Daemon, Ran, doorward, free_port, run, tool};
+use crate::server::Server;
+use crate::{Folder, wait_until};
+
+const ADMIN: &str = "Authorization: Bearer admin-token";
+
+/// Several at once would starve each other's webhook calls on a small machine.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+pub struct ControlPlane {
+    daemons: Vec<Daemon>,
+    pub port: u16,
+    tls: SslConnector,
+    /// Holds `ca.crt`.
+    pub folder: Folder,
+    pub kubeconfig: String,
+    /// Of Kubernetes 1.x.
+    pub minor_version: u32,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl ControlPlane {
+    /// None if the programs are missing. `also` names further ones that the test needs.
+    pub fn start(also: &[&str]) -> Option<Self> {
+        process::has(&[&["etcd", "kube-apiserver", "kubectl"], also].concat())
+            .then(|| Self::start_with(&[]))
+    }
+
+    pub fn start_with(arguments: &[&str]) -> Self {
+        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        let (folder, authority, port) = (Folder::default(), Pair::authority(), free_port());
+        let [client_port, peer_port] = [free_port(), free_port()];
+        let [client, peer] =
+            [client_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut etcd = tool("etcd");
+        etcd.args([
+            "--data-dir",
+            &folder.path("etcd"),
+            "--listen-client-urls",
+            &client,
+            "--advertise-client-urls",
+            &client,
+        ]);
+        etcd.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
+        etcd.args(["--initial-cluster", &format!("default={peer}"), "--unsafe-no-fsync"]);
+        let etcd = Daemon::start(&mut etcd).started(|| Connection::open(client_port, None).is_ok());
+
+        let version = run(tool("kube-apiserver").arg("--version"), "").ok();
+        let minor_version = version.split('.').nth(1).unwrap().parse().unwrap();
+        let (serving, signing) =
+            (authority.issue(2), PKey::from_rsa(Rsa::generate(2048).unwrap()).unwrap());
+        let signing_key = folder.write("sa.key", signing.private_key_to_pem_pkcs8().unwrap());
+        let mut server = tool("kube-apiserver");
+        server.args(["--etcd-servers", &client, "--secure-port", &port.to_string()]);
+        server.args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+        ]);
+        server.args(["--tls-cert-file", &folder.write("tls.crt", serving.certificate_pem())]);
+        server.args(["--tls-private-key-file", &folder.write("tls.key", serving.key_pem())]);
+        server.args([
+            "--token-auth-file",
+            &folder.write("tokens", "admin-token,admin,1,system:masters"),
+        ]);
+        server.args([
+            "--service-account-key-file",
+            &signing_key,
+            "--service-account-signing-key-file",
+            &signing_key,
+        ]);
+        server.args([
+            "--service-account-issuer=https://localhost",
+            "--service-cluster-ip-range=10.0.0.0/24",
+        ]);
+        server.args([
+            "--authorization-mode=RBAC",
+            "--disable-admission-plugins=ServiceAccount",
+            "--allow-privileged",
+        ]);
+        server.args((minor_version < 20).then_some("--insecure-port=0")).args(arguments);
+        let tls = http::connector(&authority, None);
+        let answers = |path: &str| {
+            let response = Connection::open(port, Some(&tls))
+                .and_then(|mut it| it.send("GET", path, &[ADMIN], ""));
+            response.is_ok_and(|response| response.status == 200)
+        };
+        let server = Daemon::start(&mut server)
+            .started(|| answers("/readyz") && answers("/api/v1/namespaces/default"));
+        folder.write("ca.crt", authority.certificate_pem());
+        let mut plane = Self {
+            daemons: vec![etcd, server],
+            port,
+            tls,
+            folder,
+            kubeconfig: String::new(),
+            minor_version,
+            _turn: turn,
+        };
+        plane.kubeconfig = plane.kubeconfig_with("admin", "admin-token");
+        plane
+    }
+
+    pub fn start_controllers(&mut self) {
+        for name in ["kube-controller-manager", "kube-scheduler"] {
+            let mut command = tool(name);
+            command.args([
+                "--kubeconfig",
+                &self.kubeconfig,
+                "--leader-elect=false",
+                "--secure-port=0",
+            ]);
+            command.args((self.minor_version < 23).then_some("--port=0"));
+            command.args(
+                (name == "kube-controller-manager")
+                    .then_some("--controllers=deployment,replicaset"),
+            );
+            self.daemons.push(Daemon::start(&mut command));
+        }
+    }
+
+    fn kubeconfig_with(&self, name: &str, token: &str) -> String {
+        let cluster = json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": self.folder.path("ca.crt")});
+        let file = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": name, "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": name}}],
+        });
+        self.folder.write(&format!("{name}.kubeconfig"), file.to_string())
+    }
+
+    /// The kubeconfig of the service account `doorward` in the namespace `doorward`.
+    pub fn service_account_kubeconfig(&self) -> String {
+        let path = "/api/v1/namespaces/doorward/serviceaccounts/doorward/token";
+        let request =
+            json!({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": {}});
+        self.kubeconfig_with(
+            "doorward",
+            self.create(path, &request).json()["status"]["token"].as_str().unwrap(),
+        )
+    }
+
+    /// That service account, with just the RBAC rules that `doorward webhooks` prints.
+    pub fn least_privileged_kubeconfig(&self, arguments: &[&str]) -> String {
+        self.kubectl(&["create", "namespace", "doorward"], "").ok();
+        self.kubectl(&["create", "serviceaccount", "doorward", "--namespace=doorward"], "").ok();
+        let mut list =
+            doorward(&[&["webhooks", "--rbac", "--output=json"], arguments].concat(), "").json();
+        list["items"].as_array_mut().unwrap().retain(|object| object["webhooks"].is_null());
+        self.apply(&list).ok();
+        self.service_account_kubeconfig()
+    }
+
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = tool(name);
+        command.env("KUBECONFIG", &self.kubeconfig).env("HOME", self.folder.path("home"));
+        command
+    }
+
+    pub fn kubectl(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        run(self.command("kubectl").args(arguments), input)
+    }
+
+    pub fn apply(&self, manifests: impl ToString) -> Ran {
+        self.kubectl(&["apply", "--validate=false", "--filename=-"], manifests.to_string())
+    }
+
+    pub fn get(&self, arguments: &[&str]) -> Value {
+        self.kubectl(&[&["get", "--output=json"], arguments].concat(), "").json()
+    }
+
+    pub fn create(&self, path: &str, object: &Value) -> Response {
+        self.send("POST", path, object.to_string())
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Response {
+        Connection::open(self.port, Some(&self.tls))
+            .unwrap()
+            .send(method, path, &[ADMIN, JSON], body)
+            .unwrap()
+    }
+
+    /// Applies the output of `doorward webhooks` for a server, and waits until it is called.
+    pub fn register(&self, server: &Server) {
+        let (configuration, authority) =
+            (server.folder.path("doorward.yaml"), server.folder.path("ca.crt"));
+        self.apply(
+            doorward(
+                &[
+                    "webhooks",
+                    "--url",
+                    &server.url(),
+                    "--ca-bundle",
+                    &authority,
+                    "--config",
+                    &configuration,
+                ],
+                "",
+            )
+            .ok(),
+        )
+        .ok();
+        self.settle();
+    }
+
+    /// Waits until the API server has read the webhook configurations made so far. It reads them
+    /// in order, so a later one that fails every call shows when it has.
+    pub fn settle(&self) {
+        let client = json!({"url": format!("https://127.0.0.1:{}", free_port())});
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["podtemplates"]});
+        let webhook = json!({"name": "marker.test.doorward", "clientConfig": client, "rules": [rule], "sideEffects": "None", "admissionReviewVersions": ["v1"]});
+        let probe = json!({"metadata": {"name": "probe"}, "template": {"spec": {"containers": [{"name": "c", "image": "i"}]}}});
+        let is_marked = || {
+            self.create("/api/v1/namespaces/default/podtemplates?dryRun=All", &probe)
+                .body
+                .contains("marker.test")
+        };
+        for phase in ["mutating", "validating"] {
+            let path =
+                format!("/apis/admissionregistration.k8s.io/v1/{phase}webhookconfigurations");
+            self.create(&path, &json!({"metadata": {"name": "marker"}, "webhooks": [webhook]}));
+            wait_until("a webhook to take effect", is_marked);
+            self.send("DELETE", &format!("{path}/marker"), "");
+            wait_until("a webhook to go", || !is_marked());
+        }
+    }
+}

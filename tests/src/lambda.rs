@@ -1,0 +1,81 @@
+//! `doorward-lambda` under AWS's runtime interface emulator, and the events of each front.
+
+use serde_json::{Value, json};
+
+use crate::http::Connection;
+use crate::process::{Daemon, free_port, program_path, tool};
+
+pub struct Emulator {
+    pub daemon: Daemon,
+    port: u16,
+}
+
+impl Emulator {
+    pub fn start(environment: &[(&str, &str)]) -> Self {
+        Self::start_as(&program_path("doorward-lambda"), environment)
+    }
+
+    pub fn start_as(function: &std::path::Path, environment: &[(&str, &str)]) -> Self {
+        let port = free_port();
+        let mut command = tool("aws-lambda-rie");
+        command.args(["--runtime-interface-emulator-address", &format!("127.0.0.1:{port}")]);
+        command.args(["--runtime-api-address", &format!("127.0.0.1:{}", free_port())]);
+        command.arg(function).env_clear().envs(environment.iter().copied());
+        Self {
+            daemon: Daemon::start(&mut command).started(|| Connection::open(port, None).is_ok()),
+            port,
+        }
+    }
+
+    pub fn invoke(&self, event: impl ToString) -> Value {
+        let mut connection = Connection::open(self.port, None).unwrap();
+        connection.post("/2015-03-31/functions/function/invocations", event.to_string()).json()
+    }
+}
+
+/// The emulator starts the function in a group of its own, and ends it only when asked to stop.
+impl Drop for Emulator {
+    fn drop(&mut self) {
+        self.daemon.signal("TERM");
+        self.daemon.ended();
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Front {
+    FunctionUrl,
+    HttpApi,
+    RestApi,
+    LoadBalancer,
+}
+
+impl Front {
+    pub const ALL: [Self; 4] =
+        [Self::FunctionUrl, Self::HttpApi, Self::RestApi, Self::LoadBalancer];
+
+    /// A POST of JSON. The APIs have the stage `prod`.
+    pub fn event(self, path: &str, body: &str) -> Value {
+        let version_2 = |stage: &str, path: &str| {
+            let http = json!({"method": "POST", "path": path, "protocol": "HTTP/1.1", "sourceIp": "192.0.2.1"});
+            let context = json!({"stage": stage, "http": http, "timeEpoch": 1, "requestId": "r"});
+            json!({"version": "2.0", "routeKey": "$default", "rawPath": path, "rawQueryString": "timeout=5s", "requestContext": context})
+        };
+        let mut event = match self {
+            Self::FunctionUrl => version_2("$default", path),
+            Self::HttpApi => version_2("prod", &format!("/prod{path}")),
+            Self::RestApi => json!({
+                "resource": "/{proxy+}", "httpMethod": "POST", "path": path,
+                "multiValueHeaders": {"Content-Type": ["application/json"]},
+                "queryStringParameters": {"timeout": "5s"},
+                "requestContext": {"stage": "prod", "httpMethod": "POST", "identity": {}, "requestTimeEpoch": 1},
+            }),
+            Self::LoadBalancer => {
+                json!({"httpMethod": "POST", "path": path, "requestContext": {"elb": {"targetGroupArn": "arn"}}})
+            }
+        };
+        event["headers"] = json!({"content-type": "application/json"});
+        event["isBase64Encoded"] = false.into();
+        event["body"] = body.into();
+        event
+    }
+}

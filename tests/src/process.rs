@@ -1,0 +1,201 @@
+//! Finding and running programs.
+
+use std::io::Write;
+use std::net::TcpListener;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::{env, fs, thread};
+
+use serde_json::Value;
+
+use crate::{Folder, eventually, in_repository};
+
+fn find(name: &str) -> Option<PathBuf> {
+    let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
+    let path = env::var_os("PATH").unwrap_or_default();
+    let installed = ["target/tools/conda/bin", "target/tools/bin"].map(in_repository);
+    let folders = assets.into_iter().chain(env::split_paths(&path)).chain(installed);
+    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+/// Whether these programs are here. If not, the test is reported as not run, or fails under CI.
+pub fn has(programs: &[&str]) -> bool {
+    let missing: Vec<_> = programs.iter().copied().filter(|name| find(name).is_none()).collect();
+    if missing.is_empty() {
+        return true;
+    }
+    let line = format!(
+        "NOT RUN: {} needs {}\n",
+        thread::current().name().unwrap_or("a test"),
+        missing.join(", ")
+    );
+    assert!(env::var("CI").as_deref() != Ok("true"), "{line}");
+    // Past the test runner's capture, which hides what a passing test prints.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    if let Some(list) = env::var_os("DOORWARD_TESTS_NOT_RUN") {
+        fs::File::options().append(true).open(list).unwrap().write_all(line.as_bytes()).unwrap();
+    }
+    false
+}
+
+/// Another project's program.
+pub fn tool(name: &str) -> Command {
+    Command::new(find(name).unwrap_or_else(|| panic!("{name} is not installed; run scripts/tools")))
+}
+
+/// One of ours, from the same build as this process.
+pub fn program_path(name: &str) -> PathBuf {
+    let own = env::current_exe().unwrap();
+    let found =
+        own.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|file| file.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not built; give cargo --workspace"))
+}
+
+pub fn program(name: &str) -> Command {
+    let mut command = Command::new(program_path(name));
+    for (variable, _) in env::vars().filter(|(variable, _)| variable.starts_with("DOORWARD")) {
+        command.env_remove(variable);
+    }
+    command
+}
+
+/// Runs `doorward` in the repository's root.
+pub fn doorward(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
+    run(program("doorward").current_dir(in_repository("")).args(arguments), input)
+}
+
+/// What a program did.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    /// The output of a run that succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.out, self.err);
+        self.out
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    /// The errors of a run that failed.
+    #[track_caller]
+    pub fn failed(self) -> String {
+        assert_ne!(self.code, 0, "{}{}", self.out, self.err);
+        self.err
+    }
+}
+
+pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+    let output = thread::scope(|scope| {
+        // The program may stop reading early.
+        scope.spawn(move || stdin.write_all(input).ok());
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+    }
+}
+
+/// A free port below the range from which the system gives out its own.
+pub fn free_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    let start = 10_000 + (std::process::id() % 100) as u16 * 200;
+    let mut ports = std::iter::repeat_with(|| start + TAKEN.fetch_add(1, Ordering::Relaxed));
+    ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
+}
+
+/// A program that runs until it is dropped.
+pub struct Daemon {
+    child: Child,
+    /// Kills the program's group once its input closes, so also if this process is killed.
+    watchdog: Child,
+    folder: Folder,
+}
+
+impl Daemon {
+    pub fn start(command: &mut Command) -> Self {
+        let folder = Folder::default();
+        let log = fs::File::options().append(true).open(folder.write("log", "")).unwrap();
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        let mut watchdog = Command::new("sh");
+        watchdog.args(["-c", &format!("read _; kill -9 -{}", child.id())]);
+        let watchdog = watchdog
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .unwrap();
+        Self { child, watchdog, folder }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.folder.path("log")).unwrap()).into_owned()
+    }
+
+    /// Waits for `is_up`, unless the program ends first.
+    pub fn started(mut self, mut is_up: impl FnMut() -> bool) -> Self {
+        crate::wait_until("a program to start", || {
+            assert!(self.child.try_wait().unwrap().is_none(), "it ended early");
+            is_up()
+        });
+        self
+    }
+
+    pub fn signal(&self, name: &str) {
+        run(Command::new("sh").args(["-c", &format!("kill -s {name} {}", self.id())]), "").ok();
+    }
+
+    pub fn ended(&mut self) -> ExitStatus {
+        eventually("a program to end", || self.child.try_wait().unwrap())
+    }
+
+    /// A line of `/proc/<pid>/status` such as `VmHWM`, in MB.
+    pub fn megabytes(&self, name: &str) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(name)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        drop(self.watchdog.stdin.take());
+        let _ = (self.watchdog.wait(), self.child.kill(), self.child.wait());
+        if thread::panicking() {
+            let log = self.log();
+            let last: Vec<_> = log.lines().rev().take(8).collect();
+            last.iter().rev().for_each(|line| eprintln!("[{}] {line:.400}", self.id()));
+        }
+    }
+}
