@@ -179,13 +179,6 @@ impl Daemon {
     pub fn ended(&mut self) -> ExitStatus {
         eventually("a program to end", || self.child.try_wait().unwrap())
     }
-
-    /// A line of `/proc/<pid>/status` such as `VmHWM`, in MB.
-    pub fn megabytes(&self, name: &str) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with(name)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
-    }
 }
 
 impl Drop for Daemon {
@@ -198,4 +191,11 @@ impl Drop for Daemon {
             last.iter().rev().for_each(|line| eprintln!("[{}] {line:.400}", self.id()));
         }
     }
+}
+
+/// A line of a process's status such as `VmHWM`, in MB.
+pub fn megabytes(process: u32, name: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let line = status.lines().find(|line| line.starts_with(name)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }

@@ -89,7 +89,11 @@ fn split(error: ConfigError) -> (String, String) {
         ConfigError::Type { unexpected, expected, key, .. } => {
             (key.unwrap_or_default(), format!("expected {expected}, found {unexpected}"))
         }
-        ConfigError::NotFound(key) => (key, "is required".to_owned()),
+        // `config` leaves out the dot between an index and a name.
+        ConfigError::NotFound(key) => {
+            let steps = key.split_inclusive(']').map(|step| step.trim_start_matches('.'));
+            (steps.fold(String::new(), |key, step| joined(&key, step)), "is required".to_owned())
+        }
         other => (String::new(), other.to_string()),
     }
 }

@@ -1,0 +1,92 @@
+//! Each policy at its usual size, and at ten and a hundred times that.
+
+use divan::Bencher;
+use doorward_e2e::Folder;
+use doorward_e2e::fixtures::{
+    ANTI_AFFINITY, app, budget, cluster, creation, decoration, list, object, pod,
+};
+use serde_json::{Value, json};
+
+use crate::{engine, time};
+
+const SIZES: [usize; 3] = [10, 100, 1000];
+const STORED: [usize; 3] = [50, 500, 5000];
+const ALLOWED: &str = r#""allowed":true"#;
+
+fn many(count: usize, make: impl Fn(String) -> Value) -> Value {
+    (0..count).map(|number| make(format!("n{number}"))).collect()
+}
+
+fn with_state(objects: impl Iterator<Item = Value>) -> doorward_core::Engine {
+    let folder = Folder::default();
+    let file = folder.write("state.json", list(objects).to_string());
+    engine(&json!({"state": {"files": [file]}}).to_string())
+}
+
+#[divan::bench(args = SIZES)]
+fn affinity_terms(bencher: Bencher, count: usize) {
+    let terms = many(count, |name| json!({"topologyKey": name, "matchLabelKeys": ["app"]}));
+    let review = creation(&pod(json!({ANTI_AFFINITY: terms.to_string()})));
+    time(bencher, &engine(""), &review, r#""patch":"#);
+}
+
+#[divan::bench(args = SIZES)]
+fn azure_zones(bencher: Bencher, count: usize) {
+    let zones: Vec<_> = (0..count).map(|number| format!("eastus-{number}")).collect();
+    let mut namespace = object("v1", "Namespace", "shoot", json!({}));
+    namespace["metadata"]["annotations"] = json!({
+        "high-availability-config.resources.gardener.cloud/failure-tolerance-type": "zone",
+        "high-availability-config.resources.gardener.cloud/zones": zones.join(","),
+    });
+    let engine = engine("policies: {azure-zones: {region: eastus}}");
+    time(bencher, &engine, &creation(&namespace), r#""patch":"#);
+}
+
+#[divan::bench(args = SIZES)]
+fn app_roles(bencher: Bencher, count: usize) {
+    let mut app = app("large");
+    app["spec"]["roles"] = many(count, |id| json!({"id": id, "cardinality": "1"}));
+    app["spec"]["services"] = many(count, |id| json!({"id": id}));
+    app["spec"]["config"] = json!({
+        "selectedRoles": many(count, Value::from),
+        "roleServices": many(count, |id| json!({"roleID": id, "serviceIDs": [id]})),
+    });
+    time(bencher, &engine(""), &creation(&app), r#""patch":"#);
+}
+
+#[divan::bench(args = SIZES)]
+fn decoration_volumes(bencher: Bencher, count: usize) {
+    let volumes = many(count, |name| json!({"name": name, "configMap": {"name": name}}));
+    time(bencher, &engine(""), &creation(&decoration(json!({"volumes": volumes}))), ALLOWED);
+}
+
+#[divan::bench(args = SIZES)]
+fn decoration_env(bencher: Bencher, count: usize) {
+    let env = many(count, |name| json!({"name": name, "value": "1"}));
+    let template = json!({"containers": [{"name": "c", "image": "i", "env": env}]});
+    time(bencher, &engine(""), &creation(&decoration(template)), ALLOWED);
+}
+
+#[divan::bench(args = SIZES)]
+fn decoration_faults(bencher: Bencher, count: usize) {
+    let volumes = many(count, |name| json!({"name": name.to_uppercase()}));
+    time(bencher, &engine(""), &creation(&decoration(json!({"volumes": volumes}))), "422");
+}
+
+#[divan::bench(args = STORED)]
+fn stored_budgets(bencher: Bencher, count: usize) {
+    let budgets = (1..=count).map(|number| format!("b{number}"));
+    let engine = with_state(budgets.map(|name| budget(&name, json!({"app": name}))));
+    let review = creation(&budget("new", json!({"app": format!("b{count}")})));
+    time(bencher, &engine, &review, &format!(r#"\"b{count}\" already covers"#));
+}
+
+#[divan::bench(args = STORED)]
+fn stored_clusters(bencher: Bencher, count: usize) {
+    let clusters = (1..count).map(|number| cluster(&format!("c{number}"), "other"));
+    let engine = with_state(clusters.chain([cluster("the-user", "used"), app("used")]));
+    let mut review: Value = serde_json::from_str(&creation(&app("used"))).unwrap();
+    review["request"]["operation"] = "DELETE".into();
+    review["request"]["oldObject"] = review["request"]["object"].take();
+    time(bencher, &engine, &review.to_string(), "the-user");
+}
