@@ -8,23 +8,34 @@
 //! }
 //! ```
 
+mod audit;
+mod check;
+mod diff;
 mod failure;
 mod flags;
+mod input;
+mod mutate;
 mod policies;
+mod report;
 mod review;
+mod suites;
 mod webhooks;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
-use doorward_core::EngineBuilder;
-use doorward_core::internal::fail;
+use clap::{CommandFactory, Parser};
+use doorward_core::internal::{complain, fail};
+use doorward_core::{Engine, EngineBuilder};
 use doorward_kube::Connector;
 
 use failure::Failure;
 use flags::{Command, Flags};
 
 const PROGRAM: &str = "doorward";
+
+/// The exit code for a denial or a failed test.
+const DENIED: u8 = 1;
 
 /// Runs the command that this process's arguments name, with these policies.
 pub fn run(policies: EngineBuilder) -> ExitCode {
@@ -36,13 +47,48 @@ pub fn run(policies: EngineBuilder) -> ExitCode {
 }
 
 fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> {
-    let settings = flags.config.inputs().load()?;
-    let engine = || Connector::default().build(policies, &settings);
-    // These only describe the policies, so they work where the settings' cluster is out of reach.
-    let described = || policies.build(&settings.without_state());
+    let (inputs, mut connector) = (flags.config.inputs(), Connector::default());
+    let mut load = || {
+        let settings = inputs.load()?;
+        let engine = connector.build(policies, &settings).inspect(tell_warnings)?;
+        Ok::<_, Failure>((engine, settings))
+    };
+    // For commands that only describe the policies, so that they work with no cluster in reach.
+    let describe = || {
+        let settings = inputs.load()?.without_state();
+        Ok::<_, Failure>((policies.build(&settings).inspect(tell_warnings)?, settings))
+    };
     match flags.command {
-        Command::Review(flags) => review::run(&flags, &engine()?),
-        Command::Policies(flags) => policies::run(&flags, &described()?),
-        Command::Webhooks(flags) => webhooks::run(flags, &described()?, &settings),
+        Command::Check(flags) => {
+            load().and_then(|(engine, settings)| check::run(flags, &engine, &settings))
+        }
+        Command::Mutate(flags) => {
+            load().and_then(|(engine, settings)| mutate::run(flags, &engine, &settings))
+        }
+        Command::Audit(flags) => {
+            let (engine, settings) = load()?;
+            let cluster = connector.cluster(&settings)?;
+            let cluster = cluster
+                .ok_or_else(|| Failure::trouble("audit needs a live cluster; give --kubeconfig"))?;
+            audit::run(flags, &engine, &settings, &cluster)
+        }
+        Command::Test(flags) => suites::run(&flags, &inputs, policies),
+        Command::Review(flags) => review::run(&flags, &load()?.0),
+        Command::Policies(flags) => policies::run(&flags, &describe()?.0),
+        Command::Webhooks(flags) => {
+            describe().and_then(|(engine, settings)| webhooks::run(flags, &engine, &settings))
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Flags::command(), PROGRAM, &mut script);
+            io::stdout().write_all(&script)?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn tell_warnings(engine: &Engine) {
+    for warning in engine.warnings() {
+        complain(PROGRAM, format_args!("warning: {warning}"));
     }
 }

@@ -38,11 +38,12 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
         .map_err(Failure::Trouble)?;
     let policies: Vec<_> = match chosen {
         Some(Chosen::One(place)) => vec![&engine.policies()[place]],
-        _ => engine
-            .policies()
-            .iter()
-            .filter(|policy| chosen.is_none() || policy.is_document)
-            .collect(),
+        _ => {
+            let all = engine.policies().iter().enumerate();
+            all.filter(|(place, it)| chosen.unwrap_or_default().includes(*place, it))
+                .map(|it| it.1)
+                .collect()
+        }
     };
     let out = &mut io::stdout().lock();
     match (flags.output, chosen) {

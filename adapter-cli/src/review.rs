@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use doorward_core::internal::{
-    Call, Chosen, FileError, ReviewStream, StreamError, TROUBLE, complain,
+    Call, Chosen, FileError, ReviewStream, StreamError, TROUBLE, complain, printable,
 };
 use doorward_core::{Engine, Phase, ReviewError};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::input::decoded;
 use crate::{Failure, PROGRAM};
 
 /// Answer AdmissionReviews, one response a line
@@ -33,12 +33,16 @@ pub(crate) struct Flags {
     /// Run only this policy; `cel` stands for all policy documents
     #[arg(long, value_name = "NAME")]
     only: Option<String>,
+
+    /// Say on standard error, for each policy, why it matched or did not
+    #[arg(long)]
+    explain: bool,
 }
 
 pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
     let chosen =
         flags.only.as_deref().map(|name| enabled(engine, name)).transpose()?.unwrap_or_default();
-    let call = Call { phase: flags.phase, chosen, ..Call::default() };
+    let call = Call { phase: flags.phase, chosen, explains: flags.explain, ..Call::default() };
     let (name, input): (&Path, Box<dyn Read>) =
         match flags.file.as_deref().filter(|&file| file != "-") {
             Some(file) => {
@@ -47,12 +51,17 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
             None => (Path::new("standard input"), Box::new(io::stdin().lock())),
         };
     let output = RefCell::new(BufWriter::with_capacity(64 << 10, io::stdout().lock()));
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut reviews = ReviewStream::new(FlushFirst { input: text, output: &output });
+    let mut reviews = ReviewStream::new(FlushFirst { input: decoded(input), output: &output });
     let (mut count, mut code) = (0_u64, ExitCode::SUCCESS);
     let problem = loop {
         let answer = match reviews.next_review() {
-            Ok(Some(review)) => engine.decide(&review, call).map(|decision| decision.response()),
+            Ok(Some(review)) => engine.decide(&review, call).map(|decision| {
+                if flags.explain {
+                    let uid = printable(decision.request.uid());
+                    decision.explanation(engine, call).iter().for_each(|line| complain(&uid, line));
+                }
+                decision.response()
+            }),
             Ok(None) => break (count == 0).then(|| ReviewError::Empty.to_string()),
             Err(StreamError::Review(ReviewError::TooLarge)) => {
                 break Some(format!("{}: {}", reviews.position(), ReviewError::TooLarge));

@@ -6,11 +6,12 @@ use std::process::ExitCode;
 
 use doorward_core::internal::{
     Authority, Document, FileError, Registration, Subject, TOKEN_PREFIX, Target, complain,
-    is_label, is_subdomain, read_text, to_yaml,
+    is_subdomain, read_text, to_yaml,
 };
 use doorward_core::{Engine, Settings};
 use serde_json::json;
 
+use crate::check::namespace;
 use crate::{Failure, PROGRAM};
 
 /// Print the webhook configurations for the enabled policies
@@ -23,7 +24,7 @@ use crate::{Failure, PROGRAM};
   doorward webhooks --url \"$FUNCTION_URL\" --config doorward.yaml")]
 pub(crate) struct Flags {
     /// Call this Service
-    #[arg(long, value_name = "NAME", default_value = "doorward", value_parser = label)]
+    #[arg(long, value_name = "NAME", default_value = "doorward", value_parser = namespace)]
     service: String,
 
     /// The Service's port
@@ -31,7 +32,7 @@ pub(crate) struct Flags {
     port: u16,
 
     /// Doorward's namespace, which no webhook covers [default: registration.namespace]
-    #[arg(long, short, value_parser = label)]
+    #[arg(long, short, value_parser = namespace)]
     namespace: Option<String>,
 
     /// Call this https URL instead, with the first of auth.tokens in its path
@@ -78,7 +79,7 @@ enum Format {
 }
 
 pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
-    let registration = Registration::new(engine, settings, flags.namespace.as_deref());
+    let registration = Registration::new(engine.policies(), settings, flags.namespace.as_deref());
     let target = match (flags.url, settings.auth().tokens.first()) {
         (Some(url), Some(token)) if !flags.bearer => Target::Url(with_token(&url, token)?),
         (Some(url), _) => Target::Url(url),
@@ -99,10 +100,16 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         if flags.rbac { registration.rbac(&flags.name, &subject) } else { Vec::new() };
     objects.extend(registration.configurations(&flags.name, &target, &authority)?);
     if matches!((&target, &authority), (Target::Service(..), Authority::System)) {
-        complain(
-            PROGRAM,
-            "warning: without --ca-bundle or --cert-manager, the API server will not trust the Service",
-        );
+        warn("without --ca-bundle or --cert-manager, the API server will not trust the Service");
+    }
+    match (&target, settings.auth().tokens.is_empty()) {
+        (Target::Service(..), false) => warn(
+            "auth.tokens is set, so the API server must be configured to send one as a bearer token",
+        ),
+        (Target::Url(_), true) if !flags.bearer && !settings.auth().anonymous => {
+            warn("auth.tokens is not set here, so the URL holds no token");
+        }
+        _ => {}
     }
     let mut out = io::stdout().lock();
     match flags.output {
@@ -117,6 +124,10 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn warn(warning: &str) {
+    complain(PROGRAM, format_args!("warning: {warning}"));
 }
 
 fn with_token(url: &str, token: &str) -> Result<String, Failure> {
@@ -154,10 +165,6 @@ fn https_url(url: &str) -> Result<String, &'static str> {
         return Err("an API server refuses a URL with a user, a query, a fragment or a space");
     }
     Ok(url.to_owned())
-}
-
-fn label(name: &str) -> Result<String, &'static str> {
-    is_label(name).then(|| name.to_owned()).ok_or("expected lower-case letters, digits and '-'")
 }
 
 fn subdomain(name: &str) -> Result<String, &'static str> {

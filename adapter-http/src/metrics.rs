@@ -4,7 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_core::internal::Decision;
+use doorward_core::Engine;
+use doorward_core::internal::{Decision, Refusal};
 use prometheus_client::encoding::{EncodeLabelSet, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -152,6 +153,16 @@ impl Metrics {
                 .inc_by(0);
         }
         self.is_current.get_or_create(&[("subject", subject.as_str())]).set(1);
+    }
+
+    /// Likewise for the errors of these policies, and for refusals.
+    pub fn expect_policies(&self, engine: &Engine) {
+        for policy in engine.policies().iter().filter(|policy| policy.is_enabled) {
+            self.errors.get_or_create(&[("policy", Arc::clone(&policy.name))]).inc_by(0);
+        }
+        for status in Refusal::STATUSES {
+            self.refusals.get_or_create(&[("code", status)]).inc_by(0);
+        }
     }
 
     pub fn count_reload(&self, subject: Subject, succeeded: bool) {

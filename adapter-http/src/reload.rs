@@ -158,7 +158,7 @@ impl Configuration {
         Self {
             policies,
             inputs,
-            connector: Connector::default(),
+            connector: Connector::default().watching(),
             kubeconfig: Stamps::new(),
             settings,
         }
@@ -178,7 +178,7 @@ impl Reloadable for Configuration {
         self.inputs.file.iter().chain(self.settings.policy_files()).chain(state).cloned().collect()
     }
 
-    fn load(&mut self, _: &Metrics) -> Result<Gateway, String> {
+    fn load(&mut self, metrics: &Metrics) -> Result<Gateway, String> {
         self.settings = self.inputs.load().map_err(|error| error.to_string())?;
         if let StateSource::Live(Live::Kubeconfig(file)) = self.settings.state() {
             let now = stamps(std::slice::from_ref(file));
@@ -187,8 +187,10 @@ impl Reloadable for Configuration {
             }
         }
         let engine = self.connector.build(&self.policies, &self.settings);
-        engine
-            .and_then(|engine| Gateway::new(engine, &self.settings))
-            .map_err(|error| error.to_string())
+        let gateway = engine.and_then(|engine| Gateway::new(engine, &self.settings));
+        let gateway = gateway.map_err(|error| error.to_string())?;
+        gateway.log_setup();
+        metrics.expect_policies(gateway.engine());
+        Ok(gateway)
     }
 }

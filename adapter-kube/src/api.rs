@@ -7,12 +7,21 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_core::internal::{Document, Eks, Live, StateError, read_text};
 use doorward_core::{Query, StoredObject};
+use futures_util::AsyncBufRead;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use openssl::x509::X509;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::sync::Semaphore;
 
 const PAGE_SIZE: usize = 500;
+
+/// A list is held whole until its request is judged, so only this many are read at once, and of
+/// those with several pages only one. That bounds the memory of a burst.
+const LISTS_AT_ONCE: usize = 8;
+
+/// A watch is renewed this often, so one whose connection died unseen is soon noticed.
+pub(crate) const WATCH_SECONDS: u64 = 60;
 
 /// Bearer tokens that are made in this process.
 pub trait TokenSource: Send + Sync {
@@ -51,7 +60,7 @@ pub enum ApiError {
 }
 
 impl ApiError {
-    fn unusable(cause: impl ToString) -> Self {
+    pub(crate) fn unusable(cause: impl ToString) -> Self {
         Self::Unusable(cause.to_string())
     }
 
@@ -81,6 +90,8 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
 pub(crate) struct Api {
     client: Client,
     eks: Option<(Eks, Arc<dyn TokenSource>)>,
+    lists: Arc<Semaphore>,
+    long_lists: Arc<Semaphore>,
 }
 
 impl Api {
@@ -105,7 +116,9 @@ impl Api {
             })
         });
         let eks = if let Live::Eks(cluster) = live { Some(cluster).zip(eks_tokens) } else { None };
-        Ok(Self { client: client.map_err(|problem| format!("{place}: {problem}"))?, eks })
+        let client = client.map_err(|problem| format!("{place}: {problem}"))?;
+        let [lists, long_lists] = [LISTS_AT_ONCE, 1].map(|turns| Arc::new(Semaphore::new(turns)));
+        Ok(Self { client, eks, lists, long_lists })
     }
 
     fn request(&self, path: &str) -> Result<http::Request<Vec<u8>>, ApiError> {
@@ -144,11 +157,15 @@ impl Api {
         if page.root().get("items").is_none() {
             return Err(ApiError::unusable("the answer is not a list"));
         }
-        Ok(Page { objects: StoredObject::items_of(&page).collect(), next: metadata("continue") })
+        let objects = StoredObject::items_of(&page).collect();
+        Ok(Page { objects, next: metadata("continue"), version: metadata("resourceVersion") })
     }
 
     pub async fn all(&self, list: &List) -> Result<Page, ApiError> {
+        let _turn = self.lists.acquire().await;
         let mut all = self.page(list, "").await?;
+        let _long_turn =
+            if all.next.is_empty() { None } else { Some(self.long_lists.acquire().await) };
         while !all.next.is_empty() {
             let page = self.page(list, &all.next).await?;
             all.objects.extend(page.objects);
@@ -156,12 +173,28 @@ impl Api {
         }
         Ok(all)
     }
+
+    /// The changes after a version of the list, one event a line.
+    pub async fn watch(
+        &self,
+        list: &List,
+        version: &str,
+    ) -> Result<impl AsyncBufRead + use<>, ApiError> {
+        let path = format!(
+            "{}watch=true&allowWatchBookmarks=true&timeoutSeconds={WATCH_SECONDS}&resourceVersion={}",
+            list.path,
+            encoded(version)
+        );
+        let events = self.client.request_stream(self.request(&path)?).await;
+        events.map_err(|error| ApiError::from_client(error, "watch", &list.resource))
+    }
 }
 
 pub(crate) struct Page {
     pub objects: Vec<StoredObject>,
     /// Empty on the last page.
     pub next: String,
+    pub version: String,
 }
 
 /// A query in one version of its resource.
@@ -189,8 +222,16 @@ impl List {
     }
 }
 
+const IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
+
+/// Both may come from a manifest.
 pub(crate) fn group_path(group: &str, version: &str) -> String {
-    if group.is_empty() { format!("/api/{version}") } else { format!("/apis/{group}/{version}") }
+    let (group, version) =
+        (utf8_percent_encode(group, IN_NAME), utf8_percent_encode(version, IN_NAME));
+    match group.to_string().as_str() {
+        "" => format!("/api/{version}"),
+        group => format!("/apis/{group}/{version}"),
+    }
 }
 
 fn encoded(text: &str) -> impl std::fmt::Display {

@@ -5,6 +5,8 @@
 
 mod api;
 mod cluster;
+mod discovery;
+mod watch;
 
 use std::sync::Arc;
 
@@ -23,6 +25,7 @@ pub use cluster::Cluster;
 pub struct Connector {
     last: Option<(Live, Arc<Cluster>)>,
     eks_tokens: Option<Arc<dyn TokenSource>>,
+    watches: bool,
 }
 
 impl Connector {
@@ -38,6 +41,12 @@ impl Connector {
         }
     }
 
+    /// Follows Namespaces and params with watches. For a process that runs all the time.
+    #[must_use]
+    pub fn watching(self) -> Self {
+        Self { watches: true, ..self }
+    }
+
     /// Lets it read the cluster of `state.eks`.
     #[doc(hidden)]
     #[must_use]
@@ -50,8 +59,10 @@ impl Connector {
     pub fn cluster(&mut self, settings: &Settings) -> Result<Option<Arc<Cluster>>, SetupError> {
         let StateSource::Live(live) = settings.state() else { return Ok(None) };
         if self.last.as_ref().is_none_or(|(last, _)| last != live) {
-            self.last =
-                Some((live.clone(), Arc::new(Cluster::new(live, self.eks_tokens.clone())?)));
+            self.last = Some((
+                live.clone(),
+                Arc::new(Cluster::new(live, self.eks_tokens.clone(), self.watches)?),
+            ));
         }
         Ok(self.last.as_ref().map(|(_, cluster)| Arc::clone(cluster)))
     }

@@ -31,7 +31,7 @@ pub(crate) fn gateway(policies: &EngineBuilder) -> Result<Gateway, SetupError> {
     }
     let engine =
         Connector::default().with_eks_tokens(Arc::new(RoleTokens)).build(policies, &settings)?;
-    Gateway::new(engine, &settings)
+    Gateway::new(engine, &settings).inspect(Gateway::log_setup)
 }
 
 /// The runtime library panics without these.

@@ -29,19 +29,24 @@
 //! # Ok::<(), doorward_core::SetupError>(())
 //! ```
 
+mod cel;
+mod documents;
 mod engine;
 mod gateway;
 mod json;
 mod kubernetes;
 mod manifest;
 mod path;
+mod pieces;
 mod policies;
 mod policy;
 #[cfg(feature = "program")]
 mod program;
 mod registration;
 mod review;
+mod schema;
 mod settings;
+mod simulation;
 mod source;
 mod state;
 mod text;
@@ -60,20 +65,26 @@ pub use state::{Query, Resource, StoredObject};
 pub mod internal {
     pub use crate::engine::{
         ALL_DOCUMENTS, Call, Chosen, Decision, Handling, Installed, Lookup, Mode, Mutations,
-        Outcome, Verdict,
+        Origin, Outcome, Verdict,
     };
     pub use crate::gateway::{Gateway, HEALTHY, Head, Probe, Refusal, Route, TOKEN_PREFIX};
     pub use crate::json::Document;
     pub use crate::kubernetes::names::{is_label, is_subdomain};
-    pub use crate::manifest::{FileError, files_at, read_text};
+    pub use crate::manifest::{
+        FileError, NOT_AN_OBJECT, Object, files_at, is_test_suite, objects, read_text,
+    };
+    pub use crate::pieces::{Piece, Pieces};
     #[cfg(feature = "program")]
     pub use crate::program::{
         ConfigFlags, LogFormat, LogLevel, TROUBLE, complain, fail, start_logging,
     };
     pub use crate::registration::{Authority, Registration, Subject, Target};
     pub use crate::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
+    pub use crate::schema::{Kind, TypeName};
     pub use crate::settings::{Auth, CONFIG_VARIABLE, Eks, Inputs, Live, StateSource};
-    pub use crate::state::{ClusterState, MemoryState, StateError};
-    pub use crate::text::{Position, printable, quoted};
+    pub use crate::simulation::{Admission, Finding, Level, Scenario, Simulator};
+    pub use crate::source::{SourceError, Sourced, documents};
+    pub use crate::state::{ClusterState, MemoryState, StateError, Watched};
+    pub use crate::text::{Position, printable, quoted, unknown};
     pub use crate::yaml::to_yaml;
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use crate::json::{Json, JsonKind};
+use crate::schema::TypeName;
 use crate::source::{self, SourceError, Sourced};
 use crate::text;
 
@@ -76,13 +77,27 @@ pub(crate) struct File {
     pub text: String,
 }
 
-/// Visits the objects of files and folders that must hold nothing else.
+/// Whether `doorward test` takes the file for a suite: `*.test.yaml`.
+pub fn is_test_suite(file: &Path) -> bool {
+    file.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with(".test"))
+}
+
+fn is_kustomization(file: &Path) -> bool {
+    file.file_stem().is_some_and(|stem| stem == "kustomization")
+}
+
+/// Visits the objects of files and folders that must hold nothing else, test suites aside.
 pub(crate) fn each_object(
     paths: &[PathBuf],
     mut visit: impl FnMut(&File, &Sourced, &Object<'_>) -> Result<(), SourceError>,
 ) -> Result<(), FileError> {
     let files: Vec<_> = paths.iter().map(|path| files_at(path)).collect::<Result<_, _>>()?;
+    let mut seen = HashSet::new();
     for path in files.into_iter().flatten() {
+        let is_aside = !paths.contains(&path) && (is_test_suite(&path) || is_kustomization(&path));
+        if is_aside || !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+            continue;
+        }
         let file = File { text: read_text(&path)?, path };
         let visited = source::documents(&file.text).try_for_each(|document| {
             let document = document?;
@@ -107,9 +122,11 @@ pub struct Object<'a> {
     pub kind: Cow<'a, str>,
 }
 
-/// The group and the version in an `apiVersion`.
-pub fn split_api_version(api_version: &str) -> (&str, &str) {
-    api_version.split_once('/').unwrap_or(("", api_version))
+impl Object<'_> {
+    /// Its type.
+    pub fn type_name(&self) -> TypeName<'_> {
+        TypeName::new(&self.api_version, &self.kind)
+    }
 }
 
 /// What is said of a value that [`objects`] returns as an error.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
+use crate::json::{Json, MAX_TREE_DEPTH};
 use crate::text;
 
 /// One step down from a value.
@@ -33,6 +34,11 @@ impl FieldPath {
         Self::default()
     }
 
+    /// Whether it is the object itself.
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// On to a field of a structure.
     #[must_use]
     pub fn member(self, name: impl Into<Cow<'static, str>>) -> Self {
@@ -49,6 +55,18 @@ impl FieldPath {
     #[must_use]
     pub fn index(self, index: usize) -> Self {
         self.then(Step::Index(index))
+    }
+
+    /// The way from `outer` to a value within it, as far as it is of use to a reader.
+    pub(crate) fn between(mut outer: Json<'_>, inner: Json<'_>) -> Self {
+        let steps = std::iter::from_fn(|| {
+            let items = outer.items().enumerate().map(|(index, item)| (Ok(index), item));
+            let mut children = items.chain(outer.members().map(|(name, it)| (Err(name), it)));
+            let (step, child) = children.find(|(_, child)| child.contains(inner))?;
+            outer = child;
+            Some(step.map_or_else(|name| Step::Member(name.into_owned().into()), Step::Index))
+        });
+        Self(steps.take(MAX_TREE_DEPTH).collect())
     }
 
     fn then(mut self, step: Step) -> Self {

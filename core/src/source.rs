@@ -72,6 +72,25 @@ impl Sourced {
         }
     }
 
+    /// The document with these values of it, given in order, replaced.
+    pub fn with_replaced(
+        &self,
+        changes: &[(Json<'_>, Document<'_>)],
+    ) -> Result<Document<'static>, SourceError> {
+        let (whole, mut text, mut done) = (self.root().raw(), String::new(), 0);
+        let first = self.root().span().start;
+        for (old, new) in changes {
+            text.extend([&whole[done..old.span().start - first], new.root().raw()]);
+            done = old.span().end - first;
+        }
+        Ok(Document::parse(text + &whole[done..])?)
+    }
+
+    /// Whether its source is JSON.
+    pub fn is_json(&self) -> bool {
+        matches!(self.spans, Spans::Verbatim(_))
+    }
+
     /// Where the field at `path` below `from` is named, or else the nearest one that encloses it.
     pub fn span_at<'a>(&'a self, mut from: Json<'a>, path: &FieldPath) -> Range<usize> {
         let mut mark = from;

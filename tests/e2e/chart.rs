@@ -2,25 +2,17 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::fixtures::{budget, install_definitions, list, spread_pod};
+use doorward_e2e::fixtures::{
+    budget, install_definitions, list, policy, read_by_kubectl, rule, spread_pod,
+};
 use doorward_e2e::http::Connection;
 use doorward_e2e::process::{self, Daemon, doorward, free_port, program, run, tool};
 use doorward_e2e::{Folder, assert_mentions, in_repository};
 use serde_json::{Value, json};
 
-/// kubectl reads the YAML, with no cluster.
-fn objects(yaml: &str) -> Vec<Value> {
-    let json = run(
-        tool("kubectl").args(["label", "--local", "--filename=-", "--output=json", "none-"]),
-        yaml,
-    )
-    .ok();
-    serde_json::Deserializer::from_str(&json).into_iter().map(Result::unwrap).collect()
-}
-
 /// The webhook configurations and RBAC objects among these, without their labels.
 fn registration(yaml: &str) -> Vec<Value> {
-    let mut objects = objects(yaml);
+    let mut objects = read_by_kubectl(yaml);
     objects.retain(|object| {
         ["admissionregistration", "rbac"]
             .iter()
@@ -51,15 +43,41 @@ fn the_chart_registers_what_doorward_prints() {
         return;
     }
     let tuned = json!({"failure_policy": "Ignore", "timeout_seconds": 2, "object_selector": {}, "namespace_selector": {"matchLabels": {"a": "b"}}});
+    let examples =
+        std::fs::read_dir(in_repository("examples/policies")).unwrap().map(|it| it.unwrap().path());
+    let examples = examples.filter(|file| !file.to_str().unwrap().ends_with(".test.yaml"));
+    let examples = Value::from_iter(examples.map(|file| std::fs::read_to_string(file).unwrap()));
+    let mutation =
+        |kind: &str, member: &str| json!([{"patchType": kind, member: {"expression": "[]"}}]);
+    let unusual = [
+        policy(
+            "by-quota",
+            json!({"paramKind": {"apiVersion": "example.test/v1", "kind": "Policy"}, "failurePolicy": "Ignore", "validations": [{"expression": "true"}]}),
+            json!({"validationActions": ["Warn"], "paramRef": {"name": "a", "namespace": "platform", "parameterNotFoundAction": "Allow"}}),
+        ),
+        policy("once", json!({"mutations": mutation("JSONPatch", "jsonPatch")}), json!({})),
+        policy(
+            "all",
+            json!({"matchConstraints": {"resourceRules": [rule("*", "*")]}, "mutations": mutation("ApplyConfiguration", "applyConfiguration")}),
+            json!({}),
+        ),
+    ];
+    let selecting = json!({"allow_wildcards": true, "webhooks": {"cel": tuned}});
     for values in [
         json!({}),
+        json!({"policies": examples, "config": {"workload_warnings": true, "policies": {"replica-cap": {"mode": "warn"}}}}),
+        json!({"policies": unusual.concat(), "config": {"registration": selecting}}),
+        json!({"config": {"workload_warnings": true, "registration": selecting}}),
+        json!({"config": {"workload_warnings": true, "enable": ["azure-zones"]}}),
         json!({"config": {"enable": ["pod-decoration"], "policies": {"pod-decoration": {"set_defaults": true, "mode": "warn"}}}}),
         json!({"config": {"policies": {"kubedirector-app": {"mode": "audit", "mutations": "report"}}}}),
         json!({"config": {"registration": {"exclude_namespaces": ["z", "a"], "webhooks": {"affinity-label-keys": tuned, "azure-zones": tuned}}}}),
     ] {
         let (folder, chart) = (Folder::default(), rendered(&values.to_string()).ok());
-        let files =
-            objects(&chart).into_iter().find(|object| object["kind"] == "ConfigMap").unwrap();
+        let files = read_by_kubectl(&chart)
+            .into_iter()
+            .find(|object| object["kind"] == "ConfigMap")
+            .unwrap();
         for (name, content) in files["data"].as_object().unwrap() {
             folder.write(name, content.as_str().unwrap());
         }
@@ -76,6 +94,10 @@ fn the_chart_registers_what_doorward_prints() {
         .ok();
         assert_eq!(registration(&chart), registration(&printed), "{values}");
     }
+    assert_mentions(
+        &rendered("config: {policies: {azure: {mode: warn}}}").failed(),
+        &["config.policies.azure"],
+    );
     assert_mentions(&rendered("replica: 3").failed(), &["replica"]);
     assert_mentions(&rendered("serviceMonitor: {enabled: true}").ok(), &["kind: ServiceMonitor"]);
 }
@@ -88,8 +110,9 @@ fn the_kustomize_base_is_valid_and_registers_what_doorward_prints() {
         registration(&base),
         registration(&doorward(&["webhooks", "--rbac", "--cert-manager=doorward"], "").ok())
     );
-    let known =
-        objects(&base).into_iter().filter(|object| object["apiVersion"] != "cert-manager.io/v1");
+    let known = read_by_kubectl(&base)
+        .into_iter()
+        .filter(|object| object["apiVersion"] != "cert-manager.io/v1");
     plane
         .kubectl(
             &[
@@ -138,6 +161,18 @@ fn the_chart_installs_serves_upgrades_and_leaves() {
         (ours("secret/doorward-tls")["data"].take(), ours("validatingwebhookconfiguration/doorward")["webhooks"][0]["clientConfig"]["caBundle"].take())
     };
     helm("install", "{}");
+    let mut adopting = plane.command("helm");
+    adopting.args([
+        "upgrade",
+        "doorward",
+        "--namespace=doorward",
+        "--reuse-values",
+        "--set=certificate.source=existing,certificate.existingSecret=doorward-tls",
+    ]);
+    assert_mentions(
+        &run(adopting.arg(in_repository("deploy/helm/doorward")), "").failed(),
+        &["would delete"],
+    );
     let installed = trust();
     helm("upgrade", "config: {policies: {pod-decoration: {mode: warn}}}");
     assert_eq!(trust(), installed);

@@ -1,13 +1,22 @@
 //! Doorward's programs, as their users run them.
 
+mod audit;
+mod cel;
 mod chart;
+mod check;
 mod custom_resources;
+mod defaults;
 mod differential;
+mod documents;
 mod filter;
 mod lambda;
 mod limits;
 mod live_state;
+mod mutate;
 mod operation;
 mod routes;
+mod rust_policy;
 mod scheduling;
+mod schema;
+mod suites;
 mod webhooks;

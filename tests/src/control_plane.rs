@@ -38,6 +38,16 @@ impl ControlPlane {
             .then(|| Self::start_with(&[]))
     }
 
+    /// One that also runs MutatingAdmissionPolicies itself.
+    pub fn start_with_policies() -> Option<Self> {
+        process::has(&["etcd", "kube-apiserver", "kubectl"]).then(|| {
+            Self::start_with(&[
+                "--feature-gates=MutatingAdmissionPolicy=true",
+                "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+            ])
+        })
+    }
+
     pub fn start_with(arguments: &[&str]) -> Self {
         let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let (folder, authority, port) = (Folder::default(), Pair::authority(), free_port());

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::control_plane::ControlPlane;
 use crate::in_repository;
+use crate::process::{run, tool};
 
 pub const ANTI_AFFINITY: &str =
     "kep-3633-alt.10h.in/podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution";
@@ -93,6 +94,55 @@ pub fn cluster(name: &str, app: &str) -> Value {
     let limits = json!({"limits": {"cpu": "1", "memory": "1Gi"}});
     let spec = json!({"app": app, "roles": [{"id": "worker", "members": 1, "resources": limits}]});
     object("kubedirector.hpe.com/v1beta1", "KubeDirectorCluster", name, spec)
+}
+
+/// A policy document on the creation of pods, unless `spec` says otherwise, and its binding.
+pub fn policy(name: &str, mut spec: Value, mut binding: Value) -> [Value; 2] {
+    let mutates = !spec["mutations"].is_null();
+    let (kind, version) = if mutates { ("Mutating", "v1beta1") } else { ("Validating", "v1") };
+    let fill = |slot: &mut Value, default: Value| {
+        *slot = if slot.is_null() { default } else { slot.take() }
+    };
+    fill(&mut spec["matchConstraints"]["resourceRules"], json!([rule("", "pods")]));
+    if mutates {
+        fill(&mut spec["reinvocationPolicy"], json!("Never"));
+    } else {
+        fill(&mut binding["validationActions"], json!(["Deny"]));
+    }
+    binding["policyName"] = name.into();
+    [("", spec), ("Binding", binding)].map(|(suffix, spec)| {
+        let (api_version, kind) = (
+            format!("admissionregistration.k8s.io/{version}"),
+            format!("{kind}AdmissionPolicy{suffix}"),
+        );
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, "spec": spec})
+    })
+}
+
+pub fn rule(group: &str, resource: &str) -> Value {
+    json!({"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE"], "resources": [resource]})
+}
+
+pub fn deployment(pod: &Value) -> Value {
+    let metadata =
+        json!({"labels": pod["metadata"]["labels"], "annotations": pod["metadata"]["annotations"]});
+    let spec = json!({"selector": {"matchLabels": pod["metadata"]["labels"]}, "template": {"metadata": metadata, "spec": pod["spec"]}});
+    object("apps/v1", "Deployment", "web", spec)
+}
+
+/// The objects in a text, as kubectl reads it with no cluster.
+pub fn read_by_kubectl(manifests: impl AsRef<[u8]>) -> Vec<Value> {
+    let json = run(
+        tool("kubectl").args(["label", "--local", "--filename=-", "--output=json", "none-"]),
+        manifests,
+    )
+    .ok();
+    values(&json)
+}
+
+/// JSON values in a row.
+pub fn values(json: &str) -> Vec<Value> {
+    serde_json::Deserializer::from_str(json).into_iter().map(Result::unwrap).collect()
 }
 
 /// A CRD with no schema to speak of.

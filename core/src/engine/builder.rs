@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use super::{ALL_DOCUMENTS, Engine, Index, Installed};
+use super::{ALL_DOCUMENTS, Engine, Handling, Index, Installed, Mode, Origin};
 use crate::kubernetes::names;
 use crate::policy::Policy;
 use crate::settings::{Settings, SetupError, StateSource};
+use crate::simulation::Workloads;
 use crate::state::{ClusterState, MemoryState};
 use crate::text;
+use crate::{documents, gateway};
 
 /// The policies that a program is built with. It makes an engine for any settings, and can do so
 /// again when they change.
@@ -52,12 +54,27 @@ impl EngineBuilder {
     pub fn build(&self, settings: &Settings) -> Result<Engine, SetupError> {
         self.check_names()?;
         let compiled = || self.compiled.iter().map(|policy| policy.name.as_str());
+        let reserved = || compiled().chain([ALL_DOCUMENTS, Workloads::NAME]);
         settings.check_enabled(compiled())?;
-        settings.check_configured(compiled())?;
-        settings.registration().check(settings, compiled())?;
-        let policies: Vec<_> = (self.compiled.iter())
+        settings.registration().check(settings, reserved())?;
+        let loaded = documents::load(settings.policy_files(), &Vec::from_iter(reserved()))?;
+        settings.check_configured(compiled().chain(loaded.policies.iter().map(|it| it.name())))?;
+        let mut policies: Vec<_> = (self.compiled.iter())
             .map(|policy| (policy.install)(&policy.name, settings))
             .collect::<Result<_, _>>()?;
+        for policy in loaded.policies {
+            let (handling, NoSettings {}) = settings.of_policy(policy.name())?;
+            policies.push(Installed::new(policy, handling, Origin::Document));
+        }
+        if settings.warns_of_workloads() {
+            let mut handling = Handling::default();
+            handling.mode = Mode::Warn;
+            policies.push(Installed::new(
+                Workloads::new(&policies, settings),
+                handling,
+                Origin::Workloads,
+            ));
+        }
         let state: Option<Arc<dyn ClusterState>> = match settings.state() {
             StateSource::None => None,
             StateSource::Files(paths) => Some(Arc::new(MemoryState::load(paths)?)),
@@ -65,14 +82,18 @@ impl EngineBuilder {
                 SetupError::new("state: this program cannot read a live cluster; use state.files")
             })?),
         };
-        Ok(Engine { index: Index::new(&policies), policies, state })
+        let engine =
+            Engine { index: Index::new(&policies), policies, state, warnings: loaded.warnings };
+        // So that a command refuses the configuration that a server would.
+        gateway::check_routes(&engine, settings)?;
+        Ok(engine)
     }
 
     fn check_names(&self) -> Result<(), SetupError> {
         for (place, Compiled { name, .. }) in self.compiled.iter().enumerate() {
             let problem = if !names::is_subdomain(name) {
                 "is not a lower-case DNS name"
-            } else if name == ALL_DOCUMENTS
+            } else if [ALL_DOCUMENTS, Workloads::NAME].contains(&name.as_str())
                 || self.compiled[..place].iter().any(|p| p.name == *name)
             {
                 "is already taken"
@@ -94,14 +115,30 @@ fn install<P: Policy + Default + Serialize + DeserializeOwned>(
 ) -> Result<Installed, SetupError> {
     let (handling, policy) = settings.of_policy::<P>(name)?;
     Ok(Installed {
-        name: name.into(),
-        declaration: policy.declare(),
-        handling,
         settings: serde_json::to_value(&policy).unwrap_or_default(),
         is_enabled: settings.enables(name),
-        is_document: false,
-        policy: Box::new(policy),
+        ..Installed::new(policy, handling, Origin::Compiled)
     })
+}
+
+/// A document has only the settings that every policy has.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoSettings {}
+
+impl Installed {
+    fn new(policy: impl Policy, handling: Handling, origin: Origin) -> Self {
+        let declaration = policy.declare();
+        Self {
+            name: declaration.name().into(),
+            declaration,
+            handling,
+            settings: serde_json::Value::Null,
+            is_enabled: true,
+            origin,
+            policy: Box::new(policy),
+        }
+    }
 }
 
 impl std::fmt::Debug for EngineBuilder {

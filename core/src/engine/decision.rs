@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::handling::Exception;
 use super::{Installed, Mode};
+use crate::json::Document;
 use crate::path::FieldPath;
 use crate::policy::{Fault, Findings, Phase, Severity};
 use crate::review::Request;
@@ -15,12 +16,16 @@ pub struct Decision<'a> {
     pub request: Request<'a>,
     /// One for each policy and phase that matched, in the order in which they ran.
     pub outcomes: Vec<Outcome<'a>>,
-    /// The lookups of cluster state that they made.
+    /// The calls to an API server that they made.
     pub lookups: Vec<Lookup>,
     /// A warning of the engine's own.
     pub(crate) notice: Option<String>,
     /// The patch's operations, with commas between them.
     pub(crate) operations: String,
+    /// In a simulation, the object as the last step left it, if any step changed it.
+    pub(crate) object: Option<Document<'static>>,
+    /// If the call asked: the policies whose rules match but that did not apply, and why.
+    pub(crate) passed_over: Vec<(&'a Installed, String)>,
 }
 
 /// One lookup of cluster state.
@@ -91,18 +96,63 @@ impl Decision<'_> {
 }
 
 impl<'a> Outcome<'a> {
+    /// Adds an outcome for each mode that the faults are in: a document's bindings may differ.
+    pub(super) fn record(
+        outcomes: &mut Vec<Self>,
+        policy: &'a Installed,
+        phase: Phase,
+        mut findings: Findings,
+        request: &Request<'_>,
+    ) {
+        let lesser = std::mem::take(&mut findings.lesser);
+        let mut mode = Mode::Enforce;
+        for milder in [Mode::Warn, Mode::Audit] {
+            let mut faults = lesser.iter().filter(|(mode, _)| *mode == milder).peekable();
+            if faults.peek().is_none() {
+                continue;
+            }
+            if !findings.faults.is_empty() {
+                outcomes.push(Self::new(
+                    policy,
+                    phase,
+                    std::mem::take(&mut findings),
+                    request,
+                    mode,
+                ));
+            }
+            faults.for_each(|(_, fault)| findings.add(fault.kind(), || fault.clone()));
+            mode = milder;
+        }
+        outcomes.push(Self::new(policy, phase, findings, request, mode));
+    }
+
+    /// Joins to this the outcome of the same mutation's second run.
+    pub(super) fn absorb(&mut self, mut second: Self) {
+        if second.verdict != Verdict::Allowed {
+            second.changed.splice(..0, std::mem::take(&mut self.changed));
+            self.findings
+                .warnings
+                .drain(..)
+                .for_each(|(text, about)| second.findings.warn(text, about));
+            *self = second;
+        }
+    }
+
     pub(super) fn new(
         policy: &'a Installed,
         phase: Phase,
         mut findings: Findings,
         request: &Request<'_>,
+        strictest: Mode,
     ) -> Self {
         let mut exception = None;
         let verdict = if findings.faults.is_empty() {
             Verdict::Allowed
         } else {
-            exception = policy.handling.exception_for(request, |expired| findings.warn(expired));
-            match policy.handling.mode {
+            exception = policy
+                .handling
+                .exception_for(request, |expired| findings.warn(expired, FieldPath::root()));
+            match policy.handling.mode.max(strictest) {
                 _ if exception.is_some() => Verdict::Excepted,
                 Mode::Enforce => Verdict::Denied,
                 Mode::Warn => Verdict::Warned,
@@ -123,8 +173,8 @@ impl<'a> Outcome<'a> {
     }
 
     /// The policy's own warnings.
-    pub fn warnings(&self) -> &[String] {
-        &self.findings.warnings
+    pub fn warnings(&self) -> impl Iterator<Item = &String> {
+        self.findings.warnings.iter().map(|(text, _)| text).chain(&self.findings.caveats)
     }
 
     /// The reason of the exception that spared the object.
@@ -134,6 +184,6 @@ impl<'a> Outcome<'a> {
 
     /// Whether the policy could not reach a verdict.
     pub fn is_error(&self) -> bool {
-        self.findings.severity == Some(Severity::InternalError)
+        self.findings.has_error || self.findings.severity == Some(Severity::InternalError)
     }
 }

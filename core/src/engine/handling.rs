@@ -11,8 +11,8 @@ use wildmatch::WildMatch;
 use crate::review::Request;
 use crate::text;
 
-/// What becomes of a policy's denials.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+/// What becomes of a policy's denials, from the strictest on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     /// They deny.

@@ -28,6 +28,7 @@ impl Decision<'_> {
         let request = &self.request;
         let error = || outcome.faults().iter().find(|fault| fault.kind() == FaultKind::Failed);
         let count = |count: usize| Some(count).filter(|&count| count > 0);
+        let warnings = outcome.warnings().count();
         // A level must be a constant, and a field is only computed if the level is on.
         macro_rules! line {
             ($level:expr) => {
@@ -40,7 +41,7 @@ impl Decision<'_> {
                     object = self.object_name(),
                     user = safe(&request.user()),
                     faults = count(outcome.faults().len() + outcome.unlisted_faults()),
-                    warnings = count(outcome.warnings().len()),
+                    warnings = count(warnings),
                     fields = fields(outcome),
                     exception = outcome.exception_reason().map(safe),
                     error = error().map(|fault| fault.message()),
@@ -51,7 +52,7 @@ impl Decision<'_> {
         }
         match outcome.verdict {
             _ if outcome.is_error() => line!(Level::ERROR),
-            Verdict::Allowed | Verdict::Mutated if outcome.warnings().is_empty() => {
+            Verdict::Allowed | Verdict::Mutated if warnings == 0 => {
                 line!(Level::DEBUG);
             }
             _ => line!(Level::INFO),

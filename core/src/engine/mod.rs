@@ -2,6 +2,7 @@
 
 mod builder;
 mod decision;
+mod explain;
 mod handling;
 mod index;
 mod log;
@@ -14,12 +15,14 @@ pub use builder::EngineBuilder;
 pub use decision::{Decision, Lookup, Outcome, Verdict};
 pub use handling::{Handling, Mode, Mutations};
 
-use crate::policy::{Declaration, Phase, Policy, Waiting};
-use crate::review::{Request, Review, ReviewError};
+use crate::policy::{Declaration, Phase, Policy, Rule, Waiting};
+use crate::review::{Operation, Request, Review, ReviewError};
+use crate::schema::Kind;
 use crate::state::ClusterState;
 use crate::text;
 use index::Index;
 use run::Run;
+pub(crate) use run::Surroundings;
 
 /// The name that stands for all policies loaded from documents.
 pub const ALL_DOCUMENTS: &str = "cel";
@@ -44,6 +47,7 @@ pub struct Engine {
     policies: Vec<Installed>,
     index: Index,
     state: Option<Arc<dyn ClusterState>>,
+    warnings: Vec<String>,
 }
 
 /// A policy with its settings applied.
@@ -59,8 +63,19 @@ pub struct Installed {
     pub settings: serde_json::Value,
     /// Whether the setting `enable` lets it run.
     pub is_enabled: bool,
-    /// Whether it was loaded from a CEL document.
-    pub is_document: bool,
+    /// Where it comes from.
+    pub origin: Origin,
+}
+
+/// Where a policy comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The program's own code.
+    Compiled,
+    /// A CEL document.
+    Document,
+    /// The setting `workload_warnings`.
+    Workloads,
 }
 
 /// Which policies a call asks for. It is only good for the engine that made it.
@@ -75,6 +90,17 @@ pub enum Chosen {
     Documents,
 }
 
+impl Chosen {
+    /// Whether it asks for the policy at this place.
+    pub fn includes(self, place: usize, policy: &Installed) -> bool {
+        match self {
+            Self::All => true,
+            Self::One(chosen) => chosen == place,
+            Self::Documents => policy.origin == Origin::Document,
+        }
+    }
+}
+
 /// What a caller adds to a review.
 #[derive(Clone, Copy, Default)]
 pub struct Call<'a> {
@@ -86,6 +112,8 @@ pub struct Call<'a> {
     pub deadline: Option<Instant>,
     /// Stands in for the engine's own source of state.
     pub state: Option<&'a dyn ClusterState>,
+    /// Keeps what [`Decision::explanation`] needs.
+    pub explains: bool,
 }
 
 impl Engine {
@@ -121,6 +149,47 @@ impl Engine {
         let run = Run::new(self, call, Waiting::NotHere);
         let decision = run.decide(Request::read(review)?);
         Ok((!run.is_put_off()).then_some(decision))
+    }
+
+    pub(crate) fn simulate<'a>(
+        &'a self,
+        review: &'a Review<'a>,
+        call: Call<'_>,
+        surroundings: &dyn Surroundings,
+    ) -> Result<Decision<'a>, ReviewError> {
+        let run = Run::new(self, call, Waiting::Allowed).within(surroundings);
+        Ok(run.decide(Request::read(review)?))
+    }
+
+    /// The enabled policies with a rule on the objects of this kind, each with that rule.
+    pub(crate) fn rules_about<'a>(
+        &'a self,
+        kind: &'a Kind,
+    ) -> impl Iterator<Item = (&'a Installed, &'a Rule)> {
+        let candidates = self.index.candidates(kind.resource.plural()).iter();
+        candidates.map(|&place| &self.policies[place]).flat_map(move |policy| {
+            let rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
+            rules.filter(|rule| rule.is_about(kind)).map(move |rule| (policy, rule))
+        })
+    }
+
+    /// Whether any policy judges this operation on the objects of this kind.
+    #[doc(hidden)]
+    pub fn judges(&self, kind: &Kind, operation: Operation) -> bool {
+        self.rules_about(kind).any(|(_, rule)| rule.operations.contains(&operation))
+    }
+
+    /// Whether any policy has a rule on this API group.
+    #[doc(hidden)]
+    pub fn judges_group(&self, group: &str) -> bool {
+        let enabled = self.policies.iter().filter(|policy| policy.is_enabled);
+        let rules = enabled.flat_map(|it| Phase::ALL.map(|phase| it.declaration.rules(phase)));
+        rules.flatten().flat_map(|rule| &rule.api_groups).any(|it| it == group || it == "*")
+    }
+
+    /// What is odd in its configuration without being wrong, such as a policy with no binding.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Every policy that it knows, enabled or not.

@@ -1,20 +1,35 @@
 //! One request's way through the policies that match it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use super::{
-    Call, Chosen, DEFAULT_TIMEOUT, Decision, Engine, Installed, Mutations, Outcome, Verdict,
+    Call, Chosen, DEFAULT_TIMEOUT, Decision, Engine, Installed, Mode, Mutations, Origin, Outcome,
+    Verdict,
 };
 use crate::json::{Document, Json};
 use crate::policy::{Context, Edits, Fault, Findings, Lookups, Phase, Report, Waiting};
 use crate::review::Request;
 
+/// What an API server does around its calls. A simulation has to do that itself.
+pub(crate) trait Surroundings {
+    /// Why the policy's webhook would not be called, if it would not.
+    fn obstacle(&self, policy: &Installed, at: &Context<'_>) -> Result<Option<&str>, Fault>;
+
+    /// The object as the next step gets it.
+    fn after_mutation(&self, before: Json<'_>, after: Json<'_>) -> Option<Document<'static>>;
+
+    /// The object as validations get it.
+    fn before_validation(&self, object: Json<'_>) -> Option<Document<'static>>;
+}
+
 pub(super) struct Run<'e, 'c> {
     engine: &'e Engine,
     call: Call<'c>,
+    surroundings: Option<&'c dyn Surroundings>,
     lookups: Lookups<'c>,
+    passed_over: RefCell<Vec<(&'e Installed, String)>>,
 }
 
 /// What the mutations have done so far.
@@ -27,41 +42,44 @@ struct Changes {
 
 impl<'e: 'c, 'c> Run<'e, 'c> {
     pub fn new(engine: &'e Engine, call: Call<'c>, waiting: Waiting) -> Self {
-        let lookups = Lookups {
-            source: call.state.or(engine.state.as_deref()),
-            waiting,
-            deadline: call.deadline.unwrap_or_else(|| Instant::now() + DEFAULT_TIMEOUT),
-            must_wait: Cell::new(false),
-            made: RefCell::default(),
-        };
-        Self { engine, call, lookups }
+        let deadline = call.deadline.unwrap_or_else(|| Instant::now() + DEFAULT_TIMEOUT);
+        let lookups = Lookups::new(call.state.or(engine.state.as_deref()), waiting, deadline);
+        Self { engine, call, surroundings: None, lookups, passed_over: RefCell::default() }
+    }
+
+    pub fn within(self, surroundings: &'c dyn Surroundings) -> Self {
+        Self { surroundings: Some(surroundings), ..self }
     }
 
     pub fn is_put_off(&self) -> bool {
-        self.lookups.must_wait.get()
+        self.lookups.is_put_off.get()
     }
 
     pub fn decide(&self, request: Request<'e>) -> Decision<'e> {
-        let mut outcomes = Vec::new();
-        let mut changes = Changes::default();
         let validations = self.matching(&request, Phase::Validate);
-        let mutations = self.matching(&request, Phase::Mutate);
-        for (place, policy) in mutations.iter().enumerate() {
-            let is_read_later = place + 1 < mutations.len() || !validations.is_empty();
-            outcomes.push(self.mutate(policy, &request, &mut changes, is_read_later));
+        let (mut outcomes, mut changes) = self.mutations(&request, !validations.is_empty());
+        if let Some(around) = self.surroundings.filter(|_| !validations.is_empty())
+            && let Some(object) = changes.object.as_ref().map(Document::root).or(request.object)
+            && let Some(prepared) = around.before_validation(object)
+        {
+            changes.object = Some(prepared);
         }
         // They run even after a mutation's denial, so that one answer holds every fault.
         let object = changes.object.as_ref().map(Document::root).or(request.object);
         for policy in validations {
-            let findings = self.consult(policy, &request, object, |at| policy.policy.validate(at));
-            outcomes.push(Outcome::new(policy, Phase::Validate, findings, &request));
+            let validate = |context: &Context<'_>| policy.policy.validate(context);
+            if let Some(findings) = self.consult(policy, &request, object, validate) {
+                Outcome::record(&mut outcomes, policy, Phase::Validate, findings, &request);
+            }
         }
         Decision {
             notice: self.notice(&request),
             request,
             outcomes,
             operations: changes.operations,
+            object: changes.object,
             lookups: self.lookups.made.take(),
+            passed_over: self.passed_over.take(),
         }
     }
 
@@ -70,18 +88,41 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             return Vec::new();
         }
         let policies = &self.engine.policies;
-        let is_chosen = |place: usize| match self.call.chosen {
-            Chosen::All => true,
-            Chosen::One(chosen) => chosen == place,
-            Chosen::Documents => policies[place].is_document,
-        };
         (self.engine.index.candidates(request.resource()).iter())
-            .filter(|&&place| is_chosen(place))
+            .filter(|&&place| self.call.chosen.includes(place, &policies[place]))
             .map(|&place| &policies[place])
             .filter(|policy| {
                 policy.declaration.rules(phase).iter().any(|rule| rule.matches(request))
             })
             .collect()
+    }
+
+    fn mutations(&self, request: &Request<'_>, is_validated: bool) -> (Vec<Outcome<'e>>, Changes) {
+        let (mut outcomes, mut changes) = (Vec::new(), Changes::default());
+        let policies = self.matching(request, Phase::Mutate);
+        for (place, policy) in policies.iter().enumerate() {
+            let is_last = place + 1 == policies.len() && policy.origin != Origin::Document;
+            let is_read_later = !is_last || is_validated || self.surroundings.is_some();
+            outcomes.extend(self.mutate(policy, request, &mut changes, is_read_later));
+        }
+        // The second pass of an API server: for documents that ask for it, and for the compiled
+        // policies, whose webhooks it would call again after that of the documents.
+        let changers = || outcomes.iter().filter(|outcome| outcome.verdict == Verdict::Mutated);
+        let by_document = changers().any(|outcome| outcome.policy.origin == Origin::Document);
+        let by_any = changers().next().is_some();
+        for first in &mut outcomes {
+            let runs_again = match first.policy.origin {
+                Origin::Document => by_any && first.policy.declaration.is_reinvoked,
+                _ => by_document,
+            };
+            if runs_again
+                && matches!(first.verdict, Verdict::Allowed | Verdict::Mutated)
+                && let Some(second) = self.mutate(first.policy, request, &mut changes, true)
+            {
+                first.absorb(second);
+            }
+        }
+        (outcomes, changes)
     }
 
     fn mutate(
@@ -90,7 +131,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         request: &Request<'_>,
         changes: &mut Changes,
         is_read_later: bool,
-    ) -> Outcome<'e> {
+    ) -> Option<Outcome<'e>> {
         let applies = policy.handling.mutations == Mutations::Apply;
         let object = changes.object.as_ref().map(Document::root).or(request.object);
         let mut edits = Edits::new(object);
@@ -101,41 +142,56 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
                 changed_object = Some(edits.object()?);
             }
             Ok(())
-        });
-        let mut outcome = Outcome::new(policy, Phase::Mutate, findings, request);
+        })?;
+        let mut outcome = Outcome::new(policy, Phase::Mutate, findings, request, Mode::Enforce);
         if outcome.verdict != Verdict::Allowed || edits.is_empty() {
-            return outcome;
+            return Some(outcome);
         }
         let operations;
         (operations, outcome.changed) = edits.into_parts();
         outcome.verdict = if applies { Verdict::Mutated } else { Verdict::Reported };
         if applies {
-            changes.object = changed_object;
+            let settled =
+                || self.surroundings?.after_mutation(object?, changed_object.as_ref()?.root());
+            changes.object = settled().or(changed_object);
             if changes.operations.is_empty() {
                 changes.operations = operations;
             } else {
                 changes.operations.extend([",", &operations]);
             }
         }
-        outcome
+        Some(outcome)
     }
 
-    /// The boundary around a policy's own code.
+    /// The boundary around a policy's own code. Nothing comes of a policy that did not apply.
     fn consult(
         &self,
-        policy: &Installed,
+        policy: &'e Installed,
         request: &Request<'_>,
         object: Option<Json<'_>>,
         work: impl FnOnce(&Context<'_>) -> Result<(), Fault>,
-    ) -> Findings {
+    ) -> Option<Findings> {
         if self.is_put_off() {
-            return Findings::default();
+            return None;
         }
-        let (declaration, lookups, report) =
-            (&policy.declaration, &self.lookups, Report::default());
-        let context = Context { request, object, declaration, lookups, report: &report };
+        let report = Report::new(self.call.explains);
+        let context = Context {
+            engine: self.engine,
+            request,
+            object,
+            declaration: &policy.declaration,
+            lookups: &self.lookups,
+            report: &report,
+        };
+        let if_called = || {
+            match self.surroundings.map(|around| around.obstacle(policy, &context)).transpose()? {
+                Some(Some(obstacle)) => context.pass_over(|| obstacle.to_owned()),
+                _ => work(&context)?,
+            }
+            Ok(())
+        };
         // A panic's own text may quote the object, so it is not passed on.
-        let ended = catch_unwind(AssertUnwindSafe(|| work(&context)))
+        let ended = catch_unwind(AssertUnwindSafe(if_called))
             .unwrap_or_else(|_| Err(Fault::failed("the policy panicked; this is a bug in it")));
         let mut findings = report.findings.into_inner();
         // An edit below a value of the wrong type fails for a reason that is already reported.
@@ -144,7 +200,10 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         {
             findings.add(fault.kind(), || fault);
         }
-        findings
+        let Some(reason) = report.passed_over.into_inner() else { return Some(findings) };
+        self.passed_over.borrow_mut().extend(self.call.explains.then_some((policy, reason)));
+        // That the user is warned may be why it did not apply.
+        Some(findings).filter(|findings| !findings.caveats.is_empty())
     }
 
     /// Why nothing ran, where silence would be taken for approval.

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use subtle::{Choice, ConstantTimeEq};
 
 pub use refusal::Refusal;
+pub(crate) use routes::check as check_routes;
 
 use crate::engine::{Call, Chosen, DEFAULT_TIMEOUT, Engine};
 use crate::policy::Phase;
@@ -90,6 +91,13 @@ impl Gateway {
     /// The engine behind it.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// Says what is in force, and what is odd about it.
+    pub fn log_setup(&self) {
+        let policies = self.engine.policies().iter().filter(|policy| policy.is_enabled).count();
+        tracing::info!(policies, tokens = self.tokens.len(), "loaded the configuration");
+        self.engine.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     }
 
     /// Judges a request by its head. The token comes first, so that a stranger learns nothing.

@@ -40,6 +40,9 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// The statuses of faults in a request, or in the load.
+    pub const STATUSES: [u16; 8] = [400, 401, 404, 405, 408, 413, 415, 429];
+
     /// The HTTP status.
     pub fn status(&self) -> u16 {
         match self {

@@ -45,6 +45,10 @@ pub(super) fn table(
     Ok(routes)
 }
 
+pub(crate) fn check(engine: &Engine, settings: &Settings) -> Result<(), SetupError> {
+    if settings.routes().is_empty() { Ok(()) } else { table(engine, settings).map(drop) }
+}
+
 fn check_path(path: &str) -> Result<(), &'static str> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte);
     if !path.starts_with('/') || !path.bytes().all(is_plain) {

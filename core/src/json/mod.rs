@@ -5,6 +5,8 @@
 //! `serde_json` cannot do this: its `Value` costs several times what serving a request does and
 //! stops at depth 128, and its `RawValue` scans the text again for every level that is opened.
 
+mod align;
+mod convert;
 mod draft;
 mod scan;
 mod string;
@@ -12,6 +14,8 @@ mod value;
 
 use std::borrow::Cow;
 
+pub(crate) use align::align;
+pub(crate) use convert::MAX_TREE_DEPTH;
 pub(crate) use draft::Draft;
 pub use scan::SyntaxError;
 pub(crate) use scan::{Problem, Scanner};

@@ -61,6 +61,17 @@ impl<'a> Json<'a> {
         self.index
     }
 
+    /// The value of the same document at this place.
+    pub(crate) fn other(self, ordinal: usize) -> Self {
+        Self::at(self.document, ordinal)
+    }
+
+    /// Whether `inner` is this value or lies within it.
+    pub(crate) fn contains(self, inner: Json<'_>) -> bool {
+        std::ptr::addr_eq(self.document, inner.document)
+            && (self.index..self.token().next as usize).contains(&inner.index)
+    }
+
     /// Where the value lies in its document's text.
     pub(crate) fn span(self) -> Range<usize> {
         self.token().start as usize..self.token().end as usize
@@ -206,7 +217,7 @@ impl<'a> Json<'a> {
         if self.token().has_escapes { string::unescape(inside).into() } else { inside.into() }
     }
 
-    fn is_string(self, text: &str) -> bool {
+    pub(crate) fn is_string(self, text: &str) -> bool {
         (self.token().has_escapes || self.span().len() == text.len() + 2) && self.string() == text
     }
 }

@@ -1,13 +1,23 @@
 //! Labels and annotations.
 
+use std::borrow::Cow;
+
 use super::Check::{self, With};
 use super::names::{ANNOTATION_KEY, LABEL_VALUE, QUALIFIED_NAME};
+use crate::json::Json;
 use crate::policy::Field;
+
+/// The API server keeps a Namespace's name in this label.
+pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 pub(crate) const LABELS: Check = With(labels);
 pub(crate) const ANNOTATIONS: Check = With(annotations);
+
+pub(crate) fn label<'a>(object: Json<'a>, key: &str) -> Option<Cow<'a, str>> {
+    object.find_str(&["metadata", "labels", key])
+}
 
 fn labels(labels: Field<'_>) {
     for (key, value) in labels.entries() {

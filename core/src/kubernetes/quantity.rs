@@ -1,5 +1,7 @@
 //! Resource quantities such as `500m` and `1.5Gi`, exactly as the API server reads them.
 
+use std::fmt;
+
 use num_bigint::{BigInt, Sign};
 
 use super::Form;
@@ -17,6 +19,9 @@ const NANO_DIGITS: i64 = 9;
 
 /// Bounds the work on a number's digits and exponent, far past any real amount.
 const MAX_DIGITS: i64 = 1000;
+
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 /// The kind of suffix with which a quantity was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +51,8 @@ fn divide_up(amount: &BigInt, unit: &BigInt) -> BigInt {
 
 /// The notation, the power of ten and the power of 1024 of a suffix.
 fn suffix_value(suffix: &str) -> Option<(Notation, i64, usize)> {
-    let decimal =
-        ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().position(|it| *it == suffix);
-    let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|it| *it == suffix);
+    let decimal = DECIMAL.iter().position(|it| *it == suffix);
+    let binary = BINARY.iter().position(|it| *it == suffix);
     match (decimal, binary) {
         (Some(place), _) => Some((Notation::Decimal, 3 * place as i64 - NANO_DIGITS, 0)),
         (_, Some(place)) => Some((Notation::Binary, 0, place + 1)),
@@ -64,27 +68,63 @@ fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }
 
-impl Quantity {
-    pub fn parse(text: &str) -> Option<Self> {
+/// The parts of a valid quantity's text.
+pub(crate) struct Spelling<'a> {
+    is_negative: bool,
+    whole: &'a str,
+    fraction: &'a str,
+    notation: Notation,
+    exponent: i64,
+    binary_power: usize,
+}
+
+impl<'a> Spelling<'a> {
+    pub fn of(text: &'a str) -> Option<Self> {
         let (whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
         let (notation, exponent, binary_power) = suffix_value(suffix)?;
-        let digits = [whole, fraction].concat();
+        let digits = (whole.len() + fraction.len()) as i64;
         // The API server takes a bare suffix for zero, but for the two largest binary ones.
         let is_missing =
-            text.is_empty() || digits.is_empty() && (binary_power > 4 || exponent < -NANO_DIGITS);
-        if is_missing || digits.len() as i64 > MAX_DIGITS || exponent > MAX_DIGITS {
-            return None;
-        }
-        let mut nanos = digits.parse::<BigInt>().unwrap_or_default() << (10 * binary_power);
-        nanos = match exponent + NANO_DIGITS - fraction.len() as i64 {
+            text.is_empty() || digits == 0 && (binary_power > 4 || exponent < -NANO_DIGITS);
+        let is_negative = text.starts_with('-');
+        (!is_missing && digits <= MAX_DIGITS && exponent <= MAX_DIGITS).then_some(Self {
+            is_negative,
+            whole,
+            fraction,
+            notation,
+            exponent,
+            binary_power,
+        })
+    }
+
+    pub fn quantity(&self) -> Quantity {
+        let digits = [self.whole, self.fraction].concat();
+        let mut nanos = digits.parse::<BigInt>().unwrap_or_default() << (10 * self.binary_power);
+        nanos = match self.exponent + NANO_DIGITS - self.fraction.len() as i64 {
             shift @ 0.. => nanos * power_of_ten(shift),
             shift => divide_up(&nanos, &power_of_ten((-shift).min(2 * MAX_DIGITS))),
         };
-        if notation == Notation::Binary {
+        if self.notation == Notation::Binary {
             nanos = nanos.min(i64::MAX * power_of_ten(NANO_DIGITS));
         }
-        Some(Self { nanos: if text.starts_with('-') { -nanos } else { nanos }, notation })
+        Quantity { nanos: if self.is_negative { -nanos } else { nanos }, notation: self.notation }
+    }
+
+    /// Whether the API server keeps it as an integer, which it judges by the count of digits.
+    pub fn is_plainly_whole(&self) -> bool {
+        let (whole, fraction) =
+            (self.whole.trim_start_matches('0').len().max(1), self.fraction.len());
+        match self.notation {
+            Notation::Binary => fraction == 0 && whole + 3 * self.binary_power <= 14,
+            _ => whole + fraction <= 18 && self.exponent >= fraction as i64,
+        }
+    }
+}
+
+impl Quantity {
+    pub fn parse(text: &str) -> Option<Self> {
+        Spelling::of(text).map(|spelling| spelling.quantity())
     }
 
     pub fn whole(units: impl Into<BigInt>) -> Self {
@@ -104,6 +144,10 @@ impl Quantity {
         divide_up(&self.nanos, &power_of_ten(NANO_DIGITS - 3))
     }
 
+    pub fn rounded_to_millis(self) -> Self {
+        Self { nanos: self.millis() * power_of_ten(NANO_DIGITS - 3), ..self }
+    }
+
     /// In whole units, rounded away from zero.
     pub fn units(&self) -> BigInt {
         divide_up(&self.nanos, &power_of_ten(NANO_DIGITS))
@@ -112,6 +156,34 @@ impl Quantity {
     /// Whether it is whole once rounded to thousandths.
     pub fn is_whole(&self) -> bool {
         self.millis() % 1000u32 == BigInt::ZERO
+    }
+}
+
+/// As the API server spells it: a whole number before the largest suffix that allows one.
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reduce = |mut amount: BigInt, base: u32, most: usize| {
+            let mut steps = 0;
+            while steps < most && &amount % base == BigInt::ZERO {
+                (amount, steps) = (amount / base, steps + 1);
+            }
+            (amount, steps)
+        };
+        if self.nanos == BigInt::ZERO {
+            return f.write_str("0");
+        }
+        let is_exact = &self.nanos % power_of_ten(NANO_DIGITS) == BigInt::ZERO;
+        if self.notation == Notation::Binary && is_exact && self.units().bits() > 10 {
+            let (amount, steps) = reduce(self.units(), 1024, BINARY.len());
+            return write!(f, "{amount}{}", steps.checked_sub(1).map_or("", |at| BINARY[at]));
+        }
+        let (amount, steps) = reduce(self.nanos.clone(), 1000, DECIMAL.len() - 1);
+        match 3 * steps as i64 - NANO_DIGITS {
+            power if power != 0 && self.notation == Notation::Exponent => {
+                write!(f, "{amount}e{power}")
+            }
+            _ => write!(f, "{amount}{}", DECIMAL[steps]),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Label selectors: what makes one valid, and what it selects.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,21 @@ struct Requirement {
 }
 
 impl LabelSelector {
+    /// Reports what is wrong with it. An absent one selects everything.
+    pub fn read(field: Field<'_>) -> Self {
+        SELECTOR.apply(field.allow_only(&["matchLabels", "matchExpressions"]));
+        let requirements = field.get("matchExpressions").items().map(|item| Requirement {
+            key: item.allow_only(&["key", "operator", "values"]).get("key").text().into_owned(),
+            operator: Operator::named(&item.get("operator").text()).unwrap_or(Operator::Exists),
+            values: item.get("values").items().map(|value| value.text().into_owned()).collect(),
+        });
+        let labels = field.get("matchLabels").entries();
+        Self {
+            match_labels: labels.map(|(key, value)| (key.into(), value.text().into())).collect(),
+            match_expressions: requirements.collect(),
+        }
+    }
+
     /// The first reason for which an API server would refuse it.
     pub fn problem(&self) -> Option<String> {
         let document = Document::parse(serde_json::to_string(self).ok()?).ok()?;
@@ -87,6 +103,30 @@ impl LabelSelector {
             .1
             .first()
             .map(ToString::to_string)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    /// Whether it selects an object that has these labels.
+    pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<Cow<'a, str>>) -> bool {
+        self.match_labels.iter().all(|(key, value)| label(key).as_deref() == Some(value))
+            && self.match_expressions.iter().all(|Requirement { key, operator, values }| {
+                let is_listed = || label(key).is_some_and(|it| values.iter().any(|v| *v == it));
+                match operator {
+                    Operator::In => is_listed(),
+                    Operator::NotIn => !is_listed(),
+                    Operator::Exists => label(key).is_some(),
+                    Operator::DoesNotExist => label(key).is_none(),
+                }
+            })
+    }
+
+    /// Whether it looks at no label but this one.
+    pub fn reads_only(&self, key: &str) -> bool {
+        let keys = self.match_expressions.iter().map(|requirement| &requirement.key);
+        keys.chain(self.match_labels.keys()).all(|read| read == key)
     }
 
     /// With one more requirement.

@@ -1,35 +1,16 @@
 //! Everything that a policy may know.
 
-use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::time::Instant;
 
-use super::{Declaration, Fault, FaultKind, Field, Report, Trail};
-use crate::engine::Lookup;
+use super::{Declaration, Fault, FaultKind, Field, Lookups, Report, Trail};
+use crate::engine::Engine;
 use crate::json::{Json, JsonKind};
 use crate::path::{FieldPath, Step};
 use crate::review::{MAX_OBJECT_DEPTH, Operation, Request};
-use crate::state::{ClusterState, Query, StoredObject};
-
-/// Whether the calling thread may wait for cluster state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Waiting {
-    Allowed,
-    /// It serves other connections too. A request that must wait is run again elsewhere.
-    NotHere,
-}
-
-/// One request's access to cluster state.
-pub(crate) struct Lookups<'a> {
-    pub source: Option<&'a dyn ClusterState>,
-    pub waiting: Waiting,
-    pub deadline: Instant,
-    pub must_wait: Cell<bool>,
-    pub made: RefCell<Vec<Lookup>>,
-}
 
 /// A policy's view of one request.
 pub struct Context<'a> {
+    pub(crate) engine: &'a Engine,
     pub(crate) request: &'a Request<'a>,
     /// With the mutations so far.
     pub(crate) object: Option<Json<'a>>,
@@ -77,49 +58,13 @@ impl<'a> Context<'a> {
 
     /// Tells the user something, whatever the verdict.
     pub fn warn(&self, warning: impl Display) {
-        self.report.findings.borrow_mut().warn(warning);
+        self.report.findings.borrow_mut().warn(warning, FieldPath::root());
     }
 
-    /// Looks up objects of a resource that the policy has declared.
-    ///
-    /// If the engine has no source of state, nothing is found and the user is warned.
-    pub fn find(&self, query: &Query<'_>) -> Result<Vec<StoredObject>, Fault> {
-        let resource = query.resource();
-        if !self.declaration.reads.contains(resource) {
-            return Err(Fault::failed(format!("the policy reads {resource} without declaring it")));
-        }
-        if !self.knows_cluster() {
-            self.warn(format_args!(
-                "rules that depend on the cluster's {resource} are incomplete, because no source \
-                 of cluster state is configured"
-            ));
-        }
-        self.find_quietly(query)
-    }
-
-    /// Whether an object that is not found does not exist.
-    pub(crate) fn knows_cluster(&self) -> bool {
-        self.lookups.source.is_some_and(ClusterState::is_complete)
-    }
-
-    pub(crate) fn find_quietly(&self, query: &Query<'_>) -> Result<Vec<StoredObject>, Fault> {
-        let (resource, lookups) = (query.resource(), self.lookups);
-        let Some(source) = lookups.source else { return Ok(Vec::new()) };
-        let started = Instant::now();
-        let found = match source.find_at_once(query) {
-            Some(objects) => Ok(objects),
-            None if lookups.waiting == Waiting::NotHere => {
-                lookups.must_wait.set(true);
-                return Err(Fault::failed("the lookup is put off"));
-            }
-            None => source.find(query, lookups.deadline),
-        };
-        lookups.made.borrow_mut().push(Lookup {
-            resource: resource.clone(),
-            succeeded: found.is_ok(),
-            duration: started.elapsed(),
-        });
-        found.map_err(|error| Fault::failed(format!("cannot read {resource}: {error}")))
+    /// Says that the policy does not apply after all. The reason is only made if it is asked for.
+    pub(crate) fn pass_over(&self, reason: impl FnOnce() -> String) {
+        let reason = if self.report.explains { reason() } else { String::new() };
+        self.report.passed_over.replace(Some(reason));
     }
 
     fn readable(&self, name: &str, value: Option<Json<'a>>, at: Trail) -> Result<Field<'a>, Fault> {

@@ -57,6 +57,12 @@ pub struct Declaration {
     pub(crate) upstream_paths: Vec<(&'static str, Phase)>,
     /// False if it only ever warns or records.
     pub(crate) can_deny: bool,
+    /// Whether a document's mutations run a second time once the object has changed.
+    pub(crate) is_reinvoked: bool,
+    /// Whether calling it twice could make a change twice, which its author has ruled out.
+    pub(crate) must_run_once: bool,
+    /// Whether it may judge an UPDATE otherwise than a CREATE of the same object.
+    pub(crate) knows_updates: bool,
     /// What its registration selects, unless the settings say otherwise.
     pub(crate) namespace_selector: LabelSelector,
     pub(crate) object_selector: LabelSelector,
@@ -73,6 +79,9 @@ impl Declaration {
             reads: Vec::new(),
             upstream_paths: Vec::new(),
             can_deny: true,
+            is_reinvoked: false,
+            must_run_once: false,
+            knows_updates: true,
             namespace_selector: LabelSelector::default(),
             object_selector: LabelSelector::default(),
         }

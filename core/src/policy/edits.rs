@@ -17,8 +17,8 @@ pub(crate) const MAX_PATCH_BYTES: usize = 8 << 20;
 /// edits before it. Whatever is not named stays as it was.
 #[derive(Debug)]
 pub struct Edits<'a> {
-    original: Option<Json<'a>>,
-    draft: Draft<'a>,
+    pub(super) original: Option<Json<'a>>,
+    pub(super) draft: Draft<'a>,
     /// The patch's operations, with commas between them.
     operations: String,
     changed: Vec<FieldPath>,
@@ -133,7 +133,7 @@ impl<'a> Edits<'a> {
         Ok(())
     }
 
-    fn record(&mut self, operation: &str, pointer: &str, value: Option<&str>) {
+    pub(super) fn record(&mut self, operation: &str, pointer: &str, value: Option<&str>) {
         let json = &mut self.operations;
         json.reserve(40 + pointer.len() + value.map_or(0, str::len));
         json.extend([if json.is_empty() { "" } else { "," }, r#"{"op":""#, operation]);
@@ -145,7 +145,7 @@ impl<'a> Edits<'a> {
         json.push('}');
     }
 
-    fn check_size(&self) -> Result<(), Fault> {
+    pub(super) fn check_size(&self) -> Result<(), Fault> {
         if self.operations.len() <= MAX_PATCH_BYTES {
             return Ok(());
         }
@@ -157,7 +157,7 @@ impl<'a> Edits<'a> {
         ))
     }
 
-    fn note(&mut self, path: FieldPath) {
+    pub(super) fn note(&mut self, path: FieldPath) {
         if self.changed.last() != Some(&path) {
             self.changed.push(path);
         }

@@ -77,13 +77,15 @@ pub struct Fault {
     kind: FaultKind,
     field: FieldPath,
     message: String,
+    /// For a fault with no field of its own: where a reader should look first.
+    pub(crate) lead: Option<FieldPath>,
 }
 
 impl Fault {
     /// A fault at `field`. Control characters in the message are spelt out.
     pub fn new(kind: FaultKind, field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
         let message = text::printable(&message.to_string()).into_owned();
-        Self { kind, field: field.into(), message }
+        Self { kind, field: field.into(), message, lead: None }
     }
 
     /// The policy could not reach a verdict.

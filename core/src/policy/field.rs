@@ -7,6 +7,7 @@ use super::fault::{Fault, FaultKind};
 use super::report::{Report, Trail};
 use crate::json::{Json, JsonKind};
 use crate::path::{FieldPath, Step};
+use crate::text;
 
 /// A place in the object under review, whether or not it holds a value.
 ///
@@ -33,10 +34,8 @@ impl<'a> Field<'a> {
     }
 
     /// Reads a value that is not under review, and returns the faults found as well.
-    pub(crate) fn faults_of<T>(
-        value: Json<'_>,
-        read: impl FnOnce(Field<'_>) -> T,
-    ) -> (T, Vec<Fault>) {
+    #[doc(hidden)]
+    pub fn faults_of<T>(value: Json<'_>, read: impl FnOnce(Field<'_>) -> T) -> (T, Vec<Fault>) {
         let report = Report::default();
         (read(Field::new(value, Trail::ROOT, &report)), report.findings.take().faults)
     }
@@ -57,6 +56,19 @@ impl<'a> Field<'a> {
     /// An entry that this map is known not to have, without a search for it.
     pub(crate) fn absent_key(self, key: &str) -> Self {
         self.child(None, Step::Key(key.to_owned().into()))
+    }
+
+    /// Reports each member of this structure that is none of these.
+    #[doc(hidden)]
+    pub fn allow_only(self, known: &[&str]) -> Self {
+        for (name, value) in self.of_kind(JsonKind::Object).into_iter().flat_map(Json::members) {
+            if !known.contains(&&*name) {
+                let problem = text::unknown("field", &name, known.iter().copied());
+                let member = self.child(Some(value), Step::Member(name.into_owned().into()));
+                member.fault(FaultKind::Forbidden, problem);
+            }
+        }
+        self
     }
 
     /// The items of this list.
@@ -135,6 +147,12 @@ impl<'a> Field<'a> {
     /// Reports that the value breaks a rule.
     pub fn invalid(self, message: impl Display) {
         self.fault(FaultKind::Invalid, message);
+    }
+
+    /// Tells the user something about this field, whatever the verdict. The text must stand by
+    /// itself, because kubectl shows no path with a warning.
+    pub fn warn(self, warning: impl Display) {
+        self.report.findings.borrow_mut().warn(warning, self.path());
     }
 
     /// Converts the value if it is set. If that fails, it is not the `expected` type.

@@ -2,14 +2,16 @@
 
 mod context;
 mod declaration;
+mod diff;
 mod edits;
 mod fault;
 mod field;
+mod lookups;
 mod report;
 mod rule;
+mod selection;
 
 pub use context::Context;
-pub(crate) use context::{Lookups, Waiting};
 pub use declaration::{Declaration, Phase};
 pub use edits::Edits;
 pub(crate) use edits::MAX_PATCH_BYTES;
@@ -17,8 +19,10 @@ pub(crate) use fault::Severity;
 pub use fault::{Fault, FaultKind};
 pub use field::Field;
 pub(crate) use field::shown;
+pub(crate) use lookups::{Lookups, Waiting};
 pub(crate) use report::{Findings, Report, Trail};
 pub use rule::Rule;
+pub(crate) use rule::Scope;
 
 /// An admission policy: a function of the request, its own settings and looked-up state.
 ///

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::fault::{Fault, FaultKind, Severity};
+use crate::engine::Mode;
 use crate::json::Json;
 use crate::path::{FieldPath, Step};
 use crate::text;
@@ -19,8 +20,17 @@ pub(crate) struct Findings {
     pub unlisted_faults: usize,
     /// Of all faults, the unlisted ones too.
     pub severity: Option<Severity>,
-    pub warnings: Vec<String>,
+    /// Each with the field that it is about, or the root.
+    pub warnings: Vec<(String, FieldPath)>,
     pub unlisted_warnings: usize,
+    /// Warnings that are about Doorward's set-up, and not about the object.
+    pub caveats: Vec<String>,
+    /// Faults that at most warn or are recorded, whatever the policy's mode.
+    pub lesser: Vec<(Mode, Fault)>,
+    /// Keys and values for the audit log.
+    pub annotations: BTreeSet<(String, String)>,
+    /// Whether an expression failed, even if that denies nothing.
+    pub has_error: bool,
 }
 
 impl Findings {
@@ -36,14 +46,21 @@ impl Findings {
         self.severity = self.severity.max(severity);
     }
 
-    pub fn warn(&mut self, warning: impl fmt::Display) {
+    pub fn add_in(&mut self, mode: Mode, fault: Fault) {
+        match mode {
+            Mode::Enforce => self.add(fault.kind(), || fault),
+            Mode::Warn | Mode::Audit => self.lesser.push((mode, fault)),
+        }
+    }
+
+    pub fn warn(&mut self, warning: impl fmt::Display, about: FieldPath) {
         if self.warnings.len() >= MAX_LISTED {
             self.unlisted_warnings += 1;
             return;
         }
         let warning = text::printable(&warning.to_string()).into_owned();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
+        if self.warnings.iter().all(|(earlier, _)| *earlier != warning) {
+            self.warnings.push((warning, about));
         }
     }
 }
@@ -59,6 +76,9 @@ impl Trail {
 #[derive(Debug, Default)]
 pub(crate) struct Report {
     pub findings: RefCell<Findings>,
+    /// Why the policy does not apply, if it does not.
+    pub passed_over: RefCell<Option<String>>,
+    pub explains: bool,
     /// Each trail but the root: its parent and its last step.
     trails: RefCell<Vec<(Trail, Step)>>,
     /// The addresses of values already reported for their type.
@@ -66,6 +86,10 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    pub fn new(explains: bool) -> Self {
+        Self { explains, ..Self::default() }
+    }
+
     pub fn extend(&self, trail: Trail, step: Step) -> Trail {
         let mut trails = self.trails.borrow_mut();
         if trails.is_empty() {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::review::{Operation, Request};
+use crate::schema::Kind;
 
 /// A resource and the operations on it, with the meaning of a rule in a webhook registration.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -12,6 +13,16 @@ pub struct Rule {
     pub(crate) api_versions: Vec<String>,
     pub(crate) operations: Vec<Operation>,
     pub(crate) resources: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) scope: Option<Scope>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) enum Scope {
+    Cluster,
+    Namespaced,
+    #[serde(rename = "*")]
+    Any,
 }
 
 impl Rule {
@@ -23,6 +34,7 @@ impl Rule {
             api_versions: versions.iter().map(|&version| version.to_owned()).collect(),
             operations: operations.to_vec(),
             resources: vec![resource.to_owned()],
+            scope: None,
         }
     }
 
@@ -31,15 +43,40 @@ impl Rule {
     }
 
     pub(crate) fn matches(&self, request: &Request<'_>) -> bool {
+        request.operation().is_some_and(|operation| self.operations.contains(&operation))
+            && self.covers(
+                request.group(),
+                request.version(),
+                request.resource(),
+                request.subresource(),
+            )
+            && self.admits_scope(|| request.is_namespaced())
+    }
+
+    /// Whether it is about the objects of this kind themselves, in any operation.
+    pub(crate) fn is_about(&self, kind: &Kind) -> bool {
+        let of = kind.type_name();
+        self.covers(of.group, of.version, kind.resource.plural(), "")
+            && self.admits_scope(|| kind.is_namespaced)
+    }
+
+    fn covers(&self, group: &str, version: &str, resource: &str, subresource: &str) -> bool {
         let covers = |pattern: &str, given: &str| pattern == "*" || pattern == given;
         let covers_resource = |pattern: &String| {
-            let (resource, subresource) = pattern.split_once('/').unwrap_or((pattern, ""));
-            covers(resource, request.resource()) && covers(subresource, request.subresource())
+            let (own, below) = pattern.split_once('/').unwrap_or((pattern, ""));
+            covers(own, resource) && covers(below, subresource)
         };
-        request.operation().is_some_and(|operation| self.operations.contains(&operation))
-            && self.api_groups.iter().any(|group| covers(group, request.group()))
-            && self.api_versions.iter().any(|version| covers(version, request.version()))
+        self.api_groups.iter().any(|pattern| covers(pattern, group))
+            && self.api_versions.iter().any(|pattern| covers(pattern, version))
             && self.resources.iter().any(covers_resource)
+    }
+
+    fn admits_scope(&self, is_namespaced: impl FnOnce() -> bool) -> bool {
+        match self.scope {
+            Some(Scope::Cluster) => !is_namespaced(),
+            Some(Scope::Namespaced) => is_namespaced(),
+            Some(Scope::Any) | None => true,
+        }
     }
 }
 
@@ -54,6 +91,11 @@ impl std::fmt::Display for Rule {
             self.resources.join(", "),
             if groups.is_empty() { "" } else { "/" },
             self.api_versions.join(","),
-        )
+        )?;
+        match self.scope {
+            Some(Scope::Cluster) => f.write_str(" outside namespaces"),
+            Some(Scope::Namespaced) => f.write_str(" in namespaces"),
+            Some(Scope::Any) | None => Ok(()),
+        }
     }
 }

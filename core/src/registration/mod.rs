@@ -6,25 +6,26 @@
 mod objects;
 mod settings;
 
+use std::collections::HashSet;
+
 pub use objects::{Authority, Subject, Target};
 use settings::FailurePolicy;
 pub(crate) use settings::RegistrationSettings;
 
-use crate::engine::{ALL_DOCUMENTS, Engine, Installed, Mode, Mutations};
+use crate::engine::{ALL_DOCUMENTS, Installed, Mode, Mutations, Origin};
+use crate::kubernetes::metadata::NAME_LABEL;
 use crate::kubernetes::{LabelSelector, Operator};
-use crate::policy::{Phase, Rule};
+use crate::policy::{Context, Fault, Phase, Rule};
 use crate::settings::Settings;
 use crate::state::Resource;
-
-/// The API server keeps a Namespace's name in this label.
-pub(crate) const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 const DEFAULT_TIMEOUT_SECONDS: u8 = 5;
 
 /// What must exist in a cluster for an engine to do its work there.
 pub struct Registration {
     webhooks: Vec<Webhook>,
-    reads: Vec<Resource>,
+    reads: HashSet<Resource>,
+    has_own_namespace_selector: bool,
     namespace: String,
     allows_wildcards: bool,
 }
@@ -38,29 +39,33 @@ struct Webhook {
     object_selector: LabelSelector,
     failure_policy: FailurePolicy,
     timeout_seconds: u8,
+    is_reinvoked: bool,
     /// A policy of it that matches every resource.
     wildcard_policy: Option<String>,
 }
 
 impl Registration {
     /// For the enabled policies. `namespace` is Doorward's own, if not the one in the settings.
-    pub fn new(engine: &Engine, settings: &Settings, namespace: Option<&str>) -> Self {
+    pub fn new(policies: &[Installed], settings: &Settings, namespace: Option<&str>) -> Self {
         let settings = settings.registration();
         let namespace = namespace.unwrap_or(&settings.namespace);
         let mut left_out: Vec<_> = settings.exclude_namespaces.iter().map(String::as_str).collect();
         left_out.push(namespace);
         left_out.sort_unstable();
         left_out.dedup();
-        let enabled = || engine.policies().iter().filter(|policy| policy.is_enabled);
-        let compiled = enabled().filter(|policy| !policy.is_document);
-        let mut groups: Vec<_> = compiled.map(|policy| (&*policy.name, vec![policy])).collect();
-        groups.push((ALL_DOCUMENTS, enabled().filter(|policy| policy.is_document).collect()));
-        let webhooks = groups.iter().flat_map(|(name, policies)| {
-            Phase::ALL.map(|phase| Webhook::new(name, phase, policies, settings, &left_out))
+        let enabled = Vec::from_iter(policies.iter().filter(|policy| policy.is_enabled));
+        let groups = enabled.chunk_by(|left, right| webhook_of(left) == webhook_of(right));
+        let webhooks = groups.flat_map(|policies| {
+            Phase::ALL.map(|phase| Webhook::new(phase, policies, settings, &left_out))
         });
+        let reads = enabled.iter().flat_map(|policy| policy.declaration.reads.iter().cloned());
         Self {
             webhooks: webhooks.flatten().collect(),
-            reads: enabled().flat_map(|policy| policy.declaration.reads.iter().cloned()).collect(),
+            reads: reads.collect(),
+            has_own_namespace_selector: settings
+                .webhooks
+                .values()
+                .any(|it| it.namespace_selector.is_some()),
             namespace: namespace.to_owned(),
             allows_wildcards: settings.allow_wildcards,
         }
@@ -70,11 +75,55 @@ impl Registration {
     pub fn namespace(&self) -> &str {
         &self.namespace
     }
+
+    /// Whether the settings give any webhook a selector of namespaces.
+    pub(crate) fn has_own_namespace_selector(&self) -> bool {
+        self.has_own_namespace_selector
+    }
+
+    /// Whether a policy or a selector reads objects of this kind.
+    pub(crate) fn reads(&self, resource: &Resource) -> bool {
+        self.reads.iter().any(|read| read.has_kind_of(resource))
+            || self.has_own_namespace_selector && resource.has_kind_of(&Resource::namespaces())
+    }
+
+    /// Why an API server would not call the policy's webhook, if it would not.
+    pub(crate) fn obstacle(
+        &self,
+        policy: &Installed,
+        at: &Context<'_>,
+    ) -> Result<Option<&str>, Fault> {
+        let Some(webhook) = self.webhooks.iter().find(|it| it.name == webhook_of(policy)) else {
+            return Ok(None);
+        };
+        let (request, namespaces) = (at.request(), &webhook.namespace_selector);
+        let is_selected = || {
+            if request.is_namespaced() && namespaces.reads_only(NAME_LABEL) {
+                return Ok(namespaces.matches(|_| Some(request.namespace())));
+            }
+            at.namespace_matches(namespaces, at.object)
+        };
+        Ok(if request.group() == "admissionregistration.k8s.io" {
+            Some("no webhook is called for the configuration of admission")
+        } else if webhook.wildcard_policy.is_some() && request.resource() == "leases" {
+            Some("its webhook leaves leases out")
+        } else if !at.object_matches(&webhook.object_selector, at.object) {
+            Some("its webhook's objectSelector leaves the object out")
+        } else if !is_selected()? {
+            Some("its webhook's namespaceSelector leaves the namespace out")
+        } else {
+            None
+        })
+    }
+}
+
+/// The name of the policy's webhooks.
+fn webhook_of(policy: &Installed) -> &str {
+    if policy.origin == Origin::Document { ALL_DOCUMENTS } else { &policy.name }
 }
 
 impl Webhook {
     fn new(
-        name: &str,
         phase: Phase,
         policies: &[&Installed],
         settings: &RegistrationSettings,
@@ -82,7 +131,7 @@ impl Webhook {
     ) -> Option<Self> {
         let policies: Vec<_> =
             policies.iter().filter(|it| !it.declaration.rules(phase).is_empty()).collect();
-        let first = &policies.first()?.declaration;
+        let (name, first) = (webhook_of(policies.first()?), &policies.first()?.declaration);
         let mut rules = Vec::new();
         for rule in policies.iter().flat_map(|policy| policy.declaration.rules(phase)) {
             if !rules.contains(rule) {
@@ -112,6 +161,7 @@ impl Webhook {
                 FailurePolicy::Ignore
             }),
             timeout_seconds: given.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
+            is_reinvoked: !policies.iter().any(|policy| policy.declaration.must_run_once),
             wildcard_policy: policies
                 .iter()
                 .find(has_wildcard)

@@ -1,6 +1,6 @@
 //! A registration as Kubernetes objects.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
@@ -96,7 +96,8 @@ impl Registration {
             "admissionReviewVersions": ["v1", "v1beta1"],
         });
         if webhook.phase == Phase::Mutate {
-            object["reinvocationPolicy"] = "IfNeeded".into();
+            object["reinvocationPolicy"] =
+                if webhook.is_reinvoked { "IfNeeded" } else { "Never" }.into();
         }
         if webhook.wildcard_policy.is_some() {
             object["matchConditions"] = json!([{"name": "no-leases", "expression": NO_LEASES}]);
@@ -104,30 +105,39 @@ impl Registration {
         object
     }
 
-    /// A role with just what the policies look up, and its binding. None if they look up nothing.
+    /// Roles with just what the policies look up, and their bindings: one for the cluster, and one
+    /// for each namespace that a binding takes its params from.
     pub fn rbac(&self, name: &str, subject: &Subject) -> Vec<Value> {
-        let resources: BTreeSet<_> =
-            self.reads.iter().map(|it| (it.group(), it.plural(), it.verbs())).collect();
-        if resources.is_empty() {
-            return Vec::new();
+        let mut roles: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for read in &self.reads {
+            let namespace = read.watched().and_then(|watched| watched.namespace.as_deref());
+            roles.entry(namespace).or_default().insert((read.group(), read.plural(), read.verbs()));
         }
-        let rules = resources.iter().map(|(group, plural, verbs)| json!({"apiGroups": [group], "resources": [plural], "verbs": verbs}));
         let subject = match subject {
             Subject::ServiceAccount(name) => {
                 json!({"kind": "ServiceAccount", "namespace": self.namespace, "name": name})
             }
             Subject::Group(name) => json!({"apiGroup": RBAC, "kind": "Group", "name": name}),
         };
-        let (api_version, metadata) = (format!("{RBAC}/v1"), json!({"name": name}));
-        vec![
-            json!({"apiVersion": api_version, "kind": "ClusterRole", "metadata": metadata, "rules": Value::from_iter(rules)}),
-            json!({
+        let api_version = format!("{RBAC}/v1");
+        let objects = roles.into_iter().flat_map(|(namespace, reads)| {
+            let (kind, metadata) = match namespace {
+                Some(namespace) => ("Role", json!({"name": name, "namespace": namespace})),
+                None => ("ClusterRole", json!({"name": name})),
+            };
+            let rules = reads.iter().map(|(group, plural, verbs)| {
+                json!({"apiGroups": [group], "resources": [plural], "verbs": verbs})
+            });
+            let rules = Value::from_iter(rules);
+            let binding = json!({
                 "apiVersion": api_version,
-                "kind": "ClusterRoleBinding",
+                "kind": format!("{kind}Binding"),
                 "metadata": metadata,
-                "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": name},
+                "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
                 "subjects": [subject],
-            }),
-        ]
+            });
+            [json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}), binding]
+        });
+        objects.collect()
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::ALL_DOCUMENTS;
 use crate::kubernetes::LabelSelector;
 use crate::kubernetes::names::LABEL;
 use crate::settings::{Settings, SetupError};
@@ -58,11 +57,11 @@ impl RegistrationSettings {
     pub fn check<'a>(
         &self,
         settings: &Settings,
-        compiled: impl Iterator<Item = &'a str> + Clone,
+        webhooks: impl Iterator<Item = &'a str> + Clone,
     ) -> Result<(), SetupError> {
         let key = |name: &str| format!("registration.webhooks.{name}");
         let named = self.webhooks.keys().map(|name| (key(name), name));
-        settings.check_known(named, compiled.chain([ALL_DOCUMENTS]))?;
+        settings.check_known(named, webhooks)?;
         let excluded =
             self.exclude_namespaces.iter().map(|name| ("registration.exclude_namespaces", name));
         for (key, name) in excluded.chain([("registration.namespace", &self.namespace)]) {

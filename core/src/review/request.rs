@@ -141,6 +141,15 @@ impl<'a> Request<'a> {
         self.json
     }
 
+    pub(crate) fn is_for_namespace(&self) -> bool {
+        self.resource == "namespaces" && self.group.is_empty()
+    }
+
+    /// Whether the object lies in a namespace.
+    pub(crate) fn is_namespaced(&self) -> bool {
+        !self.is_for_namespace() && !self.namespace().is_empty()
+    }
+
     /// The name, or else the prefix from which one will be generated.
     pub(crate) fn name_or_prefix(&self) -> Cow<'a, str> {
         let name = Some(self.name()).filter(|name| !name.is_empty());
@@ -155,6 +164,17 @@ impl<'a> Request<'a> {
     fn given_or_in_metadata(&self, member: &str) -> Cow<'a, str> {
         let given = self.json.find_str(&[member]).filter(|text| !text.is_empty());
         given.or_else(|| self.metadata()?.find_str(&[member])).unwrap_or_default()
+    }
+}
+
+/// As a rule is shown: `CREATE of pods (v1)`.
+impl std::fmt::Display for Request<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let operation = self.operation.map_or("an unknown operation", Operation::as_str);
+        let Self { group, version, resource, subresource, .. } = self;
+        let slash = |beside: &str| if beside.is_empty() { "" } else { "/" };
+        let (inner, outer) = (slash(subresource), slash(group));
+        write!(f, "{operation} of {resource}{inner}{subresource} ({group}{outer}{version})")
     }
 }
 

@@ -94,12 +94,13 @@ impl Decision<'_> {
     }
 
     /// Each fault once, although both phases of a policy may find it.
-    fn faults(&self, verdict: Verdict) -> Vec<(&str, Cow<'_, Fault>)> {
+    fn faults<'a>(&'a self, verdict: Verdict) -> Vec<(&'a str, Cow<'a, Fault>)> {
         let mut seen = HashSet::new();
         let mut faults = Vec::new();
         for outcome in self.with_verdict(verdict) {
             let policy = &*outcome.policy.name;
-            let new = outcome.faults().iter().filter(|&fault| seen.insert((policy, fault)));
+            let is_new = |&fault: &&'a Fault| seen.insert((policy, fault.field(), fault.message()));
+            let new = outcome.faults().iter().filter(is_new);
             faults.extend(new.map(|fault| (policy, Cow::Borrowed(fault))));
             if let count @ 1.. = outcome.unlisted_faults() {
                 let rest = format!("{count} more left out");
@@ -143,8 +144,7 @@ impl Decision<'_> {
         warnings.extend(spared.iter().map(|(policy, fault)| format!("{policy}: {fault}")));
         for outcome in &self.outcomes {
             let policy = &outcome.policy.name;
-            warnings
-                .extend(outcome.warnings().iter().map(|warning| format!("{policy}: {warning}")));
+            warnings.extend(outcome.warnings().map(|warning| format!("{policy}: {warning}")));
             if let count @ 1.. = outcome.findings.unlisted_warnings {
                 warnings.push(format!("{policy}: {count} more warnings left out"));
             }
@@ -165,6 +165,10 @@ impl Decision<'_> {
         let mut records: BTreeMap<&str, Vec<serde_json::Value>> = BTreeMap::new();
         for outcome in &self.outcomes {
             let (policy, faults) = (&*outcome.policy.name, || recorded(outcome.faults()));
+            for (key, value) in &outcome.findings.annotations {
+                let record = json!({"policy": policy, "key": key, "value": value});
+                records.entry("annotations").or_default().push(record);
+            }
             let (key, record) = match outcome.verdict {
                 Verdict::Warned => ("warned", json!({"policy": policy, "faults": faults()})),
                 Verdict::Audited => ("audited", json!({"policy": policy, "faults": faults()})),

@@ -147,7 +147,14 @@ pub(super) fn environment(variables: &[(String, String)]) -> Result<Table, Setup
             read.map_err(|error| SetupError::new(format!("{origin}: {}", error.describe(text))))?
         } else if LISTS.contains(&keys.join(".").as_str()) {
             let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-            value(ValueKind::Array(items.map(|item| value(item.into())).collect()))
+            let items = Vec::from_iter(items.map(|item| value(item.into())));
+            // An empty Secret must not switch the tokens off, nor an unset shell variable the policies.
+            if items.is_empty() {
+                return Err(SetupError::new(format!(
+                    "{origin}: is empty; unset it, or give [] for none"
+                )));
+            }
+            value(ValueKind::Array(items))
         } else {
             value(text.as_str().into())
         };

@@ -109,6 +109,10 @@ impl Settings {
         &self.schema.registration
     }
 
+    pub(crate) fn warns_of_workloads(&self) -> bool {
+        self.schema.workload_warnings
+    }
+
     pub(crate) fn routes(&self) -> &[RouteSetting] {
         &self.schema.routes
     }

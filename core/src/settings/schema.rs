@@ -18,6 +18,7 @@ pub(super) struct Schema {
     pub routes: Vec<RouteSetting>,
     pub auth: Auth,
     pub registration: RegistrationSettings,
+    pub workload_warnings: bool,
 }
 
 #[derive(Clone, Deserialize)]

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::{ClusterState, Query, StateError, StoredObject};
+use super::{ClusterState, Query, Resource, StateError, StoredObject};
 use crate::manifest::{self, FileError, Object};
+use crate::policy::Edits;
+use crate::schema::{Kind, TypeName};
 use crate::source::SourceError;
 
 type ByName<T> = BTreeMap<String, T>;
@@ -22,19 +24,28 @@ impl MemoryState {
         let mut state = Self::default();
         manifest::each_object(paths, |_, document, object| {
             state
-                .add(object)
+                .add(object, "default")
                 .map_err(|problem| SourceError::new(document.span_of(object.json).start, problem))
         })?;
         Ok(state)
     }
 
-    /// Adds an object of a manifest.
-    pub fn add(&mut self, object: &Object<'_>) -> Result<(), &'static str> {
-        let stored = StoredObject::copy_of(object.json);
+    /// Adds an object of a manifest. One of a built-in kind that needs a namespace and states none
+    /// goes into `namespace`, as with kubectl.
+    pub fn add(&mut self, object: &Object<'_>, namespace: &str) -> Result<(), &'static str> {
+        let (mut stored, of) = (StoredObject::copy_of(object.json), object.type_name());
         if stored.name().is_empty() {
             return Err("an object of cluster state needs a metadata.name");
         }
-        self.insert(manifest::split_api_version(&object.api_version).0, &object.kind, stored);
+        if stored.namespace().is_empty()
+            && Kind::built_in(of).is_some_and(|kind| kind.is_namespaced)
+        {
+            let mut edits = Edits::new(Some(object.json));
+            let placed =
+                edits.set(["metadata", "namespace"], namespace).and_then(|()| edits.object());
+            stored = placed.map_or(stored, StoredObject::new);
+        }
+        self.insert(of.group, of.kind, stored);
         Ok(())
     }
 
@@ -88,5 +99,19 @@ impl ClusterState for MemoryState {
 
     fn find_at_once(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
         Some(self.select(query))
+    }
+
+    fn kind(&self, of: TypeName<'_>, _: Instant) -> Result<Option<Kind>, StateError> {
+        Ok(self.kind_at_once(of).flatten())
+    }
+
+    /// Without its CRD, a kind is taken to be namespaced if its objects are.
+    fn kind_at_once(&self, of: TypeName<'_>) -> Option<Option<Kind>> {
+        let definitions = self.select(&Query::all(&Resource::definitions()));
+        let defined = definitions.iter().find_map(|it| Kind::defined_by(it.json(), of));
+        Some(defined.or_else(|| {
+            let (last_namespace, _) = self.groups.get(of.group)?.get(of.kind)?.last_key_value()?;
+            Some(Kind::guess(of, !last_namespace.is_empty()))
+        }))
     }
 }

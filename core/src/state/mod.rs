@@ -9,6 +9,8 @@ use std::time::Instant;
 pub use memory::MemoryState;
 pub use object::StoredObject;
 
+use crate::schema::{Kind, TypeName};
+
 /// A kind of object that a policy looks up.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Resource {
@@ -16,7 +18,16 @@ pub struct Resource {
     versions: Vec<String>,
     kind: String,
     plural: String,
-    is_cached: bool,
+    watched: Option<Watched>,
+}
+
+/// The objects of a resource that a server may follow with a watch, a moment behind the cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Watched {
+    /// Only those in this namespace.
+    pub namespace: Option<String>,
+    /// Only those of this name.
+    pub name: Option<String>,
 }
 
 impl Resource {
@@ -27,30 +38,36 @@ impl Resource {
             versions: versions.iter().map(|&version| version.to_owned()).collect(),
             kind: kind.to_owned(),
             plural: plural.to_owned(),
-            is_cached: false,
+            watched: None,
         }
     }
 
-    /// Namespaces, whose labels selectors read.
-    #[doc(hidden)]
-    pub fn namespaces() -> Self {
-        Self::new("", &["v1"], "Namespace", "namespaces").cached()
+    pub(crate) fn namespaces() -> Self {
+        Self::new("", &["v1"], "Namespace", "namespaces").watching(Watched::default())
     }
 
-    /// Lets the server answer lookups from a watch, a moment behind the cluster.
-    pub(crate) fn cached(self) -> Self {
-        Self { is_cached: true, ..self }
+    pub(crate) fn definitions() -> Self {
+        let (kind, plural) = ("CustomResourceDefinition", "customresourcedefinitions");
+        Self::new("apiextensions.k8s.io", &["v1"], kind, plural)
     }
 
-    /// Whether a lookup may be answered from a watch.
+    pub(crate) fn watching(self, watched: Watched) -> Self {
+        Self { watched: Some(watched), ..self }
+    }
+
+    /// What of it may be read from a watch.
     #[doc(hidden)]
-    pub fn is_cached(&self) -> bool {
-        self.is_cached
+    pub fn watched(&self) -> Option<&Watched> {
+        self.watched.as_ref()
     }
 
     /// The RBAC verbs that reading it takes.
     pub(crate) fn verbs(&self) -> &'static [&'static str] {
-        if self.is_cached { &["list", "watch"] } else { &["list"] }
+        if self.watched.is_some() { &["list", "watch"] } else { &["list"] }
+    }
+
+    pub(crate) fn has_kind_of(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.group == other.group
     }
 
     /// Its API group.
@@ -121,7 +138,15 @@ impl<'a> Query<'a> {
     pub fn name(&self) -> Option<&'a str> {
         self.name
     }
+
+    pub(crate) fn key(&self) -> QueryKey {
+        let Resource { group, kind, .. } = self.resource;
+        [Some(&**group), Some(kind), self.namespace, self.name].map(|it| it.map(str::to_owned))
+    }
 }
+
+/// Equal for two queries that ask the same.
+pub(crate) type QueryKey = [Option<String>; 4];
 
 /// Why a lookup failed. It stands in the denial.
 pub type StateError = Box<dyn std::error::Error + Send + Sync>;
@@ -133,6 +158,17 @@ pub trait ClusterState: Send + Sync {
 
     /// The objects, if they are known without waiting.
     fn find_at_once(&self, query: &Query<'_>) -> Option<Vec<StoredObject>>;
+
+    /// The objects as a watch last saw them, if one follows them.
+    fn find_cached(&self, _query: &Query<'_>) -> Option<Vec<StoredObject>> {
+        None
+    }
+
+    /// Where the objects of a custom kind are kept, if the cluster has it. It may block likewise.
+    fn kind(&self, of: TypeName<'_>, deadline: Instant) -> Result<Option<Kind>, StateError>;
+
+    /// The same, if it is known without waiting.
+    fn kind_at_once(&self, of: TypeName<'_>) -> Option<Option<Kind>>;
 
     /// Whether it stands for a whole cluster, so that an object not found does not exist.
     fn is_complete(&self) -> bool {

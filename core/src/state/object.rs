@@ -16,7 +16,11 @@ impl StoredObject {
     /// Keeps a copy of `object`.
     #[doc(hidden)]
     pub fn copy_of(object: Json<'_>) -> Self {
-        Self { document: Arc::new(object.to_document()), ordinal: 0 }
+        Self::new(object.to_document())
+    }
+
+    pub(crate) fn new(document: Document<'static>) -> Self {
+        Self { document: Arc::new(document), ordinal: 0 }
     }
 
     /// The items of one page of a list.

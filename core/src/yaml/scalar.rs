@@ -19,10 +19,14 @@ pub(super) fn resolve(
     tag: Option<&Tag>,
     dialect: Dialect,
 ) -> Result<Scalar, &'static str> {
+    if tag.is_some_and(|tag| {
+        tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() == Some("binary")
+    }) {
+        return binary(text);
+    }
     let typed = match tag.map(Tag::core_suffix) {
         None => matches!(style, ScalarStyle::Plain { .. }),
         Some(Some("int" | "float" | "bool" | "null")) => true,
-        Some(Some("binary")) => return binary(text),
         Some(_) => false,
     };
     if typed { infer(text, dialect) } else { Ok(Scalar::Text(text.to_owned())) }

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod documents;
 mod engine;
 mod json;
 mod policies;

@@ -41,6 +41,15 @@ fn the_environment_beats_a_file_of_any_format() {
 }
 
 #[test]
+fn an_empty_variable_is_not_taken_for_an_empty_list() {
+    for name in ["DOORWARD__AUTH__TOKENS", "DOORWARD__ENABLE", "DOORWARD__POLICY_FILES"] {
+        let error = load("a.yaml", "auth: {tokens: [a]}", &[(name, " ")]).unwrap_err();
+        assert!(error.to_string().contains(&format!("{name}: is empty")), "{error}");
+        assert!(load("a.yaml", "", &[(name, "[]")]).is_ok());
+    }
+}
+
+#[test]
 fn a_flag_replaces_the_source_of_state_below_it() {
     let environment = vec![("DOORWARD__STATE__IN_CLUSTER".to_owned(), "true".to_owned())];
     let inputs = Inputs { environment, kubeconfig: Some("mine".into()), ..Inputs::default() };

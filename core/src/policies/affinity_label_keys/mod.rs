@@ -81,7 +81,7 @@ impl Policy for AffinityLabelKeys {
             let field = annotations.key(key.to_string());
             let Some(text) = field.as_str() else { continue };
             let list = path.iter().fold(pod.get("spec"), |field, name| field.get(name));
-            Annotation { context, key: &key, text: &text, field, list, labels: &labels }
+            Annotation { key: &key, text: &text, field, list, labels: &labels }
                 .apply(shape, edits)?;
         }
         Ok(())
@@ -98,7 +98,6 @@ type Labels<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
 
 /// One annotation, and the list that it adds to.
 struct Annotation<'a> {
-    context: &'a Context<'a>,
     key: &'a str,
     text: &'a str,
     field: Field<'a>,
@@ -185,7 +184,7 @@ impl Annotation<'_> {
     }
 
     fn warn(&self, what: impl std::fmt::Display) {
-        self.context.warn(format_args!("the annotation {} {what}", self.key));
+        self.field.warn(format_args!("the annotation {} {what}", self.key));
     }
 
     fn deny(&self, error: &SourceError) {

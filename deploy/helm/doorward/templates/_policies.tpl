@@ -50,7 +50,38 @@ mutate and validate, whether it can deny, and what it reads in which namespace.
   {{- end -}}
 {{- end -}}
 {{- range $byName }}{{ $all = append $all . }}{{ end -}}
+{{- if $config.workload_warnings }}{{ $all = append $all (include "doorward.workloads" (list $config $all) | fromJson) }}{{ end -}}
+{{- $names := list -}}
+{{- range .Files.Get "built-ins.yaml" | fromYamlArray }}{{ $names = append $names .name }}{{ end -}}
+{{- range $documents }}{{ $names = append $names .metadata.name }}{{ end -}}
+{{- range $name, $_ := $config.policies -}}
+  {{- if not (has $name $names) }}{{ fail (printf "config.policies.%s: there is no such policy" $name) }}{{ end -}}
+{{- end -}}
 {{- dict "all" $all | toJson -}}
+{{- end -}}
+
+{{/* The declaration that workload_warnings adds, given the configuration and the other declarations. */}}
+{{- define "doorward.workloads" -}}
+{{- $declaration := dict "name" "workloads" "webhook" "workloads" "canDeny" false -}}
+{{- $judgesPods := false -}}
+{{- range last . -}}
+  {{- range concat (.mutate | default list) (.validate | default list) -}}
+    {{- $isCore := and (or (has "" .apiGroups) (has "*" .apiGroups)) (ne (.scope | default "") "Cluster") -}}
+    {{- $judgesPods = or $judgesPods (and $isCore (regexMatch "(^|,)(pods|\\*)(/\\*)?(,|$)" (join "," .resources))) -}}
+  {{- end -}}
+{{- end -}}
+{{- if $judgesPods -}}
+  {{- $rule := dict "apiVersions" (list "v1") "operations" (list "CREATE" "UPDATE") -}}
+  {{- $apps := merge (dict "apiGroups" (list "apps") "resources" (list "deployments" "statefulsets" "daemonsets" "replicasets")) $rule -}}
+  {{- $batch := merge (dict "apiGroups" (list "batch") "resources" (list "jobs" "cronjobs")) $rule -}}
+  {{- $_ := set $declaration "validate" (list $apps $batch) -}}
+  {{- range dig "registration" "webhooks" dict (first .) -}}
+    {{- if hasKey . "namespace_selector" -}}
+      {{- $_ := set $declaration "reads" (list (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "list" "watch"))) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $declaration -}}
 {{- end -}}
 
 {{/* The declaration of one policy document, given with the specs of its bindings. */}}
@@ -66,6 +97,16 @@ mutate and validate, whether it can deny, and what it reads in which namespace.
   {{- $rules = append $rules $rule -}}
 {{- end -}}
 {{- $reads := list (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "list" "watch")) -}}
+{{- $types := list -}}
+{{- range $spec.mutations }}{{ $types = append $types .patchType }}{{ end -}}
+{{- range $rules -}}
+  {{- range .apiGroups -}}
+    {{- if and (has "ApplyConfiguration" $types) (not (regexMatch (include "doorward.builtInGroups" .) .)) -}}
+      {{- $reads = append $reads (dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "verbs" (list "list" "watch")) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- $once := and (has "JSONPatch" $types) (eq ($spec.reinvocationPolicy | default "") "Never") -}}
 {{- $canDeny := or $mutates (ne ($spec.failurePolicy | default "Fail") "Ignore") -}}
 {{- range last . -}}
   {{- $canDeny = or $canDeny (has "Deny" (.validationActions | default list)) -}}
@@ -78,5 +119,10 @@ mutate and validate, whether it can deny, and what it reads in which namespace.
     {{- $reads = append $reads (set $read "namespace" (.paramRef.namespace | default "")) -}}
   {{- end -}}
 {{- end -}}
-{{- dict "name" (first .).metadata.name "webhook" "cel" ($mutates | ternary "mutate" "validate") $rules "canDeny" $canDeny "reads" $reads | toJson -}}
+{{- dict "name" (first .).metadata.name "webhook" "cel" ($mutates | ternary "mutate" "validate") $rules "canDeny" $canDeny "mustRunOnce" $once "reads" $reads | toJson -}}
+{{- end -}}
+
+{{/* Matches the API groups whose schemas are compiled into Doorward. */}}
+{{- define "doorward.builtInGroups" -}}
+^(|apps|autoscaling|batch|policy|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$
 {{- end -}}

@@ -2,16 +2,14 @@
 {{- define "doorward.webhooks" -}}
 {{- $root := index . 0 }}{{ $phase := index . 1 }}{{ $ca := index . 2 -}}
 {{- $config := $root.Values.config -}}
-{{- $order := list }}{{ $hooks := dict }}{{ $judgesPods := false -}}
+{{- $order := list }}{{ $hooks := dict -}}
 {{- range $policy := (include "doorward.declarations" $root | fromJson).all -}}
-  {{- range concat ($policy.mutate | default list) ($policy.validate | default list) -}}
-    {{- $judgesPods = or $judgesPods (regexMatch "(^|,)(pods|\\*)(/\\*)?(,|$)" (join "," .resources)) -}}
-  {{- end -}}
   {{- with get $policy $phase -}}
     {{- $hook := get $hooks $policy.webhook | default (merge (dict "rules" list) (pick $policy "namespaceSelector" "objectSelector")) -}}
     {{- $denies := and $policy.canDeny (eq (dig "policies" $policy.name "mode" "enforce" $config) "enforce") -}}
     {{- $patches := and (eq $phase "mutate") (eq (dig "policies" $policy.name "mutations" "apply" $config) "apply") -}}
     {{- $_ := set $hook "matters" (or $hook.matters $denies $patches) -}}
+    {{- $_ := set $hook "once" (or $hook.once $policy.mustRunOnce) -}}
     {{- $_ := set $hook "rules" (concat $hook.rules . | uniq) -}}
     {{- range . -}}
       {{- if regexMatch "(^|,)\\*" (join "," .resources) }}{{ $_ := set $hook "wildcard" $policy.name }}{{ end -}}
@@ -19,13 +17,6 @@
     {{- $_ := set $hooks $policy.webhook $hook -}}
     {{- $order = append $order $policy.webhook | uniq -}}
   {{- end -}}
-{{- end -}}
-{{- if and (eq $phase "validate") $config.workload_warnings $judgesPods -}}
-  {{- $rule := dict "apiVersions" (list "v1") "operations" (list "CREATE" "UPDATE") -}}
-  {{- $apps := merge (dict "apiGroups" (list "apps") "resources" (list "deployments" "statefulsets" "daemonsets" "replicasets")) $rule -}}
-  {{- $batch := merge (dict "apiGroups" (list "batch") "resources" (list "jobs" "cronjobs")) $rule -}}
-  {{- $_ := set $hooks "workloads" (dict "rules" (list $apps $batch)) -}}
-  {{- $order = append $order "workloads" -}}
 {{- end -}}
 {{- $leftOut := append (dig "registration" "exclude_namespaces" (list "kube-system") $config) $root.Release.Namespace | uniq | sortAlpha -}}
 {{- range $name := $order }}
@@ -51,7 +42,7 @@
   sideEffects: None
   admissionReviewVersions: [v1, v1beta1]
   {{- if eq $phase "mutate" }}
-  reinvocationPolicy: IfNeeded
+  reinvocationPolicy: {{ empty $hook.once | ternary "IfNeeded" "Never" }}
   {{- end }}
   {{- with $hook.wildcard }}
   {{- if not (dig "registration" "allow_wildcards" false $config) }}

@@ -2,6 +2,12 @@
 {{- $source := .Values.certificate.source }}
 {{- $secret := include "doorward.secret" . }}
 {{- $ca := "" }}
+{{- if eq $source "existing" }}
+  {{- $owner := dig "metadata" "annotations" "meta.helm.sh/release-name" "" (lookup "v1" "Secret" .Release.Namespace $secret) }}
+  {{- if eq $owner .Release.Name }}
+    {{- fail (printf "the Secret %s is this release's own, so Helm would delete it; copy it to another name" $secret) }}
+  {{- end }}
+{{- end }}
 {{- if eq $source "generated" }}
 {{- $data := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
 {{- if not (get $data "ca.crt") }}

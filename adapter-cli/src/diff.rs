@@ -1,0 +1,25 @@
+//! The difference of two texts, for people.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use annotate_snippets::renderer::{AnsiColor, Style};
+use doorward_core::internal::printable;
+use similar::TextDiff;
+
+/// In colour, which the stream drops if it is no terminal.
+pub(crate) fn unified([old_name, new_name]: [&str; 2], [old, new]: [&str; 2]) -> String {
+    let diff = TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(old, new);
+    let plain = diff.unified_diff().header(&printable(old_name), &printable(new_name)).to_string();
+    let mut text = String::new();
+    for line in plain.lines() {
+        let style = match line.as_bytes().first() {
+            Some(b'+') => AnsiColor::Green.on_default(),
+            Some(b'-') => AnsiColor::Red.on_default(),
+            Some(b'@') => AnsiColor::Cyan.on_default(),
+            _ => Style::new(),
+        };
+        let _ = writeln!(text, "{style}{}{style:#}", printable(line));
+    }
+    text
+}

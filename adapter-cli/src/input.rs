@@ -1,0 +1,205 @@
+//! Files, folders and standard input, read a document at a time and applied in turn.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use doorward_core::Json;
+use doorward_core::internal::{
+    Document, Kind, NOT_AN_OBJECT, Object, Piece, Pieces, Simulator, Sourced, documents, files_at,
+    objects, read_text,
+};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::Failure;
+use crate::report::{Locator, Report, Trouble};
+
+const STANDARD_INPUT: &str = "<stdin>";
+
+/// A piece of a file of manifests, once its objects are judged.
+pub(crate) struct Judged {
+    pub file: String,
+    pub piece: Piece,
+    /// Each with what the mutations make of it, if they change it.
+    pub documents: Vec<(Sourced, Option<Document<'static>>)>,
+}
+
+pub(crate) struct Reader<'a, 'e> {
+    pub simulator: Simulator<'e>,
+    pub report: &'a mut Report,
+    pub each: &'a mut dyn FnMut(Judged),
+}
+
+/// One file while it is read.
+struct Source {
+    name: String,
+    /// Found in a folder, and with no manifest in it so far.
+    may_be_other: bool,
+    /// What will matter if it turns out to hold manifests.
+    held: Vec<Judged>,
+    doubts: Vec<Trouble>,
+}
+
+/// Text in UTF-8, from that or from UTF-16 with a byte order mark.
+pub(crate) fn decoded(input: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input)
+}
+
+impl Reader<'_, '_> {
+    /// With no paths, standard input.
+    pub fn read(&mut self, paths: &[PathBuf]) -> Result<(), Failure> {
+        if paths.is_empty() && io::stdin().is_terminal() {
+            return Err(Failure::trouble(
+                "name a file or a folder, or send manifests to standard input",
+            ));
+        }
+        let dash = [PathBuf::from("-")];
+        for path in if paths.is_empty() { &dash } else { paths } {
+            if path == "-" {
+                self.stream(STANDARD_INPUT.to_owned(), io::stdin().lock(), false);
+                continue;
+            }
+            match files_at(path) {
+                Ok(files) => files.iter().for_each(|file| self.file(file, file != path)),
+                Err(error) => {
+                    self.report.trouble(Trouble::in_file(&shown(&error.path), error.problem))
+                }
+            }
+        }
+        if self.report.is_empty() {
+            self.report.trouble(Trouble::new("the input holds no Kubernetes object"));
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, path: &Path, is_found: bool) {
+        if is_found && is_chart_template(path) {
+            return self.report.skip_file();
+        }
+        match File::open(path) {
+            Ok(file) => self.stream(shown(path), file, is_found),
+            Err(error) => self.report.trouble(Trouble::in_file(&shown(path), error)),
+        }
+    }
+
+    fn stream(&mut self, name: String, input: impl Read, is_found: bool) {
+        let mut source =
+            Source { name, may_be_other: is_found, held: Vec::new(), doubts: Vec::new() };
+        self.pieces(&mut source, BufReader::with_capacity(32 << 10, decoded(input)));
+        if source.may_be_other { self.report.skip_file() } else { self.report.count_file() }
+    }
+
+    fn pieces(&mut self, source: &mut Source, input: impl BufRead) {
+        for piece in Pieces::new(input) {
+            let piece = match piece {
+                Ok(piece) => piece,
+                Err(error) => {
+                    self.commit(source);
+                    return self.report.trouble(Trouble::in_file(&source.name, error));
+                }
+            };
+            let (name, mut judged) = (source.name.clone(), Vec::new());
+            let locator = &mut Locator::new(&name, &piece);
+            for document in documents(&piece.text) {
+                match document {
+                    Ok(document) => {
+                        let changed = self.document(source, &document, locator);
+                        judged.push((document, changed));
+                    }
+                    Err(error)
+                        if source.may_be_other && is_at_template(&piece.text, error.offset) =>
+                    {
+                        return;
+                    }
+                    Err(error) => {
+                        self.commit(source);
+                        self.report.trouble(locator.trouble(error.offset, error.problem));
+                    }
+                }
+            }
+            source.held.push(Judged { file: source.name.clone(), piece, documents: judged });
+            if !source.may_be_other {
+                source.held.drain(..).for_each(&mut *self.each);
+            }
+        }
+    }
+
+    /// The file is one of manifests, so all else in it is an error.
+    fn commit(&mut self, source: &mut Source) {
+        source.may_be_other = false;
+        source.doubts.drain(..).for_each(|trouble| self.report.trouble(trouble));
+    }
+
+    fn document(
+        &mut self,
+        source: &mut Source,
+        document: &Sourced,
+        locator: &mut Locator<'_>,
+    ) -> Option<Document<'static>> {
+        let mut changes = Vec::new();
+        for found in objects(document.root()) {
+            let json = found.as_ref().map_or_else(|&json| json, |object| object.json);
+            let start = document.span_of(json).start;
+            if source.may_be_other
+                && !found.as_ref().map_or_else(|_| resembles_object(json), is_manifest)
+            {
+                source.doubts.push(locator.trouble(start, NOT_AN_OBJECT));
+                continue;
+            }
+            self.commit(source);
+            let applied = match found {
+                Ok(object) if is_local(&object) => continue,
+                Ok(object) => self.simulator.apply(&object),
+                Err(_) => Err(NOT_AN_OBJECT.to_owned()),
+            };
+            match applied {
+                Ok(mut admission) => {
+                    changes.extend(admission.changed.take().map(|changed| (json, changed)));
+                    self.report.object(&admission, Some((locator, document, json)));
+                }
+                Err(problem) => self.report.trouble(locator.trouble(start, problem)),
+            }
+        }
+        let changed = (!changes.is_empty()).then(|| document.with_replaced(&changes))?;
+        changed.map_err(|error| self.report.trouble(locator.trouble(0, error.problem))).ok()
+    }
+}
+
+fn shown(path: &Path) -> String {
+    path.strip_prefix(".").unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// Tools such as Kustomize and kubectl give their own files an `apiVersion` and a `kind` too.
+fn is_manifest(object: &Object<'_>) -> bool {
+    let of = object.type_name();
+    of.group != "kustomize.config.k8s.io"
+        && (object.json.get("metadata").is_some() || Kind::built_in(of).is_some())
+}
+
+/// A manifest that lacks a part of its type, as opposed to a chart's values.
+fn resembles_object(json: Json<'_>) -> bool {
+    json.get("metadata").is_some()
+        && ["apiVersion", "kind"].iter().any(|name| json.get(name).is_some())
+}
+
+/// Kustomize keeps such an object, like a function's own configuration, from the cluster.
+fn is_local(object: &Object<'_>) -> bool {
+    let mark =
+        object.json.find_str(&["metadata", "annotations", "config.kubernetes.io/local-config"]);
+    mark.is_some_and(|mark| mark != "false")
+}
+
+fn is_chart_template(file: &Path) -> bool {
+    let is_templates = |folder: &Path| {
+        folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file()
+    };
+    let whole = std::path::absolute(file).unwrap_or_default();
+    whole.ancestors().any(is_templates) && read_text(file).is_ok_and(|text| text.contains("{{"))
+}
+
+/// Whether a syntax error stands on, or right after, a line with a template's braces.
+fn is_at_template(text: &str, offset: usize) -> bool {
+    let (before, after) = text.split_at(text.floor_char_boundary(offset));
+    let end = before.len() + after.find('\n').unwrap_or(after.len());
+    text[..end].lines().rev().take(2).any(|line| line.contains("{{") && line.contains("}}"))
+}

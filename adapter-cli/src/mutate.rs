@@ -1,0 +1,119 @@
+//! `doorward mutate`: manifests in, mutated manifests out.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use doorward_core::internal::{Scenario, Simulator, to_yaml};
+use doorward_core::{Engine, Settings};
+
+use crate::check::RequestFlags;
+use crate::input::{Judged, Reader};
+use crate::report::Report;
+use crate::{Failure, diff};
+
+/// Write manifests out with the policies' mutations, ready for kubectl apply
+///
+/// Documents that no policy changes come out byte for byte. Findings go to standard error. If
+/// anything is denied (exit code 1) or cannot be read (2), no manifest is written.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  doorward mutate manifests/ | kubectl apply -f -
+  kustomize build . | doorward mutate - --diff --policies policies/")]
+pub(crate) struct Flags {
+    /// Files and folders of manifests; - is standard input
+    paths: Vec<PathBuf>,
+
+    /// Show what changes instead
+    #[arg(long)]
+    diff: bool,
+
+    #[command(flatten)]
+    request: RequestFlags,
+}
+
+/// The text of a piece of the output.
+struct Part {
+    text: String,
+    is_json: bool,
+    /// Whether it followed the part before it in the input too.
+    is_continued: bool,
+}
+
+pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
+    let scenario = Scenario { keeps_changes: true, ..flags.request.scenario() };
+    let (mut report, mut parts, mut diffs) = (Report::aside(), Vec::new(), String::new());
+    let mut each = |judged: Judged| match flags.diff {
+        true => diffs.push_str(&differences(&judged)),
+        false => parts.push(part(judged)),
+    };
+    let simulator = Simulator::new(engine, settings, scenario);
+    Reader { simulator, report: &mut report, each: &mut each }.read(&flags.paths)?;
+    let code = report.finish()?;
+    match (code == ExitCode::SUCCESS, flags.diff) {
+        (true, true) => anstream::stdout().write_all(diffs.as_bytes())?,
+        (true, false) => write_stream(&mut io::BufWriter::new(io::stdout().lock()), &parts)?,
+        (false, _) => {}
+    }
+    Ok(code)
+}
+
+fn part(Judged { piece, documents, .. }: Judged) -> Part {
+    let is_json = documents.first().is_some_and(|(document, _)| document.is_json());
+    let is_continued = (piece.start.line, piece.start.column) != (1, 1);
+    if documents.iter().all(|(_, changed)| changed.is_none()) {
+        return Part { text: piece.text, is_json, is_continued };
+    }
+    let roots =
+        documents.iter().map(|(old, new)| new.as_ref().map_or(old.root(), |new| new.root()));
+    let text = if is_json {
+        roots.map(|root| root.to_pretty()).collect()
+    } else {
+        // Comments above the document, such as Helm's `# Source:`, are kept.
+        let is_preamble = |line: &&str| {
+            let rest = line.strip_prefix("---").unwrap_or(line).trim_start();
+            rest.is_empty() || rest.starts_with('#')
+        };
+        let preamble: String = piece.text.split_inclusive('\n').take_while(is_preamble).collect();
+        preamble + &Vec::from_iter(roots.map(to_yaml)).join("---\n")
+    };
+    let is_continued = is_continued && (is_json || text.starts_with("---"));
+    Part { text, is_json, is_continued }
+}
+
+/// kubectl takes a stream for JSON by its first character, so one that also holds YAML has a
+/// separator before every JSON value.
+fn write_stream(out: &mut impl Write, parts: &[Part]) -> io::Result<()> {
+    let (is_all_json, mut before) = (parts.iter().all(|part| part.is_json), None::<&Part>);
+    for part in parts {
+        let is_apart = match before {
+            _ if is_all_json || part.text.starts_with("---") => false,
+            None => parts.len() > 1 && part.text.trim_start().starts_with('{'),
+            Some(_) => part.is_json || !part.is_continued,
+        };
+        if before.is_some_and(|it| !it.text.ends_with('\n') && !(is_all_json && part.is_continued))
+        {
+            out.write_all(b"\n")?;
+        }
+        out.write_all(if is_apart { b"---\n" } else { b"" })?;
+        out.write_all(part.text.as_bytes())?;
+        before = Some(part);
+    }
+    out.flush()
+}
+
+/// Both sides are written anew, so that only what the policies change shows.
+fn differences(judged: &Judged) -> String {
+    let changed =
+        judged.documents.iter().filter_map(|(old, new)| Some((old.root(), new.as_ref()?.root())));
+    let diffs = changed.map(|(old, new)| {
+        let [kind, name] =
+            [&["kind"][..], &["metadata", "name"]].map(|it| old.find_str(it).unwrap_or_default());
+        let subject = format!("{}:{} {kind} {name}", judged.file, judged.piece.start.line);
+        diff::unified(
+            [&subject, &format!("{} (mutated)", subject.trim_end())],
+            [&to_yaml(old), &to_yaml(new)],
+        )
+    });
+    diffs.collect()
+}

@@ -1,0 +1,42 @@
+//! Workflow commands that GitHub Actions shows beside the lines.
+
+use std::io::{self, Write};
+
+use doorward_core::internal::{Position, printable};
+
+use super::{Entry, Format, Summary, Trouble, severity};
+
+pub(super) struct Annotations;
+
+impl Format for Annotations {
+    fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
+        entry.findings.iter().try_for_each(|(finding, spot)| {
+            let command = severity(finding.level).replace("note", "notice");
+            let place = (entry.file, spot.as_ref().map(|spot| spot.position));
+            annotate(out, &command, &finding.policy, place, &entry.sentence(finding))
+        })
+    }
+
+    fn end(&mut self, out: &mut dyn Write, _: &Summary, troubles: &[Trouble]) -> io::Result<()> {
+        troubles.iter().try_for_each(|it| {
+            annotate(out, "error", "doorward", (it.file.as_deref(), it.position), &it.problem)
+        })
+    }
+}
+
+fn annotate(
+    out: &mut dyn Write,
+    command: &str,
+    title: &str,
+    (file, position): (Option<&str>, Option<Position>),
+    message: &str,
+) -> io::Result<()> {
+    let data = |text: &str| {
+        printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
+    };
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    write!(out, "::{command} ")?;
+    file.iter().try_for_each(|file| write!(out, "file={},", property(file)))?;
+    position.iter().try_for_each(|it| write!(out, "line={},col={},", it.line, it.column))?;
+    writeln!(out, "title={}::{}", property(title), data(message))
+}

@@ -1,0 +1,72 @@
+//! `{"findings": [...], "errors": [...], "summary": {...}}`, with a finding a line.
+
+use std::io::{self, Write};
+
+use doorward_core::internal::Level;
+use serde_json::{Value, json};
+
+use super::{Entry, Format, Summary, Trouble, severity};
+
+/// A JSON list that is written as its items come, behind a fixed opening.
+#[derive(Default)]
+pub(super) struct Streamed {
+    has_begun: bool,
+}
+
+impl Streamed {
+    pub fn item(&mut self, out: &mut dyn Write, opening: &str, item: &Value) -> io::Result<()> {
+        let before = if std::mem::replace(&mut self.has_begun, true) { "," } else { opening };
+        write!(out, "{before}\n{item}")
+    }
+
+    pub fn close(&self, out: &mut dyn Write, opening: &str) -> io::Result<()> {
+        write!(out, "{}]", if self.has_begun { "\n" } else { opening })
+    }
+}
+
+const OPENING: &str = r#"{"findings":["#;
+
+#[derive(Default)]
+pub(super) struct Findings(Streamed);
+
+impl Format for Findings {
+    fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
+        let admission = entry.admission;
+        entry.findings.iter().try_for_each(|(finding, spot)| {
+            let position = spot.as_ref().map(|spot| spot.position);
+            let effect = match finding.level {
+                Level::Denial => "denied",
+                Level::Warning => "warned",
+                Level::Record => "recorded",
+                Level::Change => "changed",
+            };
+            let item = json!({
+                "severity": severity(finding.level), "effect": effect, "policy": &*finding.policy,
+                "message": finding.message, "field": finding.place.to_string(),
+                "kind": admission.kind, "namespace": admission.namespace, "name": admission.name,
+                "aboutPods": finding.is_about_pods,
+                "file": entry.file, "line": position.map(|it| it.line), "column": position.map(|it| it.column),
+            });
+            self.0.item(out, OPENING, &item)
+        })
+    }
+
+    fn end(
+        &mut self,
+        out: &mut dyn Write,
+        summary: &Summary,
+        troubles: &[Trouble],
+    ) -> io::Result<()> {
+        self.0.close(out, OPENING)?;
+        let errors = Value::from_iter(troubles.iter().map(|Trouble { file, position, problem }| {
+            json!({"message": problem, "file": file, "line": position.map(|it| it.line), "column": position.map(|it| it.column)})
+        }));
+        let Summary { files, skipped_files, objects, matched, changed, denied, findings, .. } =
+            summary;
+        let summary = json!({
+            "files": files, "skippedFiles": skipped_files, "objects": objects, "matched": matched,
+            "changed": changed, "denied": denied, "findings": findings,
+        });
+        writeln!(out, r#","errors":{errors},"summary":{summary}}}"#)
+    }
+}

@@ -1,0 +1,127 @@
+//! JUnit XML. Its counts come first, so the cases are held until the end.
+
+use std::io::{self, Write};
+
+use doorward_core::internal::{Level, printable};
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+
+use super::{Entry, Format, Summary, Trouble, severity};
+
+pub(crate) struct Case {
+    pub suite: String,
+    pub name: String,
+    pub result: CaseResult,
+    /// Lines for people. The first sums up a failure or an error.
+    pub details: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum CaseResult {
+    Passed,
+    Failed,
+    /// It could not be run.
+    Error,
+}
+
+#[derive(Default)]
+pub(super) struct Junit(Vec<Case>);
+
+impl Format for Junit {
+    fn object(&mut self, _: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
+        let mut findings = Vec::from_iter(&entry.findings);
+        findings.sort_by_key(|(finding, _)| finding.level != Level::Denial);
+        let lines = findings.iter().map(|(finding, spot)| {
+            let place = spot
+                .as_ref()
+                .zip(entry.file)
+                .map(|(it, file)| format!("{file}:{}:{}: ", it.position.line, it.position.column));
+            let (level, sentence) = (severity(finding.level), entry.sentence(finding));
+            format!("{}{level}[{}]: {sentence}\n", place.unwrap_or_default(), finding.policy)
+        });
+        self.0.push(Case {
+            suite: entry.file.unwrap_or(&entry.admission.kind).to_owned(),
+            name: entry.subject(),
+            result: if entry.admission.is_denied() {
+                CaseResult::Failed
+            } else {
+                CaseResult::Passed
+            },
+            details: lines.collect(),
+        });
+        Ok(())
+    }
+
+    fn end(&mut self, out: &mut dyn Write, _: &Summary, troubles: &[Trouble]) -> io::Result<()> {
+        self.0.extend(troubles.iter().map(|trouble| Case {
+            suite: trouble.file.clone().unwrap_or_else(|| "input".to_owned()),
+            name: "can be read".to_owned(),
+            result: CaseResult::Error,
+            details: trouble.to_string(),
+        }));
+        write(out, &self.0)
+    }
+}
+
+/// XML has no way to write most control characters, nor these two.
+fn legal(text: &str) -> String {
+    Vec::from_iter(text.lines().map(printable))
+        .join("\n")
+        .replace(['\u{FFFE}', '\u{FFFF}'], "\u{FFFD}")
+}
+
+fn counts(cases: &[Case]) -> [(&'static str, String); 3] {
+    let count = |result| cases.iter().filter(|case| case.result == result).count().to_string();
+    [
+        ("tests", cases.len().to_string()),
+        ("failures", count(CaseResult::Failed)),
+        ("errors", count(CaseResult::Error)),
+    ]
+}
+
+pub(crate) fn write(out: &mut dyn Write, cases: &[Case]) -> io::Result<()> {
+    let mut xml = Writer::new_with_indent(&mut *out, ' ', 2);
+    xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
+    group(&mut xml, "testsuites", "doorward", cases, |xml| {
+        cases.chunk_by(|left, right| left.suite == right.suite).try_for_each(|suite| {
+            group(xml, "testsuite", &suite[0].suite, suite, |xml| {
+                suite.iter().try_for_each(|case| write_case(xml, case))
+            })
+        })
+    })?;
+    writeln!(out)
+}
+
+fn group<W: Write>(
+    xml: &mut Writer<W>,
+    element: &str,
+    name: &str,
+    cases: &[Case],
+    content: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
+) -> io::Result<()> {
+    let element = xml.create_element(element).with_attribute(("name", &*legal(name)));
+    element
+        .with_attributes(counts(cases).iter().map(|(key, count)| (*key, &**count)))
+        .write_inner_content(content)
+        .map(drop)
+}
+
+fn write_case<W: Write>(xml: &mut Writer<W>, case: &Case) -> io::Result<()> {
+    let details = legal(&case.details);
+    let element = xml
+        .create_element("testcase")
+        .with_attributes([("classname", &*legal(&case.suite)), ("name", &*legal(&case.name))]);
+    let inner = match case.result {
+        CaseResult::Passed if details.is_empty() => return element.write_empty().map(drop),
+        CaseResult::Passed => "system-out",
+        CaseResult::Failed => "failure",
+        CaseResult::Error => "error",
+    };
+    let message = details.lines().next().filter(|_| case.result != CaseResult::Passed);
+    let written = element.write_inner_content(|xml| {
+        let inner =
+            xml.create_element(inner).with_attributes(message.map(|message| ("message", message)));
+        inner.write_text_content(BytesText::new(&details)).map(drop)
+    });
+    written.map(drop)
+}

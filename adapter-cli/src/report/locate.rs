@@ -1,0 +1,102 @@
+//! From a field to its line and column.
+
+use std::fmt::{self, Display};
+use std::ops::Range;
+
+use doorward_core::internal::{Piece, Position, Sourced, printable};
+use doorward_core::{FieldPath, Json};
+
+/// A longer line, such as that of compact JSON, is not shown.
+const MAX_LINE_BYTES: usize = 1000;
+
+/// A place in a file.
+pub(super) struct Spot<'a> {
+    pub position: Position,
+    /// Its line, and the bytes of it to mark.
+    pub line: Option<(&'a str, Range<usize>)>,
+}
+
+/// Why some input cannot be judged.
+pub(crate) struct Trouble {
+    pub file: Option<String>,
+    pub position: Option<Position>,
+    pub problem: String,
+}
+
+impl Trouble {
+    pub fn new(problem: impl Display) -> Self {
+        Self { file: None, position: None, problem: printable(&problem.to_string()).into_owned() }
+    }
+
+    pub fn in_file(file: &str, problem: impl Display) -> Self {
+        Self { file: Some(file.to_owned()), ..Self::new(problem) }
+    }
+}
+
+impl Display for Trouble {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.file.as_deref().map(printable), self.position) {
+            (Some(file), Some(Position { line, column })) => write!(f, "{file}:{line}:{column}: "),
+            (Some(file), None) => write!(f, "{file}: "),
+            (None, _) => Ok(()),
+        }?;
+        f.write_str(&self.problem)
+    }
+}
+
+/// Finds places in one piece of a file.
+pub(crate) struct Locator<'a> {
+    pub(super) file: &'a str,
+    piece: &'a Piece,
+    /// The last object's offset and position, so that a long `List` is not read again and again.
+    known: (usize, Position),
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(file: &'a str, piece: &'a Piece) -> Self {
+        Self { file, piece, known: (0, piece.start) }
+    }
+
+    fn position(&self, offset: usize) -> Position {
+        let text = self.piece.text.as_bytes();
+        let (from, position) =
+            if self.known.0 <= offset { self.known } else { (0, self.piece.start) };
+        position.after(&text[from..offset.min(text.len())])
+    }
+
+    fn advance(&mut self, offset: usize) -> Position {
+        self.known = (offset.min(self.piece.text.len()), self.position(offset));
+        self.known.1
+    }
+
+    pub fn trouble(&mut self, offset: usize, problem: impl Display) -> Trouble {
+        Trouble { position: Some(self.advance(offset)), ..Trouble::in_file(self.file, problem) }
+    }
+
+    /// A finding about the whole object points at its name.
+    pub(super) fn spot(
+        &mut self,
+        document: &Sourced,
+        object: Json<'_>,
+        path: &FieldPath,
+    ) -> Spot<'a> {
+        self.advance(document.span_of(object).start);
+        let name = FieldPath::from(["metadata", "name"]);
+        let span = document.span_at(object, if path.is_root() { &name } else { path });
+        // Findings end up in the logs of CI.
+        let is_secret = object.find_str(&["kind"]).as_deref() == Some("Secret");
+        Spot { position: self.position(span.start), line: self.line(span).filter(|_| !is_secret) }
+    }
+
+    fn line(&self, span: Range<usize>) -> Option<(&'a str, Range<usize>)> {
+        let text = self.piece.text.as_str();
+        let (before, after) = text.as_bytes().split_at_checked(span.start)?;
+        let is_inside = |byte: &&u8| !matches!(byte, b'\n' | b'\r');
+        let column = before.iter().rev().take(MAX_LINE_BYTES).take_while(is_inside).count();
+        let rest = after.iter().take(MAX_LINE_BYTES).take_while(is_inside).count();
+        let line = text.get(span.start - column..span.start + rest)?;
+        let is_whole =
+            line.len() < MAX_LINE_BYTES && (column < span.start || self.piece.start.column == 1);
+        is_whole.then_some((line, column..column + span.len().min(rest)))
+    }
+}

@@ -1,0 +1,237 @@
+//! Findings, as they come, in the form that was asked for.
+
+mod github;
+mod json;
+pub(crate) mod junit;
+mod locate;
+mod sarif;
+mod summary;
+mod text;
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anstream::{AutoStream, ColorChoice};
+use doorward_core::Json;
+use doorward_core::internal::{Admission, Finding, Level, Sourced, TROUBLE, complain, printable};
+
+use locate::Spot;
+pub(crate) use locate::{Locator, Trouble};
+use summary::Summary;
+pub(crate) use summary::counted;
+
+use crate::{DENIED, Failure, PROGRAM};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Output {
+    /// Like a compiler's
+    Text,
+    /// One object with the findings, the errors and the counts
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// JUnit XML, with a test case for each object
+    Junit,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+/// One object, with the findings to show.
+struct Entry<'a> {
+    admission: &'a Admission,
+    file: Option<&'a str>,
+    findings: Vec<(&'a Finding, Option<Spot<'a>>)>,
+}
+
+trait Format {
+    fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()>;
+
+    fn end(
+        &mut self,
+        out: &mut dyn Write,
+        summary: &Summary,
+        troubles: &[Trouble],
+    ) -> io::Result<()>;
+}
+
+pub(crate) struct Report {
+    format: Box<dyn Format>,
+    out: BufWriter<Box<dyn Write>>,
+    /// The first failure to write. The work goes on, so that a closed pipe hides no denial.
+    written: io::Result<()>,
+    summary: Summary,
+    troubles: Vec<Trouble>,
+    is_text: bool,
+    /// For a command whose output is something else: it is silent unless there is a finding.
+    is_aside: bool,
+    shows_changes: bool,
+    shows_progress: bool,
+}
+
+impl Report {
+    pub fn to_output(output: Output) -> Self {
+        let format: Box<dyn Format> = match output {
+            Output::Text => {
+                Box::new(text::Text::new(AutoStream::choice(&io::stdout()) != ColorChoice::Never))
+            }
+            Output::Json => Box::new(json::Findings::default()),
+            Output::Sarif => Box::new(sarif::Sarif::default()),
+            Output::Junit => Box::new(junit::Junit::default()),
+            Output::Github => Box::new(github::Annotations),
+        };
+        Self {
+            format,
+            out: BufWriter::new(Box::new(io::stdout())),
+            written: Ok(()),
+            summary: Summary::default(),
+            troubles: Vec::new(),
+            is_text: output == Output::Text,
+            is_aside: false,
+            shows_changes: false,
+            shows_progress: false,
+        }
+    }
+
+    /// As text on standard error.
+    pub fn aside() -> Self {
+        Self {
+            format: Box::new(text::Text::new(
+                AutoStream::choice(&io::stderr()) != ColorChoice::Never,
+            )),
+            out: BufWriter::new(Box::new(io::stderr())),
+            is_aside: true,
+            ..Self::to_output(Output::Text)
+        }
+    }
+
+    /// With a finding for each field that a mutation changes.
+    pub fn with_changes(self) -> Self {
+        Self { shows_changes: true, ..self }
+    }
+
+    /// `written` is where the object stands in a file, if it does.
+    pub fn object(
+        &mut self,
+        admission: &Admission,
+        mut written: Option<(&mut Locator<'_>, &Sourced, Json<'_>)>,
+    ) {
+        let shown =
+            admission.findings.iter().filter(|it| self.shows_changes || it.level != Level::Change);
+        let file = written.as_ref().map(|(locator, ..)| locator.file);
+        let findings = shown.map(|finding| {
+            let spot = written
+                .as_mut()
+                .map(|(locator, document, json)| locator.spot(document, *json, &finding.place));
+            (finding, spot)
+        });
+        let entry = Entry { admission, file, findings: findings.collect() };
+        self.summary.count(&entry);
+        admission.notes.iter().for_each(|note| self.say(format_args!("note: {note}")));
+        for line in &admission.explanation {
+            let line = format!("{}: {line}", entry.subject());
+            if self.is_text { self.write(|_, out| writeln!(out, "{line}")) } else { self.say(line) }
+        }
+        if !entry.findings.is_empty() {
+            self.end_progress();
+        }
+        self.write(|format, out| format.object(out, &entry));
+    }
+
+    pub fn trouble(&mut self, trouble: Trouble) {
+        self.say(&trouble);
+        self.troubles.push(trouble);
+    }
+
+    pub fn count_file(&mut self) {
+        self.summary.files += 1;
+    }
+
+    pub fn skip_file(&mut self) {
+        self.summary.skipped_files += 1;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.summary.objects == 0 && self.troubles.is_empty()
+    }
+
+    /// One line on a terminal, rewritten in place.
+    pub fn progress(&mut self, reading: impl Display) {
+        if io::stderr().is_terminal() {
+            self.write(|_, out| out.flush());
+            let (objects, reading) = (counted(self.summary.objects, "object"), reading.to_string());
+            let _ =
+                write!(io::stderr(), "\r\x1b[K{objects} judged; reading {}", printable(&reading));
+            self.shows_progress = true;
+        }
+    }
+
+    fn end_progress(&mut self) {
+        if std::mem::take(&mut self.shows_progress) {
+            let _ = write!(io::stderr(), "\r\x1b[K");
+        }
+    }
+
+    fn write(&mut self, write: impl FnOnce(&mut dyn Format, &mut dyn Write) -> io::Result<()>) {
+        if self.written.is_ok() {
+            self.written = write(&mut *self.format, &mut self.out);
+        }
+    }
+
+    /// To standard error, in its place among the findings.
+    fn say(&mut self, line: impl Display) {
+        self.end_progress();
+        if self.is_text {
+            self.write(|_, out| out.flush());
+        }
+        complain(PROGRAM, line);
+    }
+
+    pub fn finish(mut self) -> Result<ExitCode, Failure> {
+        self.end_progress();
+        let (mut summary, troubles) = (self.summary.clone(), std::mem::take(&mut self.troubles));
+        summary.errors = troubles.len();
+        if !self.is_aside || summary.findings > 0 {
+            self.write(|format, out| {
+                format.end(out, &summary, &troubles).and_then(|()| out.flush())
+            });
+        }
+        match self.written.map_err(Failure::from) {
+            Err(failure @ Failure::Trouble(_)) => Err(failure),
+            _ if summary.errors > 0 => Ok(TROUBLE.into()),
+            _ if summary.denied > 0 => Ok(DENIED.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        }
+    }
+}
+
+impl Entry<'_> {
+    /// Such as `Deployment shop/web`.
+    fn subject(&self) -> String {
+        let Admission { kind, namespace, name, .. } = self.admission;
+        let slash = if namespace.is_empty() { "" } else { "/" };
+        printable(&format!("{kind} {namespace}{slash}{name}")).into_owned()
+    }
+
+    /// Whom a finding is about.
+    fn subject_of(&self, finding: &Finding) -> String {
+        let pods = if finding.is_about_pods { "the pods of " } else { "" };
+        format!("{pods}{}", self.subject())
+    }
+
+    /// A finding in one line that stands by itself, but for its policy.
+    fn sentence(&self, finding: &Finding) -> String {
+        let field =
+            if finding.place.is_root() { String::new() } else { format!("{}: ", finding.place) };
+        format!("{}: {field}{}", self.subject_of(finding), finding.message)
+    }
+}
+
+/// As compilers and SARIF name it.
+fn severity(level: Level) -> &'static str {
+    match level {
+        Level::Denial => "error",
+        Level::Warning => "warning",
+        Level::Record | Level::Change => "note",
+    }
+}

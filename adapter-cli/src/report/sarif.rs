@@ -1,0 +1,63 @@
+//! SARIF 2.1.0. Each policy is a rule.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use doorward_core::internal::Position;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::json::Streamed;
+use super::{Entry, Format, Summary, Trouble, severity};
+
+const OPENING: &str = concat!(
+    r#"{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","#,
+    r#""runs":[{"columnKind":"unicodeCodePoints","results":["#,
+);
+
+const IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+#[derive(Default)]
+pub(super) struct Sarif {
+    results: Streamed,
+    policies: BTreeSet<Arc<str>>,
+}
+
+impl Format for Sarif {
+    fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
+        entry.findings.iter().try_for_each(|(finding, spot)| {
+            self.policies.insert(Arc::clone(&finding.policy));
+            let mut location = location(entry.file, spot.as_ref().map(|spot| spot.position));
+            location["logicalLocations"] =
+                json!([{"fullyQualifiedName": entry.subject(), "kind": "resource"}]);
+            let result = json!({
+                "ruleId": &*finding.policy, "level": severity(finding.level),
+                "message": {"text": entry.sentence(finding)}, "locations": [location],
+            });
+            self.results.item(out, OPENING, &result)
+        })
+    }
+
+    fn end(&mut self, out: &mut dyn Write, _: &Summary, troubles: &[Trouble]) -> io::Result<()> {
+        self.results.close(out, OPENING)?;
+        let rules = Value::from_iter(self.policies.iter().map(|policy| json!({"id": &**policy})));
+        let tool = json!({"driver": {"name": "Doorward", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
+        let notifications = Value::from_iter(troubles.iter().map(|it| {
+            json!({"level": "error", "message": {"text": it.problem}, "locations": [location(it.file.as_deref(), it.position)]})
+        }));
+        let invocation = json!({"executionSuccessful": troubles.is_empty(), "toolExecutionNotifications": notifications});
+        writeln!(out, r#","tool":{tool},"invocations":[{invocation}]}}]}}"#)
+    }
+}
+
+fn location(file: Option<&str>, position: Option<Position>) -> Value {
+    let Some(file) = file else { return json!({}) };
+    let scheme = if Path::new(file).is_absolute() { "file://" } else { "" };
+    let mut physical = json!({"artifactLocation": {"uri": format!("{scheme}{}", utf8_percent_encode(file, IN_URI))}});
+    if let Some(Position { line, column }) = position {
+        physical["region"] = json!({"startLine": line, "startColumn": column});
+    }
+    json!({"physicalLocation": physical})
+}

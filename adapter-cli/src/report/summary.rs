@@ -1,0 +1,51 @@
+//! The counts at the end.
+
+use std::fmt;
+
+use super::Entry;
+
+#[derive(Clone, Default)]
+pub(super) struct Summary {
+    pub files: usize,
+    pub skipped_files: usize,
+    pub objects: usize,
+    pub matched: usize,
+    pub changed: usize,
+    pub denied: usize,
+    pub findings: usize,
+    pub errors: usize,
+}
+
+impl Summary {
+    pub fn count(&mut self, entry: &Entry<'_>) {
+        self.objects += 1;
+        self.matched += usize::from(entry.admission.is_matched);
+        self.changed += usize::from(entry.admission.is_changed);
+        self.denied += usize::from(entry.admission.is_denied());
+        self.findings += entry.findings.len();
+    }
+}
+
+/// `1 file`, `2 files`.
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { matched, changed, denied, .. } = self;
+        let (objects, findings) =
+            (counted(self.objects, "object"), counted(self.findings, "finding"));
+        write!(
+            f,
+            "{objects} read, {matched} matched by a policy, {changed} changed, {denied} denied, {findings}"
+        )?;
+        if self.skipped_files > 0 {
+            write!(f, "; {} skipped as no manifests", counted(self.skipped_files, "file"))?;
+        }
+        if self.errors > 0 {
+            write!(f, "; incomplete after {}", counted(self.errors, "error"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Findings as a compiler shows them.
+
+use std::io::{self, Write};
+
+use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
+use doorward_core::internal::{Level, printable};
+
+use super::{Entry, Format, Summary, Trouble};
+
+pub(super) struct Text(Renderer);
+
+impl Text {
+    pub fn new(in_colour: bool) -> Self {
+        Self(if in_colour { Renderer::styled() } else { Renderer::plain() })
+    }
+}
+
+impl Format for Text {
+    fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
+        let file = printable(entry.file.unwrap_or_default());
+        for (finding, spot) in &entry.findings {
+            let level = match finding.level {
+                Level::Denial => annotate_snippets::Level::ERROR,
+                Level::Warning => annotate_snippets::Level::WARNING,
+                Level::Record | Level::Change => annotate_snippets::Level::NOTE,
+            };
+            let field = if finding.place.is_root() {
+                String::new()
+            } else {
+                format!("{} in ", finding.place)
+            };
+            let about = format!("{field}{}", entry.subject_of(finding));
+            let mut group =
+                Group::with_title(level.primary_title(&finding.message).id(&*finding.policy));
+            match spot.as_ref().map(|spot| (spot.position, &spot.line)) {
+                Some((position, Some((line, mark)))) => {
+                    let mark = AnnotationKind::Primary.span(
+                        harmless(&line[..mark.start]).len()..harmless(&line[..mark.end]).len(),
+                    );
+                    let snippet =
+                        Snippet::source(harmless(line)).line_start(position.line).path(&*file);
+                    group = group.element(snippet.annotation(mark));
+                }
+                Some((position, None)) => {
+                    group = group.element(
+                        Origin::path(&*file).line(position.line).char_column(position.column),
+                    );
+                }
+                None => {}
+            }
+            let group = group.element(annotate_snippets::Level::NOTE.no_name().message(about));
+            writeln!(out, "{}\n", self.0.render(&[group]))?;
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, out: &mut dyn Write, summary: &Summary, _: &[Trouble]) -> io::Result<()> {
+        writeln!(out, "{summary}")
+    }
+}
+
+/// One character for each, so that columns stay true.
+fn harmless(line: &str) -> String {
+    let is_shown =
+        |c: char| c == '\t' || printable(c.encode_utf8(&mut [0; 4])).len() == c.len_utf8();
+    line.chars().map(|c| if is_shown(c) { c } else { '\u{FFFD}' }).collect()
+}

@@ -1,0 +1,120 @@
+//! What a test expects, and how the result misses it.
+
+use std::path::Path;
+
+use doorward_core::internal::{Admission, Document, Finding, Level, quoted, to_yaml};
+use doorward_core::{FaultKind, Field, Json};
+use serde_json::Value;
+
+use super::read::{Manifest, manifests, strings};
+use crate::diff;
+
+pub(super) struct Expectation {
+    is_denied: bool,
+    /// Each is, or encloses, the field of a denial.
+    fields: Vec<String>,
+    /// Each stands in a denial.
+    messages: Vec<String>,
+    /// Each stands in a warning. If there are none, there must be no warning.
+    warnings: Option<Vec<String>>,
+    /// The last object of the input, as `doorward mutate` would write it.
+    object: Option<Manifest>,
+}
+
+impl Expectation {
+    pub fn of(expect: Field<'_>, folder: &Path) -> Self {
+        expect.allow_only(&["verdict", "fields", "messages", "warnings", "object"]);
+        let verdict = expect.get("verdict").text();
+        if verdict != "allowed" && verdict != "denied" {
+            expect.get("verdict").fault(FaultKind::Required, "must be allowed or denied");
+        }
+        let mut objects = manifests(expect.get("object"), folder);
+        if expect.get("object").is_set() && objects.len() != 1 {
+            expect.get("object").invalid("must be exactly one object");
+        }
+        Self {
+            is_denied: verdict == "denied",
+            fields: strings(expect.get("fields")),
+            messages: strings(expect.get("messages")),
+            warnings: expect.get("warnings").if_set().map(strings),
+            object: objects.pop(),
+        }
+    }
+
+    pub fn misses(&self, input: &[Manifest], admissions: &[Admission]) -> Vec<String> {
+        let findings = |level| {
+            Vec::from_iter(
+                admissions.iter().flat_map(|it| &it.findings).filter(|it| it.level == level),
+            )
+        };
+        let (denials, warnings, mut misses) =
+            (findings(Level::Denial), findings(Level::Warning), Vec::new());
+        match (self.is_denied, denials.is_empty()) {
+            (true, true) if admissions.iter().any(|it| it.is_matched) => {
+                misses.push("expected denied, but it is allowed".to_owned())
+            }
+            (true, true) => misses.push("expected denied, but no policy matches it".to_owned()),
+            (false, false) => misses.push("expected allowed, but it is denied".to_owned()),
+            _ => {}
+        }
+        for field in
+            self.fields.iter().filter(|field| !denials.iter().any(|it| is_within(it, field)))
+        {
+            misses.push(format!("no denial is about {}", quoted(field)));
+        }
+        for (what, expected, found) in [
+            ("denial", &self.messages[..], &denials),
+            ("warning", self.warnings.as_deref().unwrap_or_default(), &warnings),
+        ] {
+            let unsaid =
+                expected.iter().filter(|&text| !found.iter().any(|it| line(it).contains(text)));
+            misses.extend(unsaid.map(|text| format!("no {what} says {}", quoted(text))));
+        }
+        if self.warnings.as_ref().is_some_and(Vec::is_empty) && !warnings.is_empty() {
+            misses.push("expected no warning".to_owned());
+        }
+        if let (Some(expected), Some((given, admission))) =
+            (&self.object, input.last().zip(admissions.last()))
+        {
+            let (expected, actual) = (
+                expected.object().json,
+                admission.changed.as_ref().map_or(given.object().json, Document::root),
+            );
+            if !expected.same_as(actual) {
+                misses.push("the resulting object differs".to_owned());
+                misses.push(
+                    diff::unified(["expected", "actual"], [&sorted(expected), &sorted(actual)])
+                        .trim_end()
+                        .to_owned(),
+                );
+            }
+        }
+        if !misses.is_empty() {
+            misses.extend(denials.iter().map(|it| format!("denial: {}", line(it))));
+            misses.extend(warnings.iter().map(|it| format!("warning: {}", line(it))));
+        }
+        misses
+    }
+}
+
+fn line(finding: &Finding) -> String {
+    let field =
+        if finding.place.is_root() { String::new() } else { format!("{}: ", finding.place) };
+    format!("{}: {field}{}", finding.policy, finding.message)
+}
+
+fn is_within(finding: &Finding, field: &str) -> bool {
+    let encloses = |path: String| {
+        path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    };
+    encloses(finding.field.to_string()) || encloses(finding.place.to_string())
+}
+
+/// With its keys in order, so that a diff shows only what matters.
+fn sorted(object: Json<'_>) -> String {
+    let sorted = serde_json::from_str::<Value>(object.raw()).ok().and_then(|mut tree| {
+        tree.sort_all_objects();
+        Document::parse(tree.to_string()).ok()
+    });
+    to_yaml(sorted.as_ref().map_or(object, Document::root))
+}

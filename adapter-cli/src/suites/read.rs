@@ -1,0 +1,166 @@
+//! A suite's file. Paths in it are relative to it.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use doorward_core::internal::{
+    FileError, NOT_AN_OBJECT, Object, Scenario, SourceError, documents, objects, read_text,
+};
+use doorward_core::{FaultKind, Field, Json, JsonKind, StoredObject};
+
+use super::expect::Expectation;
+use crate::check::Verb;
+
+#[derive(Default)]
+pub(super) struct Suite {
+    pub config: Option<PathBuf>,
+    pub policies: Vec<PathBuf>,
+    pub state: Vec<Manifest>,
+    pub tests: Vec<Test>,
+}
+
+pub(super) struct Test {
+    pub name: String,
+    pub input: Vec<Manifest>,
+    pub state: Vec<Manifest>,
+    pub scenario: Scenario,
+    pub expect: Expectation,
+}
+
+/// An object that outlives its file's text.
+pub(super) struct Manifest {
+    api_version: String,
+    kind: String,
+    content: StoredObject,
+}
+
+impl Manifest {
+    pub fn object(&self) -> Object<'_> {
+        Object {
+            json: self.content.json(),
+            api_version: (&self.api_version).into(),
+            kind: (&self.kind).into(),
+        }
+    }
+}
+
+impl Suite {
+    pub fn read(file: &Path) -> Result<Self, FileError> {
+        let (text, folder) = (read_text(file)?, file.parent().unwrap_or(Path::new("")));
+        let failed = |error: SourceError| FileError::new(file, error.describe(&text));
+        let mut all = documents(&text).collect::<Result<Vec<_>, _>>().map_err(failed)?;
+        all.retain(|document| !document.root().is_null());
+        let [document] = all.as_slice() else {
+            return Err(FileError::new(file, "a suite is one document, with a list of tests"));
+        };
+        let (suite, faults) = Field::faults_of(document.root(), |root| Self::of(root, folder));
+        let Some(fault) = faults.first() else { return Ok(suite) };
+        let offset = document.span_at(document.root(), fault.field()).start;
+        Err(failed(SourceError { offset, problem: fault.to_string() }))
+    }
+
+    fn of(root: Field<'_>, folder: &Path) -> Self {
+        root.allow_only(&["config", "policies", "state", "tests"]);
+        let tests = Vec::from_iter(root.get("tests").items().map(|it| Test::of(it, folder)));
+        if tests.is_empty() {
+            root.get("tests").fault(FaultKind::Required, "needs at least one test");
+        }
+        Self {
+            config: root.get("config").as_str().map(|path| folder.join(&*path)),
+            policies: strings(root.get("policies")).iter().map(|path| folder.join(path)).collect(),
+            state: manifests(root.get("state"), folder),
+            tests,
+        }
+    }
+}
+
+impl Test {
+    fn of(test: Field<'_>, folder: &Path) -> Self {
+        test.allow_only(&[
+            "name",
+            "input",
+            "state",
+            "namespace",
+            "user",
+            "groups",
+            "operation",
+            "expect",
+        ]);
+        let (usual, given) =
+            (Scenario::default(), |name| test.get(name).as_str().map(String::from));
+        let operation = given("operation").and_then(|word| {
+            let verb = Verb::from_str(&word, true);
+            verb.map_err(|_| test.get("operation").invalid("must be CREATE, UPDATE or DELETE")).ok()
+        });
+        let (name, input) =
+            (given("name").unwrap_or_default(), manifests(test.get("input"), folder));
+        for (field, _) in
+            [("name", name.len()), ("input", input.len())].into_iter().filter(|it| it.1 == 0)
+        {
+            test.get(field).fault(FaultKind::Required, "is required");
+        }
+        let scenario = Scenario {
+            namespace: given("namespace").unwrap_or(usual.namespace),
+            user: given("user").unwrap_or(usual.user),
+            groups: strings(test.get("groups")),
+            operation: operation.map(Into::into),
+            explains: false,
+            keeps_changes: true,
+        };
+        let expect = Expectation::of(test.get("expect"), folder);
+        Self { name, input, state: manifests(test.get("state"), folder), scenario, expect }
+    }
+}
+
+/// A list of strings, or just one.
+pub(super) fn strings(field: Field<'_>) -> Vec<String> {
+    one_or_many(field).into_iter().map(|item| item.text().into_owned()).collect()
+}
+
+fn one_or_many(field: Field<'_>) -> Vec<Field<'_>> {
+    match field.json().map(Json::kind) {
+        Some(JsonKind::List) => field.items().collect(),
+        _ => field.if_set().into_iter().collect(),
+    }
+}
+
+/// Objects written in place, or the paths of files with them.
+pub(super) fn manifests(field: Field<'_>, folder: &Path) -> Vec<Manifest> {
+    let mut all = Vec::new();
+    for (item, json) in one_or_many(field).into_iter().filter_map(|item| Some((item, item.json()?)))
+    {
+        let added = match json.as_str() {
+            Some(path) => {
+                add_file(&mut all, &folder.join(&*path)).map_err(|error| error.to_string())
+            }
+            None => add(&mut all, json).map_err(|_| NOT_AN_OBJECT.to_owned()),
+        };
+        added.unwrap_or_else(|problem| item.invalid(problem));
+    }
+    all
+}
+
+fn add_file(all: &mut Vec<Manifest>, file: &Path) -> Result<(), FileError> {
+    let text = read_text(file)?;
+    let added = documents(&text).try_for_each(|document| {
+        let document = document?;
+        let wrong = |json| SourceError {
+            offset: document.span_of(json).start,
+            problem: NOT_AN_OBJECT.to_owned(),
+        };
+        add(all, document.root()).map_err(wrong)
+    });
+    added.map_err(|error| FileError::new(file, error.describe(&text)))
+}
+
+fn add<'a>(all: &mut Vec<Manifest>, document: Json<'a>) -> Result<(), Json<'a>> {
+    objects(document).into_iter().try_for_each(|object| {
+        let Object { json, api_version, kind } = object?;
+        all.push(Manifest {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            content: StoredObject::copy_of(json),
+        });
+        Ok(())
+    })
+}

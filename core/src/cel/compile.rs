@@ -1,0 +1,409 @@
+//! The parser's tree to ours: names resolved, macros expanded, constants computed.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use cel::common::ast::{
+    CallExpr, EntryExpr, Expr, IdedEntryExpr, IdedExpr, LiteralValue, SourceInfo,
+};
+
+use super::library::{self, Pattern};
+use super::node::{Access, Element, Input, Lazy, Node};
+use super::parse::{MAX_LEVELS, parse, too_deep};
+use super::value::TYPE_NAMES;
+use super::{Error, Value, loops};
+use crate::source::SourceError;
+use crate::text;
+
+/// Bounds the evaluator's recursion through an expression and the variables that it uses.
+const MAX_HEIGHT: usize = 320;
+
+const REQUEST_FIELDS: [&str; 13] = [
+    "uid",
+    "kind",
+    "resource",
+    "subResource",
+    "requestKind",
+    "requestResource",
+    "requestSubResource",
+    "name",
+    "namespace",
+    "operation",
+    "userInfo",
+    "dryRun",
+    "options",
+];
+/// The API server refuses an expression in which one of these fails on a literal.
+const CONVERSIONS: [&str; 7] = ["int", "uint", "double", "bool", "string", "duration", "timestamp"];
+
+const PATCH_FIELDS: [&str; 4] = ["op", "path", "from", "value"];
+
+/// The names that an expression may use.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Environment<'a> {
+    /// None where there is no `variables` at all.
+    pub variables: Option<&'a [(String, Expression)]>,
+    pub has_params: bool,
+    /// Whether `Object`, `JSONPatch` and `jsonpatch.escapeKey` exist.
+    pub can_mutate: bool,
+}
+
+/// A compiled expression.
+#[derive(Debug)]
+pub(crate) struct Expression {
+    pub(super) root: Node,
+    height: usize,
+    inputs: Vec<Input>,
+}
+
+impl Expression {
+    /// Must be called within [`with_room_to_parse`](super::with_room_to_parse).
+    pub fn compile(source: &str, environment: Environment<'_>) -> Result<Self, SourceError> {
+        let (tree, info) = parse(source)?;
+        let mut compiler = Compiler {
+            environment,
+            info,
+            locals: Vec::new(),
+            depth: 0,
+            height: 0,
+            inputs: Vec::new(),
+        };
+        let root = compiler.node(&tree)?;
+        Ok(Self { root, height: compiler.height, inputs: compiler.inputs })
+    }
+
+    /// In the place of one that does not compile, so that the others can still be checked.
+    pub fn null() -> Self {
+        Self { root: Node::Constant(Value::Null), height: 1, inputs: Vec::new() }
+    }
+
+    /// Whether it names this input itself.
+    pub fn reads(&self, input: Input) -> bool {
+        self.inputs.contains(&input)
+    }
+}
+
+pub(super) type Compiled = Result<Node, SourceError>;
+
+pub(super) struct Compiler<'a> {
+    environment: Environment<'a>,
+    info: SourceInfo,
+    locals: Vec<String>,
+    depth: usize,
+    height: usize,
+    inputs: Vec<Input>,
+}
+
+impl Compiler<'_> {
+    pub fn error(&self, at: u64, problem: impl Display) -> SourceError {
+        SourceError::new(self.offset(at), problem)
+    }
+
+    fn offset(&self, id: u64) -> usize {
+        self.info.offset_for(id).map_or(0, |(start, _)| start as usize)
+    }
+
+    pub fn node(&mut self, tree: &IdedExpr) -> Compiled {
+        self.depth += 1;
+        self.height = self.height.max(self.depth);
+        if self.depth > usize::from(MAX_LEVELS) + 1 {
+            return Err(too_deep(self.offset(tree.id)));
+        }
+        let node = self.lower(tree);
+        self.depth -= 1;
+        node
+    }
+
+    /// Compiles `body` with further loop variables.
+    pub fn binding<T>(
+        &mut self,
+        names: &[IdedExpr],
+        body: impl FnOnce(&mut Self, usize) -> Result<T, SourceError>,
+    ) -> Result<T, SourceError> {
+        let first = self.locals.len();
+        for name in names {
+            match &name.expr {
+                Expr::Ident(new) if !self.locals[first..].contains(new) => {
+                    self.locals.push(new.clone())
+                }
+                _ => return Err(self.error(name.id, "expected a new name for the loop's variable")),
+            }
+        }
+        let result = body(self, first);
+        self.locals.truncate(first);
+        result
+    }
+
+    fn lower(&mut self, tree: &IdedExpr) -> Compiled {
+        let spelt = qualified_name(tree).filter(|name| !self.is_local(name));
+        if let Some(name) = TYPE_NAMES.into_iter().find(|name| spelt.as_deref() == Some(name)) {
+            return Ok(Node::Constant(Value::Type(name)));
+        }
+        match &tree.expr {
+            Expr::Literal(literal) => Ok(Node::Constant(constant(literal))),
+            Expr::Ident(name) => self.name(name, tree.id),
+            Expr::Select(select) => {
+                let field = Node::Constant(select.field.clone().into());
+                self.access(&select.operand, field, Access::Required, tree.id)
+            }
+            Expr::Call(call) => self.call(call, tree.id),
+            Expr::List(list) => {
+                let items = list.elements.iter().enumerate().map(|(place, item)| {
+                    Ok(Element {
+                        node: self.node(item)?,
+                        is_optional: list.optional_indices.contains(&place),
+                    })
+                });
+                let items: Vec<_> = items.collect::<Result<_, SourceError>>()?;
+                let values =
+                    constants(items.iter().map(|it| Some(&it.node).filter(|_| !it.is_optional)));
+                Ok(values.map_or(Node::List(items), |values| Node::Constant(values.into())))
+            }
+            Expr::Map(map) => self.entries(None, &map.entries),
+            Expr::Struct(it) if self.is_structure(&it.type_name) => {
+                self.entries(Some(&it.type_name), &it.entries)
+            }
+            Expr::Struct(it) => Err(self.error(
+                tree.id,
+                format_args!("there is no type {} here", text::quoted(&it.type_name)),
+            )),
+            _ => Err(self.error(tree.id, "this kind of expression is not supported")),
+        }
+    }
+
+    fn is_local(&self, qualified: &str) -> bool {
+        self.locals.iter().any(|local| qualified.split('.').next() == Some(local))
+    }
+
+    fn is_structure(&self, name: &str) -> bool {
+        self.environment.can_mutate
+            && (name == "JSONPatch" || name.split('.').next() == Some("Object"))
+    }
+
+    fn name(&mut self, name: &str, at: u64) -> Compiled {
+        if let Some(place) = self.locals.iter().rposition(|local| local == name) {
+            return Ok(Node::Local(place));
+        }
+        let problem = match Input::NAMED.into_iter().find(|(known, _)| *known == name) {
+            Some((_, Input::Params)) if !self.environment.has_params => {
+                "params needs a spec.paramKind".to_owned()
+            }
+            Some((_, input)) => {
+                self.inputs.push(input);
+                return Ok(Node::Input(input));
+            }
+            None if name == "authorizer" => {
+                "authorizer is not supported: only the API server can ask its authorizers"
+                    .to_owned()
+            }
+            None if name == "variables" => match self.environment.variables {
+                Some(_) => "variables needs the name of one, as in variables.name".to_owned(),
+                None => "matchConditions cannot use variables".to_owned(),
+            },
+            None => {
+                let inputs = Input::NAMED.iter().map(|(name, _)| *name).chain(["variables"]);
+                text::unknown("name", name, inputs.chain(self.locals.iter().map(String::as_str)))
+            }
+        };
+        Err(self.error(at, problem))
+    }
+
+    fn access(&mut self, operand: &IdedExpr, key: Node, access: Access, at: u64) -> Compiled {
+        if let (Expr::Ident(name), Node::Constant(Value::String(field))) = (&operand.expr, &key)
+            && !self.is_local(name)
+        {
+            if let Some(variables) = self.environment.variables.filter(|_| name == "variables") {
+                return self.variable(variables, field, access, at);
+            }
+            if name == "request" && !REQUEST_FIELDS.contains(&&**field) {
+                return Err(
+                    self.error(at, text::unknown("field of request", field, REQUEST_FIELDS))
+                );
+            }
+        }
+        Ok(Node::Access(Box::new([self.node(operand)?, key]), access))
+    }
+
+    fn variable(
+        &mut self,
+        all: &[(String, Expression)],
+        name: &str,
+        access: Access,
+        at: u64,
+    ) -> Compiled {
+        let Some(place) = all.iter().rposition(|(known, _)| known == name) else {
+            let unknown = text::unknown("variable", name, all.iter().map(|(known, _)| &**known));
+            return Err(
+                self.error(at, format_args!("{unknown} (a variable sees only earlier ones)"))
+            );
+        };
+        self.height = self.height.max(self.depth + 2 + all[place].1.height);
+        if self.height > MAX_HEIGHT {
+            let problem =
+                format!("with its variables it is nested more than {MAX_HEIGHT} levels deep");
+            return Err(self.error(at, problem));
+        }
+        let call =
+            |name, is_method, node| Node::Call(library::overloads(name, is_method, 1), vec![node]);
+        Ok(match (access, Node::Variable(place)) {
+            (Access::Required, node) => node,
+            (Access::Optional, node) => call("optional.of", false, node),
+            (Access::Test, node) => call("hasValue", true, call("optional.of", false, node)),
+        })
+    }
+
+    fn call(&mut self, call: &CallExpr, at: u64) -> Compiled {
+        let name = call.func_name.as_str();
+        let Some(target) = call.target.as_deref() else {
+            return self.global_call(name, &call.args, at);
+        };
+        let qualified = qualified_name(target).map(|prefix| format!("{prefix}.{name}"));
+        // Such as `sets.contains`. One of a library that is not there is an unknown function too.
+        if let Some(qualified) = qualified.filter(|it| library::has(it) || self.is_unknown(target))
+        {
+            return self.function(&qualified, None, &call.args, at);
+        }
+        let lazy = |compiler: &mut Self, second, lazy| {
+            Ok(Node::Lazy(Box::new([compiler.node(target)?, second]), lazy))
+        };
+        match (name, call.args.as_slice()) {
+            ("or" | "orValue", [other]) => {
+                let other = self.node(other)?;
+                lazy(self, other, if name == "or" { Lazy::Or } else { Lazy::OrValue })
+            }
+            ("optMap" | "optFlatMap", [_, body]) => {
+                let body = self.binding(&call.args[..1], |compiler, _| compiler.node(body))?;
+                lazy(self, body, if name == "optMap" { Lazy::Map } else { Lazy::FlatMap })
+            }
+            _ => (loops::compile(self, name, target, &call.args))
+                .unwrap_or_else(|| self.function(name, Some(target), &call.args, at)),
+        }
+    }
+
+    fn is_unknown(&self, tree: &IdedExpr) -> bool {
+        let Expr::Ident(name) = &tree.expr else { return false };
+        library::is_namespace(name) && !self.is_local(name)
+    }
+
+    fn global_call(&mut self, name: &str, arguments: &[IdedExpr], at: u64) -> Compiled {
+        match (name, arguments) {
+            ("_&&_" | "_||_", [left, right]) => {
+                Ok(Node::Logic(Box::new([self.node(left)?, self.node(right)?]), name == "_||_"))
+            }
+            ("_?_:_", [condition, then, otherwise]) => Ok(Node::Choose(Box::new([
+                self.node(condition)?,
+                self.node(then)?,
+                self.node(otherwise)?,
+            ]))),
+            ("_[_]" | "_[?_]" | "_?._", [operand, key]) => {
+                let key = self.node(key)?;
+                self.access(
+                    operand,
+                    key,
+                    if name == "_[_]" { Access::Required } else { Access::Optional },
+                    at,
+                )
+            }
+            ("has", [IdedExpr { expr: Expr::Select(select), id }]) => self.access(
+                &select.operand,
+                Node::Constant(select.field.clone().into()),
+                Access::Test,
+                *id,
+            ),
+            ("has", _) => {
+                Err(self.error(at, "has takes a field selection, as in has(object.spec)"))
+            }
+            _ => self.function(name, None, arguments, at),
+        }
+    }
+
+    fn function(
+        &mut self,
+        name: &str,
+        target: Option<&IdedExpr>,
+        arguments: &[IdedExpr],
+        at: u64,
+    ) -> Compiled {
+        let trees = Vec::from_iter(target.into_iter().chain(arguments));
+        let receiver = target.map(|target| self.node(target)).transpose()?;
+        let overloads = library::overloads(name, target.is_some(), trees.len());
+        if overloads.is_empty() {
+            return Err(self.error(at, library::why_not(name, target.is_some(), arguments.len())));
+        }
+        if name.starts_with("jsonpatch.") && !self.environment.can_mutate {
+            return Err(self.error(at, format_args!("{name} exists only in mutating policies")));
+        }
+        let arguments = arguments.iter().map(|argument| self.node(argument));
+        let mut nodes: Vec<_> =
+            receiver.map(Ok).into_iter().chain(arguments).collect::<Result<_, _>>()?;
+        if let Some(Node::Constant(given)) = nodes.get_mut(1)
+            && let ("matches" | "find" | "findAll", Value::String(source)) = (name, &given)
+        {
+            let pattern = Pattern::new(source).map_err(|error| self.error(trees[1].id, error))?;
+            *given = Value::Pattern(Arc::new(pattern));
+        }
+        let computed =
+            constants(nodes.iter().map(Some)).map(|it| library::call_early(&overloads, &it));
+        match computed {
+            Some(Ok(value)) => Ok(Node::Constant(value)),
+            Some(Err(error @ Error::Failed(_))) if CONVERSIONS.contains(&name) => {
+                Err(self.error(at, error))
+            }
+            _ => Ok(Node::Call(overloads, nodes)),
+        }
+    }
+
+    fn entries(&mut self, type_name: Option<&str>, entries: &[IdedEntryExpr]) -> Compiled {
+        let entries = entries.iter().map(|entry| {
+            let (key, value, is_optional) = match &entry.expr {
+                EntryExpr::MapEntry(it) => (self.node(&it.key)?, &it.value, it.optional),
+                EntryExpr::StructField(it) => {
+                    if type_name == Some("JSONPatch") && !PATCH_FIELDS.contains(&it.field.as_str())
+                    {
+                        return Err(
+                            self.error(entry.id, text::unknown("field", &it.field, PATCH_FIELDS))
+                        );
+                    }
+                    (Node::Constant(it.field.clone().into()), &it.value, it.optional)
+                }
+            };
+            Ok((key, Element { node: self.node(value)?, is_optional }))
+        });
+        Ok(Node::Map(type_name.map(str::to_owned), entries.collect::<Result<_, _>>()?))
+    }
+}
+
+fn constant(literal: &LiteralValue) -> Value<'static> {
+    match literal {
+        LiteralValue::Null => Value::Null,
+        LiteralValue::Boolean(it) => Value::Bool(*it.inner()),
+        LiteralValue::Int(it) => Value::Int(*it.inner()),
+        LiteralValue::UInt(it) => Value::Uint(*it.inner()),
+        LiteralValue::Double(it) => Value::Double(*it.inner()),
+        LiteralValue::String(it) => it.inner().to_owned().into(),
+        LiteralValue::Bytes(it) => Value::Bytes(it.inner().into()),
+    }
+}
+
+/// The values of these nodes, if all are constants.
+fn constants<'a>(nodes: impl Iterator<Item = Option<&'a Node>>) -> Option<Vec<Value<'static>>> {
+    let value = |node: Option<&Node>| match node {
+        Some(Node::Constant(value)) => Some(value.clone()),
+        _ => None,
+    };
+    nodes.map(value).collect()
+}
+
+/// `a.b.c`, for a tree that is just that. No name of a type or a function has more parts.
+fn qualified_name(tree: &IdedExpr) -> Option<String> {
+    let (mut parts, mut tree) = (Vec::new(), tree);
+    while let Expr::Select(select) = &tree.expr
+        && parts.len() < 2
+    {
+        parts.insert(0, select.field.as_str());
+        tree = &select.operand;
+    }
+    let Expr::Ident(first) = &tree.expr else { return None };
+    parts.insert(0, first);
+    Some(parts.join("."))
+}

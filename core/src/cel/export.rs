@@ -1,0 +1,80 @@
+//! A value as JSON, for a mutation.
+
+use std::fmt::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use super::{Error, Meter, Result, Value, library};
+use crate::json::{Document, write_string};
+use crate::policy::MAX_PATCH_BYTES;
+use crate::text;
+
+impl Value<'_> {
+    /// Each `Object` within must be named for the field that holds it, from `name` on if given.
+    pub fn to_document(&self, name: Option<&str>, meter: &Meter) -> Result<Document<'static>> {
+        let mut json = String::new();
+        self.write(&mut json, name)?;
+        meter.strain(json.len() / 10)?;
+        Document::parse(json).map_err(Error::new)
+    }
+
+    fn write(&self, json: &mut String, name: Option<&str>) -> Result<()> {
+        if json.len() > MAX_PATCH_BYTES {
+            return Err(Error::new(format_args!(
+                "the result is over {} MiB",
+                MAX_PATCH_BYTES >> 20
+            )));
+        }
+        if let Some(read) = self.json() {
+            json.push_str(read.raw());
+            return Ok(());
+        }
+        let _ = match self {
+            Self::Null => write!(json, "null"),
+            Self::Bool(truth) => write!(json, "{truth}"),
+            Self::Int(number) => write!(json, "{number}"),
+            Self::Uint(number) => write!(json, "{number}"),
+            Self::Double(number) if number.is_finite() => write!(json, "{number}"),
+            Self::Bytes(bytes) => write!(json, "\"{}\"", BASE64_STANDARD.encode(bytes)),
+            Self::String(_) | Self::Duration(_) | Self::Timestamp(_) => {
+                write_string(json, &library::to_text(self)?);
+                Ok(())
+            }
+            Self::List(list) => {
+                json.push('[');
+                for (place, item) in list.items().enumerate() {
+                    json.push_str(if place > 0 { "," } else { "" });
+                    item.write(json, name)?;
+                }
+                write!(json, "]")
+            }
+            Self::Map(map) => {
+                let own = map.type_name().filter(|&own| own != "JSONPatch");
+                if let Some((own, expected)) =
+                    own.zip(name).filter(|(own, expected)| own != expected)
+                {
+                    return Err(Error::new(format_args!(
+                        "{own} stands where {} must",
+                        text::printable(expected)
+                    )));
+                }
+                json.push('{');
+                for (place, (key, value)) in map.entries().enumerate() {
+                    let Self::String(key) = key else {
+                        return Err(key.is_not("a string as the key"));
+                    };
+                    json.push_str(if place > 0 { "," } else { "" });
+                    write_string(json, &key);
+                    json.push(':');
+                    value.write(
+                        json,
+                        own.map(|own| format!("{own}.{}", &*key)).as_deref().or(name),
+                    )?;
+                }
+                write!(json, "}}")
+            }
+            _ => return Err(self.is_not("a value that JSON can hold")),
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! `'%s'.format([...])`
+
+use super::{Function, method, strings, takes, to_text};
+use crate::cel::Value::{
+    self, Bool, Bytes, Double, Duration, Int, List, Map, Null, Timestamp, Type, Uint,
+};
+use crate::cel::{Error, Meter, Result, value};
+use crate::json::MAX_TREE_DEPTH;
+
+const MAX_PRECISION: usize = 1000;
+
+pub(super) const FUNCTIONS: &[Function] = &[method(
+    "format",
+    2..=2,
+    takes! { |meter|
+        [Value::String(template), List(arguments)] => format(template, arguments, meter)?,
+    },
+)];
+
+fn format(mut template: &str, arguments: &value::List<'_>, meter: &Meter) -> Result<String> {
+    meter.charge_bytes(template.len())?;
+    let (mut text, mut arguments) = (String::new(), arguments.items());
+    while let Some((before, rest)) = template.split_once('%') {
+        text.push_str(before);
+        if let Some(rest) = rest.strip_prefix('%') {
+            text.push('%');
+            template = rest;
+            continue;
+        }
+        let (precision, rest) = precision(rest)?;
+        let mut rest = rest.chars();
+        let verb = rest.next().ok_or_else(|| Error::new("the format ends within a clause"))?;
+        let argument =
+            arguments.next().ok_or_else(|| Error::new("the format has too few arguments"))?;
+        let piece = clause(verb, precision, &argument, meter).map_err(|error| match error {
+            Error::Mismatch => {
+                Error::new(format_args!("%{verb} cannot format {}", argument.type_name()))
+            }
+            other => other,
+        })?;
+        meter.charge_bytes(piece.len())?;
+        text.push_str(&piece);
+        template = rest.as_str();
+    }
+    Ok(text + template)
+}
+
+fn precision(clause: &str) -> Result<(usize, &str)> {
+    let Some(rest) = clause.strip_prefix('.') else { return Ok((6, clause)) };
+    let (digits, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+    let precision = digits.parse().ok().filter(|&precision| precision <= MAX_PRECISION);
+    Ok((precision.ok_or_else(|| Error::new("the format has a bad precision"))?, rest))
+}
+
+fn clause(verb: char, precision: usize, value: &Value<'_>, meter: &Meter) -> Result<String> {
+    let hexadecimal = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    Ok(match (verb, value) {
+        ('s', List(_) | Map(_) | Null | Type(_)) => member(value, 0, meter)?,
+        ('s', Value::Ip(_) | Value::Cidr(_)) => return Err(Error::Mismatch),
+        ('s', _) | ('d', Int(_) | Uint(_)) => to_text(value)?.into_owned(),
+        ('b', Bool(truth)) => u8::from(*truth).to_string(),
+        ('b' | 'o' | 'x', Int(_) | Uint(_)) => {
+            let number = value.whole_number().unwrap_or_default();
+            let (sign, size) = (if number < 0 { "-" } else { "" }, number.unsigned_abs());
+            match verb {
+                'b' => format!("{sign}{size:b}"),
+                'o' => format!("{sign}{size:o}"),
+                _ => format!("{sign}{size:x}"),
+            }
+        }
+        ('x', Value::String(text)) => hexadecimal(text.as_bytes()),
+        ('x', Bytes(bytes)) => hexadecimal(bytes),
+        ('X', _) => clause('x', precision, value, meter)?.to_uppercase(),
+        ('f', Double(number)) => {
+            unbounded(*number).map_or_else(|| grouped(&format!("{number:.precision$}")), Into::into)
+        }
+        // The API server takes the precision for a width.
+        ('e', Double(number)) => format!(
+            "{:>precision$}",
+            unbounded(*number).map_or_else(|| scientific(*number), Into::into)
+        ),
+        _ => return Err(Error::Mismatch),
+    })
+}
+
+fn unbounded(number: f64) -> Option<&'static str> {
+    match number {
+        f64::INFINITY => Some("∞"),
+        f64::NEG_INFINITY => Some("-∞"),
+        _ => number.is_nan().then_some("NaN"),
+    }
+}
+
+/// Like `strings.quote`, but with every control character escaped.
+fn quote(text: &str) -> String {
+    let escaped = |character: char| match u32::from(character) {
+        code @ (0..0x20 | 0x7F) => format!("\\x{code:02x}"),
+        code @ 0x80..=0xA0 => format!("\\u{code:04x}"),
+        _ => character.to_string(),
+    };
+    strings::quote(text).chars().map(escaped).collect()
+}
+
+/// With commas between the thousands.
+fn grouped(number: &str) -> String {
+    let (mut text, point) = (String::new(), number.find('.').unwrap_or(number.len()));
+    for (place, character) in number.char_indices() {
+        let follows_digit = text.ends_with(|c: char| c.is_ascii_digit());
+        text.extend((follows_digit && place < point && (point - place) % 3 == 0).then_some(','));
+        text.push(character);
+    }
+    text
+}
+
+/// The API server sets the exponent in superscript, and always gives six decimals.
+fn scientific(number: f64) -> String {
+    let plain = format!("{number:.6e}");
+    let (digits, power) = plain.split_once('e').unwrap_or((&plain, "0"));
+    let (sign, power) = power.strip_prefix('-').map_or(("", power), |power| ("⁻", power));
+    let raised = |digit: char| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit.to_digit(10)? as usize);
+    let power: String = format!("{power:0>2}").chars().filter_map(raised).collect();
+    format!("{digits}×10{sign}{power}")
+}
+
+/// A value as it is shown inside a list or a map.
+fn member(value: &Value<'_>, depth: usize, meter: &Meter) -> Result<String> {
+    if depth > MAX_TREE_DEPTH {
+        return Err(Error::new("the value is nested too deeply to format"));
+    }
+    let inner = |value: Value<'_>| member(&value, depth + 1, meter);
+    let text = match value {
+        Null => "null".to_owned(),
+        Type(name) => (*name).to_owned(),
+        Value::String(text) => quote(text),
+        Bytes(_) => format!("b{}", quote(&to_text(value)?)),
+        Double(number) if number.is_finite() => format!("{number:.6}"),
+        Double(_) => quote(&to_text(value)?),
+        Timestamp(_) => format!("timestamp({})", quote(&to_text(value)?)),
+        Duration(_) => format!("duration({})", quote(&to_text(value)?)),
+        List(list) => {
+            format!("[{}]", list.items().map(inner).collect::<Result<Vec<_>>>()?.join(", "))
+        }
+        Map(map) => {
+            let entries = map.entries().map(|(key, value)| Ok([inner(key)?, inner(value)?]));
+            let mut entries = entries.collect::<Result<Vec<_>>>()?;
+            entries.sort();
+            format!("{{{}}}", Vec::from_iter(entries.iter().map(|it| it.join(":"))).join(", "))
+        }
+        Bool(_) | Int(_) | Uint(_) => to_text(value)?.into_owned(),
+        _ => return Err(Error::Mismatch),
+    };
+    meter.charge(1 + text.len() / 100)?;
+    Ok(text)
+}

@@ -1,0 +1,85 @@
+//! `format.dns1123Label().validate(...)` and its kin.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+
+use super::strings::read;
+use super::time::has_shape;
+use super::{Function, Time, global, method, takes, url};
+use crate::cel::Value::{self, String};
+use crate::kubernetes::Form::{self, Like};
+use crate::kubernetes::names::{self, as_prefix, is_label, is_subdomain};
+
+pub(crate) struct Format {
+    pub name: &'static str,
+    form: Form,
+}
+
+/// The table of formats, and a function for each.
+macro_rules! formats {
+    ($($name:literal => $form:expr,)+) => {
+        const FORMATS: &[Format] = &[$(Format { name: $name, form: $form }),+];
+
+        pub(super) const FUNCTIONS: &[Function] = &[
+            global("format.named", 1..=1, takes!(|_| [String(name)] => Value::optional(named(name)))),
+            method("validate", 2..=2, takes! { |meter|
+                [Value::Format(format), String(text)] => format.faults(read(text, meter)?),
+            }),
+            $(global(concat!("format.", $name), 0..=0, takes!(|_| [] => named($name).unwrap_or_default()))),+
+        ];
+    };
+}
+
+formats! {
+    "dns1123Label" => names::LABEL,
+    "dns1123Subdomain" => names::SUBDOMAIN,
+    "dns1035Label" => Like("a DNS label that begins with a letter", is_letter_label),
+    "dns1123LabelPrefix" => Like("the beginning of a DNS label", |it| is_label(&as_prefix(it))),
+    "dns1123SubdomainPrefix" => Like("the beginning of a DNS name", |it| is_subdomain(&as_prefix(it))),
+    "dns1035LabelPrefix" => Like("the beginning of a DNS label, with a letter first", |it| is_letter_label(&as_prefix(it))),
+    "qualifiedName" => names::QUALIFIED_NAME,
+    "labelValue" => names::LABEL_VALUE,
+    "uri" => Like("an absolute URL or path", url::is_url),
+    "uuid" => Like("a UUID", is_uuid),
+    "byte" => Like("base64", is_base64),
+    "date" => Like("a date such as 2027-03-01", |it| has_shape(it, "0000-00-00") && it.parse::<jiff::civil::Date>().is_ok()),
+    "datetime" => Like("a time such as 2027-03-01T12:00:00Z", |it| Time::parse(&it.to_uppercase()).is_some()),
+}
+
+fn named(name: &str) -> Option<Value<'static>> {
+    FORMATS.iter().find(|format| format.name == name).map(Value::Format)
+}
+
+impl Format {
+    /// An optional list of messages, empty if the text has this format.
+    fn faults(&self, text: &str) -> Value<'static> {
+        let fault = || vec![format!("must be {}", self.form.expected()).into()].into();
+        Value::optional((!self.form.accepts(text)).then(fault))
+    }
+}
+
+impl std::fmt::Debug for Format {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+fn is_letter_label(name: &str) -> bool {
+    is_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase())
+}
+
+/// Each dash may be left out.
+fn is_uuid(text: &str) -> bool {
+    let rest = [8, 4, 4, 4, 12].into_iter().try_fold(text, |rest, length| {
+        let rest = rest.strip_prefix('-').filter(|_| length != 8).unwrap_or(rest);
+        let (digits, rest) = rest.split_at_checked(length)?;
+        digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(rest)
+    });
+    rest == Some("")
+}
+
+/// Bits past the last byte may be set.
+fn is_base64(text: &str) -> bool {
+    let decoded = BASE64_STANDARD.decode(text);
+    !text.is_empty()
+        && matches!(decoded, Ok(_) | Err(base64::DecodeError::InvalidLastSymbol { .. }))
+}

@@ -1,0 +1,123 @@
+//! Arithmetic, comparison, `in` and `size`.
+
+use super::{Function, global, method, overflow, takes};
+use crate::cel::Value::{
+    self, Bool, Bytes, Double, Duration, Int, List, Map, String, Timestamp, Uint,
+};
+use crate::cel::compare::{equal, order, position};
+use crate::cel::{Error, Meter, Result};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    global("_==_", 2..=2, takes!(|meter| [left, right] => equal(left, right, meter)?)),
+    global("_!=_", 2..=2, takes!(|meter| [left, right] => !equal(left, right, meter)?)),
+    global("_<_", 2..=2, takes!(|meter| [left, right] => order(left, right, meter)?.is_lt())),
+    global("_<=_", 2..=2, takes!(|meter| [left, right] => order(left, right, meter)?.is_le())),
+    global("_>_", 2..=2, takes!(|meter| [left, right] => order(left, right, meter)?.is_gt())),
+    global("_>=_", 2..=2, takes!(|meter| [left, right] => order(left, right, meter)?.is_ge())),
+    global("!_", 1..=1, takes!(|_| [Bool(truth)] => !truth)),
+    global("_+_", 2..=2, add),
+    global("_-_", 2..=2, subtract),
+    global(
+        "_*_",
+        2..=2,
+        takes! { |_|
+            [Int(left), Int(right)] => Int(left.checked_mul(*right).ok_or_else(overflow)?),
+            [Uint(left), Uint(right)] => Uint(left.checked_mul(*right).ok_or_else(overflow)?),
+            [Double(left), Double(right)] => Double(left * right),
+        },
+    ),
+    global(
+        "_/_",
+        2..=2,
+        takes! { |_|
+            [Int(left), Int(right)] => Int(left.checked_div(*right).ok_or_else(|| undivided(*right == 0))?),
+            [Uint(left), Uint(right)] => Uint(left.checked_div(*right).ok_or_else(|| undivided(true))?),
+            [Double(left), Double(right)] => Double(left / right),
+        },
+    ),
+    global(
+        "_%_",
+        2..=2,
+        takes! { |_|
+            [Int(left), Int(right)] => Int(left.checked_rem(*right).ok_or_else(|| undivided(*right == 0))?),
+            [Uint(left), Uint(right)] => Uint(left.checked_rem(*right).ok_or_else(|| undivided(true))?),
+        },
+    ),
+    global(
+        "-_",
+        1..=1,
+        takes! { |_|
+            [Int(number)] => Int(number.checked_neg().ok_or_else(overflow)?),
+            [Double(number)] => Double(-number),
+        },
+    ),
+    global(
+        "@in",
+        2..=2,
+        takes! { |meter|
+            [item, List(list)] => position(list.items(), item, meter)?.is_some(),
+            [key, Map(map)] => map.get(key, meter).is_some(),
+        },
+    ),
+    global("size", 1..=1, size),
+    method("size", 1..=1, size),
+];
+
+pub(super) fn add<'a>(arguments: &[Value<'a>], meter: &Meter) -> Result<Value<'a>> {
+    Ok(match arguments {
+        [Int(left), Int(right)] => Int(left.checked_add(*right).ok_or_else(overflow)?),
+        [Uint(left), Uint(right)] => Uint(left.checked_add(*right).ok_or_else(overflow)?),
+        [Double(left), Double(right)] => Double(left + right),
+        [Duration(left), Duration(right)] => {
+            Duration(left.checked_add(*right).ok_or_else(overflow)?)
+        }
+        [Timestamp(time), Duration(span)] | [Duration(span), Timestamp(time)] => {
+            Timestamp(time.plus((*span).into())?)
+        }
+        [String(left), String(right)] => {
+            meter.charge_bytes(left.len() + right.len())?;
+            [&**left, right].concat().into()
+        }
+        [Bytes(left), Bytes(right)] => {
+            meter.charge_bytes(left.len() + right.len())?;
+            Bytes([&**left, right].concat().into())
+        }
+        // The API server joins lists for free, as a view. A copy must pay for its memory.
+        [List(left), List(right)] => {
+            meter.charge((left.len(meter) + right.len(meter)) / 2)?;
+            Vec::from_iter(left.items().chain(right.items())).into()
+        }
+        _ => return Err(Error::Mismatch),
+    })
+}
+
+fn subtract<'a>(arguments: &[Value<'a>], _: &Meter) -> Result<Value<'a>> {
+    Ok(match arguments {
+        [Int(left), Int(right)] => Int(left.checked_sub(*right).ok_or_else(overflow)?),
+        [Uint(left), Uint(right)] => Uint(left.checked_sub(*right).ok_or_else(overflow)?),
+        [Double(left), Double(right)] => Double(left - right),
+        [Duration(left), Duration(right)] => {
+            Duration(left.checked_sub(*right).ok_or_else(overflow)?)
+        }
+        [Timestamp(time), Duration(span)] => Timestamp(time.plus(-i128::from(*span))?),
+        [Timestamp(left), Timestamp(right)] => {
+            let nanos = left.utc.duration_since(right.utc).as_nanos();
+            Duration(nanos.try_into().map_err(|_| overflow())?)
+        }
+        _ => return Err(Error::Mismatch),
+    })
+}
+
+fn undivided(by_zero: bool) -> Error {
+    if by_zero { Error::new("division by zero") } else { overflow() }
+}
+
+fn size<'a>(arguments: &[Value<'a>], meter: &Meter) -> Result<Value<'a>> {
+    Ok(Value::from(match arguments {
+        [String(text)] => meter.strain(text.len() / 100).map(|()| text.chars().count())?,
+        [Bytes(bytes)] => bytes.len(),
+        [List(list)] => list.len(meter),
+        [Map(map)] => map.len(meter),
+        _ => return Err(Error::Mismatch),
+    }))
+}

@@ -1,0 +1,107 @@
+//! Resource quantities.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::strings::read;
+use super::{Function, global, invalid, method, takes};
+use crate::cel::Error;
+use crate::cel::Value::{self, Double, Int, Quantity as Q, String};
+use crate::kubernetes::Quantity;
+use crate::kubernetes::quantity::Spelling;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    global(
+        "isQuantity",
+        1..=1,
+        takes!(|meter| [String(text)] => Spelling::of(read(text, meter)?).is_some()),
+    ),
+    global(
+        "quantity",
+        1..=1,
+        takes! { |meter|
+            [String(text)] => Amount::parse(read(text, meter)?).ok_or_else(|| invalid(text, "a quantity"))?,
+        },
+    ),
+    global("sign", 1..=1, takes!(|_| [Q(amount)] => Int(amount.compare(&Amount::whole(0)) as i64))),
+    method("isInteger", 1..=1, takes!(|_| [Q(amount)] => amount.integer().is_some())),
+    method(
+        "asInteger",
+        1..=1,
+        takes! { |_|
+            [Q(amount)] => Int(amount.integer().ok_or_else(|| Error::new("the quantity is no integer"))?),
+        },
+    ),
+    method(
+        "asApproximateFloat",
+        1..=1,
+        takes! { |_|
+            [Q(amount)] => Double(format!("{}e-9", amount.quantity.nanos).parse().unwrap_or(f64::NAN)),
+        },
+    ),
+    method(
+        "add",
+        2..=2,
+        takes! { |_|
+            [Q(left), Q(right)] => left.plus(right, 1),
+            [Q(left), Int(right)] => left.plus(&Amount::whole(*right), 1),
+        },
+    ),
+    method(
+        "sub",
+        2..=2,
+        takes! { |_|
+            [Q(left), Q(right)] => left.plus(right, -1),
+            [Q(left), Int(right)] => left.plus(&Amount::whole(*right), -1),
+        },
+    ),
+    method("isLessThan", 2..=2, takes!(|_| [Q(left), Q(right)] => left.compare(right).is_lt())),
+    method("isGreaterThan", 2..=2, takes!(|_| [Q(left), Q(right)] => left.compare(right).is_gt())),
+    method("compareTo", 2..=2, takes!(|_| [Q(left), Q(right)] => Int(left.compare(right) as i64))),
+];
+
+#[derive(Debug)]
+pub(crate) struct Amount {
+    pub quantity: Quantity,
+    /// The API server goes by how it was written: `1000m` and `1.5Gi` are no integers there.
+    has_whole_spelling: bool,
+}
+
+impl Amount {
+    fn parse(text: &str) -> Option<Self> {
+        let spelling = Spelling::of(text)?;
+        Some(Self {
+            quantity: spelling.quantity(),
+            has_whole_spelling: spelling.is_plainly_whole(),
+        })
+    }
+
+    fn whole(units: i64) -> Self {
+        Self { quantity: Quantity::whole(units), has_whole_spelling: true }
+    }
+
+    fn integer(&self) -> Option<i64> {
+        self.has_whole_spelling.then(|| self.quantity.units().try_into().ok())?
+    }
+
+    fn compare(&self, other: &Self) -> Ordering {
+        self.quantity.nanos.cmp(&other.quantity.nanos)
+    }
+
+    fn plus(&self, other: &Self, sign: i8) -> Self {
+        let is_zero = |it: &Self| it.compare(&Self::whole(0)).is_eq();
+        let has_whole_spelling = if is_zero(other) {
+            self.has_whole_spelling
+        } else {
+            other.has_whole_spelling && (self.has_whole_spelling || is_zero(self))
+        };
+        let nanos = &self.quantity.nanos + &other.quantity.nanos * sign;
+        Self { quantity: Quantity { nanos, notation: self.quantity.notation }, has_whole_spelling }
+    }
+}
+
+impl From<Amount> for Value<'_> {
+    fn from(amount: Amount) -> Self {
+        Q(Arc::new(amount))
+    }
+}

@@ -1,0 +1,63 @@
+//! Semantic versions.
+
+use std::sync::Arc;
+
+use ::semver::Version;
+
+use super::strings::read;
+use super::{Function, global, invalid, method, takes};
+use crate::cel::Result;
+use crate::cel::Value::{Bool, Int, Semver, String};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    global(
+        "semver",
+        1..=2,
+        takes! { |meter|
+            [String(text)] => Semver(parse(read(text, meter)?, false)?),
+            [String(text), Bool(is_lenient)] => Semver(parse(read(text, meter)?, *is_lenient)?),
+        },
+    ),
+    global(
+        "isSemver",
+        1..=2,
+        takes! { |meter|
+            [String(text)] => parse(read(text, meter)?, false).is_ok(),
+            [String(text), Bool(is_lenient)] => parse(read(text, meter)?, *is_lenient).is_ok(),
+        },
+    ),
+    method("major", 1..=1, takes!(|_| [Semver(version)] => Int(version.major as i64))),
+    method("minor", 1..=1, takes!(|_| [Semver(version)] => Int(version.minor as i64))),
+    method("patch", 1..=1, takes!(|_| [Semver(version)] => Int(version.patch as i64))),
+    method(
+        "isLessThan",
+        2..=2,
+        takes!(|_| [Semver(left), Semver(right)] => left.cmp_precedence(right).is_lt()),
+    ),
+    method(
+        "isGreaterThan",
+        2..=2,
+        takes!(|_| [Semver(left), Semver(right)] => left.cmp_precedence(right).is_gt()),
+    ),
+    method(
+        "compareTo",
+        2..=2,
+        takes!(|_| [Semver(left), Semver(right)] => Int(left.cmp_precedence(right) as i64)),
+    ),
+];
+
+fn parse(text: &str, is_lenient: bool) -> Result<Arc<Version>> {
+    let version = if is_lenient { Version::parse(&normalized(text)) } else { Version::parse(text) };
+    version.map(Arc::new).map_err(|_| invalid(text, "a semantic version"))
+}
+
+/// Without a `v` or leading zeros, and with all three numbers.
+fn normalized(text: &str) -> std::string::String {
+    let parts = text.strip_prefix('v').unwrap_or(text).splitn(3, '.').map(|part| {
+        let short = part.trim_start_matches('0');
+        let needs_zero =
+            part.len() > 1 && !short.starts_with(|c: char| c.is_ascii_digit()) || part == "0";
+        if needs_zero { format!("0{short}") } else { short.to_owned() }
+    });
+    Vec::from_iter(parts.chain(["0".to_owned(), "0".to_owned()]).take(3)).join(".")
+}

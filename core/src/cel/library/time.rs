@@ -1,0 +1,187 @@
+//! Durations and timestamps.
+
+use std::fmt;
+
+use jiff::SignedDuration;
+use jiff::civil::{self, DateTime};
+use jiff::tz::{Offset, TimeZone};
+
+use super::{Function, global, invalid, method, overflow, takes};
+use crate::cel::Value::{self, Duration, Int, String, Timestamp};
+use crate::cel::{Error, Meter, Result};
+
+const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
+const SECOND: i64 = 1_000_000_000;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    global(
+        "duration",
+        1..=1,
+        takes! { |_|
+            [Duration(nanos) | Int(nanos)] => Duration(*nanos),
+            [String(text)] => Duration(duration(text).ok_or_else(|| invalid(text, "a duration such as 1h30m"))?),
+        },
+    ),
+    global(
+        "timestamp",
+        1..=1,
+        takes! { |_|
+            [Timestamp(time)] => Timestamp(*time),
+            [Int(seconds)] => Timestamp(Time { utc: EPOCH, offset: 0 }.plus(i128::from(*seconds) * i128::from(SECOND))?),
+            [String(text)] => {
+                Timestamp(Time::parse(text).ok_or_else(|| invalid(text, "a timestamp such as 2027-03-01T12:00:00Z"))?)
+            },
+        },
+    ),
+    method("getHours", 1..=1, takes!(|_| [Duration(nanos)] => Int(nanos / (3600 * SECOND)))),
+    method("getMinutes", 1..=1, takes!(|_| [Duration(nanos)] => Int(nanos / (60 * SECOND)))),
+    method("getSeconds", 1..=1, takes!(|_| [Duration(nanos)] => Int(nanos / SECOND))),
+    method("getMilliseconds", 1..=1, takes!(|_| [Duration(nanos)] => Int(nanos / 1_000_000))),
+    method("getFullYear", 1..=2, |it, meter| part(it, meter, DateTime::year)),
+    method("getMonth", 1..=2, |it, meter| part(it, meter, |time| time.month() - 1)),
+    method("getDayOfYear", 1..=2, |it, meter| part(it, meter, |time| time.day_of_year() - 1)),
+    method("getDate", 1..=2, |it, meter| part(it, meter, DateTime::day)),
+    method("getDayOfMonth", 1..=2, |it, meter| part(it, meter, |time| time.day() - 1)),
+    method("getDayOfWeek", 1..=2, |it, meter| {
+        part(it, meter, |time| time.weekday().to_sunday_zero_offset())
+    }),
+    method("getHours", 1..=2, |it, meter| part(it, meter, DateTime::hour)),
+    method("getMinutes", 1..=2, |it, meter| part(it, meter, DateTime::minute)),
+    method("getSeconds", 1..=2, |it, meter| part(it, meter, DateTime::second)),
+    method("getMilliseconds", 1..=2, |it, meter| part(it, meter, DateTime::millisecond)),
+];
+
+/// An instant in the years 1 to 9999.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Time {
+    pub utc: DateTime,
+    /// In seconds, as it was written. Only `string()` shows it.
+    offset: i32,
+}
+
+impl Time {
+    /// RFC 3339, strictly: the library's own reader takes many more forms.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let (local, offset) = match text.strip_suffix('Z') {
+            Some(local) => (local, 0),
+            None => {
+                let (local, zone) = text.split_at_checked(text.len().checked_sub(6)?)?;
+                (
+                    local,
+                    fixed_offset(zone).filter(|_| {
+                        has_shape(&zone[1..], "00:00") && zone.starts_with(['+', '-'])
+                    })?,
+                )
+            }
+        };
+        let (whole, fraction) = local.split_once(['.', ',']).unwrap_or((local, "0"));
+        let is_digits = !fraction.is_empty() && fraction.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_digits || !has_shape(whole, "0000-00-00T00:00:00") || whole.ends_with("60") {
+            return None;
+        }
+        let local = format!("{whole}.{fraction:.9}").parse().ok()?;
+        Self { utc: local, offset }.plus(-i128::from(offset) * i128::from(SECOND)).ok()
+    }
+
+    pub(super) fn plus(self, nanos: i128) -> Result<Self> {
+        let span = SignedDuration::try_from_nanos_i128(nanos).ok_or_else(overflow)?;
+        let utc = self.utc.checked_add(span).ok().filter(|utc| utc.year() > 0);
+        Ok(Self { utc: utc.ok_or_else(overflow)?, ..self })
+    }
+
+    pub(super) fn seconds(self) -> i64 {
+        self.utc.duration_since(EPOCH).as_nanos().div_euclid(SECOND.into()) as i64
+    }
+
+    fn at(self, offset: i32) -> DateTime {
+        self.utc.saturating_add(SignedDuration::from_secs(offset.into()))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (local, minutes) = (self.at(self.offset), self.offset.abs() / 60);
+        match self.offset {
+            0 => write!(f, "{local}Z"),
+            offset => write!(
+                f,
+                "{local}{}{:02}:{:02}",
+                if offset < 0 { '-' } else { '+' },
+                minutes / 60,
+                minutes % 60
+            ),
+        }
+    }
+}
+
+/// Whether it is `shape` with any digit for each `0`.
+pub(super) fn has_shape(text: &str, shape: &str) -> bool {
+    let fits = |(given, wanted): (u8, u8)| {
+        if wanted == b'0' { given.is_ascii_digit() } else { given == wanted }
+    };
+    text.len() == shape.len() && text.bytes().zip(shape.bytes()).all(fits)
+}
+
+fn fixed_offset(zone: &str) -> Option<i32> {
+    let (hours, minutes) = zone.split_once(':')?;
+    let (hours, minutes) = (hours.parse::<i8>().ok()?, minutes.parse::<u8>().ok()?);
+    let seconds = i32::from(hours).abs() * 3600 + i32::from(minutes) * 60;
+    (hours.unsigned_abs() <= 24 && minutes <= 60).then_some(if zone.starts_with('-') {
+        -seconds
+    } else {
+        seconds
+    })
+}
+
+fn part<'a, N: Into<i64>>(
+    arguments: &[Value<'a>],
+    meter: &Meter,
+    read: fn(DateTime) -> N,
+) -> Result<Value<'a>> {
+    let local = match arguments {
+        [Timestamp(time)] => time.utc,
+        [Timestamp(time), String(zone)] => {
+            meter.strain(10)?;
+            let named = || {
+                let zone =
+                    if zone.is_empty() { TimeZone::UTC } else { TimeZone::get(zone).ok()? };
+                Some(zone.to_offset(Offset::UTC.to_timestamp(time.utc).ok()?).seconds())
+            };
+            time.at(fixed_offset(zone)
+                .or_else(named)
+                .ok_or_else(|| invalid(zone, "a time zone"))?)
+        }
+        _ => return Err(Error::Mismatch),
+    };
+    Ok(Int(read(local).into()))
+}
+
+/// Go's notation: numbers with the units h, m, s, ms, us and ns, after one sign.
+fn duration(text: &str) -> Option<i64> {
+    let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
+    let mut nanos = 0_i128;
+    if rest == "0" || rest.is_empty() {
+        return (rest == "0").then_some(0);
+    }
+    while !rest.is_empty() {
+        let (number, after) = rest.split_at(rest.find(|c| !is_numeric(c))?);
+        let unit;
+        (unit, rest) = after.split_at(after.find(is_numeric).unwrap_or(after.len()));
+        let unit = match unit {
+            "ns" => 1,
+            "us" | "µs" | "μs" => 1000,
+            "ms" => 1_000_000,
+            "s" => SECOND,
+            "m" => 60 * SECOND,
+            "h" => 3600 * SECOND,
+            _ => return None,
+        };
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let fraction = &fraction[..fraction.len().min(18)];
+        let digits: i128 = [whole, fraction].concat().parse().ok()?;
+        nanos = nanos
+            .checked_add(digits.checked_mul(unit.into())? / 10_i128.pow(fraction.len() as u32))?;
+    }
+    (if text.starts_with('-') { -nanos } else { nanos }).try_into().ok()
+}

@@ -1,0 +1,98 @@
+//! `mutations`, each on the result of the one before.
+
+use super::session::Session;
+use super::{DocumentPolicy, Mutation, apply, json_patch};
+use crate::cel::Error;
+use crate::json::{Document, Json, JsonKind};
+use crate::policy::{Context, Edits, Fault};
+use crate::schema::{Schema, TypeName};
+use crate::state::{Query, Resource, StoredObject, Watched};
+
+enum Failure {
+    Expression(Error),
+    Lookup(Fault),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Expression(error)
+    }
+}
+
+pub(super) fn run(
+    policy: &DocumentPolicy,
+    context: &Context<'_>,
+    edits: &mut Edits<'_>,
+) -> Result<(), Fault> {
+    let mut changed: Option<Document<'static>> = None;
+    policy.each_use(context, context.request().object, |session| {
+        match session.meets_conditions(changed.as_ref().map(Document::root).or(context.object)) {
+            Ok(true) => {}
+            unmet => return unmet.err(),
+        }
+        for (place, mutation) in policy.mutations.iter().enumerate() {
+            let object = changed.as_ref().map(Document::root).or(context.object)?;
+            match mutated(session, mutation, object) {
+                Ok(new) => {
+                    changed = new.or(changed.take());
+                    continue;
+                }
+                Err(Failure::Expression(error)) => {
+                    session.fail(format_args!("mutations[{place}]"), &error, None)
+                }
+                Err(Failure::Lookup(fault)) => session.misconfigured(&fault),
+            }
+            if !policy.ignores_errors || context.lookups.is_put_off.get() {
+                break;
+            }
+        }
+        None
+    });
+    changed.map_or(Ok(()), |changed| edits.change_to(changed.root()))
+}
+
+/// None if the mutation is dropped.
+fn mutated(
+    session: &Session<'_>,
+    mutation: &Mutation,
+    object: Json<'_>,
+) -> Result<Option<Document<'static>>, Failure> {
+    let (mut evaluator, meter) = (session.evaluator(Some(object)), &session.meter);
+    let text = match mutation {
+        Mutation::JsonPatch(expression) => {
+            let operations = evaluator.evaluate(expression)?.to_document(None, meter)?;
+            json_patch::apply(object, operations.root())
+        }
+        Mutation::ApplyConfiguration(expression) => {
+            let patch = evaluator.evaluate(expression)?.to_document(Some("Object"), meter)?;
+            let (request, patch) = (session.context.request(), patch.root());
+            let part = |name| request.json().find_str(&["kind", name]).unwrap_or_default();
+            let of =
+                TypeName { group: &part("group"), version: &part("version"), kind: &part("kind") };
+            let built_in =
+                Schema::built_in(of).or_else(|| Schema::built_in(TypeName { version: "v1", ..of }));
+            let needs_definition =
+                built_in.is_none() && patch.members().any(|(name, _)| name != "metadata");
+            let definition = if needs_definition { definition(session.context)? } else { None };
+            let schema =
+                built_in.or_else(|| Schema::defined_by(definition.as_ref()?.json(), of.version));
+            apply::merge(object, patch, schema).map(Some)
+        }
+    };
+    let Some(text) = text.map_err(Error::new)? else { return Ok(None) };
+    meter.strain(text.len() / 20)?;
+    let new = Document::parse(text).map_err(Error::new)?;
+    if new.root().kind() != JsonKind::Object {
+        return Err(Error::new("the result is no object").into());
+    }
+    Ok(Some(new))
+}
+
+/// The CRD of the request's resource.
+fn definition(context: &Context<'_>) -> Result<Option<StoredObject>, Failure> {
+    let name = format!("{}.{}", context.request().resource(), context.request().group());
+    let resource =
+        Resource::definitions().watching(Watched { namespace: None, name: Some(name.clone()) });
+    let found = context.lookups.find_recent(&Query::all(&resource).named(&name), |_| true);
+    Ok(found.map_err(Failure::Lookup)?.pop())
+}

@@ -1,0 +1,112 @@
+//! The objects that a binding gives to its policy as `params`.
+
+use std::borrow::Cow;
+
+use super::read::word;
+use crate::kubernetes::metadata::label;
+use crate::kubernetes::names::LABEL;
+use crate::kubernetes::{Check, LabelSelector};
+use crate::path::FieldPath;
+use crate::policy::{Context, Fault, FaultKind, Field};
+use crate::schema::{Kind, TypeName};
+use crate::state::{Query, Resource, StoredObject, Watched};
+use crate::text;
+
+/// For a custom kind, a guess that stands until the cluster is asked.
+pub(super) struct ParamKind(Kind);
+
+pub(super) struct ParamRef {
+    name: Option<String>,
+    selector: LabelSelector,
+    namespace: Option<String>,
+    is_optional: bool,
+}
+
+impl ParamKind {
+    pub fn read(field: Field<'_>) -> Self {
+        field.allow_only(&["apiVersion", "kind"]);
+        Check::Object(&[("apiVersion", Check::Req), ("kind", Check::Req)]).apply(field);
+        let (api_version, kind) = (field.get("apiVersion").text(), field.get("kind").text());
+        let of = TypeName::new(&api_version, &kind);
+        Self(Kind::built_in(of).unwrap_or_else(|| Kind::guess(of, true)))
+    }
+
+    pub fn assumed(&self) -> &Kind {
+        &self.0
+    }
+
+    fn actual(&self, context: &Context<'_>) -> Result<Option<Cow<'_, Kind>>, Fault> {
+        if self.0.is_guessed {
+            return Ok(context.lookups.kind(self.0.type_name())?.map(Cow::Owned));
+        }
+        Ok(Some(Cow::Borrowed(&self.0)))
+    }
+}
+
+impl ParamRef {
+    pub fn read(field: Field<'_>) -> Self {
+        field.allow_only(&["name", "selector", "namespace", "parameterNotFoundAction"]);
+        let given = |name| Some(field.get(name).text().into_owned()).filter(|it| !it.is_empty());
+        if given("name").is_some() == field.get("selector").is_set() {
+            field.invalid("needs either a name or a selector");
+        }
+        Check::Opt(LABEL).apply(field.get("namespace"));
+        Self {
+            name: given("name"),
+            selector: LabelSelector::read(field.get("selector")),
+            namespace: given("namespace"),
+            is_optional: word(field.get("parameterNotFoundAction"), &["Deny", "Allow"], None)
+                == "Allow",
+        }
+    }
+
+    /// Just the objects that it can point to are watched.
+    pub fn resource(&self, kind: &Kind) -> Resource {
+        let watched = Watched { namespace: self.namespace.clone(), name: self.name.clone() };
+        kind.resource.clone().watching(watched)
+    }
+
+    /// None found is no error only under `parameterNotFoundAction: Allow`.
+    pub fn find(
+        &self,
+        kind: &ParamKind,
+        context: &Context<'_>,
+    ) -> Result<Vec<StoredObject>, Fault> {
+        let wrong = |problem: &str| Fault::new(FaultKind::Invalid, FieldPath::root(), problem);
+        let (request, actual) = (context.request(), kind.actual(context)?);
+        let namespace = match (actual.as_ref().map(|it| it.is_namespaced), &self.namespace) {
+            (Some(false), Some(_)) => {
+                return Err(wrong("paramRef has a namespace, but its kind has none"));
+            }
+            (Some(false), None) => Cow::Borrowed(""),
+            (_, Some(namespace)) => Cow::Borrowed(namespace.as_str()),
+            (Some(true), None) if request.namespace().is_empty() => {
+                return Err(wrong("paramRef needs a namespace, since the object has none"));
+            }
+            (_, None) => request.namespace(),
+        };
+        let mut found = Vec::new();
+        if let Some(resource) = actual.map(|kind| self.resource(&kind)) {
+            let query = Query::all(&resource).in_namespace(&namespace);
+            let query = self.name.as_deref().map_or(query, |name| query.named(name));
+            let is_selected =
+                |it: &StoredObject| self.selector.matches(|key| label(it.json(), key));
+            found = context.lookups.find_recent(&query, is_selected)?;
+        }
+        if !found.is_empty() || self.is_optional && context.lookups.knows_cluster() {
+            return Ok(found);
+        }
+        let which =
+            self.name.as_deref().map_or("that its selector selects".to_owned(), text::quoted);
+        let place = if namespace.is_empty() {
+            String::new()
+        } else {
+            format!(" in the namespace {namespace}")
+        };
+        let missing = format!("there is no param {} {which}{place}", kind.0.resource.kind());
+        if !context.lookups.knows_cluster() {
+            context.lacks_state(text::printable(&missing));
+        }
+        if self.is_optional { Ok(found) } else { Err(wrong(&missing)) }
+    }
+}

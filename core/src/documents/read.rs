@@ -1,0 +1,202 @@
+//! One document, checked as the API server checks it, and compiled.
+
+use super::matching::Matching;
+use super::params::{ParamKind, ParamRef};
+use super::{Binding, DocumentPolicy, Mutation, Validation};
+use crate::cel::{Environment, Expression};
+use crate::engine::Mode;
+use crate::kubernetes::names::{QUALIFIED_NAME, SUBDOMAIN};
+use crate::kubernetes::{Check, Form, Unique};
+use crate::policy::{FaultKind, Field, Phase};
+use crate::schema::Schema;
+use crate::text::{self, Position};
+
+const MAX_CONDITIONS: usize = 64;
+
+const IDENTIFIER: Form = Form::Like("letters, digits and '_', with no digit first", |name| {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+});
+
+/// What policies and bindings have in common.
+pub(super) fn envelope(root: Field<'_>) {
+    root.allow_only(&["apiVersion", "kind", "metadata", "spec", "status"]);
+    let metadata = root.get("metadata").allow_only(&Vec::from_iter(Schema::metadata().fields()));
+    Check::Is(SUBDOMAIN).apply(metadata.get("name"));
+}
+
+/// The word, which must be one of these, or else `default` if there is one.
+pub(super) fn word(
+    field: Field<'_>,
+    choices: &'static [&'static str],
+    default: Option<&'static str>,
+) -> &'static str {
+    let given = field.as_str().or(default.map(Into::into)).unwrap_or_default();
+    Form::OneOf(choices).check(field, &given);
+    choices.iter().find(|&&choice| choice == given).unwrap_or(&choices[0])
+}
+
+pub(super) fn policy(root: Field<'_>, phase: Phase) -> DocumentPolicy {
+    const COMMON: [&str; 5] =
+        ["matchConstraints", "paramKind", "failurePolicy", "matchConditions", "variables"];
+    let mutates = phase == Phase::Mutate;
+    let own = if mutates {
+        ["mutations", "reinvocationPolicy"]
+    } else {
+        ["validations", "auditAnnotations"]
+    };
+    let spec = root.get("spec").allow_only(&[&COMMON[..], &own].concat());
+    let param_kind = spec.get("paramKind").if_set().map(ParamKind::read);
+    let for_conditions =
+        Environment { variables: None, has_params: param_kind.is_some(), can_mutate: mutates };
+    let variables = variables(spec.get("variables"), for_conditions);
+    let environment = Environment { variables: Some(&variables), ..for_conditions };
+    let constraints = spec.get("matchConstraints");
+    let matching = Matching::read(constraints, phase);
+    Check::NotEmpty.apply(constraints.get("resourceRules"));
+    if spec.get("matchConditions").items().count() > MAX_CONDITIONS {
+        spec.get("matchConditions")
+            .invalid(format_args!("may have at most {MAX_CONDITIONS} entries"));
+    }
+    let conditions = named(spec.get("matchConditions"), ["name", "expression"], for_conditions);
+    let validations =
+        Vec::from_iter(spec.get("validations").set_items().map(|it| validation(it, environment)));
+    let annotations = named(spec.get("auditAnnotations"), ["key", "valueExpression"], environment);
+    let mutations =
+        Vec::from_iter(spec.get("mutations").set_items().map(|it| mutation(it, environment)));
+    if annotations.is_empty() {
+        Check::NotEmpty.apply(spec.get(own[0]));
+    }
+    let description = root.get("metadata").get("annotations").key("kubernetes.io/description");
+    let kind = if mutates { "A MutatingAdmissionPolicy" } else { "A ValidatingAdmissionPolicy" };
+    DocumentPolicy {
+        name: root.get("metadata").get("name").text().into_owned(),
+        summary: one_line(&description.as_str().unwrap_or(kind.into())),
+        phase,
+        matching,
+        param_kind,
+        ignores_errors: word(spec.get("failurePolicy"), &["Fail", "Ignore"], Some("Fail"))
+            == "Ignore",
+        is_reinvoked: mutates
+            && word(spec.get("reinvocationPolicy"), &["Never", "IfNeeded"], None) == "IfNeeded",
+        conditions,
+        variables,
+        validations,
+        annotations,
+        mutations,
+        bindings: Vec::new(),
+    }
+}
+
+/// The binding, and the name of its policy.
+pub(super) fn binding(root: Field<'_>, phase: Phase) -> (Binding, String) {
+    let fields = ["policyName", "paramRef", "matchResources", "validationActions"];
+    let validates = phase == Phase::Validate;
+    let spec = root.get("spec").allow_only(&fields[..if validates { 4 } else { 3 }]);
+    Check::Is(SUBDOMAIN).apply(spec.get("policyName"));
+    let binding = Binding {
+        name: root.get("metadata").get("name").text().into_owned(),
+        matching: Matching::read(spec.get("matchResources"), phase),
+        param_ref: spec.get("paramRef").if_set().map(ParamRef::read),
+        mode: if validates { mode(spec.get("validationActions")) } else { Mode::Enforce },
+    };
+    (binding, spec.get("policyName").text().into_owned())
+}
+
+fn mode(actions: Field<'_>) -> Mode {
+    Check::NotEmpty.apply(actions);
+    let mut seen = Unique::default();
+    for action in actions.set_items() {
+        word(action, &["Deny", "Warn", "Audit"], None);
+        seen.check(action);
+    }
+    match (seen.contains("Deny"), seen.contains("Warn")) {
+        (true, true) => actions.invalid("may not have both Deny and Warn"),
+        (false, true) => return Mode::Warn,
+        (false, false) => return Mode::Audit,
+        (true, false) => {}
+    }
+    Mode::Enforce
+}
+
+fn variables(list: Field<'_>, environment: Environment<'_>) -> Vec<(String, Expression)> {
+    let (mut variables, mut seen) = (Vec::new(), Unique::default());
+    for item in list.set_items() {
+        let name = item.allow_only(&["name", "expression"]).get("name");
+        Check::Is(IDENTIFIER).apply(name);
+        seen.check(name);
+        let earlier = Environment { variables: Some(&variables), ..environment };
+        let compiled = expression(item.get("expression"), earlier);
+        variables.push((name.text().into_owned(), compiled));
+    }
+    variables
+}
+
+fn named(
+    list: Field<'_>,
+    members: [&'static str; 2],
+    environment: Environment<'_>,
+) -> Vec<(String, Expression)> {
+    let mut seen = Unique::default();
+    let items = list.set_items().map(|item| {
+        let name = item.allow_only(&members).get(members[0]);
+        Check::Is(QUALIFIED_NAME).apply(name);
+        seen.check(name);
+        (name.text().into_owned(), expression(item.get(members[1]), environment))
+    });
+    items.collect()
+}
+
+fn validation(item: Field<'_>, environment: Environment<'_>) -> Validation {
+    item.allow_only(&["expression", "message", "messageExpression", "reason"]);
+    let reasons = &["Invalid", "Forbidden", "Unauthorized", "RequestEntityTooLarge"];
+    let is_refusal =
+        matches!(word(item.get("reason"), reasons, Some("Invalid")), "Forbidden" | "Unauthorized");
+    let message = match item.get("message").text().trim() {
+        "" => format!(
+            "the expression {} is false",
+            text::quoted(&one_line(&item.get("expression").text()))
+        ),
+        message => one_line(message),
+    };
+    let computed = Some(item.get("messageExpression")).filter(|it| !it.text().is_empty());
+    Validation {
+        expression: expression(item.get("expression"), environment),
+        message_expression: computed.map(|field| expression(field, environment)),
+        message,
+        kind: if is_refusal { FaultKind::Refused } else { FaultKind::Invalid },
+    }
+}
+
+fn mutation(item: Field<'_>, environment: Environment<'_>) -> Mutation {
+    item.allow_only(&["patchType", "jsonPatch", "applyConfiguration"]);
+    let patch_type = word(item.get("patchType"), &["JSONPatch", "ApplyConfiguration"], None);
+    let (own, other, make): (_, _, fn(_) -> _) = match patch_type {
+        "JSONPatch" => ("jsonPatch", "applyConfiguration", Mutation::JsonPatch),
+        _ => ("applyConfiguration", "jsonPatch", Mutation::ApplyConfiguration),
+    };
+    item.get(other).forbid(format_args!("must not be set, since the patchType is {patch_type}"));
+    make(expression(item.get(own).allow_only(&["expression"]).get("expression"), environment))
+}
+
+fn expression(field: Field<'_>, environment: Environment<'_>) -> Expression {
+    let source = field.text();
+    if source.trim().is_empty() {
+        field.fault(FaultKind::Required, "is required");
+        return Expression::null();
+    }
+    Expression::compile(&source, environment).unwrap_or_else(|error| {
+        let offset = source.floor_char_boundary(error.offset);
+        let near = source[offset..].lines().next().filter(|rest| !rest.trim().is_empty());
+        let near = near.map_or("at its end".to_owned(), |rest| {
+            format!("near {}", text::quoted(&text::shortened(rest, 30)))
+        });
+        let place = Position::of(source.as_bytes(), offset);
+        field.invalid(format_args!("{place} of the expression, {near}: {}", error.problem));
+        Expression::null()
+    })
+}
+
+fn one_line(text: &str) -> String {
+    Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty())).join(" ")
+}

@@ -1,0 +1,251 @@
+//! A policy's way through a request: for each binding that matches, once for each param.
+
+use std::cell::OnceCell;
+use std::fmt::Display;
+
+use super::{Binding, DocumentPolicy, matching};
+use crate::cel::{Error, Evaluator, Inputs, Limits, Meter, NamespaceSource, Stop};
+use crate::engine::Mode;
+use crate::json::Json;
+use crate::path::FieldPath;
+use crate::policy::{Context, Fault, FaultKind, Phase, Waiting};
+use crate::review::Operation;
+use crate::state::StoredObject;
+
+/// The API server's limit on the cost of one binding's expressions.
+const BUDGET: u64 = 10_000_000;
+
+/// A request may keep a thread that serves others for this much work: under a millisecond.
+const EFFORT_IN_PASSING: u64 = 20_000;
+
+/// One binding of a policy, with one of its params.
+pub(super) struct Session<'a> {
+    pub policy: &'a DocumentPolicy,
+    pub context: &'a Context<'a>,
+    pub meter: Meter,
+    binding: &'a Binding,
+    params: Option<Json<'a>>,
+    namespace: OnceCell<Result<Option<StoredObject>, Fault>>,
+}
+
+/// Why a binding did not come to judge the request.
+pub(super) enum Miss<'a> {
+    /// A part of the policy's or else the binding's matching.
+    Outside(&'static str, bool),
+    NoParams,
+    Condition(&'a str),
+}
+
+impl DocumentPolicy {
+    /// Calls `judge` for each binding and param that apply. Selectors see `selected`.
+    pub(super) fn each_use(
+        &self,
+        context: &Context<'_>,
+        selected: Option<Json<'_>>,
+        mut judge: impl for<'s> FnMut(&Session<'s>) -> Option<Miss<'s>>,
+    ) {
+        if matching::is_exempt(context.request()) {
+            return context.pass_over(|| "no document applies to this resource".to_owned());
+        }
+        let (mut has_applied, mut reasons) = (false, Vec::new());
+        for binding in &self.bindings {
+            let mut note = |miss: Option<Miss<'_>>| match miss {
+                Some(miss) if context.report.explains => reasons.push(miss.explain(binding)),
+                miss => has_applied |= miss.is_none(),
+            };
+            match self.params_if_matched(binding, context, selected) {
+                Ok(Ok(all)) => all.iter().for_each(|params| {
+                    note(judge(&Session::new(self, binding, context, params.as_ref())));
+                }),
+                Ok(Err(miss)) => note(Some(miss)),
+                Err(fault) => {
+                    self.misconfigured(context, binding, &fault);
+                    note(None);
+                }
+            }
+        }
+        if !has_applied {
+            reasons.dedup();
+            context.pass_over(|| reasons.join("; "));
+        }
+    }
+
+    fn params_if_matched(
+        &self,
+        binding: &Binding,
+        context: &Context<'_>,
+        selected: Option<Json<'_>>,
+    ) -> Result<Result<Vec<Option<StoredObject>>, Miss<'static>>, Fault> {
+        let both = [(&self.matching, true), (&binding.matching, false)];
+        for (matching, is_policy) in both {
+            if let Some(part) = matching.obstacle(context, selected) {
+                return Ok(Err(Miss::Outside(part, is_policy)));
+            }
+        }
+        for (matching, is_policy) in both {
+            if !context.namespace_matches(&matching.namespaces, selected)? {
+                return Ok(Err(Miss::Outside("namespaceSelector", is_policy)));
+            }
+        }
+        if matches!(context.request().operation(), Some(Operation::Create | Operation::Update)) {
+            context.object()?;
+        }
+        let Some((kind, reference)) = self.param_kind.as_ref().zip(binding.param_ref.as_ref())
+        else {
+            return Ok(Ok(vec![None]));
+        };
+        let found = reference.find(kind, context)?;
+        Ok(if found.is_empty() {
+            Err(Miss::NoParams)
+        } else {
+            Ok(found.into_iter().map(Some).collect())
+        })
+    }
+
+    /// Such an error denies whatever the binding's actions are.
+    fn misconfigured(&self, context: &Context<'_>, binding: &Binding, fault: &Fault) {
+        let fault = match fault.kind() {
+            FaultKind::Invalid => {
+                self.error(format_args!("the binding {} cannot be applied: {fault}", binding.name))
+            }
+            _ => fault.clone(),
+        };
+        self.fail(context, Mode::Enforce, fault);
+    }
+
+    fn error(&self, problem: impl Display) -> Fault {
+        let kind =
+            if self.phase == Phase::Mutate { FaultKind::Refused } else { FaultKind::Invalid };
+        Fault::new(kind, FieldPath::root(), problem)
+    }
+
+    fn fail(&self, context: &Context<'_>, mode: Mode, fault: Fault) {
+        let findings = &mut context.report.findings.borrow_mut();
+        findings.has_error |= fault.kind() != FaultKind::Unreadable;
+        if !self.ignores_errors {
+            findings.add_in(mode, fault);
+        }
+    }
+}
+
+impl Miss<'_> {
+    fn explain(&self, binding: &Binding) -> String {
+        let name = &binding.name;
+        match self {
+            Self::Outside(part, true) => format!("its {part} leaves the request out"),
+            Self::Outside(part, false) => {
+                format!("the {part} of the binding {name} leaves the request out")
+            }
+            Self::NoParams => format!("the binding {name} finds no params, and allows that"),
+            Self::Condition(condition) => format!("its condition {condition} is false"),
+        }
+    }
+}
+
+impl<'a> Session<'a> {
+    fn new(
+        policy: &'a DocumentPolicy,
+        binding: &'a Binding,
+        context: &'a Context<'a>,
+        params: Option<&'a StoredObject>,
+    ) -> Self {
+        let lookups = context.lookups;
+        let pause_after = match lookups.waiting {
+            Waiting::Allowed => u64::MAX,
+            Waiting::NotHere => EFFORT_IN_PASSING.saturating_sub(lookups.effort.get()),
+        };
+        let meter =
+            Meter::new(Limits { budget: BUDGET, pause_after, deadline: Some(lookups.deadline) });
+        Self {
+            policy,
+            context,
+            meter,
+            binding,
+            params: params.map(StoredObject::json),
+            namespace: OnceCell::new(),
+        }
+    }
+
+    pub fn evaluator<'s>(&'s self, object: Option<Json<'s>>) -> Evaluator<'s> {
+        Evaluator::new(Inputs { namespace: Some(self), ..self.inputs(object) }, &self.meter)
+    }
+
+    fn inputs<'s>(&'s self, object: Option<Json<'s>>) -> Inputs<'s> {
+        let request = self.context.request();
+        Inputs {
+            object,
+            old_object: request.old_object,
+            request: Some(request.json()),
+            params: self.params,
+            namespace: None,
+            variables: &self.policy.variables,
+        }
+    }
+
+    /// Whether the `matchConditions` let the policy go on. One that is false outweighs an error.
+    pub fn meets_conditions(&self, object: Option<Json<'_>>) -> Result<bool, Miss<'a>> {
+        let (mut evaluator, mut failure) = (Evaluator::new(self.inputs(object), &self.meter), None);
+        for (name, condition) in &self.policy.conditions {
+            match evaluator.evaluate(condition).and_then(|value| value.truth()) {
+                Ok(true) => {}
+                Ok(false) => return Err(Miss::Condition(name)),
+                Err(error @ Error::Stopped(Stop::Paused)) => {
+                    failure = Some((name, error));
+                    break;
+                }
+                Err(error) => failure = failure.or(Some((name, error))),
+            }
+        }
+        let Some((name, error)) = failure else { return Ok(true) };
+        self.fail(format_args!("the condition {name}"), &error, None);
+        Ok(false)
+    }
+
+    /// Reports a validation that is false, as the binding's actions say.
+    pub fn report(&self, mut fault: Fault, focus: Option<Json<'_>>) {
+        fault.lead =
+            self.context.object.zip(focus).map(|(object, it)| FieldPath::between(object, it));
+        self.context.report.findings.borrow_mut().add_in(self.binding.mode, fault);
+    }
+
+    /// Reports an expression's error, as the failure policy and the binding's actions say.
+    pub fn fail(&self, expression: impl Display, error: &Error, focus: Option<Json<'_>>) {
+        self.fail_in(self.binding.mode, expression, error, focus);
+    }
+
+    pub fn fail_in(
+        &self,
+        mode: Mode,
+        expression: impl Display,
+        error: &Error,
+        focus: Option<Json<'_>>,
+    ) {
+        if let Error::Stopped(Stop::Paused) = error {
+            return self.context.lookups.is_put_off.set(true);
+        }
+        if let (Error::Stopped(Stop::NoInput), Some(Err(fault))) = (error, self.namespace.get()) {
+            return self.misconfigured(fault);
+        }
+        let mut fault = self.policy.error(format_args!("{expression} failed: {error}"));
+        fault.lead =
+            self.context.object.zip(focus).map(|(object, it)| FieldPath::between(object, it));
+        self.policy.fail(self.context, mode, fault);
+    }
+
+    pub fn misconfigured(&self, fault: &Fault) {
+        self.policy.misconfigured(self.context, self.binding, fault);
+    }
+}
+
+impl NamespaceSource for Session<'_> {
+    fn namespace(&self) -> Option<Option<Json<'_>>> {
+        let found = self.namespace.get_or_init(|| self.context.namespace_object());
+        Some(found.as_ref().ok()?.as_ref().map(StoredObject::json))
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.context.lookups.effort.update(|effort| effort.saturating_add(self.meter.effort()));
+    }
+}

@@ -1,0 +1,135 @@
+//! A stream of manifests cut where kubectl cuts it, so that one document is held at a time.
+
+use std::io::{self, BufRead};
+
+use crate::json::{Problem, Scanner};
+use crate::text::Position;
+
+/// A stretch of the input. The pieces of an input, joined, are that input.
+#[derive(Debug)]
+pub struct Piece {
+    /// One JSON value, or the YAML from one `---` to the next.
+    pub text: String,
+    /// Where it begins.
+    pub start: Position,
+}
+
+/// The pieces of a text in UTF-8.
+#[derive(Debug)]
+pub struct Pieces<R> {
+    input: R,
+    /// Read and not yet returned.
+    pending: Vec<u8>,
+    position: Position,
+    /// Once the input is seen not to be JSON values in a row, it is never taken for that again.
+    is_yaml: bool,
+}
+
+impl<R: BufRead> Pieces<R> {
+    /// Reads from `input`.
+    pub fn new(input: R) -> Self {
+        Self { input, pending: Vec::new(), position: Position::START, is_yaml: false }
+    }
+
+    /// Whether there was more.
+    fn read_more(&mut self) -> io::Result<bool> {
+        let chunk = self.input.fill_buf()?;
+        let length = chunk.len();
+        self.pending.extend_from_slice(chunk);
+        self.input.consume(length);
+        Ok(length > 0)
+    }
+
+    /// The length of the JSON object that comes next, with the white space around it.
+    fn json_length(&mut self) -> io::Result<Option<usize>> {
+        let first = self.skip_space(0)?;
+        if self.pending.get(first) != Some(&b'{') {
+            return Ok(None);
+        }
+        let mut scanner = Scanner::new(0, usize::MAX);
+        let end = loop {
+            match scanner.scan(&self.pending, false) {
+                Ok(end) => break self.skip_space(end)?,
+                Err(error) if error.problem == Problem::CutShort && self.read_more()? => {}
+                Err(_) => return Ok(None),
+            }
+        };
+        Ok(matches!(self.pending.get(end), None | Some(b'{' | b'-')).then_some(end))
+    }
+
+    fn skip_space(&mut self, mut at: usize) -> io::Result<usize> {
+        loop {
+            at += self.pending[at..].iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+            if at < self.pending.len() || !self.read_more()? {
+                return Ok(at);
+            }
+        }
+    }
+
+    /// The length up to the next `---` that has a document before it.
+    fn yaml_length(&mut self) -> io::Result<usize> {
+        let (mut start, mut searched, mut has_begun) = (0, 0, false);
+        loop {
+            let end = match memchr::memchr(b'\n', &self.pending[searched..]) {
+                Some(line_break) => searched + line_break + 1,
+                None => {
+                    searched = self.pending.len();
+                    if self.read_more()? {
+                        continue;
+                    }
+                    return Ok(self.pending.len());
+                }
+            };
+            let line = &self.pending[start..end];
+            if has_begun && line.starts_with(b"---") && line[3].is_ascii_whitespace() {
+                return Ok(start);
+            }
+            // Comments and directives belong to the document that follows them.
+            has_begun |= !matches!(line.trim_ascii_start().first(), None | Some(b'#' | b'%'));
+            (start, searched) = (end, end);
+        }
+    }
+
+    fn next_piece(&mut self) -> io::Result<Option<Piece>> {
+        let json = if self.is_yaml { None } else { self.json_length()? };
+        self.is_yaml = json.is_none();
+        let length = json.map_or_else(|| self.yaml_length(), Ok)?;
+        let (bytes, start) = (Vec::from_iter(self.pending.drain(..length)), self.position);
+        self.position = start.after(&bytes);
+        let text = String::from_utf8(bytes).map_err(|error| {
+            let place = start.after(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
+            let problem = format!("{place}: not UTF-8 text; save the file as UTF-8");
+            io::Error::new(io::ErrorKind::InvalidData, problem)
+        })?;
+        Ok((length > 0).then_some(Piece { text, start }))
+    }
+}
+
+impl<R: BufRead> Iterator for Pieces<R> {
+    type Item = io::Result<Piece>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_piece().transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn input_is_cut_between_documents_however_it_arrives() {
+        for pieces in [
+            &["# a\n%YAML 1.1\n---\na: 1\n", "--- # b\r\n", "---\n---b: |\n  ---\n---"][..],
+            &[" {\"a\": \"}\"}\n", "{}", "{\"b\": 1}\n", "---\n{}\n{}"],
+            &["{a: 1}\n", "---\nb: 2"],
+            &["{\"a\": 1} # flow\n"],
+        ] {
+            let input = pieces.concat();
+            for capacity in [1, 4096] {
+                let cut = Pieces::new(io::BufReader::with_capacity(capacity, input.as_bytes()));
+                assert_eq!(Vec::from_iter(cut.map(|piece| piece.unwrap().text)), pieces);
+            }
+        }
+    }
+}

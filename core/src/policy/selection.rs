@@ -1,0 +1,86 @@
+//! Label selectors applied to a request, as the API server applies them.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::{Context, Fault, FaultKind};
+use crate::json::{Document, Json};
+use crate::kubernetes::LabelSelector;
+use crate::kubernetes::metadata::{NAME_LABEL, label};
+use crate::path::FieldPath;
+use crate::state::{Query, Resource, StoredObject};
+use crate::text;
+
+static NAMESPACES: LazyLock<Resource> = LazyLock::new(Resource::namespaces);
+
+impl Context<'_> {
+    /// Whether it selects the object or the old one.
+    pub(crate) fn object_matches(
+        &self,
+        selector: &LabelSelector,
+        object: Option<Json<'_>>,
+    ) -> bool {
+        let mut both = object.into_iter().chain(self.request.old_object);
+        selector.is_empty() || both.any(|object| selector.matches(|key| label(object, key)))
+    }
+
+    /// A Namespace is judged by its own labels. Any other object outside a namespace matches.
+    pub(crate) fn namespace_matches(
+        &self,
+        selector: &LabelSelector,
+        object: Option<Json<'_>>,
+    ) -> Result<bool, Fault> {
+        if selector.is_empty() {
+            return Ok(true);
+        }
+        if let Some(itself) = object.or(self.request.old_object)
+            && self.request.is_for_namespace()
+        {
+            let name = |key: &str| (key == NAME_LABEL).then(|| self.request.name());
+            return Ok(selector.matches(|key| name(key).or_else(|| label(itself, key))));
+        }
+        let namespace = self.namespace_object()?;
+        Ok(namespace.is_none_or(|namespace| selector.matches(|key| label(namespace.json(), key))))
+    }
+
+    /// The Namespace that the object lies in, if it lies in one.
+    pub(crate) fn namespace_object(&self) -> Result<Option<StoredObject>, Fault> {
+        if !self.request.is_namespaced() {
+            return Ok(None);
+        }
+        let name = self.request.namespace();
+        let query = Query::all(&NAMESPACES).named(&name);
+        let written = match self.lookups.find_recent(&query, |_| true)?.pop() {
+            Some(found) if label(found.json(), NAME_LABEL).is_some() => return Ok(Some(found)),
+            // One from a file, or from a cluster older than 1.21.
+            Some(found) => found.json().to_tree(),
+            None if self.lookups.knows_cluster() => {
+                let problem =
+                    format!("the cluster's state has no Namespace {}", text::quoted(&name));
+                return Err(Fault::new(FaultKind::Invalid, FieldPath::root(), problem));
+            }
+            None => {
+                let shown = text::quoted(&name);
+                self.lacks_state(format_args!("the Namespace {shown} has only its name label"));
+                None
+            }
+        };
+        with_name_label(written, &name).map(Some)
+    }
+}
+
+fn with_name_label(written: Option<Value>, name: &str) -> Result<StoredObject, Fault> {
+    let mut namespace = written.unwrap_or_else(|| {
+        let status = json!({"phase": "Active"});
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "spec": {}, "status": status})
+    });
+    // It was found by its name, so it has metadata.
+    let labels = &mut namespace["metadata"]["labels"];
+    if !labels.is_object() {
+        *labels = json!({});
+    }
+    labels[NAME_LABEL] = name.into();
+    let document = Document::parse(namespace.to_string()).map_err(Fault::failed)?;
+    Ok(StoredObject::new(document))
+}

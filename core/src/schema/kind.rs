@@ -1,0 +1,118 @@
+//! From the kind that a manifest states to the resource that a request names.
+
+use std::fmt;
+
+use crate::json::Json;
+use crate::state::Resource;
+
+/// A line for each built-in kind: `apiVersion`, kind, resource and scope.
+const BUILT_IN: &str = include_str!("kinds.txt");
+
+/// The `apiVersion` and `kind` of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TypeName<'a> {
+    /// `""` for the core group.
+    pub group: &'a str,
+    /// Such as `v1`.
+    pub version: &'a str,
+    /// Such as `Pod`.
+    pub kind: &'a str,
+}
+
+impl<'a> TypeName<'a> {
+    /// Splits the `apiVersion`.
+    pub fn new(api_version: &'a str, kind: &'a str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self { group, version, kind }
+    }
+
+    /// The group and the version, as an object states them.
+    pub fn api_version(self) -> String {
+        let slash = if self.group.is_empty() { "" } else { "/" };
+        [self.group, slash, self.version].concat()
+    }
+}
+
+impl fmt::Display for TypeName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.api_version(), self.kind)
+    }
+}
+
+/// Where the objects of a kind are kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kind {
+    /// Its resource, in one version.
+    pub resource: Resource,
+    /// Whether each object lies in a namespace.
+    pub is_namespaced: bool,
+    /// Whether nothing vouches for the resource's name and the scope.
+    pub is_guessed: bool,
+}
+
+impl Kind {
+    /// One that is known for certain.
+    pub fn new(of: TypeName<'_>, plural: &str, is_namespaced: bool) -> Self {
+        let resource = Resource::new(of.group, &[of.version], of.kind, plural);
+        Self { resource, is_namespaced, is_guessed: false }
+    }
+
+    /// Its `apiVersion` and `kind`.
+    pub fn type_name(&self) -> TypeName<'_> {
+        let version = self.resource.versions().first().map_or("", String::as_str);
+        TypeName { group: self.resource.group(), version, kind: self.resource.kind() }
+    }
+
+    /// In any version, since resource and scope are the same in all.
+    pub fn built_in(of: TypeName<'_>) -> Option<Self> {
+        let is_it = |row: &(TypeName<'_>, _, _)| (row.0.group, row.0.kind) == (of.group, of.kind);
+        rows().find(is_it).map(|(_, plural, is_namespaced)| Self::new(of, plural, is_namespaced))
+    }
+
+    pub(crate) fn is_built_in_group(group: &str) -> bool {
+        rows().any(|(known, ..)| known.group == group)
+    }
+
+    /// What a CustomResourceDefinition says, if it defines this kind.
+    pub(crate) fn defined_by(definition: Json<'_>, of: TypeName<'_>) -> Option<Self> {
+        let says = |members: &[&str]| definition.get("spec")?.find_str(members);
+        let is_it = says(&["group"])? == of.group && says(&["names", "kind"])? == of.kind;
+        let plural = says(&["names", "plural"]).filter(|_| is_it)?;
+        Some(Self::new(of, &plural, says(&["scope"]).as_deref() != Some("Cluster")))
+    }
+
+    /// With the plural that English would give it.
+    pub(crate) fn guess(of: TypeName<'_>, is_namespaced: bool) -> Self {
+        let singular = of.kind.to_lowercase();
+        let plural = match singular.strip_suffix('y') {
+            Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
+            _ if ["ss", "us", "x", "ch", "sh"].iter().any(|end| singular.ends_with(end)) => {
+                singular + "es"
+            }
+            _ if singular.ends_with('s') => singular,
+            _ => singular + "s",
+        };
+        Self { is_guessed: true, ..Self::new(of, &plural, is_namespaced) }
+    }
+}
+
+fn rows() -> impl Iterator<Item = (TypeName<'static>, &'static str, bool)> {
+    BUILT_IN.lines().filter_map(|line| {
+        let mut words = line.split(' ');
+        let of = TypeName::new(words.next()?, words.next()?);
+        Some((of, words.next()?, words.next()? == "Namespaced"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_guess_is_right_for_every_built_in_kind() {
+        assert!(rows().count() > 50);
+        for (of, plural, _) in rows() {
+            assert_eq!(Kind::guess(of, true).resource.plural(), plural);
+        }
+    }
+}

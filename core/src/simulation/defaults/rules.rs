@@ -1,0 +1,150 @@
+//! The defaults that the OpenAPI document does not state, by type.
+
+use serde_json::{Value, json};
+
+use super::{child, pod, put, respell};
+
+fn text(value: &mut Value, defaults: &[(&str, &str)]) {
+    defaults.iter().for_each(|&(name, default)| put(value, name, || default.into()));
+}
+
+fn numbers(value: &mut Value, defaults: &[(&str, i64)]) {
+    defaults.iter().for_each(|&(name, default)| put(value, name, || default.into()));
+}
+
+/// Before the members get their own defaults.
+pub(super) fn apply(type_name: &str, value: &mut Value) {
+    match type_name.rsplit('.').next().unwrap_or_default() {
+        "PodSpec" => {
+            text(value, &[("dnsPolicy", "ClusterFirst"), ("restartPolicy", "Always")]);
+            text(value, &[("schedulerName", "default-scheduler")]);
+            numbers(value, &[("terminationGracePeriodSeconds", 30)]);
+            child(value, "securityContext");
+            pod::name_service_account(value);
+        }
+        "Container" | "EphemeralContainer" => {
+            let pull_policy = pod::pull_policy(&value["image"]);
+            text(value, &[("imagePullPolicy", pull_policy), ("terminationMessagePolicy", "File")]);
+            text(value, &[("terminationMessagePath", "/dev/termination-log")]);
+        }
+        "Probe" => {
+            numbers(value, &[("timeoutSeconds", 1), ("periodSeconds", 10)]);
+            numbers(value, &[("successThreshold", 1), ("failureThreshold", 3)]);
+        }
+        "HTTPGetAction" => text(value, &[("path", "/"), ("scheme", "HTTP")]),
+        "ObjectFieldSelector" => text(value, &[("apiVersion", "v1")]),
+        "ResourceFieldSelector" => {
+            text(value, &[("divisor", "0")]);
+            respell(child(value, "divisor"), |exact| exact);
+        }
+        "Volume" if value.as_object().is_some_and(|it| it.keys().all(|key| key == "name")) => {
+            child(value, "emptyDir");
+        }
+        "EmptyDirVolumeSource" => {
+            value.get_mut("sizeLimit").into_iter().for_each(|it| respell(it, |exact| exact));
+        }
+        "SecretVolumeSource"
+        | "ConfigMapVolumeSource"
+        | "DownwardAPIVolumeSource"
+        | "ProjectedVolumeSource" => numbers(value, &[("defaultMode", 0o644)]),
+        "ServiceAccountTokenProjection" => numbers(value, &[("expirationSeconds", 3600)]),
+        "HostPathVolumeSource" => text(value, &[("type", "")]),
+        "PersistentVolumeClaimSpec" => text(value, &[("volumeMode", "Filesystem")]),
+        "PersistentVolumeClaim" => {
+            text(value, &[("apiVersion", "v1"), ("kind", "PersistentVolumeClaim")]);
+            text(child(value, "status"), &[("phase", "Pending")]);
+        }
+        "DeploymentSpec" => {
+            numbers(value, &[("replicas", 1), ("revisionHistoryLimit", 10)]);
+            numbers(value, &[("progressDeadlineSeconds", 600)]);
+        }
+        "DeploymentStrategy" => {
+            rolling(value, |it| text(it, &[("maxUnavailable", "25%"), ("maxSurge", "25%")]));
+        }
+        "DaemonSetSpec" => numbers(value, &[("revisionHistoryLimit", 10)]),
+        "DaemonSetUpdateStrategy" => {
+            rolling(value, |it| numbers(it, &[("maxUnavailable", 1), ("maxSurge", 0)]));
+        }
+        "ReplicaSetSpec" => numbers(value, &[("replicas", 1)]),
+        "StatefulSetSpec" => {
+            numbers(value, &[("replicas", 1), ("revisionHistoryLimit", 10)]);
+            text(value, &[("podManagementPolicy", "OrderedReady")]);
+            let retention = child(value, "persistentVolumeClaimRetentionPolicy");
+            text(retention, &[("whenDeleted", "Retain"), ("whenScaled", "Retain")]);
+        }
+        // A type that is written out gets no `rollingUpdate` by itself.
+        "StatefulSetUpdateStrategy" if value.get("type").is_none() => rolling(value, |_| {}),
+        "RollingUpdateStatefulSetStrategy" => numbers(value, &[("partition", 0)]),
+        "Job" => job(value),
+        "PodFailurePolicyOnPodConditionsPattern" if value["status"] == "" => {
+            value["status"] = "True".into()
+        }
+        "CronJobSpec" => {
+            text(value, &[("concurrencyPolicy", "Allow")]);
+            numbers(value, &[("successfulJobsHistoryLimit", 3), ("failedJobsHistoryLimit", 1)]);
+            put(value, "suspend", || false.into());
+        }
+        "ServiceSpec" => service(value),
+        "ServicePort" => {
+            let port = value["port"].clone();
+            put(value, "targetPort", || port);
+        }
+        _ => {}
+    }
+}
+
+/// After the members have their own defaults.
+pub(super) fn apply_last(type_name: &str, value: &mut Value) {
+    if type_name == "core.v1.Pod" {
+        pod::complete(child(value, "spec"));
+    }
+}
+
+fn rolling(strategy: &mut Value, limit: impl FnOnce(&mut Value)) {
+    text(strategy, &[("type", "RollingUpdate")]);
+    if strategy["type"] == "RollingUpdate" {
+        limit(child(strategy, "rollingUpdate"));
+    }
+}
+
+/// A CronJob's template of a Job gets none of these.
+fn job(job: &mut Value) {
+    let labels = job["spec"]["template"]["metadata"]["labels"].clone();
+    if job["metadata"]["labels"].as_object().is_none_or(|own| own.is_empty())
+        && let Some(metadata) = child(job, "metadata").as_object_mut()
+    {
+        metadata.insert("labels".to_owned(), labels);
+    }
+    let spec = child(job, "spec");
+    if spec["parallelism"].is_null() {
+        numbers(spec, &[("completions", 1), ("parallelism", 1)]);
+    }
+    let retries = if spec["backoffLimitPerIndex"].is_null() { 6 } else { i32::MAX.into() };
+    numbers(spec, &[("backoffLimit", retries)]);
+    let replacement =
+        if spec["podFailurePolicy"].is_null() { "TerminatingOrFailed" } else { "Failed" };
+    text(spec, &[("completionMode", "NonIndexed"), ("podReplacementPolicy", replacement)]);
+    put(spec, "suspend", || false.into());
+    put(spec, "manualSelector", || false.into());
+}
+
+fn service(spec: &mut Value) {
+    text(spec, &[("type", "ClusterIP"), ("sessionAffinity", "None")]);
+    if spec["sessionAffinity"] == "ClientIP" {
+        let affinity = child(child(spec, "sessionAffinityConfig"), "clientIP");
+        numbers(affinity, &[("timeoutSeconds", 10800)]);
+    } else if let Some(members) = spec.as_object_mut() {
+        members.shift_remove("sessionAffinityConfig");
+    }
+    let [is_alias, has_node_port, is_balanced] =
+        ["ExternalName", "NodePort", "LoadBalancer"].map(|name| spec["type"] == name);
+    if has_node_port || is_balanced || !is_alias && !spec["externalIPs"].is_null() {
+        text(spec, &[("externalTrafficPolicy", "Cluster")]);
+    }
+    if !is_alias {
+        text(spec, &[("internalTrafficPolicy", "Cluster")]);
+    }
+    if is_balanced {
+        put(spec, "allocateLoadBalancerNodePorts", || json!(true));
+    }
+}

@@ -1,0 +1,80 @@
+//! Finding the resource and the scope of a manifest's kind.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Instant;
+
+use crate::engine::{DEFAULT_TIMEOUT, Engine, Origin};
+use crate::manifest::Object;
+use crate::policy::Scope;
+use crate::schema::Kind;
+use crate::state::{ClusterState, Resource};
+use crate::text;
+
+/// Those that are known for certain, by `apiVersion` and kind.
+#[derive(Default)]
+pub(super) struct Kinds(HashMap<(String, String), Rc<Kind>>);
+
+impl Kinds {
+    /// The kind, and a note if it is a guess.
+    pub fn resolve(
+        &mut self,
+        manifest: &Object<'_>,
+        engine: &Engine,
+        state: &dyn ClusterState,
+    ) -> Result<(Rc<Kind>, Option<String>), String> {
+        let key = (manifest.api_version.to_string(), manifest.kind.to_string());
+        if let Some(known) = self.0.get(&key) {
+            return Ok((Rc::clone(known), None));
+        }
+        let of = manifest.type_name();
+        let found = match Kind::built_in(of) {
+            Some(kind) => Some(kind),
+            None => (state.kind(of, Instant::now() + DEFAULT_TIMEOUT))
+                .map_err(|error| format!("cannot discover {of}: {error}"))?,
+        };
+        let kind = match found {
+            Some(kind) if !kind.is_guessed => kind,
+            found => by_policies(manifest, found, engine),
+        };
+        let kind = Rc::new(kind);
+        if !kind.is_guessed {
+            self.0.insert(key, Rc::clone(&kind));
+            return Ok((kind, None));
+        }
+        let scope = if kind.is_namespaced { "namespaced" } else { "cluster-scoped" };
+        let note = format!(
+            "guessed that {of} is the {scope} resource {}; its CRD, in the input or the state, would settle that",
+            kind.resource.plural()
+        );
+        Ok((kind, Some(text::printable(&note).into_owned())))
+    }
+}
+
+/// A guess, which a policy that names the resource confirms.
+fn by_policies(manifest: &Object<'_>, guess: Option<Kind>, engine: &Engine) -> Kind {
+    let of = manifest.type_name();
+    let mut read = engine.policies().iter().flat_map(|policy| policy.declaration.resources_read());
+    let declared =
+        read.find(|it| it.watched().is_none() && (it.group(), it.kind()) == (of.group, of.kind));
+    if let Some(resource) = declared {
+        return Kind::new(of, resource.plural(), true);
+    }
+    let has_namespace = manifest.json.find(&["metadata", "namespace"]).is_some();
+    let is_namespaced = has_namespace || guess.is_none_or(|kind| kind.is_namespaced);
+    let confirmed = [is_namespaced, !is_namespaced].into_iter().find_map(|is_namespaced| {
+        let kind = Kind::guess(of, is_namespaced);
+        let is_confirmed = engine.rules_about(&kind).any(|(policy, rule)| {
+            let knows_scope = rule.scope.is_some_and(|scope| scope != Scope::Any);
+            !rule.has_any_resource()
+                && (knows_scope || has_namespace || policy.origin == Origin::Compiled)
+        });
+        is_confirmed.then_some(Kind { is_guessed: false, ..kind })
+    });
+    confirmed.unwrap_or_else(|| Kind::guess(of, is_namespaced))
+}
+
+/// Whether its objects bear on the requests for other objects, whatever the policies are.
+pub(super) fn tells_about_others(kind: &Kind) -> bool {
+    kind.resource.has_kind_of(&Resource::definitions())
+}

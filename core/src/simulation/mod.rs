@@ -1,0 +1,201 @@
+//! What an API server does with a manifest up to the end of admission, without one.
+
+mod admission;
+mod defaults;
+mod kinds;
+mod lifecycle;
+mod overlay;
+mod stage;
+mod template;
+mod undefault;
+mod workloads;
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+pub use admission::{Admission, Finding, Level};
+pub(crate) use workloads::Workloads;
+
+use crate::engine::{Engine, Origin};
+use crate::json::{Json, MAX_TREE_DEPTH};
+use crate::manifest::Object;
+use crate::registration::Registration;
+use crate::review::Operation;
+use crate::schema::Kind;
+use crate::settings::Settings;
+use crate::state::{MemoryState, StoredObject};
+use kinds::Kinds;
+use overlay::Overlay;
+use stage::{Stage, Write};
+
+/// Who applies the manifests, and how.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// For namespaced objects that state none.
+    pub namespace: String,
+    /// The user's name.
+    pub user: String,
+    /// The user's groups.
+    pub groups: Vec<String>,
+    /// With none, an object that exists is updated and any other is created.
+    pub operation: Option<Operation>,
+    /// Whether to say why each policy matched or did not.
+    pub explains: bool,
+    /// Whether to keep each changed manifest.
+    pub keeps_changes: bool,
+}
+
+impl Default for Scenario {
+    fn default() -> Self {
+        Self {
+            namespace: "default".to_owned(),
+            user: "doorward".to_owned(),
+            groups: Vec::new(),
+            operation: None,
+            explains: false,
+            keeps_changes: false,
+        }
+    }
+}
+
+/// Applies objects one after another. Each that is admitted counts as state for the later ones.
+pub struct Simulator<'e> {
+    engine: &'e Engine,
+    registration: Registration,
+    scenario: Scenario,
+    state: Overlay<'e>,
+    kinds: Kinds,
+    /// Those already told.
+    notes: HashSet<String>,
+}
+
+impl<'e> Simulator<'e> {
+    /// On top of the engine's own source of state.
+    pub fn new(engine: &'e Engine, settings: &Settings, scenario: Scenario) -> Self {
+        Self {
+            engine,
+            registration: Registration::new(engine.policies(), settings, None),
+            scenario,
+            state: Overlay::new(engine.state().map(|source| &**source)),
+            kinds: Kinds::default(),
+            notes: HashSet::new(),
+        }
+    }
+
+    /// With these objects in the cluster as well.
+    #[must_use]
+    pub fn with_state(mut self, objects: MemoryState) -> Self {
+        self.state.start_from(objects);
+        self
+    }
+
+    /// Judges a manifest. An error means that it cannot be made into a request.
+    pub fn apply(&mut self, manifest: &Object<'_>) -> Result<Admission, String> {
+        let (kind, guess) = self.kinds.resolve(manifest, self.engine, &self.state)?;
+        let mut admission = Admission::of(manifest, &kind, &self.scenario.namespace)?;
+        admission.notes.extend(guess);
+        let is_judged = self.engine.rules_about(&kind).next().is_some();
+        let has_pods = template::is_workload(&kind) && template::is_judged(self.engine);
+        let is_kept = self.is_worth_keeping(&kind);
+        if is_judged || has_pods || is_kept || self.scenario.explains {
+            let stored = if is_judged { self.state.existing(&kind, &admission)? } else { None };
+            let write = write(&self.scenario, manifest, &kind, &admission, stored)?;
+            let (is_deletion, stage) = (write.operation == Operation::Delete, self.stage());
+            let result = stage.run(write, manifest.json, &mut admission)?;
+            if let Some(result) = result.as_ref().filter(|_| has_pods) {
+                stage.run_template(&kind, result.root(), &mut admission)?;
+            }
+            match result.filter(|_| is_kept && !admission.is_stopped) {
+                Some(result) => self.state.put(&kind, StoredObject::new(result)),
+                None if is_deletion && !admission.is_stopped => {
+                    self.state.delete(&kind, &admission)
+                }
+                None => {}
+            }
+        }
+        Ok(self.with_new_notes_only(admission))
+    }
+
+    /// Judges an object of the cluster as if it were not there and were created now.
+    pub fn recreate(&mut self, kind: &Kind, stored: &StoredObject) -> Result<Admission, String> {
+        let of = kind.type_name();
+        let (api_version, json) = (of.api_version().into(), stored.json());
+        let manifest = Object { json, api_version, kind: of.kind.into() };
+        let mut admission = Admission::of(&manifest, kind, "")?;
+        let scenario = Scenario { operation: Some(Operation::Create), ..self.scenario.clone() };
+        let write = write(&scenario, &manifest, kind, &admission, None)?;
+        self.state.hide(kind, &admission);
+        let result = self.stage().run(write, json, &mut admission)?;
+        // Otherwise the pods are there to be judged themselves.
+        let judges_templates =
+            self.engine.policies().iter().any(|it| it.origin == Origin::Workloads);
+        if let Some(result) = result.filter(|_| judges_templates) {
+            self.stage().run_template(kind, result.root(), &mut admission)?;
+        }
+        Ok(self.with_new_notes_only(admission))
+    }
+
+    fn stage(&self) -> Stage<'_> {
+        let Scenario { explains, keeps_changes, .. } = self.scenario;
+        let (engine, registration) = (self.engine, &self.registration);
+        Stage {
+            engine,
+            registration,
+            state: Some(&self.state),
+            deadline: None,
+            explains,
+            keeps_changes,
+        }
+    }
+
+    /// Whether a later verdict could depend on an object of this kind.
+    fn is_worth_keeping(&self, kind: &Kind) -> bool {
+        let sees_updates = self.engine.rules_about(kind).any(|(policy, _)| {
+            policy.origin != Origin::Workloads && policy.declaration.knows_updates
+        });
+        self.registration.reads(&kind.resource)
+            || kinds::tells_about_others(kind)
+            || sees_updates && self.engine.judges(kind, Operation::Update)
+    }
+
+    fn with_new_notes_only(&mut self, mut admission: Admission) -> Admission {
+        admission.notes.retain(|note| self.notes.insert(note.clone()));
+        admission
+    }
+}
+
+/// The request that applying a manifest makes.
+fn write<'k>(
+    scenario: &Scenario,
+    manifest: &Object<'_>,
+    kind: &'k Kind,
+    named: &Admission,
+    stored: Option<StoredObject>,
+) -> Result<Write<'k>, String> {
+    let received = |json: Json<'_>| -> Result<Value, String> {
+        let mut object = json.to_tree().ok_or(format!("nested over {MAX_TREE_DEPTH} deep"))?;
+        lifecycle::receive(&mut object, kind, &named.namespace);
+        Ok(object)
+    };
+    let implied = if stored.is_some() { Operation::Update } else { Operation::Create };
+    let operation = scenario.operation.unwrap_or(implied);
+    let mut object = received(manifest.json)?;
+    let old = match stored {
+        _ if operation == Operation::Create => None,
+        Some(stored) => Some(received(stored.json())?),
+        None => {
+            let mut itself = object.clone();
+            lifecycle::begin(&mut itself, kind);
+            lifecycle::store(&mut itself, kind);
+            Some(itself)
+        }
+    };
+    match &old {
+        None => lifecycle::begin(&mut object, kind),
+        Some(old) => lifecycle::inherit(&mut object, old, kind),
+    }
+    let object = Some(object).filter(|_| operation != Operation::Delete);
+    let (user, groups) = (scenario.user.clone(), scenario.groups.clone());
+    Ok(Write { kind, operation, object, old, user, groups })
+}

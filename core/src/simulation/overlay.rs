@@ -1,0 +1,125 @@
+//! The cluster as it would be once the earlier manifests are applied.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use super::Admission;
+use crate::engine::DEFAULT_TIMEOUT;
+use crate::schema::{Kind, TypeName};
+use crate::state::{ClusterState, MemoryState, Query, QueryKey, StateError, StoredObject};
+
+pub(super) struct Overlay<'a> {
+    base: Option<&'a dyn ClusterState>,
+    applied: MemoryState,
+    /// Objects of the base that are deleted.
+    gone: HashSet<QueryKey>,
+    /// The object under audit, which must not conflict with itself.
+    hidden: Option<QueryKey>,
+    /// A live cluster is asked each question once.
+    answers: Mutex<HashMap<QueryKey, Vec<StoredObject>>>,
+}
+
+fn query<'a>(kind: &'a Kind, named: &'a Admission) -> Query<'a> {
+    Query::all(&kind.resource).in_namespace(&named.namespace).named(&named.name)
+}
+
+impl<'a> Overlay<'a> {
+    pub fn new(base: Option<&'a dyn ClusterState>) -> Self {
+        let (applied, gone, answers) = Default::default();
+        Self { base, applied, gone, hidden: None, answers }
+    }
+
+    pub fn start_from(&mut self, objects: MemoryState) {
+        self.applied = objects;
+    }
+
+    pub fn put(&mut self, kind: &Kind, object: StoredObject) {
+        if !object.name().is_empty() {
+            self.applied.insert(kind.resource.group(), kind.resource.kind(), object);
+        }
+    }
+
+    pub fn delete(&mut self, kind: &Kind, named: &Admission) {
+        let resource = &kind.resource;
+        self.applied.remove(resource.group(), resource.kind(), &named.namespace, &named.name);
+        self.gone.insert(query(kind, named).key());
+    }
+
+    pub fn hide(&mut self, kind: &Kind, named: &Admission) {
+        self.hidden = Some(query(kind, named).key());
+    }
+
+    /// The object of this name, if there is one.
+    pub fn existing(&self, kind: &Kind, named: &Admission) -> Result<Option<StoredObject>, String> {
+        let query = query(kind, named);
+        if named.has_generated_name {
+            return Ok(None);
+        }
+        let applied = self.applied.select(&query).pop();
+        let Some(base) =
+            self.base.filter(|_| applied.is_none() && !self.gone.contains(&query.key()))
+        else {
+            return Ok(applied);
+        };
+        let found = base.find(&query, Instant::now() + DEFAULT_TIMEOUT);
+        Ok(found.map_err(|error| format!("cannot read {}: {error}", kind.resource))?.pop())
+    }
+
+    fn over(&self, query: &Query<'_>, mut base: Vec<StoredObject>) -> Vec<StoredObject> {
+        let applied = self.applied.select(query);
+        // A Namespace or a param is there for its own creation's sake too.
+        let hidden = self.hidden.as_ref().filter(|_| query.resource().watched().is_none());
+        if hidden.is_some() || !self.gone.is_empty() || !applied.is_empty() {
+            base.retain(|object| {
+                let (namespace, name) = (object.namespace(), object.name());
+                let itself = Query::all(query.resource()).in_namespace(&namespace).named(&name);
+                let key = itself.key();
+                hidden != Some(&key)
+                    && !self.gone.contains(&key)
+                    && self.applied.select(&itself).is_empty()
+            });
+        }
+        base.extend(applied);
+        base
+    }
+
+    fn answers(&self) -> std::sync::MutexGuard<'_, HashMap<QueryKey, Vec<StoredObject>>> {
+        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl ClusterState for Overlay<'_> {
+    fn find(&self, query: &Query<'_>, deadline: Instant) -> Result<Vec<StoredObject>, StateError> {
+        let found =
+            self.base.map(|base| base.find(query, deadline)).transpose()?.unwrap_or_default();
+        self.answers().insert(query.key(), found.clone());
+        Ok(self.over(query, found))
+    }
+
+    fn find_at_once(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
+        let found = match self.base {
+            Some(base) => {
+                base.find_at_once(query).or_else(|| self.answers().get(&query.key()).cloned())?
+            }
+            None => Vec::new(),
+        };
+        Some(self.over(query, found))
+    }
+
+    fn kind(&self, of: TypeName<'_>, deadline: Instant) -> Result<Option<Kind>, StateError> {
+        let applied = self.applied.kind_at_once(of).flatten();
+        match self.base.filter(|_| applied.as_ref().is_none_or(|kind| kind.is_guessed)) {
+            Some(base) => Ok(base.kind(of, deadline)?.or(applied)),
+            None => Ok(applied),
+        }
+    }
+
+    fn kind_at_once(&self, _: TypeName<'_>) -> Option<Option<Kind>> {
+        None
+    }
+
+    fn is_complete(&self) -> bool {
+        self.base.is_some_and(ClusterState::is_complete)
+    }
+}

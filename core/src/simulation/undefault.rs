@@ -1,0 +1,78 @@
+//! Carrying a mutation over from the object that the policy saw to the manifest as it was written.
+
+use std::collections::HashMap;
+
+use crate::json::{Draft, Json, JsonKind, MAX_TREE_DEPTH, align};
+
+/// `written` with the change from `before` to `after`. Defaults that did not change stay out.
+pub(super) fn carry(written: Json<'_>, before: Json<'_>, after: Json<'_>) -> String {
+    let mut json = String::new();
+    merge(Some(written), Some(before), after, 0)
+        .unwrap_or(Draft::Untouched(written))
+        .write(&mut json);
+    json
+}
+
+/// None for a default that is as it was.
+fn merge<'a>(
+    written: Option<Json<'a>>,
+    before: Option<Json<'a>>,
+    after: Json<'a>,
+    depth: usize,
+) -> Option<Draft<'a>> {
+    let Some(before) = before.filter(|it| it.kind() == after.kind() && depth < MAX_TREE_DEPTH)
+    else {
+        return Some(Draft::Untouched(after));
+    };
+    Some(match after.kind() {
+        _ if before.same_as(after) => return written.map(Draft::Untouched),
+        JsonKind::Object => Draft::Object(members(written, before, after, depth + 1)),
+        JsonKind::List => Draft::List(items(written, before, after, depth + 1)),
+        _ => Draft::Untouched(after),
+    })
+}
+
+fn members<'a>(
+    written: Option<Json<'a>>,
+    before: Json<'a>,
+    after: Json<'a>,
+    depth: usize,
+) -> Vec<(std::borrow::Cow<'a, str>, Draft<'a>)> {
+    let seen: HashMap<_, _> = before.members().collect();
+    let mut new: HashMap<_, _> = after.members().collect();
+    let mut merged = Vec::new();
+    for (name, own) in written.into_iter().flat_map(Json::members) {
+        let value = match (seen.get(&name), new.remove(&name)) {
+            (was, Some(is)) => merge(Some(own), was.copied(), is, depth),
+            // The policy never saw it, as with a null or an empty list.
+            (None, None) => Some(Draft::Untouched(own)),
+            (Some(_), None) => None,
+        };
+        merged.extend(value.map(|value| (name, value)));
+    }
+    for (name, is) in after.members().filter(|(name, _)| new.contains_key(name)) {
+        let value = merge(None, seen.get(&name).copied(), is, depth);
+        merged.extend(value.map(|value| (name, value)));
+    }
+    merged
+}
+
+fn items<'a>(
+    written: Option<Json<'a>>,
+    before: Json<'a>,
+    after: Json<'a>,
+    depth: usize,
+) -> Vec<Draft<'a>> {
+    let own = Vec::from_iter(written.into_iter().flat_map(Json::items));
+    let (seen, new) = (Vec::from_iter(before.items()), Vec::from_iter(after.items()));
+    let own_places = align(&own, &seen);
+    let merged = align(&seen, &new).into_iter().zip(new).filter_map(|(place, is)| {
+        let Some(place) = place else { return Some(Draft::Untouched(is)) };
+        match own_places[place] {
+            Some(own_place) => merge(Some(own[own_place]), Some(seen[place]), is, depth),
+            // Half of an item that the API server adds would be no item.
+            None => Some(Draft::Untouched(is)).filter(|_| !seen[place].same_as(is)),
+        }
+    });
+    merged.collect()
+}

@@ -1,0 +1,78 @@
+//! The setting `workload_warnings`: what the pod policies would say of a workload's pods, told to
+//! whoever applies it.
+
+use super::stage::Stage;
+use super::{Admission, Level, template};
+use crate::engine::Installed;
+use crate::policy::{Context, Declaration, Fault, Phase, Policy, Rule};
+use crate::registration::Registration;
+use crate::review::Operation::{Create, Update};
+use crate::schema::{Kind, TypeName};
+use crate::settings::Settings;
+use crate::state::Resource;
+
+pub(crate) struct Workloads {
+    registration: Registration,
+    has_work: bool,
+}
+
+impl Workloads {
+    pub const NAME: &str = "workloads";
+
+    pub fn new(others: &[Installed], settings: &Settings) -> Self {
+        let enabled = others.iter().filter(|policy| policy.is_enabled);
+        let mut rules =
+            enabled.flat_map(|it| Phase::ALL.map(|at| it.declaration.rules(at))).flatten();
+        let has_work = rules.any(|rule| rule.is_about(template::pod_kind()));
+        Self { registration: Registration::new(others, settings, None), has_work }
+    }
+}
+
+impl Policy for Workloads {
+    fn declare(&self) -> Declaration {
+        let summary = "Warns of what the pod policies would say of a workload's pods";
+        let mut declaration = Declaration::new(Self::NAME, summary);
+        declaration.can_deny = false;
+        let rule = |group, resources: &[&str]| Rule {
+            resources: resources.iter().map(|&resource| resource.to_owned()).collect(),
+            ..Rule::new(group, &["v1"], "", &[Create, Update])
+        };
+        if !self.has_work {
+            return declaration;
+        }
+        if self.registration.has_own_namespace_selector() {
+            declaration = declaration.reads(Resource::namespaces());
+        }
+        declaration
+            .validates(rule("apps", &["deployments", "statefulsets", "daemonsets", "replicasets"]))
+            .validates(rule("batch", &["jobs", "cronjobs"]))
+    }
+
+    fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
+        let (request, lookups) = (context.request(), context.lookups);
+        let Some(workload) = context.object else { return Ok(()) };
+        lookups.before_blocking()?;
+        let of = TypeName { group: request.group(), version: "v1", kind: &request.kind() };
+        let stage = Stage {
+            engine: context.engine,
+            registration: &self.registration,
+            state: lookups.source,
+            deadline: Some(lookups.deadline),
+            explains: false,
+            keeps_changes: false,
+        };
+        let mut pods = Admission::default();
+        let kind = Kind::new(of, request.resource(), true);
+        stage.run_template(&kind, workload, &mut pods).map_err(Fault::failed)?;
+        for finding in pods.findings {
+            let effect = match finding.level {
+                Level::Denial => "would be denied",
+                Level::Warning => "would get a warning",
+                Level::Record | Level::Change => continue,
+            };
+            let (policy, field, message) = (finding.policy, finding.field, finding.message);
+            context.warn(format_args!("its pods {effect} by {policy}: {field}: {message}"));
+        }
+        Ok(())
+    }
+}

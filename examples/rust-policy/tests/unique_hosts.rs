@@ -1,0 +1,15 @@
+//! A policy in Rust is tested with suites too, through the program that holds it.
+
+#[test]
+fn the_suite_passes() {
+    let suite = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/unique-hosts.yaml");
+    let ran = std::process::Command::new(env!("CARGO_BIN_EXE_example-cli"))
+        .args(["test", suite])
+        .output()
+        .unwrap();
+    assert!(
+        ran.status.success(),
+        "{}",
+        String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat())
+    );
+}
