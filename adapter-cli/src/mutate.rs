@@ -91,8 +91,8 @@ fn write_stream(out: &mut impl Write, parts: &[Part]) -> io::Result<()> {
             None => parts.len() > 1 && part.text.trim_start().starts_with('{'),
             Some(_) => part.is_json || !part.is_continued,
         };
-        if before.is_some_and(|it| !it.text.ends_with('\n') && !(is_all_json && part.is_continued))
-        {
+        let may_share_line = is_all_json && part.is_continued;
+        if !may_share_line && before.is_some_and(|it| !it.text.ends_with('\n')) {
             out.write_all(b"\n")?;
         }
         out.write_all(if is_apart { b"---\n" } else { b"" })?;

@@ -4,7 +4,9 @@ mod growth;
 
 use divan::Bencher;
 use doorward_core::{Engine, Settings};
-use doorward_e2e::fixtures::captured;
+use doorward_e2e::fixtures::{captured, list, policy, rule};
+use doorward_e2e::{Folder, in_repository};
+use serde_json::json;
 
 fn main() {
     divan::main();
@@ -29,4 +31,23 @@ fn pod_plain(bencher: Bencher) {
 #[divan::bench(min_time = 1)]
 fn pod_affinity(bencher: Bencher) {
     time(bencher, &engine(""), &captured("pod-create-affinity"), r#""patch":"#);
+}
+
+/// Ten validations, beside this many policies on other kinds.
+#[divan::bench(min_time = 1, args = [0, 1000])]
+fn ten_validations(bencher: Bencher, others: usize) {
+    let others = (0..others).flat_map(|number| {
+        let rules = json!({"resourceRules": [rule("example.test", &format!("kind{number}s"))]});
+        let spec = json!({"matchConstraints": rules, "validations": [{"expression": "object.spec.size < 5"}]});
+        policy(&format!("other-{number}"), spec, json!({}))
+    });
+    let folder = Folder::default();
+    let files = json!([
+        in_repository("benches/peers/ten.yaml"),
+        folder.write("others.json", list(others).to_string())
+    ]);
+    let engine = engine(&json!({"policy_files": files}).to_string());
+    let review = captured("pod-create-plain");
+    assert!(engine.review(review.replace("512Mi", "9Gi").as_bytes()).unwrap().contains("ten: "));
+    time(bencher, &engine, &review, r#""allowed":true}"#);
 }

@@ -24,7 +24,7 @@ pub fn run() {
             started.elapsed().as_secs_f64() * 1e3
         };
         let (cold, warm) = (call(), median((0..WARM_CALLS).map(|_| call())));
-        [cold, warm, process::megabytes(only_child(function.daemon.id()), "VmHWM")]
+        [cold, warm, process::megabytes(only_child(function.daemon.id()), "VmHWM").unwrap()]
     }));
     let [cold, warm, memory] = [0, 1, 2].map(|at| median(samples.iter().map(|sample| sample[at])));
     process::run(&mut Command::new(in_repository("deploy/lambda/build")), "").ok();

@@ -2,19 +2,46 @@
 
 #![forbid(unsafe_code)]
 
+mod ceiling;
+mod commands;
 mod lambda;
+mod overload;
+mod peers;
+mod soak;
+mod workloads;
+mod wrk;
 
 use clap::Parser;
 
+/// `benches/run core` times the core alone
 #[derive(Parser)]
+#[command(bin_name = "benches/run")]
 enum Benchmark {
+    /// The server beside OPA and a server that does nothing. Needs wrk, taskset and two cores
+    Peers(peers::Flags),
+    /// The filter's start and rate, and `check` on many manifests
+    Commands,
     /// The Lambda function's start, memory and zip, under AWS's emulator
     Lambda,
+    /// Good and bad requests with reloads. Fails if a good call does, or if memory grows
+    Soak {
+        #[arg(long, default_value = "10")]
+        minutes: u64,
+    },
+    /// Huge, deep, stalled and idle requests within 256 MB. Needs prlimit and 4,096 open files
+    Overload,
+    #[command(hide = true)]
+    Ceiling(ceiling::Flags),
 }
 
 fn main() {
     match Benchmark::parse() {
+        Benchmark::Peers(flags) => peers::run(&flags),
+        Benchmark::Commands => commands::run(),
         Benchmark::Lambda => lambda::run(),
+        Benchmark::Soak { minutes } => soak::run(minutes),
+        Benchmark::Overload => overload::run(),
+        Benchmark::Ceiling(flags) => ceiling::serve(&flags),
     }
 }
 

@@ -11,8 +11,8 @@ use crate::source::SourceError;
 const MAX_CHARACTERS: usize = 100_000;
 pub(super) const MAX_LEVELS: u16 = 250;
 
-/// The parser takes up to 200 KiB of stack for each level. Only what is used takes memory.
-const STACK_BYTES: usize = 256 << 20;
+/// Several times what the parser takes at the deepest level. Only what is used takes memory.
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 256 << 20 } else { 32 << 20 };
 
 /// Runs `work`, which compiles expressions, on a stack that the deepest one cannot overflow.
 pub(crate) fn with_room_to_parse<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {

@@ -1,0 +1,27 @@
+//! actix-web and OpenSSL reading each body and doing nothing with it: no webhook on them is faster.
+
+use actix_web::{App, HttpResponse, HttpServer, web};
+use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
+
+pub const ANSWER: &str = r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"","allowed":true}}"#;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    address: String,
+    certificate: String,
+    key: String,
+}
+
+pub fn serve(flags: &Flags) {
+    let mut tls = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls()).unwrap();
+    tls.set_certificate_chain_file(&flags.certificate).unwrap();
+    tls.set_private_key_file(&flags.key, SslFiletype::PEM).unwrap();
+    tls.set_read_ahead(true);
+    let answer =
+        async |_: web::Bytes| HttpResponse::Ok().content_type("application/json").body(ANSWER);
+    actix_web::rt::System::new().block_on(async {
+        let server = HttpServer::new(move || App::new().default_service(web::to(answer)));
+        let server = server.workers(1).tcp_nodelay(true).bind_openssl(&flags.address, tls);
+        server.unwrap().run().await.unwrap();
+    });
+}

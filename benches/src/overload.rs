@@ -1,0 +1,117 @@
+//! The worst that clients can send, to a server that may allocate 256 MB.
+
+use std::collections::BTreeMap;
+use std::net::Shutdown;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use doorward_e2e::fixtures::{captured, creation, pod, spread_pod};
+use doorward_e2e::http::{JSON, head};
+use doorward_e2e::in_repository;
+use doorward_e2e::process::{megabytes, program_path};
+use doorward_e2e::server::Server;
+use serde_json::json;
+
+pub fn run() {
+    // The limit on data counts all that is allocated, so it is stricter than a container's.
+    let mut command = Command::new("prlimit");
+    command.arg("--data=256000000").arg(program_path("doorward-server"));
+    command.arg("--policies").arg(in_repository("benches/peers/ten.yaml"));
+    let server = &Server::start_as(
+        command.args(["--workers=2", "--body-timeout=5", "--header-timeout=5"]),
+        "",
+    );
+
+    let with_member = |value: &str| {
+        creation(&spread_pod()).replace("\"spec\"", &format!("\"more\":{value},\"spec\""))
+    };
+    let long = creation(&pod(json!({"a": "x".repeat(30_000_000)})));
+    let wide = with_member(&format!("[{}1]", "1234567,".repeat(3_750_000)));
+    let too_wide = with_member(&format!("[{}1]", "1,".repeat(15_000_000)));
+    let middling = with_member(&format!("[{}1]", "1,".repeat(1_000_000)));
+    let deep = with_member(&("[".repeat(9_990) + &"]".repeat(9_990)));
+    let too_long = " ".repeat(40 << 20);
+
+    let mut idle = Vec::from_iter((0..2000).map(|_| server.connect()));
+    idle.iter_mut()
+        .for_each(|it| assert_eq!(it.post("/mutate", captured("pod-create-plain")).status, 200));
+    println!(
+        "2,000 idle connections: {:.0} MB resident",
+        megabytes(server.daemon.id(), "VmRSS").unwrap()
+    );
+    println!(
+        "| 64 clients at once | Statuses | Slowest refusal | Slowest ordinary review | Peak MB so far |\n|---|---|--:|--:|--:|"
+    );
+    for (name, body) in [
+        ("30 MB in one string", &long),
+        ("30 MB in 3.75 million values", &wide),
+        ("30 MB in 15 million values", &too_wide),
+        ("2 MB in a million values", &middling),
+        ("10,000 deep", &deep),
+        ("40 MB", &too_long),
+    ] {
+        storm(server, name, |_| {
+            server
+                .connect()
+                .send("POST", "/policies/affinity-label-keys", &[JSON], body)
+                .map(|it| it.status)
+        });
+    }
+    storm(server, "Stalled or half closed", |number| {
+        let mut connection = server.connect();
+        connection.write(head("POST", "/mutate", &[JSON], 200_000) + &" ".repeat(100_000))?;
+        if number % 2 == 0 {
+            connection.socket.shutdown(Shutdown::Write)?;
+        }
+        connection.read().map(|it| it.status)
+    });
+    idle.iter_mut().for_each(|it| assert_eq!(it.get("/healthz").status, 200));
+}
+
+/// Runs 64 clients at once, while another keeps sending an ordinary review.
+fn storm(server: &Server, name: &str, client: impl Fn(usize) -> std::io::Result<u16> + Sync) {
+    let (is_over, review, client) =
+        (AtomicBool::new(false), captured("pod-create-affinity"), &client);
+    let timed = |work: &mut dyn FnMut() -> Option<u16>| {
+        let started = Instant::now();
+        (work(), started.elapsed())
+    };
+    thread::scope(|scope| {
+        let ordinary = scope.spawn(|| {
+            let (mut connection, mut slowest) = (server.connect(), Duration::ZERO);
+            loop {
+                let (status, time) =
+                    timed(&mut || Some(connection.post("/mutate", &review).status));
+                assert_eq!(status, Some(200));
+                slowest = slowest.max(time);
+                if is_over.load(Relaxed) {
+                    return slowest;
+                }
+                thread::sleep(Duration::from_millis(2));
+            }
+        });
+        let clients = Vec::from_iter(
+            (0..64).map(|number| scope.spawn(move || timed(&mut || client(number).ok()))),
+        );
+        let results = Vec::from_iter(clients.into_iter().map(|client| client.join()));
+        is_over.store(true, Relaxed);
+        let (mut statuses, mut refusal) = (BTreeMap::new(), Duration::ZERO);
+        for (status, time) in results.into_iter().map(Result::unwrap) {
+            *statuses
+                .entry(status.map_or("closed".to_owned(), |it| it.to_string()))
+                .or_insert(0) += 1;
+            refusal = if status == Some(200) { refusal } else { refusal.max(time) };
+        }
+        let statuses =
+            Vec::from_iter(statuses.iter().map(|(status, count)| format!("{count} × {status}")))
+                .join(", ");
+        let (ordinary, peak) =
+            (ordinary.join().unwrap().as_millis(), megabytes(server.daemon.id(), "VmHWM").unwrap());
+        println!(
+            "| {name} | {statuses} | {} ms | {ordinary} ms | {peak:.0} |",
+            refusal.as_millis()
+        );
+    });
+}

@@ -1,0 +1,170 @@
+//! Doorward, OPA and the ceiling, in turn and each alone on one core.
+
+use std::fs;
+use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_e2e::certificates::Pair;
+use doorward_e2e::http::{self, Connection};
+use doorward_e2e::process::{self, Daemon, free_port, program_path, tool};
+use doorward_e2e::{Folder, in_repository};
+use openssl::ssl::SslConnector;
+use serde_json::Value;
+
+use crate::workloads::{self, Workload};
+use crate::{ceiling, median, wrk};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Only the workloads whose name holds this
+    #[arg(default_value = "")]
+    only: String,
+
+    /// How often each server gets each workload
+    #[arg(long, default_value = "5")]
+    rounds: usize,
+
+    /// For how long
+    #[arg(long, default_value = "3")]
+    seconds: u32,
+}
+
+struct Contender {
+    name: &'static str,
+    daemon: Daemon,
+    port: u16,
+    path: &'static str,
+}
+
+/// Requests a second, p50, p99 and CPU time for a request.
+type Sample = [f64; 4];
+
+pub fn run(flags: &Flags) {
+    let (folder, authority) = (Folder::default(), Pair::authority());
+    let (pair, tls) = (authority.issue(1), http::connector(&authority, None));
+    let keys =
+        [folder.write("tls.crt", pair.certificate_pem()), folder.write("tls.key", pair.key_pem())];
+    println!(
+        "| Workload | Server | Requests/s | p50 µs | p99 µs | CPU µs | Peak MB | × OPA | × ceiling |"
+    );
+    println!("|---|---|--:|--:|--:|--:|--:|--:|--:|");
+    for workload in workloads::all().iter().filter(|it| it.name.contains(&flags.only)) {
+        let contenders = ["Doorward", "OPA", "Ceiling"]
+            .map(|name| Contender::start(name, workload, &keys, &tls));
+        check_answers(workload, &contenders, &tls);
+        let round = |seconds| contenders.each_ref().map(|it| it.measure(workload, seconds));
+        round(1);
+        let rounds = Vec::from_iter((0..flags.rounds).map(|_| round(flags.seconds)));
+        for (place, contender) in contenders.iter().enumerate() {
+            let [rate, p50, p99, cpu] =
+                [0, 1, 2, 3].map(|figure| median(rounds.iter().map(|it| it[place][figure])));
+            // Ratios within a round, so that a slow minute of the machine cancels out.
+            let [to_opa, to_ceiling] =
+                [1, 2].map(|other| median(rounds.iter().map(|it| it[place][0] / it[other][0])));
+            let (name, memory) =
+                (contender.name, process::megabytes(contender.daemon.id(), "VmHWM").unwrap());
+            let label = if place == 0 { workload.name } else { "" };
+            println!(
+                "| {label} | {name} | {rate:.0} | {p50:.0} | {p99:.0} | {cpu:.1} | {memory:.1} | {to_opa:.1} | {to_ceiling:.2} |"
+            );
+        }
+    }
+}
+
+/// The verdict and the patched object.
+fn outcome(contender: &Contender, review: &str, tls: &SslConnector) -> (bool, Option<Value>) {
+    let answer =
+        Connection::open(contender.port, Some(tls)).unwrap().post(contender.path, review).json();
+    let mut request = serde_json::from_str::<Value>(review).unwrap()["request"].take();
+    assert_eq!(answer["response"]["uid"], request["uid"], "{}: {answer}", contender.name);
+    if let Some(patch) = answer["response"]["patch"].as_str() {
+        let patch: json_patch::Patch =
+            serde_json::from_slice(&BASE64_STANDARD.decode(patch).unwrap()).unwrap();
+        json_patch::patch(&mut request["object"], &patch).unwrap();
+    }
+    let is_allowed = answer["response"]["allowed"] == true;
+    (is_allowed, is_allowed.then(|| request["object"].take()))
+}
+
+fn check_answers(
+    workload: &Workload,
+    [doorward, opa, ceiling]: &[Contender; 3],
+    tls: &SslConnector,
+) {
+    let controls = workload.controls.iter().map(|review| (review, false));
+    for (review, is_allowed) in controls.chain([(&workload.review, workload.is_allowed)]) {
+        let ours = outcome(doorward, review, tls);
+        assert_eq!((ours.0, &ours), (is_allowed, &outcome(opa, review, tls)), "{}", workload.name);
+    }
+    assert_eq!(
+        Connection::open(ceiling.port, Some(tls)).unwrap().post("/", &workload.review).body,
+        ceiling::ANSWER
+    );
+}
+
+impl Contender {
+    fn start(
+        name: &'static str,
+        workload: &Workload,
+        [certificate, key]: &[String; 2],
+        tls: &SslConnector,
+    ) -> Self {
+        let (port, peers) = (free_port(), in_repository("benches/peers"));
+        let (address, mut command) = (format!("127.0.0.1:{port}"), Command::new("taskset"));
+        command.args(["-c", "0"]);
+        match name {
+            "Doorward" => command
+                .arg(program_path("doorward-server"))
+                .args(["--listen", &address, "--tls-cert", certificate, "--tls-key", key])
+                .args(
+                    workload
+                        .documents
+                        .iter()
+                        .flat_map(|file| ["--policies".into(), peers.join(file)]),
+                ),
+            "OPA" => command
+                .arg(tool("opa").get_program())
+                .args([
+                    "run",
+                    "--server",
+                    "--skip-version-check",
+                    "--log-level=error",
+                    "--addr",
+                    &address,
+                ])
+                .args(["--tls-cert-file", certificate, "--tls-private-key-file", key])
+                .arg(peers.join(workload.rego)),
+            _ => command.arg(program_path("doorward-bench")).args([
+                "ceiling",
+                &address,
+                certificate,
+                key,
+            ]),
+        };
+        let daemon =
+            Daemon::start(&mut command).started(|| Connection::open(port, Some(tls)).is_ok());
+        Self { name, daemon, port, path: if name == "Doorward" { workload.path } else { "/" } }
+    }
+
+    fn measure(&self, workload: &Workload, seconds: u32) -> Sample {
+        let before = self.cpu_micros();
+        let load = wrk::post(
+            &format!("https://127.0.0.1:{}{}", self.port, self.path),
+            &workload.review,
+            seconds,
+        );
+        [
+            load.per_second,
+            load.p50_micros,
+            load.p99_micros,
+            (self.cpu_micros() - before) / load.requests,
+        ]
+    }
+
+    /// In user space and in the kernel, which counts in ticks of 10 ms.
+    fn cpu_micros(&self) -> f64 {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.daemon.id())).unwrap();
+        let ticks = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
+        ticks.map(|ticks| ticks.parse::<f64>().unwrap() * 1e4).sum()
+    }
+}

@@ -1,0 +1,84 @@
+//! The requests on which the servers are compared.
+
+use doorward_e2e::fixtures::{ANTI_AFFINITY, app, captured, creation};
+use serde_json::{Value, json};
+
+pub struct Workload {
+    pub name: &'static str,
+    /// Doorward's route. The others answer at `/`.
+    pub path: &'static str,
+    pub review: String,
+    /// In `benches/peers`.
+    pub rego: &'static str,
+    pub documents: Option<&'static str>,
+    pub is_allowed: bool,
+    /// Reviews that are not timed, on which the two must agree as well.
+    pub controls: Vec<String>,
+}
+
+pub fn denied_pod() -> String {
+    let mut review: Value = serde_json::from_str(&captured("pod-create-affinity")).unwrap();
+    review["request"]["object"]["metadata"]["annotations"][ANTI_AFFINITY] =
+        "[{\"topologyKey\": ".into();
+    review.to_string()
+}
+
+/// As large as the larger apps of KubeDirector's catalog.
+pub fn large_app() -> String {
+    let ids =
+        |prefix: &'static str, count| (0..count).map(move |number| format!("{prefix}-{number}"));
+    let endpoint = json!({"port": 8080, "urlScheme": "http", "path": "/", "isDashboard": true});
+    let mut app = app("large");
+    let spec = &mut app["spec"];
+    spec["roles"] = ids("role", 8)
+        .map(|id| json!({"id": id, "cardinality": "1+", "persistDirs": ["/data", "/var/log"]}))
+        .collect();
+    spec["services"] = ids("service", 40)
+        .map(|id| json!({"id": id, "label": {"name": id}, "endpoint": endpoint}))
+        .collect();
+    spec["config"] = json!({
+        "selectedRoles": Value::from_iter(ids("role", 8)),
+        "roleServices": Value::from_iter(ids("role", 8).map(|id| json!({"roleID": id, "serviceIDs": Value::from_iter(ids("service", 12))}))),
+    });
+    creation(&app)
+}
+
+pub fn all() -> Vec<Workload> {
+    let pod = captured("pod-create-affinity");
+    let plain = |name, path, review, rego| Workload {
+        name,
+        path,
+        review,
+        rego,
+        documents: None,
+        is_allowed: true,
+        controls: Vec::new(),
+    };
+    // One for each of the ten validations.
+    let breaks = [
+        ("\"image\":\"registry", "\"image\":\"other"),
+        ("storefront:2.14.1", "storefront:latest"),
+        ("\"tier\":", "\"layer\":"),
+        ("\"cpu\":\"250m\",", ""),
+        ("512Mi", "9Gi"),
+        ("\"readOnlyRootFilesystem\"", "\"privileged\""),
+        ("\"enableServiceLinks\"", "\"hostPID\""),
+        ("\"emptyDir\"", "\"hostPath\""),
+        ("\"runAsNonRoot\":true", "\"runAsNonRoot\":false"),
+        ("\"ALL\"", "\"KILL\""),
+    ];
+    vec![
+        plain("plain pod", "/mutate", captured("pod-create-plain"), "affinity.rego"),
+        plain("affinity pod", "/mutate", pod.clone(), "affinity.rego"),
+        Workload { is_allowed: false, ..plain("denial", "/mutate", denied_pod(), "denial.rego") },
+        Workload {
+            controls: vec![large_app().replacen("\"id\":\"role-1\"", "\"id\":\"role-0\"", 1)],
+            ..plain("large app", "/policies/kubedirector-app", large_app(), "app.rego")
+        },
+        Workload {
+            documents: Some("ten.yaml"),
+            controls: breaks.iter().map(|(old, new)| pod.replace(old, new)).collect(),
+            ..plain("ten CEL rules", "/validate", pod, "ten.rego")
+        },
+    ]
+}

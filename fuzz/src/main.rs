@@ -1,0 +1,139 @@
+//! The fuzz targets. `fuzz/run` builds this and names one in `DOORWARD_FUZZ_TARGET`.
+//!
+//! libFuzzer stops at any panic, even one that the engine would catch.
+
+#![no_main]
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_core::internal::{Document, Pieces, Scenario, Simulator, documents, objects, to_yaml};
+use doorward_core::{Engine, Settings};
+use serde_json::{Value, json};
+
+const POD: &str = include_str!("../../tests/reviews/pod-create-affinity.json");
+
+static TARGET: LazyLock<fn(&[u8])> =
+    LazyLock::new(|| match std::env::var("DOORWARD_FUZZ_TARGET").unwrap_or_default().as_str() {
+        "reviews" => review,
+        "annotations" => |input| annotation(&String::from_utf8_lossy(input)),
+        "quantities" => |input| quantity(&String::from_utf8_lossy(input)),
+        "manifests" => manifests,
+        "cel" => |input| expression(&String::from_utf8_lossy(input)),
+        other => panic!("there is no target {other:?}"),
+    });
+
+static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/policies");
+    let policies =
+        json!({"azure-zones": {"region": "eastus"}, "pod-decoration": {"set_defaults": true}});
+    let settings =
+        json!({"policy_files": [examples], "policies": policies, "workload_warnings": true});
+    Settings::from_yaml(&settings.to_string()).unwrap()
+});
+
+static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::builder().build(&SETTINGS).unwrap());
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
+
+fn review(input: &[u8]) {
+    check_answer(&ENGINE, input);
+}
+
+/// The answer is JSON, and its patch applies strictly.
+fn check_answer(engine: &Engine, review: &[u8]) {
+    let Ok(answer) = engine.review(review) else { return };
+    let answer: Value = serde_json::from_str(&answer).unwrap();
+    let Some(patch) = answer["response"]["patch"].as_str() else { return };
+    let patch = BASE64_STANDARD.decode(patch).unwrap();
+    Document::parse(String::from_utf8(patch.clone()).unwrap()).unwrap();
+    // serde_json refuses some JSON that an API server takes.
+    if let (Ok(mut review), Ok(patch)) = (
+        serde_json::from_slice::<Value>(review),
+        serde_json::from_slice::<json_patch::Patch>(&patch),
+    ) {
+        json_patch::patch(&mut review["request"]["object"], &patch).unwrap();
+    }
+}
+
+fn creation(group: &str, version: &str, resource: &str, object: Value) -> String {
+    let resource = json!({"group": group, "version": version, "resource": resource});
+    let request =
+        json!({"uid": "1", "operation": "CREATE", "resource": resource, "object": object});
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+        .to_string()
+}
+
+fn annotation(text: &str) {
+    static BUILT_IN: LazyLock<Engine> =
+        LazyLock::new(|| Engine::builder().build(&Settings::default()).unwrap());
+    let annotations = Value::from_iter(
+        [
+            "podAffinity.requiredDuringSchedulingIgnoredDuringExecution",
+            "podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution",
+            "topologySpreadConstraints",
+        ]
+        .map(|name| (format!("kep-3633-alt.10h.in/{name}"), text)),
+    );
+    let pod = json!({"metadata": {"labels": {"app": "a"}, "annotations": annotations}});
+    check_answer(&BUILT_IN, creation("", "v1", "pods", pod).as_bytes());
+}
+
+/// Through the rules for containers, the defaults, and CEL.
+fn quantity(text: &str) {
+    let resources = json!({"limits": {"memory": text, "hugepages-2Mi": text, "a.test/b": text}, "requests": {"memory": "1Gi", "cpu": text}});
+    let spec = json!({"containers": [{"name": "a", "image": "a", "resources": resources}]});
+    let decoration = json!({"spec": {"template": spec}});
+    review(creation("apps.kusionstack.io", "v1alpha1", "poddecorations", decoration).as_bytes());
+    manifests(
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec})
+            .to_string()
+            .as_bytes(),
+    );
+}
+
+/// Also, what is written as YAML reads back as the same.
+fn manifests(input: &[u8]) {
+    let scenario = Scenario { keeps_changes: true, explains: true, ..Scenario::default() };
+    let mut simulator = Simulator::new(&ENGINE, &SETTINGS, scenario);
+    for piece in Pieces::new(input).map_while(Result::ok) {
+        for document in documents(&piece.text).flatten() {
+            for object in objects(document.root()).into_iter().flatten() {
+                for finding in simulator.apply(&object).map(|it| it.findings).unwrap_or_default() {
+                    assert!(
+                        piece.text.get(document.span_at(object.json, &finding.place)).is_some()
+                    );
+                }
+                let yaml = to_yaml(object.json);
+                if let (false, Some(again)) = (document.is_json(), documents(&yaml).next()) {
+                    assert!(again.unwrap().root().same_as(object.json), "{yaml}");
+                }
+            }
+        }
+    }
+}
+
+/// As both kinds of mutation.
+fn expression(source: &str) {
+    let rules = json!({"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}]});
+    let mutations = json!([
+        {"patchType": "JSONPatch", "jsonPatch": {"expression": "variables.it"}},
+        {"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": "variables.it"}},
+    ]);
+    let spec = json!({
+        "matchConstraints": rules, "failurePolicy": "Ignore", "reinvocationPolicy": "Never",
+        "variables": [{"name": "it", "expression": source}], "mutations": mutations,
+    });
+    let documents = [("", spec), ("Binding", json!({"policyName": "p"}))].map(|(suffix, spec)| {
+        let kind = format!("MutatingAdmissionPolicy{suffix}");
+        json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "p"}, "spec": spec}).to_string()
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, documents.concat()).unwrap();
+    let settings =
+        Settings::from_yaml(&json!({"enable": [], "policy_files": [file.path()]}).to_string());
+    if let Ok(engine) = Engine::builder().build(&settings.unwrap()) {
+        check_answer(&engine, POD.as_bytes());
+    }
+}
