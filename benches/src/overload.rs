@@ -34,9 +34,11 @@ pub fn run() {
     let deep = with_member(&("[".repeat(9_990) + &"]".repeat(9_990)));
     let too_long = " ".repeat(40 << 20);
 
-    let mut idle = Vec::from_iter((0..2000).map(|_| server.connect()));
-    idle.iter_mut()
-        .for_each(|it| assert_eq!(it.post("/mutate", captured("pod-create-plain")).status, 200));
+    let mut idle = Vec::from_iter((0..2000).map(|_| {
+        let mut connection = server.connect();
+        assert_eq!(connection.post("/mutate", captured("pod-create-plain")).status, 200);
+        connection
+    }));
     println!(
         "2,000 idle connections: {:.0} MB resident",
         megabytes(server.daemon.id(), "VmRSS").unwrap()

@@ -71,7 +71,8 @@ fn is_active(character: char) -> bool {
 
 /// Spells out control characters, so that the text stays one harmless line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    let is_plain = text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte));
+    if is_plain || !text.contains(is_active) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len() + 8);
@@ -87,7 +88,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// At most `limit` characters of the text, with an ellipsis if there were more.
 pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(limit) {
+    match (text.len() > limit).then(|| text.char_indices().nth(limit)).flatten() {
         Some((end, _)) => Cow::Owned(format!("{}...", &text[..end])),
         None => Cow::Borrowed(text),
     }

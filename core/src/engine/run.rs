@@ -14,6 +14,9 @@ use crate::review::Request;
 
 /// What an API server does around its calls. A simulation has to do that itself.
 pub(crate) trait Surroundings {
+    /// Whether the decision must hold the final object.
+    fn wants_result(&self) -> bool;
+
     /// Why the policy's webhook would not be called, if it would not.
     fn obstacle(&self, policy: &Installed, at: &Context<'_>) -> Result<Option<&str>, Fault>;
 
@@ -102,7 +105,9 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let policies = self.matching(request, Phase::Mutate);
         for (place, policy) in policies.iter().enumerate() {
             let is_last = place + 1 == policies.len() && policy.origin != Origin::Document;
-            let is_read_later = !is_last || is_validated || self.surroundings.is_some();
+            let is_read_later = !is_last
+                || is_validated
+                || self.surroundings.is_some_and(Surroundings::wants_result);
             outcomes.extend(self.mutate(policy, request, &mut changes, is_read_later));
         }
         // The second pass of an API server: for documents that ask for it, and for the compiled

@@ -8,6 +8,7 @@
 mod align;
 mod convert;
 mod draft;
+mod lex;
 mod scan;
 mod string;
 mod value;

@@ -1,5 +1,7 @@
 //! JSON strings to text and back.
 
+use super::lex::end_of_plain_run;
+
 /// Resolves the escapes in the inside of a scanned string. As in the API server, half a
 /// surrogate pair becomes U+FFFD.
 pub(super) fn unescape(mut rest: &str) -> String {
@@ -32,8 +34,8 @@ pub(super) fn unescape(mut rest: &str) -> String {
 
 /// Appends `text` as a JSON string.
 pub(crate) fn write_string(json: &mut String, text: &str) {
-    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
-        json.push_str(&serde_json::Value::from(text).to_string());
+    if end_of_plain_run(text.as_bytes(), 0) < text.len() {
+        json.push_str(&serde_json::to_string(text).unwrap_or_default());
     } else {
         json.extend(["\"", text, "\""]);
     }

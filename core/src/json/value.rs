@@ -123,7 +123,29 @@ impl<'a> Json<'a> {
 
     /// A member of an object. Of two with one name the later counts, as in the API server.
     pub fn get(self, name: &str) -> Option<Self> {
-        self.named_members().filter(|(key, _)| key.is_string(name)).last().map(|(_, value)| value)
+        let (own, tokens) = (self.token(), &self.document.tokens);
+        let (mut key, mut found) = (self.index + 1, None);
+        // Every policy does little else, so this steps through the tokens by hand.
+        while own.kind == JsonKind::Object && key < own.next as usize {
+            if self.other(key).is_string(name) {
+                found = Some(key + 1);
+            }
+            key = tokens[key + 1].next as usize;
+        }
+        found.map(|value| self.other(value))
+    }
+
+    /// Several members, in one pass.
+    #[inline]
+    pub(crate) fn pick<const N: usize>(self, names: [&str; N]) -> [Option<Self>; N] {
+        let mut found = [None; N];
+        for (key, value) in self.named_members() {
+            let key = key.string();
+            if let Some(place) = names.iter().position(|name| *name == key) {
+                found[place] = Some(value);
+            }
+        }
+        found
     }
 
     /// The value reached through these members in turn.
@@ -211,14 +233,22 @@ impl<'a> Json<'a> {
         })
     }
 
+    #[inline]
     fn string(self) -> Cow<'a, str> {
         let span = self.span();
         let inside = &self.document.text[span.start + 1..span.end - 1];
         if self.token().has_escapes { string::unescape(inside).into() } else { inside.into() }
     }
 
+    #[inline]
     pub(crate) fn is_string(self, text: &str) -> bool {
-        (self.token().has_escapes || self.span().len() == text.len() + 2) && self.string() == text
+        let Token { start, end, has_escapes, .. } = *self.token();
+        if has_escapes {
+            return self.string() == text;
+        }
+        (end - start) as usize == text.len() + 2
+            && &self.document.text.as_bytes()[start as usize + 1..end as usize - 1]
+                == text.as_bytes()
     }
 }
 

@@ -60,20 +60,22 @@ impl<'a> Request<'a> {
         let review_version = version_of(review.0.root()).map_err(ReviewError::NotAReview)?;
         let json = review.0.root().get("request").filter(|json| json.kind() == JsonKind::Object);
         let json = json.ok_or_else(|| refuse("it has no request object"))?;
-        let uid = json.find_str(&["uid"]).filter(|uid| !uid.is_empty());
-        let operation = json.find_str(&["operation"]).unwrap_or_default();
-        let resource = json.get("resource");
-        let part = |name| resource.and_then(|parts| parts.find_str(&[name])).unwrap_or_default();
+        let [uid, operation, resource, subresource, object, old_object] =
+            json.pick(["uid", "operation", "resource", "subResource", "object", "oldObject"]);
+        let text = |value: Option<Json<'a>>| value.and_then(Json::as_str).unwrap_or_default();
+        let [group, version, resource] =
+            resource.map_or([None; 3], |it| it.pick(["group", "version", "resource"])).map(text);
+        let (uid, operation) = (Some(text(uid)).filter(|uid| !uid.is_empty()), text(operation));
         Ok(Self {
             review_version,
             uid: uid.ok_or_else(|| refuse("request.uid must be a string that is not empty"))?,
             operation: Operation::ALL.into_iter().find(|known| known.as_str() == operation),
-            group: part("group"),
-            version: part("version"),
-            resource: part("resource"),
-            subresource: json.find_str(&["subResource"]).unwrap_or_default(),
-            object: json.get("object").filter(|object| !object.is_null()),
-            old_object: json.get("oldObject").filter(|object| !object.is_null()),
+            group,
+            version,
+            resource,
+            subresource: text(subresource),
+            object: object.filter(|object| !object.is_null()),
+            old_object: old_object.filter(|object| !object.is_null()),
             // The review and its request are two levels.
             is_too_deep: review.0.depth() > MAX_OBJECT_DEPTH + 2,
             json,

@@ -8,37 +8,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::engine::{Decision, Outcome, Verdict};
+use crate::json::write_string;
 use crate::path::FieldPath;
 use crate::policy::{Fault, FaultKind};
 use crate::text;
 
 /// An audit annotation lists this many faults or fields of one policy.
 const MAX_RECORDED: usize = 20;
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Answer<'a> {
-    api_version: &'static str,
-    kind: &'static str,
-    response: Response<'a>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Response<'a> {
-    uid: &'a str,
-    allowed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    audit_annotations: BTreeMap<String, String>,
-}
 
 #[derive(Serialize)]
 struct Status<'a> {
@@ -68,25 +44,27 @@ struct Cause {
 impl Decision<'_> {
     /// The AdmissionReview to send, as one line of JSON.
     pub fn response(&self) -> String {
-        let status = self.status();
-        let patch = (status.is_none() && !self.operations.is_empty())
-            .then(|| BASE64_STANDARD.encode(["[", &self.operations, "]"].concat()));
-        let mut json = Vec::with_capacity(256 + patch.as_ref().map_or(0, String::len));
-        let answer = Answer {
-            api_version: self.request.review_version.api_version(),
-            kind: "AdmissionReview",
-            response: Response {
-                uid: self.request.uid(),
-                allowed: status.is_none(),
-                status,
-                patch_type: patch.as_ref().map(|_| "JSONPatch"),
-                patch,
-                warnings: self.warnings(),
-                audit_annotations: self.audit_annotations(),
-            },
-        };
-        serde_json::to_writer(&mut json, &answer).expect("strings and numbers always serialize");
-        String::from_utf8(json).expect("JSON is UTF-8")
+        // Written by hand, because serde would search the fixed text and the patch for escapes.
+        let mut json = String::with_capacity(256 + self.operations.len() * 4 / 3);
+        json.extend([r#"{"apiVersion":""#, self.request.review_version.api_version()]);
+        json.push_str(r#"","kind":"AdmissionReview","response":{"uid":"#);
+        write_string(&mut json, self.request.uid());
+        match self.status() {
+            Some(status) => json.extend([r#","allowed":false,"status":"#, &to_json(&status)]),
+            None if self.operations.is_empty() => json.push_str(r#","allowed":true"#),
+            None => {
+                json.push_str(r#","allowed":true,"patchType":"JSONPatch","patch":""#);
+                json.extend([&BASE64_STANDARD.encode(["[", &self.operations, "]"].concat()), "\""]);
+            }
+        }
+        let (warnings, annotations) = (self.warnings(), self.audit_annotations());
+        if !warnings.is_empty() {
+            json.extend([r#","warnings":"#, &to_json(&warnings)]);
+        }
+        if !annotations.is_empty() {
+            json.extend([r#","auditAnnotations":"#, &to_json(&annotations)]);
+        }
+        json + "}}"
     }
 
     fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = &Outcome<'_>> {
@@ -185,6 +163,10 @@ impl Decision<'_> {
         }
         records.into_iter().map(|(key, list)| (key.to_owned(), json!(list).to_string())).collect()
     }
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("strings and numbers always serialize")
 }
 
 fn recorded(items: &[impl ToString]) -> Vec<String> {

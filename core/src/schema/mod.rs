@@ -68,7 +68,7 @@ impl<'a> Schema<'a> {
 
     fn new(usage: Json<'a>) -> Self {
         let name = usage.get("type").unwrap_or(usage);
-        let name = if name.kind() == JsonKind::String { name.raw().trim_matches('"') } else { "" };
+        let name = if name.kind() == JsonKind::String { unquoted(name) } else { "" };
         let named = name.contains('.').then(|| TYPES.get(name).copied()).flatten();
         Self { usage: Some(usage), definition: named.or(Some(usage)), name }
     }
@@ -114,13 +114,13 @@ impl<'a> Schema<'a> {
     /// The names of a structure's fields.
     pub fn fields(self) -> impl Iterator<Item = &'a str> {
         let members = self.properties().into_iter().flat_map(Json::named_members);
-        members.map(|(name, _)| name.raw().trim_matches('"'))
+        members.map(|(name, _)| unquoted(name))
     }
 
     /// The fields of a structure that have a default, each with it.
     pub fn defaults(self) -> impl Iterator<Item = (&'a str, Json<'a>)> {
         let members = self.properties().into_iter().flat_map(Json::named_members);
-        members.filter_map(|(name, it)| Some((name.raw().trim_matches('"'), it.get("default")?)))
+        members.filter_map(|(name, it)| it.get("default").map(|default| (unquoted(name), default)))
     }
 
     pub fn default_value(self) -> Option<Json<'a>> {
@@ -140,4 +140,9 @@ impl<'a> Schema<'a> {
     pub fn is_atomic(self) -> bool {
         self.says("x-kubernetes-map-type").and_then(Json::as_str).as_deref() == Some("atomic")
     }
+}
+
+/// No name that matters here has an escape.
+fn unquoted(string: Json<'_>) -> &str {
+    &string.raw()[1..string.raw().len() - 1]
 }

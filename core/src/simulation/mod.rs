@@ -98,7 +98,7 @@ impl<'e> Simulator<'e> {
         let is_judged = self.engine.rules_about(&kind).next().is_some();
         let has_pods = template::is_workload(&kind) && template::is_judged(self.engine);
         let is_kept = self.is_worth_keeping(&kind);
-        if is_judged || has_pods || is_kept || self.scenario.explains {
+        if is_judged || is_kept || self.scenario.explains {
             let stored = if is_judged { self.state.existing(&kind, &admission)? } else { None };
             let write = write(&self.scenario, manifest, &kind, &admission, stored)?;
             let (is_deletion, stage) = (write.operation == Operation::Delete, self.stage());
@@ -113,6 +113,8 @@ impl<'e> Simulator<'e> {
                 }
                 None => {}
             }
+        } else if has_pods && self.scenario.operation != Some(Operation::Delete) {
+            self.stage().run_template(&kind, manifest.json, &mut admission)?;
         }
         Ok(self.with_new_notes_only(admission))
     }

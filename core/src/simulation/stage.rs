@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::time::Instant;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Admission, defaults, lifecycle, template, undefault};
@@ -55,7 +56,9 @@ impl Stage<'_> {
         workload: Json<'_>,
         admission: &mut Admission,
     ) -> Result<(), String> {
-        let Some((path, pod)) = template::pod_of(kind, workload) else { return Ok(()) };
+        let Some((path, pod)) = template::pod_of(kind, workload, &admission.namespace) else {
+            return Ok(());
+        };
         self.decide(pod, &RefCell::new(None), Some(&path), admission).map(drop)
     }
 
@@ -67,7 +70,9 @@ impl Stage<'_> {
         admission: &mut Admission,
     ) -> Result<Option<Document<'static>>, String> {
         let Write { kind, operation, .. } = write;
-        let around = Around { registration: self.registration, kind, operation, written };
+        let is_stored = template.is_none();
+        let around =
+            Around { registration: self.registration, kind, operation, written, is_stored };
         let review = Review(Document::parse(write.review()).map_err(|error| error.to_string())?);
         let Self { state, deadline, explains, .. } = *self;
         let call = Call { state, deadline, explains, ..Call::default() };
@@ -84,40 +89,70 @@ impl Stage<'_> {
     }
 }
 
+#[derive(Clone, Copy, Serialize)]
+struct Named<'a> {
+    group: &'a str,
+    version: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Request<'a> {
+    uid: &'a str,
+    kind: Named<'a>,
+    resource: Named<'a>,
+    request_kind: Named<'a>,
+    request_resource: Named<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a Value>,
+    operation: Operation,
+    user_info: Value,
+    object: &'a Option<Value>,
+    old_object: &'a Option<Value>,
+    dry_run: bool,
+    options: Value,
+}
+
 impl Write<'_> {
-    fn review(self) -> String {
-        let of = self.kind.type_name();
-        let kind = json!({"group": of.group, "version": of.version, "kind": of.kind});
-        let plural = self.kind.resource.plural();
-        let resource = json!({"group": of.group, "version": of.version, "resource": plural});
+    fn review(mut self) -> String {
+        let (of, plural) = (self.kind.type_name(), self.kind.resource.plural());
+        let kind =
+            Named { group: of.group, version: of.version, kind: Some(of.kind), resource: None };
+        let resource = Named { kind: None, resource: Some(plural), ..kind };
         let metadata =
             &self.object.as_ref().or(self.old.as_ref()).unwrap_or(&Value::Null)["metadata"];
-        let namespace = if plural == "namespaces" { "name" } else { "namespace" };
-        let mut groups = self.groups;
-        if !groups.iter().any(|group| group == "system:authenticated") {
-            groups.push("system:authenticated".to_owned());
+        if !self.groups.iter().any(|group| group == "system:authenticated") {
+            self.groups.push("system:authenticated".to_owned());
         }
         let options = match self.operation {
             Operation::Update => "UpdateOptions",
             Operation::Delete => "DeleteOptions",
             _ => "CreateOptions",
         };
-        let mut request = json!({
-            "uid": "simulated", "kind": kind, "resource": resource,
-            "requestKind": kind, "requestResource": resource, "operation": self.operation,
-            "userInfo": {"username": self.user, "groups": groups},
-            "dryRun": false, "options": {"kind": options, "apiVersion": "meta.k8s.io/v1"},
+        let request = text_of(&Request {
+            uid: "simulated",
+            kind,
+            resource,
+            request_kind: kind,
+            request_resource: resource,
+            name: metadata.get("name"),
+            namespace: metadata.get(if plural == "namespaces" { "name" } else { "namespace" }),
+            operation: self.operation,
+            user_info: json!({"username": self.user, "groups": self.groups}),
+            object: &self.object,
+            old_object: &self.old,
+            dry_run: false,
+            options: json!({"kind": options, "apiVersion": "meta.k8s.io/v1"}),
         });
-        for (member, source) in [("name", "name"), ("namespace", namespace)] {
-            if let Some(given) = metadata.get(source) {
-                request[member] = given.clone();
-            }
-        }
-        request["object"] = self.object.into();
-        request["oldObject"] = self.old.into();
-        let mut review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"});
-        review["request"] = request;
-        text_of(&review)
+        format!(
+            r#"{{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{request}}}"#
+        )
     }
 }
 
@@ -125,11 +160,16 @@ struct Around<'a> {
     registration: &'a Registration,
     kind: &'a Kind,
     operation: Operation,
+    is_stored: bool,
     /// The manifest, with the mutations so far and no defaults.
     written: &'a RefCell<Option<Document<'static>>>,
 }
 
 impl Surroundings for Around<'_> {
+    fn wants_result(&self) -> bool {
+        self.is_stored
+    }
+
     fn obstacle(&self, policy: &Installed, at: &Context<'_>) -> Result<Option<&str>, Fault> {
         if policy.origin == Origin::Workloads {
             return Ok(Some("here the pods are judged themselves"));
@@ -157,6 +197,6 @@ fn reworked(object: Json<'_>, work: impl FnOnce(&mut Value)) -> Option<Document<
 }
 
 /// Several times as fast as `Display`.
-fn text_of(value: &Value) -> String {
+fn text_of(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }

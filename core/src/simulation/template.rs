@@ -51,7 +51,11 @@ pub(super) fn is_judged(engine: &Engine) -> bool {
 }
 
 /// The template's path, and the creation of a pod from it.
-pub(super) fn pod_of(kind: &Kind, object: Json<'_>) -> Option<(FieldPath, Write<'static>)> {
+pub(super) fn pod_of(
+    kind: &Kind,
+    object: Json<'_>,
+    namespace: &str,
+) -> Option<(FieldPath, Write<'static>)> {
     let (group, name_of_kind, path, owner_kind) = workload(kind)?;
     let template = object.find(path).filter(|it| it.kind() == JsonKind::Object)?;
     // What is wrong with a Deployment's ReplicaSet was said of the Deployment.
@@ -83,7 +87,7 @@ pub(super) fn pod_of(kind: &Kind, object: Json<'_>) -> Option<(FieldPath, Write<
     pod["spec"] = part(&["spec"]).into();
     let spec = object.find(&path[..path.len() - 1])?;
     let controller = mark(&mut pod, name_of_kind, &owner, spec);
-    lifecycle::receive(&mut pod, &POD, &stated("namespace").unwrap_or_default());
+    lifecycle::receive(&mut pod, &POD, namespace);
     lifecycle::begin(&mut pod, &POD);
     let write = Write {
         kind: &POD,

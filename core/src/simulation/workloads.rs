@@ -61,7 +61,7 @@ impl Policy for Workloads {
             explains: false,
             keeps_changes: false,
         };
-        let mut pods = Admission::default();
+        let mut pods = Admission { namespace: request.namespace().into(), ..Admission::default() };
         let kind = Kind::new(of, request.resource(), true);
         stage.run_template(&kind, workload, &mut pods).map_err(Fault::failed)?;
         for finding in pods.findings {
