@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use doorward_core::Json;
 use doorward_core::internal::{
     Document, Kind, NOT_AN_OBJECT, Object, Piece, Pieces, Simulator, Sourced, documents, files_at,
-    objects, read_text,
+    objects, printable, read_text,
 };
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -74,7 +74,7 @@ impl Reader<'_, '_> {
 
     fn file(&mut self, path: &Path, is_found: bool) {
         if is_found && is_chart_template(path) {
-            return self.report.skip_file();
+            return self.report.skip_file(shown(path));
         }
         match File::open(path) {
             Ok(file) => self.stream(shown(path), file, is_found),
@@ -86,7 +86,11 @@ impl Reader<'_, '_> {
         let mut source =
             Source { name, may_be_other: is_found, held: Vec::new(), doubts: Vec::new() };
         self.pieces(&mut source, BufReader::with_capacity(32 << 10, decoded(input)));
-        if source.may_be_other { self.report.skip_file() } else { self.report.count_file() }
+        if source.may_be_other {
+            self.report.skip_file(source.name)
+        } else {
+            self.report.count_file()
+        }
     }
 
     fn pieces(&mut self, source: &mut Source, input: impl BufRead) {
@@ -109,7 +113,9 @@ impl Reader<'_, '_> {
                     Err(error)
                         if source.may_be_other && is_at_template(&piece.text, error.offset) =>
                     {
-                        return;
+                        return self
+                            .report
+                            .note(format!("{}: skipped as a raw template", printable(&name)));
                     }
                     Err(error) => {
                         self.commit(source);
@@ -148,7 +154,7 @@ impl Reader<'_, '_> {
             }
             self.commit(source);
             let applied = match found {
-                Ok(object) if is_local(&object) => continue,
+                Ok(object) if is_local(&object, document) => continue,
                 Ok(object) => self.simulator.apply(&object),
                 Err(_) => Err(NOT_AN_OBJECT.to_owned()),
             };
@@ -183,10 +189,11 @@ fn resembles_object(json: Json<'_>) -> bool {
 }
 
 /// Kustomize keeps such an object, like a function's own configuration, from the cluster.
-fn is_local(object: &Object<'_>) -> bool {
+fn is_local(object: &Object<'_>, document: &Sourced) -> bool {
     let mark =
         object.json.find_str(&["metadata", "annotations", "config.kubernetes.io/local-config"]);
     mark.is_some_and(|mark| mark != "false")
+        && document.root().find_str(&["kind"]).as_deref() == Some("ResourceList")
 }
 
 fn is_chart_template(file: &Path) -> bool {
@@ -197,9 +204,15 @@ fn is_chart_template(file: &Path) -> bool {
     whole.ancestors().any(is_templates) && read_text(file).is_ok_and(|text| text.contains("{{"))
 }
 
-/// Whether a syntax error stands on, or right after, a line with a template's braces.
+/// Whether a syntax error stands on, or right after, a line with a template's braces in the place of
+/// a key or a value. Within quotes they are ordinary text.
 fn is_at_template(text: &str, offset: usize) -> bool {
     let (before, after) = text.split_at(text.floor_char_boundary(offset));
     let end = before.len() + after.find('\n').unwrap_or(after.len());
-    text[..end].lines().rev().take(2).any(|line| line.contains("{{") && line.contains("}}"))
+    let mut openings = text[..end].lines().rev().take(2).filter_map(|line| line.split_once("{{"));
+    openings.any(|(before, _)| {
+        before.trim().is_empty()
+            || before.trim() == "-"
+            || before.ends_with(": ") && !before.contains(['"', '\''])
+    })
 }

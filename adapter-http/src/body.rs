@@ -18,12 +18,15 @@ const LARGE: usize = 256 << 10;
 /// Large bodies cannot take this share of the budget, so ordinary reviews outlast a flood of them.
 const RESERVED_SHARE: usize = 5;
 
+/// A review's index takes up to eight times its size, and never more than this.
+const INDEX_BYTES: usize = 64 << 20;
+
 pub(crate) struct Budget {
     /// Counts the bytes of every body.
     all: Arc<Semaphore>,
     /// Counts those of large bodies again.
     large: Arc<Semaphore>,
-    /// Judging a review takes a multiple of its size, so large ones take turns.
+    /// Counts the memory that judging large bodies may take besides, so that they take turns.
     turns: Arc<Semaphore>,
     time: Duration,
 }
@@ -53,8 +56,8 @@ impl Body {
 impl Budget {
     pub fn new(mib: u16, time: Duration) -> Self {
         let bytes = usize::from(mib) << 20;
-        let [all, large, turns] =
-            [bytes, bytes - bytes / RESERVED_SHARE, 1].map(|n| Arc::new(Semaphore::new(n)));
+        let [all, large, turns] = [bytes, bytes - bytes / RESERVED_SHARE, INDEX_BYTES]
+            .map(|n| Arc::new(Semaphore::new(n)));
         Self { all, large, turns, time }
     }
 
@@ -71,12 +74,8 @@ impl Budget {
     }
 
     pub async fn turn_for(&self, body: &Body) -> Option<OwnedSemaphorePermit> {
-        // Only the few reviews above this size could use much memory.
-        if body.bytes.len() > 16 * LARGE {
-            Arc::clone(&self.turns).acquire_owned().await.ok()
-        } else {
-            None
-        }
+        let bytes = body.is_large().then(|| (8 * body.bytes.len()).min(INDEX_BYTES))?;
+        Arc::clone(&self.turns).acquire_many_owned(bytes as u32).await.ok()
     }
 
     async fn gather(&self, stated: Option<usize>, payload: &mut Payload) -> Result<Body, Refusal> {

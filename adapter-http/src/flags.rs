@@ -62,7 +62,7 @@ pub(crate) struct Flags {
     pub max_connections: u32,
 
     /// Bytes of request bodies held at once; further requests get 429
-    #[arg(long, value_name = "MIB", default_value = "80", value_parser = value_parser!(u16).range(40..), help_heading = "Limits")]
+    #[arg(long, value_name = "MIB", default_value = "48", value_parser = value_parser!(u16).range(40..), help_heading = "Limits")]
     pub max_in_flight_mib: u16,
 
     /// Time for a TLS handshake, and for a request's headers

@@ -54,12 +54,7 @@ pub fn run() {
         ("10,000 deep", &deep),
         ("40 MB", &too_long),
     ] {
-        storm(server, name, |_| {
-            server
-                .connect()
-                .send("POST", "/policies/affinity-label-keys", &[JSON], body)
-                .map(|it| it.status)
-        });
+        storm(server, name, |_| upload(server, body));
     }
     storm(server, "Stalled or half closed", |number| {
         let mut connection = server.connect();
@@ -70,6 +65,21 @@ pub fn run() {
         connection.read().map(|it| it.status)
     });
     idle.iter_mut().for_each(|it| assert_eq!(it.get("/healthz").status, 200));
+}
+
+/// Like an API server, it stops sending once an answer has come.
+fn upload(server: &Server, body: &str) -> std::io::Result<u16> {
+    let mut connection = server.connect();
+    connection.write(head("POST", "/policies/affinity-label-keys", &[JSON], body.len()))?;
+    for chunk in body.as_bytes().chunks(64 << 10) {
+        connection.socket.set_nonblocking(true)?;
+        let is_answered = connection.socket.peek(&mut [0]).is_ok();
+        connection.socket.set_nonblocking(false)?;
+        if is_answered || connection.write(chunk).is_err() {
+            break;
+        }
+    }
+    connection.read().map(|it| it.status)
 }
 
 /// Runs 64 clients at once, while another keeps sending an ordinary review.

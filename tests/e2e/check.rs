@@ -279,3 +279,38 @@ fn the_readmes_first_command_passes_and_completions_name_the_commands() {
     );
     assert_mentions(&doorward(&["completions", "bash"], "").ok(), &["mutate", "--explain"]);
 }
+
+#[test]
+fn nothing_passes_unjudged_without_a_word() {
+    let (folder, latest) = (Folder::default(), pod(json!({})).to_string().replace("web:1", "web"));
+    let check = |input: &str| {
+        doorward(
+            &["check", "-o", "json", "--policies", "examples/policies/no-latest-tag.yaml"],
+            input,
+        )
+    };
+    let local = latest.replace(
+        "\"annotations\":{}",
+        r#""annotations":{"config.kubernetes.io/local-config":"true"}"#,
+    );
+    assert_eq!((check(&local).code, local == latest), (1, false));
+    assert_mentions(
+        &check(&latest.replace("\"v1\"", "\"core/v1\"")).failed(),
+        &["its apiVersion is v1"],
+    );
+    assert_mentions(
+        &report(&check(&latest.replace("\"v1\"", "\"v2\"")))["notes"].to_string(),
+        &["takes other versions"],
+    );
+    let mut owned = deployment(&serde_json::from_str(&latest).unwrap());
+    owned["metadata"]["ownerReferences"] =
+        json!([{"apiVersion": "example.test/v1", "kind": "Deployment"}]);
+    assert_eq!(check(&owned.to_string()).code, 1);
+
+    folder.write("a.yaml", "kind: Pod\nargs: [\"{{ x }}\"]\n  oops: 1\n");
+    assert_mentions(&doorward(&["check", &folder.path("")], "").failed(), &["a.yaml:3"]);
+
+    // That one policy takes the second for an update does not hide it from another.
+    let twice = format!("{}{}", pod(json!({})), pod(json!({ANTI_AFFINITY: "[{"})));
+    assert_eq!(report(&check(&twice))["findings"][0]["policy"], "affinity-label-keys");
+}

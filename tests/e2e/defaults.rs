@@ -34,7 +34,7 @@ fn defaults_are_those_of_a_server_side_dry_run() {
             forget_allocations(&mut object["spec"]);
         }
         let name = format!("{} {}", theirs["kind"], theirs["metadata"]["name"]);
-        for part in ["/spec", "/metadata/labels"] {
+        for part in ["/spec", "/metadata/labels", "/data", "/subjects"] {
             let [theirs, ours] = [&theirs, &ours[0]].map(|it| it.pointer(part));
             assert!(
                 theirs == ours,
@@ -48,7 +48,7 @@ fn defaults_are_those_of_a_server_side_dry_run() {
 
 /// What takes a cluster to know. The test's control plane also has no service accounts.
 fn forget_allocations(spec: &mut Value) {
-    let spec = spec.as_object_mut().unwrap();
+    let Some(spec) = spec.as_object_mut() else { return };
     for name in ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"] {
         spec.remove(name);
     }

@@ -16,6 +16,7 @@ mod mutate;
 mod operation;
 mod routes;
 mod rust_policy;
+mod samples;
 mod scheduling;
 mod schema;
 mod suites;

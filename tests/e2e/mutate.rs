@@ -153,3 +153,14 @@ fn helm_output_is_checked_and_kustomize_runs_us_as_a_function() {
         &["error[affinity-label-keys]"],
     );
 }
+
+#[test]
+fn string_data_does_not_undo_a_mutation_of_a_secret() {
+    let removal = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": "[JSONPatch{op: 'remove', path: '/data/a'}]"}});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule("", "secrets")]}, "mutations": [removal]});
+    let folder = Folder::default();
+    let file = folder.write("p.json", list(policy("p", spec, json!({}))).to_string());
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": "1", "b": "hi"}});
+    let out = doorward(&["mutate", "--policies", &file], secret.to_string()).json();
+    assert_eq!([&out["data"], &out["stringData"]], [&json!({"b": "aGk="}), &Value::Null]);
+}

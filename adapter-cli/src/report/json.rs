@@ -1,4 +1,4 @@
-//! `{"findings": [...], "errors": [...], "summary": {...}}`, with a finding a line.
+//! One JSON object, with a finding a line.
 
 use std::io::{self, Write};
 
@@ -63,10 +63,14 @@ impl Format for Findings {
         }));
         let Summary { files, skipped_files, objects, matched, changed, denied, findings, .. } =
             summary;
+        let (notes, skipped) = (json!(summary.notes), json!(skipped_files));
         let summary = json!({
-            "files": files, "skippedFiles": skipped_files, "objects": objects, "matched": matched,
+            "files": files, "skippedFiles": skipped_files.len(), "objects": objects, "matched": matched,
             "changed": changed, "denied": denied, "findings": findings,
         });
-        writeln!(out, r#","errors":{errors},"summary":{summary}}}"#)
+        writeln!(
+            out,
+            r#","errors":{errors},"notes":{notes},"skipped":{skipped},"summary":{summary}}}"#
+        )
     }
 }

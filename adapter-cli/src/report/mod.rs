@@ -127,7 +127,7 @@ impl Report {
         });
         let entry = Entry { admission, file, findings: findings.collect() };
         self.summary.count(&entry);
-        admission.notes.iter().for_each(|note| self.say(format_args!("note: {note}")));
+        admission.notes.iter().for_each(|note| self.note(note.clone()));
         for line in &admission.explanation {
             let line = format!("{}: {line}", entry.subject());
             if self.is_text { self.write(|_, out| writeln!(out, "{line}")) } else { self.say(line) }
@@ -147,8 +147,13 @@ impl Report {
         self.summary.files += 1;
     }
 
-    pub fn skip_file(&mut self) {
-        self.summary.skipped_files += 1;
+    pub fn skip_file(&mut self, file: String) {
+        self.summary.skipped_files.push(file);
+    }
+
+    pub fn note(&mut self, note: String) {
+        self.say(format_args!("note: {note}"));
+        self.summary.notes.push(note);
     }
 
     pub fn is_empty(&self) -> bool {

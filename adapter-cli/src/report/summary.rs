@@ -7,7 +7,8 @@ use super::Entry;
 #[derive(Clone, Default)]
 pub(super) struct Summary {
     pub files: usize,
-    pub skipped_files: usize,
+    pub skipped_files: Vec<String>,
+    pub notes: Vec<String>,
     pub objects: usize,
     pub matched: usize,
     pub changed: usize,
@@ -40,8 +41,8 @@ impl fmt::Display for Summary {
             f,
             "{objects} read, {matched} matched by a policy, {changed} changed, {denied} denied, {findings}"
         )?;
-        if self.skipped_files > 0 {
-            write!(f, "; {} skipped as no manifests", counted(self.skipped_files, "file"))?;
+        if !self.skipped_files.is_empty() {
+            write!(f, "; {} skipped as no manifests", counted(self.skipped_files.len(), "file"))?;
         }
         if self.errors > 0 {
             write!(f, "; incomplete after {}", counted(self.errors, "error"))?;

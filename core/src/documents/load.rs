@@ -1,12 +1,13 @@
 //! Files of policies and bindings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use super::{Binding, DocumentPolicy, read};
 use crate::cel;
 use crate::manifest::{self, File, Object};
 use crate::policy::{Field, Phase};
+use crate::schema::Kind;
 use crate::settings::SetupError;
 use crate::source::{SourceError, Sourced};
 use crate::text::{self, Position};
@@ -32,6 +33,7 @@ pub(crate) struct Loaded {
 /// Each document with the place where it was written.
 #[derive(Default)]
 struct Gathered {
+    files: HashSet<PathBuf>,
     policies: BTreeMap<String, (DocumentPolicy, String)>,
     /// By name, each with the name of its policy.
     bindings: BTreeMap<(String, Phase), (Binding, String, String)>,
@@ -51,7 +53,14 @@ pub(crate) fn load(paths: &[PathBuf], reserved: &[&str]) -> Result<Loaded, Setup
     cel::with_room_to_parse(gather).map_err(|error| {
         SetupError::new(format_args!("cannot start a thread to compile policies: {error}"))
     })??;
-    Ok(gathered.bind())
+    let is_idle =
+        |path: &&PathBuf| path.is_dir() && !gathered.files.iter().any(|it| it.starts_with(path));
+    let idle = paths
+        .iter()
+        .filter(is_idle)
+        .map(|path| format!("{}: the folder holds no policy", path.display()));
+    let warnings = idle.collect();
+    Ok(gathered.bind(warnings))
 }
 
 impl Gathered {
@@ -62,6 +71,7 @@ impl Gathered {
         object: &Object<'_>,
         reserved: &[&str],
     ) -> Result<(), SourceError> {
+        self.files.insert(file.path.clone());
         let start = document.span_of(object.json).start;
         let (phase, is_binding) =
             kind_of(object).map_err(|problem| SourceError::new(start, problem))?;
@@ -99,8 +109,7 @@ impl Gathered {
         Err(SourceError::new(start, format!("{subject}: {problem}")))
     }
 
-    fn bind(mut self) -> Loaded {
-        let mut warnings = Vec::new();
+    fn bind(mut self, mut warnings: Vec<String>) -> Loaded {
         for ((name, phase), (binding, policy, place)) in self.bindings {
             match self.policies.get_mut(&policy).filter(|(policy, _)| policy.phase == phase) {
                 Some((policy, _)) => policy.bindings.push(binding),
@@ -113,6 +122,20 @@ impl Gathered {
         }
         for (name, (_, place)) in self.policies.iter().filter(|(_, it)| it.0.bindings.is_empty()) {
             warnings.push(format!("{place}: the policy {name} has no binding, so it does nothing"));
+        }
+        for (name, (policy, place)) in &self.policies {
+            for rule in policy.matchings().flat_map(|it| &it.rules).map(|it| &it.rule) {
+                let pairs = rule
+                    .api_groups
+                    .iter()
+                    .flat_map(|group| rule.resources.iter().map(move |it| (group, it)));
+                warnings.extend(pairs.filter_map(|(group, given)| {
+                    let meant = Kind::resource_meant_by(group, given)?;
+                    Some(format!(
+                        "{place}: the policy {name} never matches {given}; the resource is {meant}"
+                    ))
+                }));
+            }
         }
         Loaded {
             policies: self.policies.into_values().map(|(policy, _)| policy).collect(),

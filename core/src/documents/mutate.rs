@@ -69,8 +69,7 @@ fn mutated(
             let part = |name| request.json().find_str(&["kind", name]).unwrap_or_default();
             let of =
                 TypeName { group: &part("group"), version: &part("version"), kind: &part("kind") };
-            let built_in =
-                Schema::built_in(of).or_else(|| Schema::built_in(TypeName { version: "v1", ..of }));
+            let built_in = Schema::built_in(of);
             let needs_definition =
                 built_in.is_none() && patch.members().any(|(name, _)| name != "metadata");
             let definition = if needs_definition { definition(session.context)? } else { None };

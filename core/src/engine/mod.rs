@@ -161,13 +161,17 @@ impl Engine {
         Ok(run.decide(Request::read(review)?))
     }
 
+    /// The enabled policies with a rule on a resource of this kind's name.
+    pub(crate) fn policies_near(&self, kind: &Kind) -> impl Iterator<Item = &Installed> {
+        self.index.candidates(kind.resource.plural()).iter().map(|&place| &self.policies[place])
+    }
+
     /// The enabled policies with a rule on the objects of this kind, each with that rule.
     pub(crate) fn rules_about<'a>(
         &'a self,
         kind: &'a Kind,
     ) -> impl Iterator<Item = (&'a Installed, &'a Rule)> {
-        let candidates = self.index.candidates(kind.resource.plural()).iter();
-        candidates.map(|&place| &self.policies[place]).flat_map(move |policy| {
+        self.policies_near(kind).flat_map(move |policy| {
             let rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
             rules.filter(|rule| rule.is_about(kind)).map(move |rule| (policy, rule))
         })

@@ -33,7 +33,7 @@ fn skip_space(text: &[u8], at: usize) -> Option<(usize, u8)> {
 /// A bit for each quote, backslash and control character.
 #[inline(always)]
 fn marks(chunk: [u8; 16]) -> u32 {
-    let bytes = u8x16::new(chunk);
+    let bytes = u8x16::from_array(chunk);
     // Flipping this bit swaps the quote with the space, so that it follows the control characters.
     let flipped = bytes ^ u8x16::splat(b'"' ^ b' ');
     let is_low = flipped.min(u8x16::splat(b' ')).simd_eq(flipped);

@@ -160,7 +160,7 @@ impl Scanner {
                 }
                 at += 1;
             }
-            if self.tokens.len() >= self.token_limit {
+            if self.tokens.len() + 2 > self.token_limit {
                 return Err((at, Problem::TooLarge));
             }
             self.mark(at, false);

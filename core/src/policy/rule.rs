@@ -60,6 +60,12 @@ impl Rule {
             && self.admits_scope(|| kind.is_namespaced)
     }
 
+    pub(crate) fn is_about_any_version_of(&self, kind: &Kind) -> bool {
+        let (group, plural) = (kind.resource.group(), kind.resource.plural());
+        self.api_versions.iter().any(|version| self.covers(group, version, plural, ""))
+            && self.admits_scope(|| kind.is_namespaced)
+    }
+
     fn covers(&self, group: &str, version: &str, resource: &str, subresource: &str) -> bool {
         let covers = |pattern: &str, given: &str| pattern == "*" || pattern == given;
         let covers_resource = |pattern: &String| {

@@ -69,6 +69,19 @@ impl Kind {
         rows().find(is_it).map(|(_, plural, is_namespaced)| Self::new(of, plural, is_namespaced))
     }
 
+    /// The built-in kind of this name, in whichever group.
+    pub(crate) fn built_in_named(kind: &str) -> Option<TypeName<'static>> {
+        rows().map(|(of, ..)| of).filter(|of| of.kind == kind).last()
+    }
+
+    /// The resource that a rule should name instead of this one, if it names a built-in kind.
+    pub(crate) fn resource_meant_by(group: &str, given: &str) -> Option<&'static str> {
+        let is_meant = |name: &str, plural| name.eq_ignore_ascii_case(given) && given != plural;
+        let mut rows = rows().filter(|(of, ..)| of.group == group);
+        rows.find(|&(of, plural, _)| is_meant(of.kind, plural) || is_meant(plural, plural))
+            .map(|it| it.1)
+    }
+
     pub(crate) fn is_built_in_group(group: &str) -> bool {
         rows().any(|(known, ..)| known.group == group)
     }

@@ -49,8 +49,10 @@ pub(crate) enum ListType<'a> {
 }
 
 impl<'a> Schema<'a> {
+    /// In a version that the table lacks, that of `v1`.
     pub fn built_in(of: TypeName<'_>) -> Option<Self> {
-        TYPES.get(&of.to_string()).map(|&schema| Self::new(schema))
+        let in_version = |version| TYPES.get(&TypeName { version, ..of }.to_string());
+        in_version(of.version).or_else(|| in_version("v1")).map(|&schema| Self::new(schema))
     }
 
     /// The schema that a CustomResourceDefinition gives to one of its versions.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use crate::engine::{DEFAULT_TIMEOUT, Engine, Origin};
 use crate::manifest::Object;
-use crate::policy::Scope;
+use crate::policy::{Phase, Scope};
 use crate::schema::Kind;
 use crate::state::{ClusterState, Resource};
 use crate::text;
@@ -42,6 +42,13 @@ impl Kinds {
             self.0.insert(key, Rc::clone(&kind));
             return Ok((kind, None));
         }
+        // The group of a CRD has a dot.
+        if let Some(meant) = Kind::built_in_named(of.kind).filter(|_| !of.group.contains('.')) {
+            return Err(format!(
+                "there is no kind {of}; its apiVersion is {}",
+                meant.api_version()
+            ));
+        }
         let scope = if kind.is_namespaced { "namespaced" } else { "cluster-scoped" };
         let note = format!(
             "guessed that {of} is the {scope} resource {}; its CRD, in the input or the state, would settle that",
@@ -72,6 +79,22 @@ fn by_policies(manifest: &Object<'_>, guess: Option<Kind>, engine: &Engine) -> K
         is_confirmed.then_some(Kind { is_guessed: false, ..kind })
     });
     confirmed.unwrap_or_else(|| Kind::guess(of, is_namespaced))
+}
+
+/// A note for each document that a cluster would show the object to, converted to another version.
+pub(super) fn other_versions<'a>(
+    kind: &'a Kind,
+    engine: &'a Engine,
+) -> impl Iterator<Item = String> {
+    let missed = engine.policies_near(kind).filter(|policy| {
+        let mut rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
+        !rules.clone().any(|rule| rule.is_about(kind))
+            && rules.any(|rule| rule.is_about_any_version_of(kind))
+    });
+    missed.map(|policy| {
+        let of = text::printable(&kind.type_name().to_string()).into_owned();
+        format!("{}: {of} is not judged, because the policy takes other versions and only a cluster can convert", policy.name)
+    })
 }
 
 /// Whether its objects bear on the requests for other objects, whatever the policies are.

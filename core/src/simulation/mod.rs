@@ -18,7 +18,7 @@ pub use admission::{Admission, Finding, Level};
 pub(crate) use workloads::Workloads;
 
 use crate::engine::{Engine, Origin};
-use crate::json::{Json, MAX_TREE_DEPTH};
+use crate::json::{Document, Json, MAX_TREE_DEPTH};
 use crate::manifest::Object;
 use crate::registration::Registration;
 use crate::review::Operation;
@@ -94,20 +94,40 @@ impl<'e> Simulator<'e> {
     pub fn apply(&mut self, manifest: &Object<'_>) -> Result<Admission, String> {
         let (kind, guess) = self.kinds.resolve(manifest, self.engine, &self.state)?;
         let mut admission = Admission::of(manifest, &kind, &self.scenario.namespace)?;
-        admission.notes.extend(guess);
+        admission.notes.extend(guess.into_iter().chain(kinds::other_versions(&kind, self.engine)));
         let is_judged = self.engine.rules_about(&kind).next().is_some();
         let has_pods = template::is_workload(&kind) && template::is_judged(self.engine);
         let is_kept = self.is_worth_keeping(&kind);
         if is_judged || is_kept || self.scenario.explains {
             let stored = if is_judged { self.state.existing(&kind, &admission)? } else { None };
-            let write = write(&self.scenario, manifest, &kind, &admission, stored)?;
+            let is_repeated =
+                self.scenario.operation.is_none() && self.state.is_from_input(&kind, &admission);
+            if is_repeated && is_judged {
+                // It may be another environment's copy, which is created there.
+                let write = write(&self.scenario, manifest, &kind, &admission, None)?;
+                Stage { skips_updaters: true, ..self.stage() }.run(
+                    write,
+                    manifest.json,
+                    &mut admission,
+                )?;
+            }
+            let changed = admission.changed.take();
+            let json = changed.as_ref().map_or(manifest.json, Document::root);
+            let write = write(
+                &self.scenario,
+                &Object { json, ..manifest.clone() },
+                &kind,
+                &admission,
+                stored,
+            )?;
             let (is_deletion, stage) = (write.operation == Operation::Delete, self.stage());
-            let result = stage.run(write, manifest.json, &mut admission)?;
+            let result = stage.run(write, json, &mut admission)?;
+            admission.changed = admission.changed.or(changed);
             if let Some(result) = result.as_ref().filter(|_| has_pods) {
                 stage.run_template(&kind, result.root(), &mut admission)?;
             }
             match result.filter(|_| is_kept && !admission.is_stopped) {
-                Some(result) => self.state.put(&kind, StoredObject::new(result)),
+                Some(result) => self.state.put(&kind, &admission, StoredObject::new(result)),
                 None if is_deletion && !admission.is_stopped => {
                     self.state.delete(&kind, &admission)
                 }
@@ -148,6 +168,7 @@ impl<'e> Simulator<'e> {
             deadline: None,
             explains,
             keeps_changes,
+            skips_updaters: false,
         }
     }
 

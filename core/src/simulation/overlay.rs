@@ -12,6 +12,7 @@ use crate::state::{ClusterState, MemoryState, Query, QueryKey, StateError, Store
 pub(super) struct Overlay<'a> {
     base: Option<&'a dyn ClusterState>,
     applied: MemoryState,
+    from_input: HashSet<QueryKey>,
     /// Objects of the base that are deleted.
     gone: HashSet<QueryKey>,
     /// The object under audit, which must not conflict with itself.
@@ -26,16 +27,21 @@ fn query<'a>(kind: &'a Kind, named: &'a Admission) -> Query<'a> {
 
 impl<'a> Overlay<'a> {
     pub fn new(base: Option<&'a dyn ClusterState>) -> Self {
-        let (applied, gone, answers) = Default::default();
-        Self { base, applied, gone, hidden: None, answers }
+        let (applied, from_input, gone, answers) = Default::default();
+        Self { base, applied, from_input, gone, hidden: None, answers }
     }
 
     pub fn start_from(&mut self, objects: MemoryState) {
         self.applied = objects;
     }
 
-    pub fn put(&mut self, kind: &Kind, object: StoredObject) {
-        if !object.name().is_empty() {
+    pub fn is_from_input(&self, kind: &Kind, named: &Admission) -> bool {
+        !named.has_generated_name && self.from_input.contains(&query(kind, named).key())
+    }
+
+    pub fn put(&mut self, kind: &Kind, named: &Admission, object: StoredObject) {
+        if !named.has_generated_name {
+            self.from_input.insert(query(kind, named).key());
             self.applied.insert(kind.resource.group(), kind.resource.kind(), object);
         }
     }

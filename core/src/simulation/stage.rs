@@ -10,7 +10,7 @@ use super::{Admission, defaults, lifecycle, template, undefault};
 use crate::engine::{Call, Engine, Installed, Origin, Surroundings};
 use crate::json::{Document, Json};
 use crate::path::FieldPath;
-use crate::policy::{Context, Fault};
+use crate::policy::{Context, Fault, Rule};
 use crate::registration::Registration;
 use crate::review::{Operation, Review};
 use crate::schema::Kind;
@@ -33,6 +33,8 @@ pub(super) struct Stage<'a> {
     pub deadline: Option<Instant>,
     pub explains: bool,
     pub keeps_changes: bool,
+    /// Whether to leave out the policies that will judge the same object as an update.
+    pub skips_updaters: bool,
 }
 
 impl Stage<'_> {
@@ -71,8 +73,7 @@ impl Stage<'_> {
     ) -> Result<Option<Document<'static>>, String> {
         let Write { kind, operation, .. } = write;
         let is_stored = template.is_none();
-        let around =
-            Around { registration: self.registration, kind, operation, written, is_stored };
+        let around = Around { stage: self, kind, operation, written, is_stored };
         let review = Review(Document::parse(write.review()).map_err(|error| error.to_string())?);
         let Self { state, deadline, explains, .. } = *self;
         let call = Call { state, deadline, explains, ..Call::default() };
@@ -157,7 +158,7 @@ impl Write<'_> {
 }
 
 struct Around<'a> {
-    registration: &'a Registration,
+    stage: &'a Stage<'a>,
     kind: &'a Kind,
     operation: Operation,
     is_stored: bool,
@@ -174,7 +175,14 @@ impl Surroundings for Around<'_> {
         if policy.origin == Origin::Workloads {
             return Ok(Some("here the pods are judged themselves"));
         }
-        self.registration.obstacle(policy, at)
+        let mut rules = self.stage.engine.rules_about(self.kind);
+        let judges_update = |(it, rule): (&Installed, &Rule)| {
+            it.name == policy.name && rule.operations.contains(&Operation::Update)
+        };
+        if self.stage.skips_updaters && rules.any(judges_update) {
+            return Ok(Some("the object came before, so it is judged as an update"));
+        }
+        self.stage.registration.obstacle(policy, at)
     }
 
     fn after_mutation(&self, before: Json<'_>, after: Json<'_>) -> Option<Document<'static>> {

@@ -61,8 +61,12 @@ pub(super) fn pod_of(
     // What is wrong with a Deployment's ReplicaSet was said of the Deployment.
     let mut owners =
         object.find(&["metadata", "ownerReferences"]).into_iter().flat_map(Json::items);
-    if owners.any(|it| matches!(it.find_str(&["kind"]).as_deref(), Some("Deployment" | "CronJob")))
-    {
+    let parents =
+        if owner_kind == "Job" { ["batch/v1", "CronJob"] } else { ["apps/v1", "Deployment"] };
+    let is_parent = |it: Json<'_>| {
+        ["apiVersion", "kind"].map(|name| it.find_str(&[name]).unwrap_or_default()) == parents
+    };
+    if matches!(name_of_kind, "ReplicaSet" | "Job") && owners.any(is_parent) {
         return None;
     }
     let stated = |member| object.find_str(&["metadata", member]);

@@ -3,9 +3,21 @@
 use std::collections::HashMap;
 
 use crate::json::{Draft, Json, JsonKind, MAX_TREE_DEPTH, align};
+use crate::policy::Edits;
 
 /// `written` with the change from `before` to `after`. Defaults that did not change stay out.
 pub(super) fn carry(written: Json<'_>, before: Json<'_>, after: Json<'_>) -> String {
+    // A Secret's `stringData` would override what a mutation does to the `data` made from it.
+    if written.get("stringData").is_some()
+        && before.get("stringData").is_none()
+        && !before.same_at(after, &["data"])
+    {
+        let mut edits = Edits::new(Some(written));
+        edits.remove(["stringData"]);
+        if let Ok(encoded) = edits.set(["data"], before.get("data")).and_then(|()| edits.object()) {
+            return carry(encoded.root(), before, after);
+        }
+    }
     let mut json = String::new();
     merge(Some(written), Some(before), after, 0)
         .unwrap_or(Draft::Untouched(written))

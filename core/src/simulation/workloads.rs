@@ -60,6 +60,7 @@ impl Policy for Workloads {
             deadline: Some(lookups.deadline),
             explains: false,
             keeps_changes: false,
+            skips_updaters: false,
         };
         let mut pods = Admission { namespace: request.namespace().into(), ..Admission::default() };
         let kind = Kind::new(of, request.resource(), true);

@@ -129,6 +129,13 @@ fn a_policy_or_a_binding_without_the_other_is_a_warning() {
 }
 
 #[test]
+fn a_kind_in_the_place_of_a_resource_and_an_empty_folder_are_warnings() {
+    let engine = load(&denying("false").replace("[pods]", "[Pod, pods/status]"), "").unwrap();
+    assert!(matches!(engine.warnings(), [only] if only.ends_with("the resource is pods")));
+    assert!(load("# nothing", "").unwrap().warnings()[0].ends_with("the folder holds no policy"));
+}
+
+#[test]
 fn the_deepest_expression_that_loads_runs_on_a_small_stack() {
     let chain = |count: usize| {
         let variables = (1..count)

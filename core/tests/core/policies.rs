@@ -147,7 +147,8 @@ fn a_budget_has_one_target_and_one_amount() {
 #[test]
 fn budgets_conflict_when_the_same_keys_can_all_be_met() {
     let own = review(&selecting("it", &[("app", "In", &["a", "b"])]), &Value::Null);
-    let cases: [(&[(&str, &str, &[&str])], _, _); 6] = [
+    type Requirements<'a> = &'a [(&'a str, &'a str, &'a [&'a str])];
+    let cases: [(Requirements<'_>, _, _); 6] = [
         (&[("app", "In", &["b", "c"])], 422, 0),
         (&[("app", "Exists", &[])], 422, 0),
         (&[("app", "In", &["b"]), ("app", "NotIn", &["b"])], 200, 0),

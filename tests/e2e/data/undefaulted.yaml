@@ -110,3 +110,17 @@ items:
 - {apiVersion: v1, kind: Service, metadata: {name: balanced}, spec: {ports: *ports, type: LoadBalancer}}
 - {apiVersion: v1, kind: Service, metadata: {name: outside}, spec: {ports: *ports, externalIPs: [192.0.2.1]}}
 - {apiVersion: v1, kind: Service, metadata: {name: alias}, spec: {type: ExternalName, externalName: a.test}}
+- {apiVersion: v1, kind: ResourceQuota, metadata: {name: a}, spec: {hard: {cpu: 4, memory: 0.5Gi}, scopes: []}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: null}}
+- {apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: b}}
+- {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1e9}}}}
+- apiVersion: networking.k8s.io/v1
+  kind: Ingress
+  metadata: {name: a}
+  spec: {tls: [], defaultBackend: {service: {name: a, port: {number: 80}}}}
+- {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}, spec: {egress: [{ports: [{port: 53}]}]}}
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata: {name: a}
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: a}
+  subjects: [{kind: User, name: a}, {kind: ServiceAccount, name: a}]

@@ -21,17 +21,10 @@ const NEVER_ZERO: &str = "chapAuthDiscovery chapAuthSession failureThreshold gen
 const MAY_BE_EMPTY: [&str; 4] =
     ["storageClassName", "runtimeClassName", "volumeAttributesClassName", "apiGroup"];
 
-/// Fills in the defaults of Pods, workloads and Services, and tidies the metadata of any object.
+/// Fills in the defaults of Pods, workloads and Services. Other built-in kinds get some of theirs,
+/// and lose what decoding drops. A custom object only has its metadata tidied.
 pub(super) fn fill(object: &mut Value, of: TypeName<'_>) {
     match (of.group, of.kind) {
-        ("", "Pod" | "Service")
-        | ("apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
-        | ("batch", "Job" | "CronJob") => {
-            return walk(
-                object,
-                Schema::built_in(TypeName { version: "v1", ..of }).unwrap_or_default(),
-            );
-        }
         ("", "Namespace") => {
             let metadata = child(object, "metadata");
             if let Some(name) = metadata.get("name").cloned() {
@@ -41,7 +34,11 @@ pub(super) fn fill(object: &mut Value, of: TypeName<'_>) {
         ("", "Secret") => encode_secret(object),
         _ => {}
     }
-    walk(child(object, "metadata"), Schema::metadata());
+    // In a CRD, nulls and empty values are a schema's content.
+    match Schema::built_in(of).filter(|_| of.kind != "CustomResourceDefinition") {
+        Some(schema) => walk(object, schema),
+        None => walk(child(object, "metadata"), Schema::metadata()),
+    }
 }
 
 fn walk(value: &mut Value, schema: Schema<'_>) {

@@ -84,6 +84,18 @@ pub(super) fn apply(type_name: &str, value: &mut Value) {
             numbers(value, &[("successfulJobsHistoryLimit", 3), ("failedJobsHistoryLimit", 1)]);
             put(value, "suspend", || false.into());
         }
+        "NetworkPolicySpec" => {
+            let types = if value["egress"].is_null() {
+                json!(["Ingress"])
+            } else {
+                json!(["Ingress", "Egress"])
+            };
+            put(value, "policyTypes", || types);
+        }
+        "NetworkPolicyPort" => text(value, &[("protocol", "TCP")]),
+        "Subject" if type_name.starts_with("rbac") && value["kind"] != "ServiceAccount" => {
+            text(value, &[("apiGroup", "rbac.authorization.k8s.io")]);
+        }
         "ServiceSpec" => service(value),
         "ServicePort" => {
             let port = value["port"].clone();
