@@ -4,7 +4,7 @@
 
 #![no_main]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -12,7 +12,13 @@ use doorward_core::internal::{Document, Pieces, Scenario, Simulator, documents, 
 use doorward_core::{Engine, Settings};
 use serde_json::{Value, json};
 
-const POD: &str = include_str!("../../tests/reviews/pod-create-affinity.json");
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+static POD: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    std::fs::read(in_repository("tests/reviews/pod-create-affinity.json")).unwrap()
+});
 
 static TARGET: LazyLock<fn(&[u8])> =
     LazyLock::new(|| match std::env::var("DOORWARD_FUZZ_TARGET").unwrap_or_default().as_str() {
@@ -25,7 +31,7 @@ static TARGET: LazyLock<fn(&[u8])> =
     });
 
 static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
-    let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/policies");
+    let examples = in_repository("examples/policies");
     let policies =
         json!({"azure-zones": {"region": "eastus"}, "pod-decoration": {"set_defaults": true}});
     let settings =
@@ -134,6 +140,6 @@ fn expression(source: &str) {
     let settings =
         Settings::from_yaml(&json!({"enable": [], "policy_files": [file.path()]}).to_string());
     if let Ok(engine) = Engine::builder().build(&settings.unwrap()) {
-        check_answer(&engine, POD.as_bytes());
+        check_answer(&engine, &POD);
     }
 }

@@ -314,3 +314,11 @@ fn nothing_passes_unjudged_without_a_word() {
     let twice = format!("{}{}", pod(json!({})), pod(json!({ANTI_AFFINITY: "[{"})));
     assert_eq!(report(&check(&twice))["findings"][0]["policy"], "affinity-label-keys");
 }
+
+#[test]
+fn a_policy_that_finds_no_params_has_not_matched() {
+    let arguments = ["check", "--explain", "--policies", "examples/policies/required-labels.yaml"];
+    let ran = doorward(&arguments, object("apps/v1", "Deployment", "a", json!({})).to_string());
+    assert_mentions(&ran.err, &["note: required-labels: there is no param"]);
+    assert_mentions(&ran.ok(), &["required-labels: not matched: the binding", " 0 matched"]);
+}

@@ -38,6 +38,18 @@ fn samples() -> Vec<String> {
 fn check_gives_the_clusters_verdict() {
     let Some(plane) = ControlPlane::start(&[]) else { return };
     install_definitions(&plane);
+    // Before 1.21 the API server does not set it.
+    plane
+        .kubectl(
+            &[
+                "label",
+                "--overwrite",
+                "namespace/kube-system",
+                "kubernetes.io/metadata.name=kube-system",
+            ],
+            "",
+        )
+        .ok();
     let server = Server::start("", &["--kubeconfig", &plane.least_privileged_kubeconfig(&[])]);
     plane.register(&server);
     let mut denials = 0;

@@ -19,7 +19,10 @@ impl Decision<'_> {
     }
 
     fn explain(&self, policy: &Installed, only: Option<Phase>) -> String {
-        let outcomes = self.outcomes.iter().filter(|it| it.policy.name == policy.name);
+        let outcomes = self
+            .outcomes
+            .iter()
+            .filter(|it| it.policy.name == policy.name && !it.findings.is_passed_over);
         let results =
             Vec::from_iter(outcomes.map(|it| format!("{}: {}", it.phase, it.verdict.as_str())));
         let passed_over = self.passed_over.iter().find(|(it, _)| it.name == policy.name);
@@ -28,7 +31,7 @@ impl Decision<'_> {
         rules.dedup();
         let request = &self.request;
         match (passed_over, rules.iter().find(|rule| rule.matches(request))) {
-            (Some((_, reason)), _) if results.len() < 2 => format!("not matched: {reason}"),
+            (Some((_, reason)), _) if results.is_empty() => format!("not matched: {reason}"),
             (_, Some(rule)) => format!("matched by its rule on {rule}; {}", results.join(", ")),
             _ if rules.is_empty() => match only {
                 Some(phase) => format!("not matched: it has no rule to {phase}"),

@@ -208,7 +208,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let Some(reason) = report.passed_over.into_inner() else { return Some(findings) };
         self.passed_over.borrow_mut().extend(self.call.explains.then_some((policy, reason)));
         // That the user is warned may be why it did not apply.
-        Some(findings).filter(|findings| !findings.caveats.is_empty())
+        Some(Findings { is_passed_over: true, ..findings }).filter(|it| !it.caveats.is_empty())
     }
 
     /// Why nothing ran, where silence would be taken for approval.

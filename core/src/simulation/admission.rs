@@ -96,7 +96,7 @@ impl Admission {
     pub(super) fn add(&mut self, decision: &Decision<'_>, template: Option<&FieldPath>) {
         let mut seen = HashSet::new();
         for outcome in &decision.outcomes {
-            self.is_matched = true;
+            self.is_matched |= !outcome.findings.is_passed_over;
             self.is_changed |= template.is_none() && outcome.verdict == Verdict::Mutated;
             self.is_stopped |= template.is_none() && outcome.verdict == Verdict::Denied;
             let policy = &outcome.policy.name;

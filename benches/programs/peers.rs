@@ -134,7 +134,7 @@ impl Contender {
                 ])
                 .args(["--tls-cert-file", certificate, "--tls-private-key-file", key])
                 .arg(peers.join(workload.rego)),
-            _ => command.arg(program_path("doorward-bench")).args([
+            _ => command.arg(std::env::current_exe().unwrap()).args([
                 "ceiling",
                 &address,
                 certificate,

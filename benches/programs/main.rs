@@ -35,7 +35,8 @@ enum Benchmark {
 }
 
 fn main() {
-    match Benchmark::parse() {
+    // cargo adds this flag.
+    match Benchmark::parse_from(std::env::args().filter(|argument| argument != "--bench")) {
         Benchmark::Peers(flags) => peers::run(&flags),
         Benchmark::Commands => commands::run(),
         Benchmark::Lambda => lambda::run(),
