@@ -18,15 +18,16 @@ const LARGE: usize = 256 << 10;
 /// Large bodies cannot take this share of the budget, so ordinary reviews outlast a flood of them.
 const RESERVED_SHARE: usize = 5;
 
-/// A review's index takes up to eight times its size, and never more than this.
-const INDEX_BYTES: usize = 64 << 20;
+/// Large bodies are judged together up to this size. A review's index can take eight times its size,
+/// so a larger one is judged alone.
+const JUDGED_BYTES: usize = 1 << 20;
 
 pub(crate) struct Budget {
     /// Counts the bytes of every body.
     all: Arc<Semaphore>,
     /// Counts those of large bodies again.
     large: Arc<Semaphore>,
-    /// Counts the memory that judging large bodies may take besides, so that they take turns.
+    /// Counts those of the large bodies that are being judged.
     turns: Arc<Semaphore>,
     time: Duration,
 }
@@ -56,7 +57,7 @@ impl Body {
 impl Budget {
     pub fn new(mib: u16, time: Duration) -> Self {
         let bytes = usize::from(mib) << 20;
-        let [all, large, turns] = [bytes, bytes - bytes / RESERVED_SHARE, INDEX_BYTES]
+        let [all, large, turns] = [bytes, bytes - bytes / RESERVED_SHARE, JUDGED_BYTES]
             .map(|n| Arc::new(Semaphore::new(n)));
         Self { all, large, turns, time }
     }
@@ -74,7 +75,7 @@ impl Budget {
     }
 
     pub async fn turn_for(&self, body: &Body) -> Option<OwnedSemaphorePermit> {
-        let bytes = body.is_large().then(|| (8 * body.bytes.len()).min(INDEX_BYTES))?;
+        let bytes = body.is_large().then(|| body.bytes.len().min(JUDGED_BYTES))?;
         Arc::clone(&self.turns).acquire_many_owned(bytes as u32).await.ok()
     }
 

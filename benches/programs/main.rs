@@ -28,7 +28,7 @@ enum Benchmark {
         #[arg(long, default_value = "10")]
         minutes: u64,
     },
-    /// Huge, deep, stalled and idle requests within 256 MB. Needs prlimit and 4,096 open files
+    /// Huge, deep, stalled and idle requests. Fails at 256 MB. Needs 4,096 open files
     Overload,
     #[command(hide = true)]
     Ceiling(ceiling::Flags),

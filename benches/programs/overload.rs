@@ -1,8 +1,7 @@
-//! The worst that clients can send, to a server that may allocate 256 MB.
+//! The worst that clients can send, and the memory that it takes.
 
 use std::collections::BTreeMap;
 use std::net::Shutdown;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,14 +9,14 @@ use std::time::{Duration, Instant};
 use doorward_e2e::fixtures::{captured, creation, pod, spread_pod};
 use doorward_e2e::http::{JSON, head};
 use doorward_e2e::in_repository;
-use doorward_e2e::process::{megabytes, program_path};
+use doorward_e2e::process::{megabytes, program};
 use doorward_e2e::server::Server;
 use serde_json::json;
 
 pub fn run() {
-    // The limit on data counts all that is allocated, so it is stricter than a container's.
-    let mut command = Command::new("prlimit");
-    command.arg("--data=256000000").arg(program_path("doorward-server"));
+    let mut command = program("doorward-server");
+    // As in the image.
+    command.env("MIMALLOC_PURGE_DELAY", "0");
     command.arg("--policies").arg(in_repository("benches/peers/ten.yaml"));
     let server = &Server::start_as(
         command.args(["--workers=2", "--body-timeout=5", "--header-timeout=5"]),
@@ -65,6 +64,7 @@ pub fn run() {
         connection.read().map(|it| it.status)
     });
     idle.iter_mut().for_each(|it| assert_eq!(it.get("/healthz").status, 200));
+    assert!(megabytes(server.daemon.id(), "VmHWM").unwrap() < 256.0, "it would not fit in 256 MB");
 }
 
 /// Like an API server, it stops sending once an answer has come.

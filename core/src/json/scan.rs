@@ -59,6 +59,7 @@ pub(crate) enum Problem {
     TooLarge,
 }
 
+const HUGE_BYTES: usize = 1 << 20;
 const NO_PARENT: u32 = u32::MAX;
 
 /// A problem, and the offset at which it shows.
@@ -87,7 +88,11 @@ pub(crate) struct Scanner {
 
 impl Scanner {
     pub fn new(expected_bytes: usize, token_limit: usize) -> Self {
-        let tokens = Vec::with_capacity((expected_bytes / 8).min(4096));
+        // Growing a large index would hold it twice, and allocators keep middling blocks for the
+        // thread that freed them. One huge block goes back whole, and its unused part costs nothing.
+        let is_huge = expected_bytes > HUGE_BYTES && token_limit < usize::MAX;
+        let room = if is_huge { token_limit } else { (expected_bytes / 8).min(4096) };
+        let tokens = Vec::with_capacity(room);
         Self {
             tokens,
             token_limit,
