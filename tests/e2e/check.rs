@@ -317,8 +317,10 @@ fn nothing_passes_unjudged_without_a_word() {
 
 #[test]
 fn a_policy_that_finds_no_params_has_not_matched() {
-    let arguments = ["check", "--explain", "--policies", "examples/policies/required-labels.yaml"];
-    let ran = doorward(&arguments, object("apps/v1", "Deployment", "a", json!({})).to_string());
+    let mut command = program("doorward");
+    command.env("DOORWARD__ENABLE", "[]").args(["check", "--explain", "--policies"]);
+    command.arg(doorward_e2e::in_repository("examples/policies/required-labels.yaml"));
+    let ran = run(&mut command, deployment(&pod(json!({}))).to_string());
     assert_mentions(&ran.err, &["note: required-labels: there is no param"]);
     assert_mentions(&ran.ok(), &["required-labels: not matched: the binding", " 0 matched"]);
 }
