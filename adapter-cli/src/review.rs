@@ -63,8 +63,8 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
                 decision.response()
             }),
             Ok(None) => break (count == 0).then(|| ReviewError::Empty.to_string()),
-            Err(StreamError::Review(ReviewError::TooLarge)) => {
-                break Some(format!("{}: {}", reviews.position(), ReviewError::TooLarge));
+            Err(StreamError::Review(error @ (ReviewError::TooLarge | ReviewError::NoMemory))) => {
+                break Some(format!("{}: {error}", reviews.position()));
             }
             Err(error) => break Some(error.to_string()),
         };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use actix_web::HttpRequest;
 use actix_web::dev::Payload;
 use actix_web::http::header::CONTENT_LENGTH;
-use actix_web::web::{Bytes, BytesMut};
+use actix_web::web::Bytes;
 use doorward_core::ReviewError;
 use doorward_core::internal::{MAX_REVIEW_BYTES, Refusal};
 use futures_util::StreamExt;
@@ -80,12 +80,13 @@ impl Budget {
     }
 
     async fn gather(&self, stated: Option<usize>, payload: &mut Payload) -> Result<Body, Refusal> {
-        let mut share = Share::default();
+        let (mut share, no_memory) = (Share::default(), |_| ReviewError::NoMemory);
         // A large body is refused before it is sent. A small one pays only for what has come, so
         // that stalled requests hold nothing.
         let booked = stated.filter(|&length| length > LARGE).unwrap_or(0);
         self.grow(&mut share, booked)?;
-        let mut gathered = BytesMut::with_capacity(booked);
+        let mut gathered = Vec::new();
+        gathered.try_reserve_exact(booked).map_err(no_memory)?;
         while let Some(chunk) = payload.next().await {
             let chunk = chunk.map_err(|error| {
                 Refusal::Unreadable(format!("the body cannot be read: {error}"))
@@ -94,9 +95,10 @@ impl Budget {
             if stated == Some(chunk.len()) {
                 return Ok(Body { bytes: chunk, _share: share });
             }
+            gathered.try_reserve(chunk.len()).map_err(no_memory)?;
             gathered.extend_from_slice(&chunk);
         }
-        Ok(Body { bytes: gathered.freeze(), _share: share })
+        Ok(Body { bytes: gathered.into(), _share: share })
     }
 
     fn grow(&self, share: &mut Share, length: usize) -> Result<(), Refusal> {

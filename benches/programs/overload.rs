@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use doorward_e2e::fixtures::{captured, creation, pod, spread_pod};
 use doorward_e2e::http::{JSON, head};
 use doorward_e2e::in_repository;
-use doorward_e2e::process::{megabytes, program};
+use doorward_e2e::process::{capped, megabytes};
 use doorward_e2e::server::Server;
 use serde_json::json;
 
 pub fn run() {
-    let mut command = program("doorward-server");
+    let mut command = capped("doorward-server", 256);
     // As in the image.
     command.env("MIMALLOC_PURGE_DELAY", "0");
     command.arg("--policies").arg(in_repository("benches/peers/ten.yaml"));

@@ -24,7 +24,10 @@ impl Position {
     /// The position reached from this one by reading `text`.
     #[must_use]
     pub fn after(self, text: &[u8]) -> Self {
-        let characters = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
+        let characters = |bytes: &[u8]| match bytes.is_ascii() {
+            true => bytes.len(),
+            false => bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80).count(),
+        };
         match memchr::memrchr(b'\n', text) {
             None => Self { line: self.line, column: self.column + characters(text) },
             Some(last) => Self {

@@ -28,6 +28,20 @@ fn the_largest_review_of_a_valid_cluster_passes_and_a_larger_one_does_not() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_review_that_does_not_fit_in_memory_is_told_to_retry() {
+    let mut capped = doorward_e2e::process::capped("doorward-server", 64);
+    let server = Server::start_as(capped.arg("--workers=1"), "");
+    // Its index alone would take 61 MiB.
+    let wide = format!("\"wide\":[{}1],\"spec\"", "1,".repeat(4_000_000));
+    let response =
+        server.connect().post("/mutate", creation(&spread_pod()).replace("\"spec\"", &wide));
+    assert_eq!(response.status, 429);
+    assert_mentions(&response.body, &["not enough memory"]);
+    assert_eq!(server.connect().post("/mutate", creation(&spread_pod())).status, 200);
+}
+
 #[test]
 fn any_depth_gets_an_answer() {
     let server = Server::start("", &[]);

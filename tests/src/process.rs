@@ -54,7 +54,18 @@ pub fn program_path(name: &str) -> PathBuf {
 }
 
 pub fn program(name: &str) -> Command {
-    let mut command = Command::new(program_path(name));
+    without_settings(Command::new(program_path(name)))
+}
+
+/// One of ours that cannot allocate more than this, whether or not it would touch the memory.
+pub fn capped(name: &str, mib: usize) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"ulimit -d {} && exec "$0" "$@""#, mib << 10)]);
+    shell.arg(program_path(name));
+    without_settings(shell)
+}
+
+fn without_settings(mut command: Command) -> Command {
     for (variable, _) in env::vars().filter(|(variable, _)| variable.starts_with("DOORWARD")) {
         command.env_remove(variable);
     }

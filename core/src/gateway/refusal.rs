@@ -7,7 +7,7 @@ use crate::review::ReviewError;
 /// Why a request gets an HTTP error.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    /// 400, or 413.
+    /// 400, 413, or 429 for want of memory.
     #[error(transparent)]
     Review(#[from] ReviewError),
     /// 400: the transport could not get at the body.
@@ -47,13 +47,13 @@ impl Refusal {
     pub fn status(&self) -> u16 {
         match self {
             Self::Review(ReviewError::TooLarge) => 413,
+            Self::Overloaded | Self::Review(ReviewError::NoMemory) => 429,
             Self::Review(_) | Self::Unreadable(_) => 400,
             Self::NoToken | Self::NoClientCertificate => 401,
             Self::UnknownPath(_) => 404,
             Self::WrongMethod(_) => 405,
             Self::TooSlow => 408,
             Self::WrongContentType => 415,
-            Self::Overloaded => 429,
             Self::ShuttingDown => 503,
         }
     }
@@ -63,7 +63,7 @@ impl Refusal {
         match self {
             Self::NoToken => Some(("www-authenticate", "Bearer")),
             Self::WrongMethod(method) => Some(("allow", method)),
-            Self::Overloaded | Self::ShuttingDown => Some(("retry-after", "1")),
+            _ if matches!(self.status(), 429 | 503) => Some(("retry-after", "1")),
             _ => None,
         }
     }

@@ -1,110 +1,126 @@
 //! Where one string, number or word of a JSON text ends.
 
+use std::hint::cold_path;
+
 use wide::u8x16;
 
 use super::scan::Stop;
 use super::{JsonKind, Problem};
 
-/// How far a string was scanned when the text ended.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct CutString {
-    start: usize,
-    at: usize,
-    has_escapes: bool,
-}
+const BLOCK: usize = u64::BITS as usize;
 
 /// The next byte that is not white space, behind its offset.
 #[inline(always)]
-pub(super) fn peek(text: &[u8], at: usize) -> Result<(usize, u8), Stop> {
-    match text.get(at) {
-        Some(&byte) if byte > b' ' => Ok((at, byte)),
-        _ => skip_space(text, at).ok_or((at, Problem::CutShort)),
-    }
-}
-
-/// An API server sends none.
-#[cold]
-fn skip_space(text: &[u8], at: usize) -> Option<(usize, u8)> {
-    (at..)
-        .zip(text[at..].iter().copied())
-        .find(|(_, byte)| !matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
-}
-
-/// A bit for each quote, backslash and control character.
-#[inline(always)]
-fn marks(chunk: [u8; 16]) -> u32 {
-    let bytes = u8x16::from_array(chunk);
-    // Flipping this bit swaps the quote with the space, so that it follows the control characters.
-    let flipped = bytes ^ u8x16::splat(b'"' ^ b' ');
-    let is_low = flipped.min(u8x16::splat(b' ')).simd_eq(flipped);
-    (is_low | bytes.simd_eq(u8x16::splat(b'\\'))).to_bitmask()
-}
-
-/// The end of a string of under 32 bytes with no escape, which most are. It takes no loop.
-#[inline(always)]
-pub(super) fn short_string_end(text: &[u8], start: usize) -> Option<usize> {
-    let window: &[u8; 32] = text.get(start + 1..start + 33)?.first_chunk()?;
-    let length = (marks(*window.first_chunk()?) | marks(*window.last_chunk()?) << 16)
-        .trailing_zeros() as usize;
-    (window.get(length) == Some(&b'"')).then_some(start + length + 2)
-}
-
-/// The end of any string, and whether it has escapes.
-#[inline(never)]
-pub(super) fn string_end(
-    text: &[u8],
-    start: usize,
-    cut: &mut Option<CutString>,
-) -> Result<(usize, bool), Stop> {
-    let resumed = cut.filter(|cut| cut.start == start);
-    let (mut at, mut has_escapes) =
-        resumed.map_or((start + 1, false), |cut| (cut.at, cut.has_escapes));
-    let problem = loop {
-        at = end_of_plain_run(text, at);
+pub(super) fn peek(text: &[u8], mut at: usize) -> Result<(usize, u8), Stop> {
+    loop {
         match text.get(at) {
-            Some(b'"') => return Ok((at + 1, has_escapes)),
-            Some(b'\\') => match escape_length(&text[at..]) {
-                Ok(length) => (at, has_escapes) = (at + length, true),
-                Err(problem) => break problem,
-            },
-            Some(_) => break Problem::OpenString,
-            None => break Problem::CutShort,
+            Some(&byte) if byte > b' ' => return Ok((at, byte)),
+            _ => cold_path(),
         }
-    };
-    *cut = Some(CutString { start, at, has_escapes });
-    Err((at, problem))
+        match text.get(at) {
+            Some(b' ' | b'\n' | b'\r' | b'\t') => at += 1,
+            Some(&byte) => return Ok((at, byte)),
+            None => return Err((at, Problem::CutShort)),
+        }
+    }
 }
 
-/// The offset of the first quote, backslash or control character from `at` on, or the text's end.
+/// The offset of `byte`, which must come next.
 #[inline(always)]
-pub(super) fn end_of_plain_run(text: &[u8], mut at: usize) -> usize {
-    while let Some(&chunk) = text.get(at..).and_then(<[u8]>::first_chunk) {
-        if let found @ 1.. = marks(chunk) {
-            return at + found.trailing_zeros() as usize;
-        }
-        at += 16;
+pub(super) fn expect(byte: u8, text: &[u8], at: usize, or: Problem) -> Result<usize, Stop> {
+    if text.get(at) == Some(&byte) {
+        return Ok(at);
     }
-    at + text[at..]
-        .iter()
-        .take_while(|&&byte| byte >= b' ' && byte != b'"' && byte != b'\\')
-        .count()
+    cold_path();
+    let (at, found) = peek(text, at)?;
+    if found == byte { Ok(at) } else { Err((at, or)) }
+}
+
+/// Finds quotes, backslashes and control characters, a block at a time. Most strings are short, so
+/// one look at a block serves several.
+pub(super) struct Marks {
+    block: usize,
+    /// A bit for each mark from the offset `block` on.
+    bits: u64,
+}
+
+impl Default for Marks {
+    /// Its block lies behind every text.
+    fn default() -> Self {
+        Self { block: usize::MAX / 2, bits: 0 }
+    }
+}
+
+impl Marks {
+    /// The offset of the first mark from `at` on, or the text's end.
+    #[inline(always)]
+    pub fn next(&mut self, text: &[u8], mut at: usize) -> usize {
+        if let passed @ ..BLOCK = at.wrapping_sub(self.block) {
+            if let ahead @ 1.. = self.bits >> passed {
+                return at + ahead.trailing_zeros() as usize;
+            }
+            at = self.block + BLOCK;
+        }
+        while let Some(block) = text.get(at..).and_then(<[u8]>::first_chunk) {
+            *self = Self { block: at, bits: marks_in(block) };
+            if self.bits != 0 {
+                return at + self.bits.trailing_zeros() as usize;
+            }
+            at += BLOCK;
+        }
+        while text.get(at).is_some_and(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+            at += 1;
+        }
+        at
+    }
+
+    /// The end of the string that `at` lies in, and whether it has escapes from there on.
+    #[inline(always)]
+    pub fn string_end(&mut self, text: &[u8], at: usize) -> Result<(usize, bool), Stop> {
+        let mut at = self.next(text, at);
+        if text.get(at) == Some(&b'"') {
+            return Ok((at + 1, false));
+        }
+        cold_path();
+        loop {
+            match text.get(at) {
+                Some(b'"') => return Ok((at + 1, true)),
+                Some(b'\\') => at += escape_length(&text[at..]).map_err(|it| (at, it))?,
+                Some(_) => return Err((at, Problem::OpenString)),
+                None => return Err((at, Problem::CutShort)),
+            }
+            at = self.next(text, at);
+        }
+    }
+}
+
+#[inline(always)]
+fn marks_in(block: &[u8; BLOCK]) -> u64 {
+    block.as_chunks().0.iter().rfold(0, |later, &chunk| {
+        let bytes = u8x16::from_array(chunk);
+        // Flipping this bit swaps the quote with the space, next to the control characters.
+        let flipped = bytes ^ u8x16::splat(b'"' ^ b' ');
+        let is_low = flipped.min(u8x16::splat(b' ')).simd_eq(flipped);
+        later << 16 | u64::from((is_low | bytes.simd_eq(u8x16::splat(b'\\'))).to_bitmask())
+    })
 }
 
 /// The kind and the length of the number, boolean or null that begins `text`.
+#[inline(always)]
 pub(super) fn literal(text: &[u8], is_all: bool) -> Result<(JsonKind, usize), Problem> {
-    let (word, kind): (&[u8], _) = match text.first() {
-        Some(b'-' | b'0'..=b'9') => return Ok((JsonKind::Number, number_length(text, is_all)?)),
-        Some(b't') => (b"true", JsonKind::Bool),
-        Some(b'f') => (b"false", JsonKind::Bool),
-        _ => (b"null", JsonKind::Null),
-    };
-    match word.iter().zip(text).all(|(expected, given)| expected == given) {
-        true if text.len() >= word.len() => Ok((kind, word.len())),
-        true => Err(Problem::CutShort),
-        false => Err(Problem::NoValue),
+    match text {
+        [b'-' | b'0'..=b'9', ..] => Ok((JsonKind::Number, number_length(text, is_all)?)),
+        _ if text.starts_with(b"true") => Ok((JsonKind::Bool, 4)),
+        _ if text.starts_with(b"false") => Ok((JsonKind::Bool, 5)),
+        _ if text.starts_with(b"null") => Ok((JsonKind::Null, 4)),
+        _ if ["true", "false", "null"].iter().any(|word| word.as_bytes().starts_with(text)) => {
+            Err(Problem::CutShort)
+        }
+        _ => Err(Problem::NoValue),
     }
 }
 
+#[inline(always)]
 fn escape_length(escape: &[u8]) -> Result<usize, Problem> {
     match *escape.get(1).ok_or(Problem::CutShort)? {
         b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Ok(2),
@@ -115,6 +131,7 @@ fn escape_length(escape: &[u8]) -> Result<usize, Problem> {
     }
 }
 
+#[inline(always)]
 fn number_length(text: &[u8], is_all: bool) -> Result<usize, Problem> {
     let after_digits =
         |from: usize| match text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count() {

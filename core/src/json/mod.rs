@@ -30,7 +30,6 @@ use scan::Token;
 pub struct Document<'a> {
     text: Cow<'a, str>,
     tokens: Vec<Token>,
-    depth: usize,
 }
 
 impl<'a> Document<'a> {
@@ -47,8 +46,52 @@ impl<'a> Document<'a> {
         Json::at(self, 0)
     }
 
-    /// Lists and objects nest at most this deep.
-    pub(crate) fn depth(&self) -> usize {
-        self.depth
+    /// Whether lists and objects nest deeper than this.
+    pub(crate) fn is_deeper_than(&self, levels: usize) -> bool {
+        // The ends of the containers around a token.
+        let mut around = Vec::new();
+        self.tokens.len() > levels
+            && (0..).zip(&self.tokens).any(|(index, token)| {
+                while around.pop_if(|end| *end <= index).is_some() {}
+                if matches!(token.kind, JsonKind::List | JsonKind::Object) {
+                    around.push(token.next);
+                }
+                around.len() > levels
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn depth_counts_containers_and_not_their_siblings() {
+        for (text, depth) in
+            [("[]", 1), ("[[],[1],[2,3]]", 2), (r#"{"a":[[1]],"b":[{"c":{}}]}"#, 4)]
+        {
+            let document = Document::parse(text).unwrap();
+            assert!(
+                document.is_deeper_than(depth - 1) && !document.is_deeper_than(depth),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_text_in_parts_gets_the_index_of_the_whole() {
+        let long = "a".repeat(150);
+        let text =
+            format!(r#"{{"{long}" : ["\u00e9{long}\"", {{ }}, 1.5], "b\n": "{long}", "c": null}}"#);
+        let whole = format!("{:?}", Document::parse(text.as_str()).unwrap());
+        for step in [1, 7, 64, 100] {
+            let mut scanner = Scanner::new(0, usize::MAX);
+            for end in (0..text.len()).step_by(step) {
+                let stop = scanner.scan(&text.as_bytes()[..end], false).unwrap_err();
+                assert_eq!(stop.problem, Problem::CutShort);
+            }
+            assert_eq!(scanner.scan(text.as_bytes(), false), Ok(text.len()));
+            assert_eq!(format!("{:?}", scanner.into_document(text.as_str().into())), whole);
+        }
     }
 }

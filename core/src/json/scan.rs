@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::lex::{CutString, literal, peek, short_string_end, string_end};
+use super::lex::{Marks, expect, literal, peek};
 use super::{Document, JsonKind};
 
 /// One value or member name, in the order of the text.
@@ -57,9 +57,16 @@ pub(crate) enum Problem {
     NotUtf8,
     #[error("the text holds too many values")]
     TooLarge,
+    #[error("there is not enough memory to read the text")]
+    NoMemory,
 }
 
-const HUGE_BYTES: usize = 1 << 20;
+/// The tokens of a name and its value.
+const MEMBER: usize = 2;
+
+/// The tokens of a longer text are counted first, since an index is held twice while it grows.
+const GUESSED_BYTES: usize = 32 << 10;
+
 const NO_PARENT: u32 = u32::MAX;
 
 /// A problem, and the offset at which it shows.
@@ -70,7 +77,6 @@ pub(super) type Stop = (usize, Problem);
 struct Checkpoint {
     at: usize,
     is_after_value: bool,
-    tokens: usize,
 }
 
 #[derive(Debug)]
@@ -79,26 +85,17 @@ pub(crate) struct Scanner {
     token_limit: usize,
     /// The innermost open container.
     open: u32,
-    depth: usize,
-    deepest: usize,
     checkpoint: Checkpoint,
-    /// So that a long string that arrives in parts is scanned once.
-    cut_string: Option<CutString>,
+    /// How far a string was read when the text ended, so that each part of it is not a new start.
+    cut_string: Option<usize>,
 }
 
 impl Scanner {
     pub fn new(expected_bytes: usize, token_limit: usize) -> Self {
-        // Growing a large index would hold it twice, and allocators keep middling blocks for the
-        // thread that freed them. One huge block goes back whole, and its unused part costs nothing.
-        let is_huge = expected_bytes > HUGE_BYTES && token_limit < usize::MAX;
-        let room = if is_huge { token_limit } else { (expected_bytes / 8).min(4096) };
-        let tokens = Vec::with_capacity(room);
         Self {
-            tokens,
+            tokens: Vec::with_capacity(expected_bytes.min(GUESSED_BYTES) / 8),
             token_limit,
             open: NO_PARENT,
-            depth: 0,
-            deepest: 0,
             checkpoint: Checkpoint::default(),
             cut_string: None,
         }
@@ -106,6 +103,12 @@ impl Scanner {
 
     /// Scans a text that must hold one value and nothing more.
     pub fn scan_whole(&mut self, text: &[u8]) -> Result<(), SyntaxError> {
+        if text.len() > GUESSED_BYTES {
+            // Every token but the first follows one of these.
+            let before = b",:[{".map(|byte| memchr::memchr_iter(byte, text).count());
+            let reserved = self.make_room(before.iter().sum::<usize>() + MEMBER);
+            reserved.map_err(|problem| SyntaxError { offset: 0, problem })?;
+        }
         match peek(text, self.scan(text, true)?) {
             Ok((offset, _)) => Err(SyntaxError { offset, problem: Problem::Trailing }),
             Err(_) => Ok(()),
@@ -127,12 +130,12 @@ impl Scanner {
 
     /// Joins the index to the text that was scanned.
     pub fn into_document(self, text: Cow<'_, str>) -> Document<'_> {
-        Document { text, tokens: self.tokens, depth: self.deepest }
+        Document { text, tokens: self.tokens }
     }
 
     /// Like [`Self::into_document`], for bytes not yet known to be UTF-8.
     pub fn into_checked_document(self, text: &[u8]) -> Result<Document<'_>, SyntaxError> {
-        match str::from_utf8(text) {
+        match simdutf8::compat::from_utf8(text) {
             Ok(text) => Ok(self.into_document(Cow::Borrowed(text))),
             Err(error) => {
                 Err(SyntaxError { offset: error.valid_up_to(), problem: Problem::NotUtf8 })
@@ -140,47 +143,69 @@ impl Scanner {
         }
     }
 
-    /// Each turn reads what follows a value up to a comma, and then one item or member.
     #[inline(never)]
     fn run(&mut self, text: &[u8], is_all: bool) -> Result<usize, Stop> {
-        let Checkpoint { mut at, mut is_after_value, tokens } = self.checkpoint;
-        self.tokens.truncate(tokens);
-        let mut closer = self.closer();
+        if let Some(at) = self.cut_string.take() {
+            let ended = Marks::default().string_end(text, at);
+            ended.inspect_err(|&(reached, _)| self.cut_string = Some(reached))?;
+        }
+        let mut checkpoint = self.checkpoint;
+        let ended = self.values(text, is_all, &mut checkpoint);
+        self.checkpoint = checkpoint;
+        // A member's name is read again with its value.
+        ended.inspect_err(|_| _ = self.tokens.pop_if(|it| it.start as usize >= checkpoint.at))
+    }
+
+    /// Each turn reads what follows a value up to a comma, and then one item or member.
+    #[inline(always)]
+    fn values(&mut self, text: &[u8], is_all: bool, last: &mut Checkpoint) -> Result<usize, Stop> {
+        let Checkpoint { mut at, mut is_after_value } = *last;
+        let (mut closer, mut marks, mut room) = (self.closer(), Marks::default(), self.room());
         loop {
             while is_after_value {
                 if self.open == NO_PARENT {
                     return Ok(at);
                 }
                 let byte;
-                (at, byte) = peek(text, at).inspect_err(|_| self.mark(at, true))?;
+                (at, byte) =
+                    peek(text, at).inspect_err(|_| *last = Checkpoint { at, is_after_value })?;
                 if byte == b',' {
                     is_after_value = false;
                 } else if byte == closer {
                     closer = self.close(at + 1);
+                } else if closer == b'}' {
+                    return Err((at, Problem::OpenObject));
                 } else {
-                    return Err((
-                        at,
-                        if closer == b'}' { Problem::OpenObject } else { Problem::OpenList },
-                    ));
+                    return Err((at, Problem::OpenList));
                 }
                 at += 1;
             }
-            if self.tokens.len() + 2 > self.token_limit {
-                return Err((at, Problem::TooLarge));
+            *last = Checkpoint { at, is_after_value };
+            if self.tokens.len() + MEMBER > room {
+                room = self.make_room(MEMBER).map_err(|problem| (at, problem))?;
             }
-            self.mark(at, false);
-            let mut byte;
-            (at, byte) = peek(text, at)?;
             if closer == b'}' {
-                (at, byte) = peek(text, self.name(text, at, byte)?)?;
+                at = expect(b'"', text, at, Problem::NoName)?;
+                at = expect(b':', text, self.string(text, at, &mut marks)?, Problem::NoColon)? + 1;
             }
+            let byte;
+            (at, byte) = peek(text, at)?;
             is_after_value = true;
             match byte {
-                b'"' => at = self.string(text, at)?,
+                b'"' => at = self.string(text, at, &mut marks)?,
                 b'{' | b'[' => {
+                    let (kind, end) = if byte == b'{' {
+                        (JsonKind::Object, b'}')
+                    } else {
+                        (JsonKind::List, b']')
+                    };
                     let (inside, first) = peek(text, at + 1)?;
-                    closer = self.begin(at, byte);
-                    (at, is_after_value) = (inside, first == closer);
+                    if first == end {
+                        at = self.push(kind, at, inside + 1, false);
+                    } else {
+                        self.begin(kind, at);
+                        (at, closer, is_after_value) = (inside, end, false);
+                    }
                 }
                 _ => {
                     let (kind, length) = literal(&text[at..], is_all).map_err(|it| (at, it))?;
@@ -190,30 +215,25 @@ impl Scanner {
         }
     }
 
-    #[inline(always)]
-    fn mark(&mut self, at: usize, is_after_value: bool) {
-        self.checkpoint = Checkpoint { at, is_after_value, tokens: self.tokens.len() };
+    fn room(&self) -> usize {
+        self.tokens.capacity().min(self.token_limit)
     }
 
-    /// Returns the offset behind the colon.
-    #[inline(always)]
-    fn name(&mut self, text: &[u8], at: usize, first: u8) -> Result<usize, Stop> {
-        if first != b'"' {
-            return Err((at, Problem::NoName));
+    #[cold]
+    fn make_room(&mut self, more: usize) -> Result<usize, Problem> {
+        let allowed = self.token_limit - self.tokens.len();
+        if allowed < MEMBER {
+            return Err(Problem::TooLarge);
         }
-        match peek(text, self.string(text, at)?)? {
-            (colon, b':') => Ok(colon + 1),
-            (other, _) => Err((other, Problem::NoColon)),
-        }
+        self.tokens.try_reserve(more.min(allowed)).map_err(|_| Problem::NoMemory)?;
+        Ok(self.room())
     }
 
     #[inline(always)]
-    fn string(&mut self, text: &[u8], at: usize) -> Result<usize, Stop> {
-        let (end, has_escapes) = match short_string_end(text, at) {
-            Some(end) => (end, false),
-            None => string_end(text, at, &mut self.cut_string)?,
-        };
-        Ok(self.push(JsonKind::String, at, end, has_escapes))
+    fn string(&mut self, text: &[u8], start: usize, marks: &mut Marks) -> Result<usize, Stop> {
+        let ended = marks.string_end(text, start + 1);
+        let (end, has_escapes) = ended.inspect_err(|&(at, _)| self.cut_string = Some(at))?;
+        Ok(self.push(JsonKind::String, start, end, has_escapes))
     }
 
     #[inline(always)]
@@ -223,16 +243,10 @@ impl Scanner {
         end
     }
 
-    /// Returns the byte that will end the container.
     #[inline(always)]
-    fn begin(&mut self, at: usize, opener: u8) -> u8 {
-        let (kind, closer) =
-            if opener == b'{' { (JsonKind::Object, b'}') } else { (JsonKind::List, b']') };
+    fn begin(&mut self, kind: JsonKind, at: usize) {
         let next = std::mem::replace(&mut self.open, self.tokens.len() as u32);
         self.tokens.push(Token { start: at as u32, end: 0, next, kind, has_escapes: false });
-        self.depth += 1;
-        self.deepest = self.deepest.max(self.depth);
-        closer
     }
 
     /// Returns the byte that will end its parent.
@@ -242,7 +256,6 @@ impl Scanner {
         let container = &mut self.tokens[self.open as usize];
         container.end = end as u32;
         self.open = std::mem::replace(&mut container.next, next);
-        self.depth -= 1;
         self.closer()
     }
 

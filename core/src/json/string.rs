@@ -1,6 +1,6 @@
 //! JSON strings to text and back.
 
-use super::lex::end_of_plain_run;
+use super::lex::Marks;
 
 /// Resolves the escapes in the inside of a scanned string. As in the API server, half a
 /// surrogate pair becomes U+FFFD.
@@ -34,7 +34,7 @@ pub(super) fn unescape(mut rest: &str) -> String {
 
 /// Appends `text` as a JSON string.
 pub(crate) fn write_string(json: &mut String, text: &str) {
-    if end_of_plain_run(text.as_bytes(), 0) < text.len() {
+    if Marks::default().next(text.as_bytes(), 0) < text.len() {
         json.push_str(&serde_json::to_string(text).unwrap_or_default());
     } else {
         json.extend(["\"", text, "\""]);

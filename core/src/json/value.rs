@@ -88,7 +88,7 @@ impl<'a> Json<'a> {
         };
         let tokens = self.document.tokens[self.index..first.next as usize].iter().map(moved);
         let text = self.raw().to_owned().into();
-        Document { text, tokens: tokens.collect(), depth: self.document.depth }
+        Document { text, tokens: tokens.collect() }
     }
 
     /// The value's type.

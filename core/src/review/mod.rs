@@ -65,16 +65,22 @@ pub enum ReviewError {
         MAX_REVIEW_BYTES >> 20
     )]
     TooLarge,
+    /// The process could not get the memory to read it.
+    #[error("there is not enough memory to read the review")]
+    NoMemory,
 }
 
 impl ReviewError {
     /// For a syntax error in a `text` that begins at `start`.
     fn from_syntax(cause: SyntaxError, start: Position, text: &[u8]) -> Self {
-        if cause.problem == Problem::TooLarge {
-            return Self::TooLarge;
+        match cause.problem {
+            Problem::TooLarge => Self::TooLarge,
+            Problem::NoMemory => Self::NoMemory,
+            _ => {
+                let Position { line, column } = start.after(&text[..cause.offset]);
+                Self::NotJson { line, column, cause }
+            }
         }
-        let Position { line, column } = start.after(&text[..cause.offset]);
-        Self::NotJson { line, column, cause }
     }
 }
 

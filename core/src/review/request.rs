@@ -77,7 +77,7 @@ impl<'a> Request<'a> {
             object: object.filter(|object| !object.is_null()),
             old_object: old_object.filter(|object| !object.is_null()),
             // The review and its request are two levels.
-            is_too_deep: review.0.depth() > MAX_OBJECT_DEPTH + 2,
+            is_too_deep: review.0.is_deeper_than(MAX_OBJECT_DEPTH + 2),
             json,
         })
     }
