@@ -108,6 +108,11 @@ fn settings() -> Result<SslAcceptorBuilder, ErrorStack> {
     builder.set_session_cache_mode(SslSessionCacheMode::OFF);
     builder.set_options(SslOptions::NO_TICKET | SslOptions::NO_RENEGOTIATION);
     builder.set_num_tickets(0)?;
+    // The order of Go's servers. The first is the fastest.
+    builder.set_ciphersuites(
+        "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256",
+    )?;
+    builder.set_options(SslOptions::CIPHER_SERVER_PREFERENCE | SslOptions::PRIORITIZE_CHACHA);
     // One read takes in a record's header and its content.
     builder.set_read_ahead(true);
     Ok(builder)

@@ -16,6 +16,8 @@ pub fn serve(flags: &Flags) {
     let mut tls = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls()).unwrap();
     tls.set_certificate_chain_file(&flags.certificate).unwrap();
     tls.set_private_key_file(&flags.key, SslFiletype::PEM).unwrap();
+    // As with the other two.
+    tls.set_ciphersuites("TLS_AES_128_GCM_SHA256").unwrap();
     tls.set_read_ahead(true);
     let answer =
         async |_: web::Bytes| HttpResponse::Ok().content_type("application/json").body(ANSWER);

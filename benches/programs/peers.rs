@@ -21,11 +21,11 @@ pub struct Flags {
     only: String,
 
     /// How often each server gets each workload
-    #[arg(long, default_value = "5")]
+    #[arg(long, default_value = "15")]
     rounds: usize,
 
-    /// For how long
-    #[arg(long, default_value = "3")]
+    /// For how long. Short turns keep the servers of one round close in time
+    #[arg(long, default_value = "1")]
     seconds: u32,
 }
 
@@ -45,9 +45,9 @@ pub fn run(flags: &Flags) {
     let keys =
         [folder.write("tls.crt", pair.certificate_pem()), folder.write("tls.key", pair.key_pem())];
     println!(
-        "| Workload | Server | Requests/s | p50 µs | p99 µs | CPU µs | Peak MB | × OPA | × ceiling |"
+        "| Workload | Server | Requests/s | p50 µs | p99 µs | CPU µs | Peak MB | × OPA | × ceiling | p99 × OPA |"
     );
-    println!("|---|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     for workload in workloads::all().iter().filter(|it| it.name.contains(&flags.only)) {
         let contenders = ["Doorward", "OPA", "Ceiling"]
             .map(|name| Contender::start(name, workload, &keys, &tls));
@@ -59,13 +59,15 @@ pub fn run(flags: &Flags) {
             let [rate, p50, p99, cpu] =
                 [0, 1, 2, 3].map(|figure| median(rounds.iter().map(|it| it[place][figure])));
             // Ratios within a round, so that a slow minute of the machine cancels out.
-            let [to_opa, to_ceiling] =
-                [1, 2].map(|other| median(rounds.iter().map(|it| it[place][0] / it[other][0])));
+            let [to_opa, to_ceiling, p99_to_opa] =
+                [(1, 0), (2, 0), (1, 2)].map(|(other, figure)| {
+                    median(rounds.iter().map(|it| it[place][figure] / it[other][figure]))
+                });
             let (name, memory) =
                 (contender.name, process::megabytes(contender.daemon.id(), "VmHWM").unwrap());
             let label = if place == 0 { workload.name } else { "" };
             println!(
-                "| {label} | {name} | {rate:.0} | {p50:.0} | {p99:.0} | {cpu:.1} | {memory:.1} | {to_opa:.1} | {to_ceiling:.2} |"
+                "| {label} | {name} | {rate:.0} | {p50:.0} | {p99:.0} | {cpu:.1} | {memory:.1} | {to_opa:.1} | {to_ceiling:.2} | {p99_to_opa:.2} |"
             );
         }
     }
