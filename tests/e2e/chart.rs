@@ -102,6 +102,12 @@ fn the_chart_registers_what_doorward_prints() {
     assert_mentions(&rendered("serviceMonitor: {enabled: true}").ok(), &["kind: ServiceMonitor"]);
 }
 
+fn create_namespace(plane: &ControlPlane) {
+    plane
+        .apply(std::fs::read_to_string(in_repository("deploy/kustomize/namespace.yaml")).unwrap())
+        .ok();
+}
+
 #[test]
 fn the_kustomize_base_is_valid_and_registers_what_doorward_prints() {
     let Some(plane) = ControlPlane::start(&["kustomize"]) else { return };
@@ -113,16 +119,7 @@ fn the_kustomize_base_is_valid_and_registers_what_doorward_prints() {
     let known = read_by_kubectl(&base)
         .into_iter()
         .filter(|object| object["apiVersion"] != "cert-manager.io/v1");
-    plane
-        .kubectl(
-            &[
-                "apply",
-                "--filename",
-                in_repository("deploy/kustomize/namespace.yaml").to_str().unwrap(),
-            ],
-            "",
-        )
-        .ok();
+    create_namespace(&plane);
     let ran =
         plane.kubectl(&["apply", "--dry-run=server", "--filename=-"], list(known).to_string());
     assert_eq!((ran.code, ran.err.as_str()), (0, ""));
@@ -132,16 +129,7 @@ fn the_kustomize_base_is_valid_and_registers_what_doorward_prints() {
 fn the_chart_installs_serves_upgrades_and_leaves() {
     let Some(plane) = ControlPlane::start(&["helm"]) else { return };
     install_definitions(&plane);
-    plane
-        .kubectl(
-            &[
-                "apply",
-                "--filename",
-                in_repository("deploy/kustomize/namespace.yaml").to_str().unwrap(),
-            ],
-            "",
-        )
-        .ok();
+    create_namespace(&plane);
     let (port, admin_port) = (free_port(), free_port());
     let helm = |verb: &str, values: &str| {
         let ports =

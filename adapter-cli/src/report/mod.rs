@@ -226,9 +226,7 @@ impl Entry<'_> {
 
     /// A finding in one line that stands by itself, but for its policy.
     fn sentence(&self, finding: &Finding) -> String {
-        let field =
-            if finding.place.is_root() { String::new() } else { format!("{}: ", finding.place) };
-        format!("{}: {field}{}", self.subject_of(finding), finding.message)
+        format!("{}: {finding}", self.subject_of(finding))
     }
 }
 

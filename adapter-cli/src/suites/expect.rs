@@ -98,9 +98,7 @@ impl Expectation {
 }
 
 fn line(finding: &Finding) -> String {
-    let field =
-        if finding.place.is_root() { String::new() } else { format!("{}: ", finding.place) };
-    format!("{}: {field}{}", finding.policy, finding.message)
+    format!("{}: {finding}", finding.policy)
 }
 
 fn is_within(finding: &Finding, field: &str) -> bool {

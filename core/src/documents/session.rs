@@ -203,8 +203,7 @@ impl<'a> Session<'a> {
 
     /// Reports a validation that is false, as the binding's actions say.
     pub fn report(&self, mut fault: Fault, focus: Option<Json<'_>>) {
-        fault.lead =
-            self.context.object.zip(focus).map(|(object, it)| FieldPath::between(object, it));
+        fault.lead = self.lead_to(focus);
         self.context.report.findings.borrow_mut().add_in(self.binding.mode, fault);
     }
 
@@ -227,9 +226,12 @@ impl<'a> Session<'a> {
             return self.misconfigured(fault);
         }
         let mut fault = self.policy.error(format_args!("{expression} failed: {error}"));
-        fault.lead =
-            self.context.object.zip(focus).map(|(object, it)| FieldPath::between(object, it));
+        fault.lead = self.lead_to(focus);
         self.policy.fail(self.context, mode, fault);
+    }
+
+    fn lead_to(&self, focus: Option<Json<'_>>) -> Option<FieldPath> {
+        Some(FieldPath::between(self.context.object?, focus?))
     }
 
     pub fn misconfigured(&self, fault: &Fault) {

@@ -1,6 +1,7 @@
 //! From the kind that a manifest states to the resource that a request names.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use crate::json::Json;
 use crate::state::Resource;
@@ -110,11 +111,14 @@ impl Kind {
 }
 
 fn rows() -> impl Iterator<Item = (TypeName<'static>, &'static str, bool)> {
-    BUILT_IN.lines().filter_map(|line| {
-        let mut words = line.split(' ');
-        let of = TypeName::new(words.next()?, words.next()?);
-        Some((of, words.next()?, words.next()? == "Namespaced"))
-    })
+    static ROWS: LazyLock<Vec<(TypeName<'static>, &'static str, bool)>> = LazyLock::new(|| {
+        Vec::from_iter(BUILT_IN.lines().filter_map(|line| {
+            let mut words = line.split(' ');
+            let of = TypeName::new(words.next()?, words.next()?);
+            Some((of, words.next()?, words.next()? == "Namespaced"))
+        }))
+    });
+    ROWS.iter().copied()
 }
 
 #[cfg(test)]

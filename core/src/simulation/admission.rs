@@ -1,6 +1,7 @@
 //! What came of one manifest.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::sync::Arc;
 
 use crate::engine::{Decision, Outcome, Verdict};
@@ -51,6 +52,16 @@ pub struct Finding {
     pub message: String,
     /// Whether it is about the pods that the object's controller would create.
     pub is_about_pods: bool,
+}
+
+/// The message, behind the place if there is one.
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.place.is_root() {
+            write!(f, "{}: ", self.place)?;
+        }
+        f.write_str(&self.message)
+    }
 }
 
 /// What follows from a finding.
