@@ -6,8 +6,6 @@ RUN cargo rustc --locked --release --package doorward-server --bin doorward-serv
 
 FROM scratch
 COPY --from=build /source/target/release/doorward-server /doorward-server
-# Freed memory goes back at once, so that bursts of large reviews do not add up.
-ENV MIMALLOC_PURGE_DELAY=0
 USER 65532:65532
 EXPOSE 8443
 ENTRYPOINT ["/doorward-server"]

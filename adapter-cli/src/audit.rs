@@ -8,8 +8,8 @@ use doorward_core::{Engine, Operation, Settings};
 use doorward_kube::Cluster;
 
 use crate::Failure;
-use crate::check::AskerFlags;
 use crate::report::{Output, Report, Trouble};
+use crate::request::AskerFlags;
 
 /// Report what in a live cluster would be denied or changed if it were created now
 ///
@@ -35,7 +35,7 @@ pub(crate) fn run(
     cluster: &Cluster,
 ) -> Result<ExitCode, Failure> {
     let groups = cluster.groups().map_err(Failure::trouble)?;
-    let mut report = Report::to_output(flags.output).with_changes();
+    let mut report = Report::to_output(flags.output).with_warnings_of(engine).with_changes();
     let mut simulator = Simulator::new(engine, settings, flags.asker.scenario());
     for (group, versions) in groups.iter().filter(|(group, _)| engine.judges_group(group)) {
         // Each resource is read once, in the first version that a policy takes.

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use doorward_core::internal::{Scenario, Simulator, is_label};
-use doorward_core::{Engine, Operation, Settings};
+use doorward_core::internal::{Scenario, Simulator};
+use doorward_core::{Engine, Settings};
 
 use crate::Failure;
 use crate::input::Reader;
 use crate::report::{Output, Report};
+use crate::request::RequestFlags;
 
 /// Say what the cluster would say of manifests, at the line
 ///
@@ -34,71 +35,9 @@ pub(crate) struct Flags {
     request: RequestFlags,
 }
 
-/// The flags that shape each request.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Request", about = None, long_about = None)]
-pub(crate) struct RequestFlags {
-    /// For objects that state no namespace
-    #[arg(long, short, default_value = "default", value_parser = namespace)]
-    namespace: String,
-
-    #[command(flatten)]
-    asker: AskerFlags,
-
-    /// Make every request this [default: update what exists, create the rest]
-    #[arg(long, value_enum, ignore_case = true)]
-    operation: Option<Verb>,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Request", about = None, long_about = None)]
-pub(crate) struct AskerFlags {
-    /// Who asks
-    #[arg(long, value_name = "NAME", default_value_t = Scenario::default().user)]
-    user: String,
-
-    /// A group of who asks; may be repeated
-    #[arg(long, value_name = "NAME")]
-    group: Vec<String>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(crate) enum Verb {
-    Create,
-    Update,
-    Delete,
-}
-
-impl From<Verb> for Operation {
-    fn from(verb: Verb) -> Self {
-        match verb {
-            Verb::Create => Self::Create,
-            Verb::Update => Self::Update,
-            Verb::Delete => Self::Delete,
-        }
-    }
-}
-
-impl AskerFlags {
-    pub fn scenario(self) -> Scenario {
-        Scenario { user: self.user, groups: self.group, ..Scenario::default() }
-    }
-}
-
-impl RequestFlags {
-    pub fn scenario(self) -> Scenario {
-        let operation = self.operation.map(Operation::from);
-        Scenario { namespace: self.namespace, operation, ..self.asker.scenario() }
-    }
-}
-
-pub(crate) fn namespace(name: &str) -> Result<String, &'static str> {
-    is_label(name).then(|| name.to_owned()).ok_or("expected lower-case letters, digits and '-'")
-}
-
 pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
     let scenario = Scenario { explains: flags.explain, ..flags.request.scenario() };
-    let mut report = Report::to_output(flags.output);
+    let mut report = Report::to_output(flags.output).with_warnings_of(engine);
     let simulator = Simulator::new(engine, settings, scenario);
     Reader { simulator, report: &mut report, each: &mut drop }.read(&flags.paths)?;
     report.finish()

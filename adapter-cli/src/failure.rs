@@ -2,9 +2,13 @@
 
 use std::fmt::Display;
 use std::io;
+use std::process::ExitCode;
 
 use doorward_core::SetupError;
-use doorward_core::internal::FileError;
+use doorward_core::internal::{FileError, TROUBLE};
+
+/// The exit code for a denial or a failed test.
+const DENIED: u8 = 1;
 
 pub(crate) enum Failure {
     /// The reader of our output has what it wanted.
@@ -15,6 +19,20 @@ pub(crate) enum Failure {
 impl Failure {
     pub fn trouble(problem: impl Display) -> Self {
         Self::Trouble(problem.to_string())
+    }
+
+    /// The exit code for work that is done. A closed pipe must not hide what it found.
+    pub fn or_code(
+        written: io::Result<()>,
+        is_troubled: bool,
+        is_denied: bool,
+    ) -> Result<ExitCode, Self> {
+        match written.map_err(Self::from) {
+            Err(failure @ Self::Trouble(_)) => Err(failure),
+            _ if is_troubled => Ok(TROUBLE.into()),
+            _ if is_denied => Ok(DENIED.into()),
+            _ => Ok(ExitCode::SUCCESS),
+        }
     }
 }
 

@@ -17,6 +17,7 @@ mod input;
 mod mutate;
 mod policies;
 mod report;
+mod request;
 mod review;
 mod suites;
 mod webhooks;
@@ -34,10 +35,9 @@ use flags::{Command, Flags};
 
 const PROGRAM: &str = "doorward";
 
-/// The exit code for a denial or a failed test.
-const DENIED: u8 = 1;
-
 /// Runs the command that this process's arguments name, with these policies.
+///
+/// For `--help` or a bad flag it ends the process. Call it from `main`, outside any async runtime.
 pub fn run(policies: EngineBuilder) -> ExitCode {
     match execute(Flags::parse(), &policies) {
         Ok(code) => code,

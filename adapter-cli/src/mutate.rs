@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use doorward_core::internal::{Scenario, Simulator, to_yaml};
 use doorward_core::{Engine, Settings};
 
-use crate::check::RequestFlags;
 use crate::input::{Judged, Reader};
 use crate::report::Report;
+use crate::request::RequestFlags;
 use crate::{Failure, diff};
 
 /// Write manifests out with the policies' mutations, ready for kubectl apply

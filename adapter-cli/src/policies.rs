@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use doorward_core::internal::{Chosen, Installed, printable};
-use doorward_core::{Engine, Phase};
+use doorward_core::Engine;
+use doorward_core::internal::{Chosen, Installed, Phase, printable};
 use serde_json::{Value, json};
 
 use crate::Failure;
@@ -48,7 +48,8 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
     let out = &mut io::stdout().lock();
     match (flags.output, chosen) {
         (Format::Json, _) => {
-            writeln!(out, "{:#}", Value::from_iter(policies.into_iter().map(as_json)))?
+            let policies = Value::from_iter(policies.into_iter().map(as_json));
+            writeln!(out, "{:#}", json!({"policies": policies}))?
         }
         (Format::Text, Some(Chosen::One(_))) => explain(out, policies[0])?,
         (Format::Text, _) => list(out, &policies)?,
@@ -62,12 +63,16 @@ fn list(out: &mut impl Write, policies: &[&Installed]) -> io::Result<()> {
     for policy in policies {
         let has_rules = |&phase: &Phase| !policy.declaration.rules(phase).is_empty();
         let phases: Vec<_> = Phase::ALL.into_iter().filter(has_rules).map(Phase::as_str).collect();
-        let mode = if policy.is_enabled { json!(policy.handling.mode) } else { json!("off") };
+        let mode = mode(policy);
         let (mode, summary) =
             (mode.as_str().unwrap_or_default(), printable(policy.declaration.summary()));
         writeln!(out, "{:width$}  {mode:7}  {:15}  {summary}", policy.name, phases.join(","))?;
     }
     Ok(())
+}
+
+fn mode(policy: &Installed) -> Value {
+    policy.mode().map_or(json!("off"), |mode| json!(mode))
 }
 
 fn explain(out: &mut impl Write, policy: &Installed) -> io::Result<()> {
@@ -99,13 +104,16 @@ fn settings(policy: &Installed) -> serde_json::Map<String, Value> {
 
 fn as_json(policy: &Installed) -> Value {
     let declaration = &policy.declaration;
+    let reads = declaration.resources_read().iter();
+    let reads = reads.map(|it| json!({"apiGroup": it.group(), "resource": it.plural()}));
     json!({
         "name": declaration.name(),
         "summary": declaration.summary(),
         "enabled": policy.is_enabled,
+        "mode": mode(policy),
         "mutates": declaration.rules(Phase::Mutate),
         "validates": declaration.rules(Phase::Validate),
-        "reads": declaration.resources_read().iter().map(ToString::to_string).collect::<Value>(),
+        "reads": Value::from_iter(reads),
         "settings": settings(policy),
     })
 }

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use doorward_core::internal::{
-    Call, Chosen, FileError, ReviewStream, StreamError, TROUBLE, complain, printable,
+    Call, Chosen, FileError, Phase, ReviewStream, StreamError, complain, printable,
 };
-use doorward_core::{Engine, Phase, ReviewError};
+use doorward_core::{Engine, ReviewError};
 
 use crate::input::decoded;
 use crate::{Failure, PROGRAM};
@@ -52,7 +52,7 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
         };
     let output = RefCell::new(BufWriter::with_capacity(64 << 10, io::stdout().lock()));
     let mut reviews = ReviewStream::new(FlushFirst { input: decoded(input), output: &output });
-    let (mut count, mut code) = (0_u64, ExitCode::SUCCESS);
+    let (mut count, mut is_troubled) = (0_u64, false);
     let problem = loop {
         let answer = match reviews.next_review() {
             Ok(Some(review)) => engine.decide(&review, call).map(|decision| {
@@ -69,21 +69,26 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
             Err(error) => break Some(error.to_string()),
         };
         count += 1;
-        match answer {
-            Ok(response) => writeln!(output.borrow_mut(), "{response}")?,
+        let written = match answer {
+            Ok(response) => writeln!(output.borrow_mut(), "{response}"),
             Err(error) => {
-                output.borrow_mut().flush()?;
-                complain(
-                    PROGRAM,
-                    FileError::new(name, format_args!("{}: {error}", reviews.position())),
-                );
-                code = ExitCode::from(TROUBLE);
+                let flushed = output.borrow_mut().flush();
+                let place = reviews.position();
+                complain(PROGRAM, FileError::new(name, format_args!("{place}: {error}")));
+                is_troubled = true;
+                flushed
             }
+        };
+        if written.is_err() {
+            return Failure::or_code(written, is_troubled, false);
         }
     };
     // If it was the flush before a read that failed, this one fails too, and says so.
-    output.borrow_mut().flush()?;
-    problem.map_or(Ok(code), |problem| Err(FileError::new(name, problem).into()))
+    let flushed = output.borrow_mut().flush();
+    match problem {
+        Some(problem) if flushed.is_ok() => Err(FileError::new(name, problem).into()),
+        _ => Failure::or_code(flushed, is_troubled, false),
+    }
 }
 
 fn enabled(engine: &Engine, name: &str) -> Result<Chosen, Failure> {

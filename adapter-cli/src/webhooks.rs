@@ -11,7 +11,7 @@ use doorward_core::internal::{
 use doorward_core::{Engine, Settings};
 use serde_json::json;
 
-use crate::check::namespace;
+use crate::request::namespace;
 use crate::{Failure, PROGRAM};
 
 /// Print the webhook configurations for the enabled policies

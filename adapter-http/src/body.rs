@@ -10,6 +10,7 @@ use actix_web::web::Bytes;
 use doorward_core::ReviewError;
 use doorward_core::internal::{MAX_REVIEW_BYTES, Refusal};
 use futures_util::StreamExt;
+use memmap2::MmapMut;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// A larger body takes long enough to judge that other connections would notice.
@@ -18,17 +19,11 @@ const LARGE: usize = 256 << 10;
 /// Large bodies cannot take this share of the budget, so ordinary reviews outlast a flood of them.
 const RESERVED_SHARE: usize = 5;
 
-/// Large bodies are judged together up to this size. A review's index can take eight times its size,
-/// so a larger one is judged alone.
-const JUDGED_BYTES: usize = 1 << 20;
-
 pub(crate) struct Budget {
     /// Counts the bytes of every body.
     all: Arc<Semaphore>,
     /// Counts those of large bodies again.
     large: Arc<Semaphore>,
-    /// Counts those of the large bodies that are being judged.
-    turns: Arc<Semaphore>,
     time: Duration,
 }
 
@@ -44,6 +39,49 @@ struct Share {
     large: Option<OwnedSemaphorePermit>,
 }
 
+/// The part of a body that has come.
+enum Gathered {
+    Small(Vec<u8>),
+    /// Memory of its own, and how much is filled. An allocator would keep it for the worker that
+    /// freed it, and with many workers that adds up past any limit.
+    Large(MmapMut, usize),
+}
+
+impl Gathered {
+    fn len(&self) -> usize {
+        match self {
+            Self::Small(bytes) => bytes.len(),
+            Self::Large(_, filled) => *filled,
+        }
+    }
+
+    /// The body will not grow past `most` bytes.
+    fn add(&mut self, chunk: &[u8], most: usize) -> Result<(), ReviewError> {
+        match self {
+            Self::Small(bytes) if bytes.len() + chunk.len() <= LARGE => bytes.extend(chunk),
+            Self::Small(bytes) => {
+                let memory = MmapMut::map_anon(most).map_err(|_| ReviewError::NoMemory)?;
+                let start = std::mem::take(bytes);
+                *self = Self::Large(memory, 0);
+                [&start, chunk].into_iter().try_for_each(|part| self.add(part, most))?;
+            }
+            Self::Large(memory, filled) => {
+                let room = memory.get_mut(*filled..*filled + chunk.len());
+                room.ok_or(ReviewError::TooLarge)?.copy_from_slice(chunk);
+                *filled += chunk.len();
+            }
+        }
+        Ok(())
+    }
+
+    fn into_bytes(self) -> Bytes {
+        match self {
+            Self::Small(bytes) => bytes.into(),
+            Self::Large(memory, filled) => Bytes::from_owner(memory).slice(..filled),
+        }
+    }
+}
+
 impl Body {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
@@ -57,9 +95,9 @@ impl Body {
 impl Budget {
     pub fn new(mib: u16, time: Duration) -> Self {
         let bytes = usize::from(mib) << 20;
-        let [all, large, turns] = [bytes, bytes - bytes / RESERVED_SHARE, JUDGED_BYTES]
-            .map(|n| Arc::new(Semaphore::new(n)));
-        Self { all, large, turns, time }
+        let [all, large] =
+            [bytes, bytes - bytes / RESERVED_SHARE].map(|n| Arc::new(Semaphore::new(n)));
+        Self { all, large, time }
     }
 
     pub async fn read(
@@ -74,19 +112,13 @@ impl Budget {
             .unwrap_or(Err(Refusal::TooSlow))
     }
 
-    pub async fn turn_for(&self, body: &Body) -> Option<OwnedSemaphorePermit> {
-        let bytes = body.is_large().then(|| body.bytes.len().min(JUDGED_BYTES))?;
-        Arc::clone(&self.turns).acquire_many_owned(bytes as u32).await.ok()
-    }
-
     async fn gather(&self, stated: Option<usize>, payload: &mut Payload) -> Result<Body, Refusal> {
-        let (mut share, no_memory) = (Share::default(), |_| ReviewError::NoMemory);
+        let mut share = Share::default();
         // A large body is refused before it is sent. A small one pays only for what has come, so
         // that stalled requests hold nothing.
         let booked = stated.filter(|&length| length > LARGE).unwrap_or(0);
         self.grow(&mut share, booked)?;
-        let mut gathered = Vec::new();
-        gathered.try_reserve_exact(booked).map_err(no_memory)?;
+        let mut gathered = Gathered::Small(Vec::new());
         while let Some(chunk) = payload.next().await {
             let chunk = chunk.map_err(|error| {
                 Refusal::Unreadable(format!("the body cannot be read: {error}"))
@@ -95,10 +127,9 @@ impl Budget {
             if stated == Some(chunk.len()) {
                 return Ok(Body { bytes: chunk, _share: share });
             }
-            gathered.try_reserve(chunk.len()).map_err(no_memory)?;
-            gathered.extend_from_slice(&chunk);
+            gathered.add(&chunk, stated.unwrap_or(MAX_REVIEW_BYTES))?;
         }
-        Ok(Body { bytes: gathered.into(), _share: share })
+        Ok(Body { bytes: gathered.into_bytes(), _share: share })
     }
 
     fn grow(&self, share: &mut Share, length: usize) -> Result<(), Refusal> {

@@ -11,6 +11,7 @@ use actix_web::{HttpRequest, HttpResponse, web};
 use doorward_core::internal::{
     Call, Decision, Gateway, HEALTHY, Head, Probe, Refusal, Review, Route,
 };
+use tokio::runtime::Handle;
 
 use crate::Shared;
 use crate::body::Body;
@@ -27,7 +28,7 @@ pub(crate) async fn serve(
     let mut response = answer(&shared, &request, &mut payload).await.unwrap_or_else(|refusal| {
         if refusal != Refusal::ShuttingDown {
             let peer = request.peer_addr().map(tracing::field::display);
-            tracing::warn!(status = refusal.status(), peer, cause = %refusal, "refused a request");
+            tracing::warn!(code = refusal.status(), peer, cause = %refusal, "refused a request");
             shared.metrics.count_refusal(refusal.status());
         }
         refuse(&refusal)
@@ -57,9 +58,9 @@ async fn answer(
         return Err(Refusal::NoClientCertificate);
     }
     let gateway = shared.gateway.get();
-    let call = match gateway.route(&head, arrived)? {
+    let (route, call) = match gateway.route(&head, arrived)? {
         Route::Probe(asked) => return probe(shared, asked),
-        Route::Review(call) => call,
+        Route::Review(route, call) => (route, call),
     };
     let body = shared.budget.read(request, payload).await?;
     let mut response = None;
@@ -68,11 +69,11 @@ async fn answer(
         response = gateway
             .engine()
             .decide_at_once(&review, call)?
-            .map(|it| conclude(shared, &it, arrived));
+            .map(|it| conclude(shared, &route, &it, arrived));
     }
     let response = match response {
         Some(response) => response,
-        None => decide_aside(Arc::clone(shared), gateway, body, call, arrived).await?,
+        None => decide_aside(Arc::clone(shared), gateway, route, body, call, arrived).await?,
     };
     Ok(json(StatusCode::OK, response))
 }
@@ -81,19 +82,20 @@ async fn answer(
 async fn decide_aside(
     shared: Arc<Shared>,
     gateway: Arc<Gateway>,
+    route: Arc<str>,
     body: Body,
     call: Call<'static>,
     arrived: Instant,
 ) -> Result<String, Refusal> {
-    let turn = shared.budget.turn_for(&body).await;
-    let decided = web::block(move || {
-        let _turn = turn;
+    let pool = if body.is_large() { shared.large_reviews.clone() } else { Handle::current() };
+    let decided = pool.spawn_blocking(move || {
         // It waited so long for a thread that its caller is about to give up.
         if call.deadline.is_some_and(|deadline| deadline < Instant::now()) {
             return Err(Refusal::Overloaded);
         }
         Ok(conclude(
             &shared,
+            &route,
             &gateway.engine().decide(&Review::parse(body.bytes())?, call)?,
             arrived,
         ))
@@ -101,10 +103,15 @@ async fn decide_aside(
     decided.await.unwrap_or(Err(Refusal::Overloaded))
 }
 
-fn conclude(shared: &Shared, decision: &Decision<'_>, arrived: Instant) -> String {
+fn conclude(
+    shared: &Shared,
+    route: &Arc<str>,
+    decision: &Decision<'_>,
+    arrived: Instant,
+) -> String {
     let response = decision.response();
     decision.log();
-    shared.metrics.count_decision(decision, arrived.elapsed());
+    shared.metrics.count_decision(Arc::clone(route), decision, arrived.elapsed());
     response
 }
 

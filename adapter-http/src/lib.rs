@@ -9,6 +9,7 @@
 //! ```
 
 mod body;
+mod configuration;
 mod flags;
 mod handler;
 mod listen;
@@ -23,11 +24,13 @@ use std::sync::atomic::AtomicBool;
 
 use doorward_core::EngineBuilder;
 use doorward_core::internal::{Gateway, fail, start_logging};
+use tokio::runtime::{self, Handle};
 
 use body::Budget;
+use configuration::Configuration;
 use flags::Flags;
 use metrics::Metrics;
-use reload::{Configuration, Current, Watched};
+use reload::{Current, Polled};
 use tls::Credentials;
 
 /// What every worker shares.
@@ -35,11 +38,18 @@ struct Shared {
     gateway: Arc<Current<Gateway>>,
     metrics: Metrics,
     budget: Budget,
+    /// Has one thread. A review's index can take eight times its size, and an allocator keeps that
+    /// much for each thread that once needed it.
+    large_reviews: Handle,
     requires_client_certificate: bool,
     is_stopping: AtomicBool,
 }
 
 /// Serves these policies as this process's arguments say, until it is told to stop.
+///
+/// Call it from `main`, outside any async runtime. For `--help` or a bad flag it ends the process.
+/// It sets a panic hook that keeps a panic's text out of the log. Unless you have set a `tracing`
+/// subscriber before, it sets one that shows other crates' events from `warn` up.
 pub fn run(policies: EngineBuilder) -> ExitCode {
     let flags = Flags::of_process();
     start_logging(flags.log_format, flags.log_level);
@@ -53,15 +63,17 @@ pub fn run(policies: EngineBuilder) -> ExitCode {
 fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
     let metrics = Metrics::new();
     let configuration =
-        Watched::load(Configuration::new(policies, flags.config.clone().inputs()), &metrics)?;
+        Polled::load(Configuration::new(policies, flags.config.clone().inputs()), &metrics)?;
     let credentials =
-        Credentials::of(flags).map(|files| Watched::load(files, &metrics)).transpose()?;
+        Credentials::of(flags).map(|files| Polled::load(files, &metrics)).transpose()?;
     let acceptor =
         credentials.as_ref().map(|credentials| tls::acceptor(credentials.current())).transpose()?;
+    let large_reviews = runtime::Builder::new_current_thread().max_blocking_threads(1).build()?;
     let shared = Arc::new(Shared {
         gateway: configuration.current(),
         metrics,
         budget: Budget::new(flags.max_in_flight_mib, flags.body_timeout),
+        large_reviews: large_reviews.handle().clone(),
         requires_client_certificate: flags.client_ca.is_some(),
         is_stopping: AtomicBool::new(false),
     });

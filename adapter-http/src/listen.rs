@@ -24,7 +24,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(120);
 /// The longest that an API server waits for an answer.
 const DRAIN_SECONDS: u64 = 30;
 
-/// For each worker: reviews that wait for cluster state or are too large to judge in passing.
+/// For each worker: reviews that wait for cluster state or take too long to judge in passing.
 const BLOCKING_THREADS: usize = 32;
 
 const BACKLOG: i32 = 4096;

@@ -32,6 +32,11 @@ struct DecisionLabels {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct RouteLabels {
+    route: Arc<str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct LookupLabels {
     resource: String,
     result: &'static str,
@@ -41,7 +46,7 @@ pub(crate) struct Metrics {
     registry: Registry,
     decisions: Family<DecisionLabels, Counter>,
     errors: Family<[(&'static str, Arc<str>); 1], Counter>,
-    review_time: Histogram,
+    review_time: Family<RouteLabels, Histogram>,
     lookup_time: Family<LookupLabels, Histogram>,
     refusals: Family<[(&'static str, u16); 1], Counter>,
     reloads: Family<Labels<2>, Counter>,
@@ -55,7 +60,7 @@ impl Metrics {
             registry: Registry::with_prefix("doorward"),
             decisions: Family::default(),
             errors: Family::default(),
-            review_time: Histogram::new(SECONDS),
+            review_time: Family::new_with_constructor(|| Histogram::new(SECONDS)),
             lookup_time: Family::new_with_constructor(|| Histogram::new(SECONDS)),
             refusals: Family::default(),
             reloads: Family::default(),
@@ -114,8 +119,8 @@ impl Metrics {
         page
     }
 
-    pub fn count_decision(&self, decision: &Decision<'_>, time: Duration) {
-        self.review_time.observe(time.as_secs_f64());
+    pub fn count_decision(&self, route: Arc<str>, decision: &Decision<'_>, time: Duration) {
+        self.review_time.get_or_create(&RouteLabels { route }).observe(time.as_secs_f64());
         let operation = decision.request.operation().map_or("", |operation| operation.as_str());
         for outcome in &decision.outcomes {
             let policy = || Arc::clone(&outcome.policy.name);

@@ -9,11 +9,9 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use doorward_core::internal::{Gateway, Inputs, Live, StateSource, files_at};
-use doorward_core::{EngineBuilder, Settings};
-use doorward_kube::Connector;
+use doorward_core::internal::files_at;
 
-use crate::{Credentials, Metrics, Shared};
+use crate::{Configuration, Credentials, Metrics, Shared};
 
 /// The last good value. A request keeps the one that it began with.
 pub(crate) struct Current<T>(RwLock<Arc<T>>);
@@ -58,9 +56,9 @@ pub(crate) trait Reloadable {
 }
 
 /// Each file with its inode, length and time of change, if it exists.
-type Stamps = Vec<(PathBuf, Option<(u64, u64, i64, i64)>)>;
+pub(crate) type Stamps = Vec<(PathBuf, Option<(u64, u64, i64, i64)>)>;
 
-fn stamps(paths: &[PathBuf]) -> Stamps {
+pub(crate) fn stamps(paths: &[PathBuf]) -> Stamps {
     let files = paths.iter().flat_map(|path| files_at(path).unwrap_or_default());
     let stamp = |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
     files.map(|file| (file.clone(), fs::metadata(file).ok().map(stamp))).collect()
@@ -70,7 +68,7 @@ fn length_of(stamps: &Stamps, file: &PathBuf) -> Option<u64> {
     stamps.iter().find(|(path, _)| path == file)?.1.map(|(_, length, ..)| length)
 }
 
-pub(crate) struct Watched<R: Reloadable> {
+pub(crate) struct Polled<R: Reloadable> {
     source: R,
     current: Arc<Current<R::Loaded>>,
     /// The files as they were at the last good load, the last attempt and the last look.
@@ -79,7 +77,7 @@ pub(crate) struct Watched<R: Reloadable> {
     seen: Stamps,
 }
 
-impl<R: Reloadable> Watched<R> {
+impl<R: Reloadable> Polled<R> {
     pub fn load(mut source: R, metrics: &Metrics) -> Result<Self, String> {
         let tried = stamps(&source.files());
         let current = Arc::new(Current(RwLock::new(Arc::new(source.load(metrics)?))));
@@ -126,8 +124,8 @@ impl<R: Reloadable> Watched<R> {
 }
 
 pub(crate) fn keep_fresh(
-    mut configuration: Watched<Configuration>,
-    mut credentials: Option<Watched<Credentials>>,
+    mut configuration: Polled<Configuration>,
+    mut credentials: Option<Polled<Credentials>>,
     interval: Duration,
     shared: Arc<Shared>,
 ) -> io::Result<()> {
@@ -139,58 +137,4 @@ pub(crate) fn keep_fresh(
         }
     };
     thread::Builder::new().name("doorward-reload".to_owned()).spawn(watch).map(drop)
-}
-
-/// The configuration file, and the files that the settings name.
-pub(crate) struct Configuration {
-    policies: EngineBuilder,
-    inputs: Inputs,
-    connector: Connector,
-    kubeconfig: Stamps,
-    /// As last read, which may be newer than those in force.
-    settings: Settings,
-}
-
-impl Configuration {
-    pub fn new(policies: EngineBuilder, inputs: Inputs) -> Self {
-        // An error shows when it is loaded.
-        let settings = inputs.load().unwrap_or_default();
-        Self {
-            policies,
-            inputs,
-            connector: Connector::default().watching(),
-            kubeconfig: Stamps::new(),
-            settings,
-        }
-    }
-}
-
-impl Reloadable for Configuration {
-    type Loaded = Gateway;
-    const SUBJECT: Subject = Subject::Configuration;
-
-    fn files(&self) -> Vec<PathBuf> {
-        let state = match self.settings.state() {
-            StateSource::Files(files) => files.as_slice(),
-            StateSource::Live(Live::Kubeconfig(file)) => std::slice::from_ref(file),
-            StateSource::Live(_) | StateSource::None => &[],
-        };
-        self.inputs.file.iter().chain(self.settings.policy_files()).chain(state).cloned().collect()
-    }
-
-    fn load(&mut self, metrics: &Metrics) -> Result<Gateway, String> {
-        self.settings = self.inputs.load().map_err(|error| error.to_string())?;
-        if let StateSource::Live(Live::Kubeconfig(file)) = self.settings.state() {
-            let now = stamps(std::slice::from_ref(file));
-            if std::mem::replace(&mut self.kubeconfig, now) != self.kubeconfig {
-                self.connector.disconnect();
-            }
-        }
-        let engine = self.connector.build(&self.policies, &self.settings);
-        let gateway = engine.and_then(|engine| Gateway::new(engine, &self.settings));
-        let gateway = gateway.map_err(|error| error.to_string())?;
-        gateway.log_setup();
-        metrics.expect_policies(gateway.engine());
-        Ok(gateway)
-    }
 }

@@ -29,7 +29,7 @@ pub(crate) fn invoke(
     Ok(match answer(gateway, &mut request, context, arrived) {
         Ok(body) => request.answer(200, None, body),
         Err(refusal) => {
-            tracing::warn!(status = refusal.status(), cause = %refusal, "refused a request");
+            tracing::warn!(code = refusal.status(), cause = %refusal, "refused a request");
             metrics::count_refusal(context);
             request.answer(refusal.status(), refusal.header(), refusal.body())
         }
@@ -43,7 +43,7 @@ fn answer(
     arrived: Instant,
 ) -> Result<String, Refusal> {
     let mut call = match gateway.route(&request.head(), arrived)? {
-        Route::Review(call) => call,
+        Route::Review(_, call) => call,
         Route::Probe(Probe::Health | Probe::Readiness) => return Ok(HEALTHY.to_owned()),
         Route::Probe(Probe::Metrics) => {
             return Err(Refusal::UnknownPath("on Lambda, metrics go to CloudWatch".to_owned()));

@@ -34,6 +34,10 @@ struct Flags {
 }
 
 /// Answers Lambda's invocations with these policies, until Lambda ends the process.
+///
+/// Call it from `main`, outside any async runtime. For `--help` or a bad flag it ends the process.
+/// It sets a panic hook that keeps a panic's text out of the log. Unless you have set a `tracing`
+/// subscriber before, it sets one that shows other crates' events from `warn` up.
 pub fn run(policies: EngineBuilder) -> ExitCode {
     start_logging(LogFormat::Json, Flags::parse().log_level);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

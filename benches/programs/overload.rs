@@ -15,8 +15,6 @@ use serde_json::json;
 
 pub fn run() {
     let mut command = capped("doorward-server", 256);
-    // As in the image.
-    command.env("MIMALLOC_PURGE_DELAY", "0");
     command.arg("--policies").arg(in_repository("benches/peers/ten.yaml"));
     let server = &Server::start_as(
         command.args(["--workers=2", "--body-timeout=5", "--header-timeout=5"]),
@@ -46,10 +44,11 @@ pub fn run() {
         "| 64 clients at once | Statuses | Slowest refusal | Slowest ordinary review | Peak MB so far |\n|---|---|--:|--:|--:|"
     );
     for (name, body) in [
+        // First, so that what the allocator keeps of these adds to the rest.
+        ("2 MB in a million values", &middling),
         ("30 MB in one string", &long),
         ("30 MB in 3.75 million values", &wide),
         ("30 MB in 15 million values", &too_wide),
-        ("2 MB in a million values", &middling),
         ("10,000 deep", &deep),
         ("40 MB", &too_long),
     ] {

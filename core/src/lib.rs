@@ -1,13 +1,14 @@
 //! The engine of Doorward: a Kubernetes AdmissionReview in, its response out.
 //!
 //! Implement [`Policy`], add it with [`EngineBuilder::policy`], and hand the builder to the `run`
-//! function of `doorward`, `doorward-server` or `doorward-lambda`. Or build an [`Engine`] and
-//! call [`Engine::review`] from a transport of your own.
+//! function of `doorward`, `doorward-server` or `doorward-lambda`. To test it, build an [`Engine`]
+//! and call [`Engine::review`].
 //!
 //! ```
 //! use doorward_core::{Context, Declaration, Engine, Fault, Operation, Policy, Rule, Settings};
 //!
 //! #[derive(Default, serde::Serialize, serde::Deserialize)]
+//! #[serde(default, deny_unknown_fields)]
 //! struct NoHostNetwork {}
 //!
 //! impl Policy for NoHostNetwork {
@@ -53,9 +54,9 @@ mod text;
 mod yaml;
 
 pub use engine::{Engine, EngineBuilder};
-pub use json::{Json, JsonKind, SyntaxError};
+pub use json::{Json, JsonKind};
 pub use path::FieldPath;
-pub use policy::{Context, Declaration, Edits, Fault, FaultKind, Field, Phase, Policy, Rule};
+pub use policy::{Context, Declaration, Edits, Fault, FaultKind, Field, Policy, Rule};
 pub use review::{Operation, Request, ReviewError};
 pub use settings::{Settings, SetupError};
 pub use state::{Query, Resource, StoredObject};
@@ -74,6 +75,7 @@ pub mod internal {
         FileError, NOT_AN_OBJECT, Object, files_at, is_test_suite, objects, read_text,
     };
     pub use crate::pieces::{Piece, Pieces};
+    pub use crate::policy::Phase;
     #[cfg(feature = "program")]
     pub use crate::program::{
         ConfigFlags, LogFormat, LogLevel, TROUBLE, complain, fail, start_logging,

@@ -59,10 +59,10 @@ fn it_reports_what_would_be_denied_or_changed_and_only_reads() {
     let report = values(&ran.out).remove(0);
     let findings = report["findings"].as_array().unwrap().iter();
     let mut found = Vec::from_iter(
-        findings.map(|it| format!("{} {}", it["name"], it["effect"]).replace('"', "")),
+        findings.map(|it| format!("{} {}", it["name"], it["outcome"]).replace('"', "")),
     );
     found.sort();
-    assert_eq!(found, ["left denied", "right denied", "sidecar denied", "web changed"]);
+    assert_eq!(found, ["left denied", "right denied", "sidecar denied", "web mutated"]);
     assert!(report["summary"]["objects"].as_u64() > Some(506));
 
     let check = |name| {

@@ -98,6 +98,10 @@ fn the_chart_registers_what_doorward_prints() {
         &rendered("config: {policies: {azure: {mode: warn}}}").failed(),
         &["config.policies.azure"],
     );
+    let digest = format!("sha256:{}", "a".repeat(64));
+    let pinned =
+        rendered(&format!("{{enabled: true, image: {{tag: v1, digest: '{digest}'}}}}")).ok();
+    assert_mentions(&pinned, &[&format!("\"doorward:v1@{digest}\"")]);
     assert_mentions(&rendered("replica: 3").failed(), &["replica"]);
     assert_mentions(&rendered("serviceMonitor: {enabled: true}").ok(), &["kind: ServiceMonitor"]);
 }

@@ -302,6 +302,9 @@ fn nothing_passes_unjudged_without_a_word() {
         &report(&check(&latest.replace("\"v1\"", "\"v2\"")))["notes"].to_string(),
         &["takes other versions"],
     );
+    let mut left_out: Value = serde_json::from_str(&latest).unwrap();
+    left_out["metadata"]["namespace"] = "kube-system".into();
+    assert_mentions(&check(&left_out.to_string()).err, &["kube-system is judged"]);
     let mut owned = deployment(&serde_json::from_str(&latest).unwrap());
     owned["metadata"]["ownerReferences"] =
         json!([{"apiVersion": "example.test/v1", "kind": "Deployment"}]);
@@ -323,4 +326,36 @@ fn a_policy_that_finds_no_params_has_not_matched() {
     let ran = run(&mut command, deployment(&pod(json!({}))).to_string());
     assert_mentions(&ran.err, &["note: required-labels: there is no param"]);
     assert_mentions(&ran.ok(), &["required-labels: not matched: the binding", " 0 matched"]);
+}
+
+#[test]
+fn a_mutation_of_every_resource_hides_no_lease_from_a_validation() {
+    let mutation = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": "[]"}});
+    let on = |group, resource| json!({"resourceRules": [rule(group, resource)]});
+    let documents = [
+        policy("m", json!({"matchConstraints": on("*", "*"), "mutations": [mutation]}), json!({})),
+        policy(
+            "v",
+            json!({"matchConstraints": on("*", "leases"), "validations": [{"expression": "false"}]}),
+            json!({}),
+        ),
+    ];
+    let folder = Folder::default();
+    let file = folder.write("p.json", list(documents.concat()).to_string());
+    let lease = "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: a}}";
+    assert_eq!(doorward(&["check", "--policies", &file], lease).code, 1);
+}
+
+#[test]
+fn an_excepted_finding_keeps_its_place_and_names_its_reason() {
+    let mut command = program("doorward");
+    command.env("DOORWARD__POLICIES__NO_LATEST_TAG__EXCEPTIONS", "[{name: web, reason: OPS-1}]");
+    command.args(["check", "-o", "json", "--policies"]);
+    command.arg(doorward_e2e::in_repository("examples/policies/no-latest-tag.yaml"));
+    let report = run(&mut command, pod(json!({})).to_string().replace("web:1", "web")).json();
+    let members = ["outcome", "exception", "field", "apiVersion", "policyError"];
+    assert_eq!(
+        json!(members.map(|name| &report["findings"][0][name])),
+        json!(["excepted", "OPS-1", "spec.containers[0].image", "v1", false])
+    );
 }

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
-use doorward_e2e::fixtures::{captured, creation, spread_pod};
+use doorward_e2e::fixtures::{captured, creation, list, policy, spread_pod};
 use doorward_e2e::process::{doorward, program};
 use doorward_e2e::{Folder, assert_mentions};
 use serde_json::{Value, json};
@@ -31,13 +31,18 @@ fn each_review_is_answered_before_the_next_is_sent() {
 }
 
 #[test]
-fn a_closed_pipe_is_no_error() {
+fn a_closed_pipe_is_no_error_and_hides_none() {
     let folder = Folder::default();
     let reviews = folder.write("reviews", captured("pod-create-plain").repeat(100));
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let output = program("doorward").args(["review", &reviews]).stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), output.stderr.len()), (Some(0), 0));
+
+    let after_bad = folder.write("bad", format!("[] {}", captured("pod-create-plain")));
+    let (_, writer) = std::io::pipe().unwrap();
+    let output = program("doorward").args(["review", &after_bad]).stdout(writer).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
 }
 
 #[test]
@@ -88,11 +93,27 @@ fn policies_are_listed_with_their_settings() {
         "enable = ['azure-zones']\n[policies.azure-zones]\nregion = 'eastus'",
     );
     let listed = doorward(&["policies", "--config", &file, "--output=json"], "").json();
-    let enabled: Vec<_> =
-        listed.as_array().unwrap().iter().filter(|policy| policy["enabled"] == true).collect();
+    let enabled: Vec<_> = listed["policies"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|policy| policy["enabled"] == true)
+        .collect();
     assert_eq!((enabled.len(), &enabled[0]["settings"]["region"]), (1, &json!("eastus")));
     assert_mentions(
         &doorward(&["policies", "kubedirector-app"], "").ok(),
         &["DELETE", "kubedirectorclusters", "system_namespace"],
     );
+}
+
+#[test]
+fn the_mode_of_a_document_follows_its_bindings() {
+    let folder = Folder::default();
+    let spec = json!({"validations": [{"expression": "true"}]});
+    let [policy, binding] = policy("p", spec, json!({"validationActions": ["Warn"]}));
+    for (documents, mode) in [(list([policy.clone(), binding]), "warn"), (policy, "off")] {
+        let file = folder.write("p.json", documents.to_string());
+        let listed = doorward(&["policies", "p", "--policies", &file, "--output=json"], "").json();
+        assert_eq!(listed["policies"][0]["mode"], mode);
+    }
 }

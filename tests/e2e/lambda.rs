@@ -80,7 +80,7 @@ fn a_bad_event_gets_a_clear_error_and_the_next_one_works() {
             .all(|name| metric[name.as_str().unwrap()].is_string())
     );
     assert!(
-        lines.iter().any(|line| line["message"] == "mutated"
+        lines.iter().any(|line| line["outcome"] == "mutated"
             && line["span"]["request_id"] == metric["request_id"])
     );
     assert!(lines.iter().any(|line| line["Latency"].is_u64()));

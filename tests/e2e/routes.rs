@@ -102,21 +102,26 @@ fn logs_and_metrics_tell_of_a_denial_and_not_of_the_object() {
     let decisions: Vec<_> = lines.iter().filter(|line| line["uid"] == "1").collect();
     assert_eq!(decisions.len(), 1, "{log}");
     for (key, value) in [
-        ("message", "denied"),
+        ("outcome", "denied"),
         ("policy", "affinity-label-keys"),
         ("user", "tester"),
-        ("object", r"pods default/web\n\u{1b}[2J"),
+        ("resource", "pods"),
+        ("namespace", "default"),
+        ("name", r"web\n\u{1b}[2J"),
     ] {
         assert_eq!(decisions[0][key], value);
     }
     assert!(!log.contains("hunter2"));
+    assert_eq!(server.metric(&["review_duration_seconds_count", r#"route="/mutate""#]), 2.0);
+    // Its registration may outlive the setting `workload_warnings`.
+    assert_eq!(connection.post("/validate/workloads", creation(&denied)).status, 200);
     for outcome in ["\"denied\"", "\"mutated\""] {
         assert_eq!(
             server.metric(&["doorward_decisions_total", "affinity-label-keys", "CREATE", outcome]),
             1.0
         );
     }
-    assert_eq!(server.metric(&["doorward_review_duration_seconds_count"]), 2.0);
+    assert_eq!(server.metric(&["doorward_review_duration_seconds_count"]), 3.0);
     assert_eq!(server.metric(&["doorward_build_info"]), 1.0);
     assert!(server.metric(&["doorward_certificate_expiry_timestamp_seconds "]) > 1.7e9);
 }

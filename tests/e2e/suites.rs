@@ -1,6 +1,6 @@
 //! `doorward test`.
 
-use doorward_e2e::fixtures::{pod, spread_pod};
+use doorward_e2e::fixtures::{list, pod, policy, spread_pod};
 use doorward_e2e::process::doorward;
 use doorward_e2e::{Folder, assert_mentions};
 use serde_json::json;
@@ -50,11 +50,52 @@ fn a_suite_that_tests_nothing_or_is_misspelt_is_trouble() {
         ),
         (
             "tests:\n- {name: a, input: {apiVersion: v1, kind: Pod}}",
-            "verdict: must be allowed or denied",
+            "verdict: must be allowed, denied or error",
+        ),
+        (
+            "tests:\n- {name: a, input: {apiVersion: v1, kind: Pod}, expect: {verdict: denied, fields: []}}",
+            "fields: is empty",
         ),
     ] {
         let ran = doorward(&["test", &folder.write("suite.yaml", suite)], "");
         assert_eq!(ran.code, 2);
         assert_mentions(&ran.err, &[said]);
+    }
+}
+
+/// Writes a policy of this name with one validation, and returns its file.
+fn write_policy(folder: &Folder, name: &str, expression: &str) -> String {
+    let documents = policy(name, json!({"validations": [{"expression": expression}]}), json!({}));
+    folder.write(&format!("{name}.json"), list(documents).to_string())
+}
+
+fn write_suite(folder: &Folder, mut suite: serde_json::Value, verdict: &str) -> String {
+    suite["tests"] =
+        json!([{"name": "a", "input": pod(json!({})), "expect": {"verdict": verdict}}]);
+    folder.write("a.test.yaml", suite.to_string())
+}
+
+#[test]
+fn a_broken_policy_does_not_pass_for_one_that_denies() {
+    let folder = Folder::default();
+    let suite = json!({"policies": write_policy(&folder, "typo", "object.spec.contaners == []")});
+    let ran = doorward(&["test", &write_suite(&folder, suite.clone(), "denied")], "");
+    assert_eq!(ran.code, 1);
+    assert_mentions(&ran.out, &["expected denied, but typo has an error", "contaners"]);
+    doorward(&["test", &write_suite(&folder, suite, "error")], "").ok();
+}
+
+#[test]
+fn what_a_suite_names_replaces_what_the_command_is_given() {
+    let folder = Folder::default();
+    let (yes, no) = (write_policy(&folder, "yes", "true"), write_policy(&folder, "no", "false"));
+    let settings = json!({"policy_files": [no], "policies": {"no": {"mode": "enforce"}}});
+    let config = folder.write("config.json", settings.to_string());
+    for (suite, verdict) in [
+        (json!({}), "denied"),
+        (json!({"policies": yes}), "allowed"),
+        (json!({"policies": yes, "config": config}), "denied"),
+    ] {
+        doorward(&["test", &write_suite(&folder, suite, verdict), "--config", &config], "").ok();
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use doorward_core::internal::Level;
 use serde_json::{Value, json};
 
 use super::{Entry, Format, Summary, Trouble, severity};
@@ -34,16 +33,11 @@ impl Format for Findings {
         let admission = entry.admission;
         entry.findings.iter().try_for_each(|(finding, spot)| {
             let position = spot.as_ref().map(|spot| spot.position);
-            let effect = match finding.level {
-                Level::Denial => "denied",
-                Level::Warning => "warned",
-                Level::Record => "recorded",
-                Level::Change => "changed",
-            };
+            let field = (!finding.place.is_root()).then(|| finding.place.to_string());
             let item = json!({
-                "severity": severity(finding.level), "effect": effect, "policy": &*finding.policy,
-                "message": finding.message, "field": finding.place.to_string(),
-                "kind": admission.kind, "namespace": admission.namespace, "name": admission.name,
+                "severity": severity(finding.level()), "outcome": finding.verdict.as_str(), "policy": &*finding.policy,
+                "message": finding.message, "field": field, "policyError": finding.is_error, "exception": finding.exception,
+                "apiVersion": admission.api_version, "kind": admission.kind, "namespace": admission.namespace, "name": admission.name,
                 "aboutPods": finding.is_about_pods,
                 "file": entry.file, "line": position.map(|it| it.line), "column": position.map(|it| it.column),
             });
@@ -63,7 +57,8 @@ impl Format for Findings {
         }));
         let Summary { files, skipped_files, objects, matched, changed, denied, findings, .. } =
             summary;
-        let (notes, skipped) = (json!(summary.notes), json!(skipped_files));
+        let notes = Value::from_iter(summary.notes.iter().map(|note| json!({"message": note})));
+        let skipped = json!(skipped_files);
         let summary = json!({
             "files": files, "skippedFiles": skipped_files.len(), "objects": objects, "matched": matched,
             "changed": changed, "denied": denied, "findings": findings,

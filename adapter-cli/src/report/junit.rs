@@ -30,13 +30,13 @@ pub(super) struct Junit(Vec<Case>);
 impl Format for Junit {
     fn object(&mut self, _: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         let mut findings = Vec::from_iter(&entry.findings);
-        findings.sort_by_key(|(finding, _)| finding.level != Level::Denial);
+        findings.sort_by_key(|(finding, _)| finding.level() != Level::Denial);
         let lines = findings.iter().map(|(finding, spot)| {
             let place = spot
                 .as_ref()
                 .zip(entry.file)
                 .map(|(it, file)| format!("{file}:{}:{}: ", it.position.line, it.position.column));
-            let (level, sentence) = (severity(finding.level), entry.sentence(finding));
+            let (level, sentence) = (severity(finding.level()), entry.sentence(finding));
             format!("{}{level}[{}]: {sentence}\n", place.unwrap_or_default(), finding.policy)
         });
         self.0.push(Case {

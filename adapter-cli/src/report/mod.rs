@@ -13,15 +13,15 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
-use doorward_core::Json;
-use doorward_core::internal::{Admission, Finding, Level, Sourced, TROUBLE, complain, printable};
+use doorward_core::internal::{Admission, Finding, Level, Sourced, complain, printable};
+use doorward_core::{Engine, Json};
 
 use locate::Spot;
 pub(crate) use locate::{Locator, Trouble};
 use summary::Summary;
 pub(crate) use summary::counted;
 
-use crate::{DENIED, Failure, PROGRAM};
+use crate::{Failure, PROGRAM};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Output {
@@ -116,8 +116,10 @@ impl Report {
         admission: &Admission,
         mut written: Option<(&mut Locator<'_>, &Sourced, Json<'_>)>,
     ) {
-        let shown =
-            admission.findings.iter().filter(|it| self.shows_changes || it.level != Level::Change);
+        let shown = admission
+            .findings
+            .iter()
+            .filter(|it| self.shows_changes || it.level() != Level::Change);
         let file = written.as_ref().map(|(locator, ..)| locator.file);
         let findings = shown.map(|finding| {
             let spot = written
@@ -154,6 +156,12 @@ impl Report {
     pub fn note(&mut self, note: String) {
         self.say(format_args!("note: {note}"));
         self.summary.notes.push(note);
+    }
+
+    /// Keeps what standard error was told when the policies were loaded.
+    pub fn with_warnings_of(mut self, engine: &Engine) -> Self {
+        self.summary.notes.extend_from_slice(engine.warnings());
+        self
     }
 
     pub fn is_empty(&self) -> bool {
@@ -201,12 +209,7 @@ impl Report {
                 format.end(out, &summary, &troubles).and_then(|()| out.flush())
             });
         }
-        match self.written.map_err(Failure::from) {
-            Err(failure @ Failure::Trouble(_)) => Err(failure),
-            _ if summary.errors > 0 => Ok(TROUBLE.into()),
-            _ if summary.denied > 0 => Ok(DENIED.into()),
-            _ => Ok(ExitCode::SUCCESS),
-        }
+        Failure::or_code(self.written, summary.errors > 0, summary.denied > 0)
     }
 }
 

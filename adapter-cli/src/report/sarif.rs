@@ -33,20 +33,28 @@ impl Format for Sarif {
             location["logicalLocations"] =
                 json!([{"fullyQualifiedName": entry.subject(), "kind": "resource"}]);
             let result = json!({
-                "ruleId": &*finding.policy, "level": severity(finding.level),
+                "ruleId": &*finding.policy, "level": severity(finding.level()),
                 "message": {"text": entry.sentence(finding)}, "locations": [location],
             });
             self.results.item(out, OPENING, &result)
         })
     }
 
-    fn end(&mut self, out: &mut dyn Write, _: &Summary, troubles: &[Trouble]) -> io::Result<()> {
+    fn end(
+        &mut self,
+        out: &mut dyn Write,
+        summary: &Summary,
+        troubles: &[Trouble],
+    ) -> io::Result<()> {
         self.results.close(out, OPENING)?;
         let rules = Value::from_iter(self.policies.iter().map(|policy| json!({"id": &**policy})));
         let tool = json!({"driver": {"name": "Doorward", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
-        let notifications = Value::from_iter(troubles.iter().map(|it| {
+        let errors = troubles.iter().map(|it| {
             json!({"level": "error", "message": {"text": it.problem}, "locations": [location(it.file.as_deref(), it.position)]})
-        }));
+        });
+        let notes =
+            summary.notes.iter().map(|it| json!({"level": "note", "message": {"text": it}}));
+        let notifications = Value::from_iter(errors.chain(notes));
         let invocation = json!({"executionSuccessful": troubles.is_empty(), "toolExecutionNotifications": notifications});
         writeln!(out, r#","tool":{tool},"invocations":[{invocation}]}}]}}"#)
     }

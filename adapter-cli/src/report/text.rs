@@ -19,7 +19,7 @@ impl Format for Text {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         let file = printable(entry.file.unwrap_or_default());
         for (finding, spot) in &entry.findings {
-            let level = match finding.level {
+            let level = match finding.level() {
                 Level::Denial => annotate_snippets::Level::ERROR,
                 Level::Warning => annotate_snippets::Level::WARNING,
                 Level::Record | Level::Change => annotate_snippets::Level::NOTE,

@@ -9,8 +9,16 @@ use serde_json::Value;
 use super::read::{Manifest, manifests, strings};
 use crate::diff;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Allowed,
+    Denied,
+    /// A policy broke. That may deny too, but must not pass for the denial that it was written for.
+    Error,
+}
+
 pub(super) struct Expectation {
-    is_denied: bool,
+    verdict: Verdict,
     /// Each is, or encloses, the field of a denial.
     fields: Vec<String>,
     /// Each stands in a denial.
@@ -24,39 +32,66 @@ pub(super) struct Expectation {
 impl Expectation {
     pub fn of(expect: Field<'_>, folder: &Path) -> Self {
         expect.allow_only(&["verdict", "fields", "messages", "warnings", "object"]);
-        let verdict = expect.get("verdict").text();
-        if verdict != "allowed" && verdict != "denied" {
-            expect.get("verdict").fault(FaultKind::Required, "must be allowed or denied");
-        }
+        let verdict = match &*expect.get("verdict").text() {
+            "allowed" => Verdict::Allowed,
+            "denied" => Verdict::Denied,
+            "error" => Verdict::Error,
+            _ => {
+                expect
+                    .get("verdict")
+                    .fault(FaultKind::Required, "must be allowed, denied or error");
+                Verdict::Error
+            }
+        };
+        let [fields, messages] = ["fields", "messages"].map(|name| {
+            let texts = strings(expect.get(name));
+            if texts.is_empty() && expect.get(name).is_set() {
+                expect.get(name).invalid("is empty, which would check nothing");
+            }
+            texts
+        });
         let mut objects = manifests(expect.get("object"), folder);
         if expect.get("object").is_set() && objects.len() != 1 {
             expect.get("object").invalid("must be exactly one object");
         }
         Self {
-            is_denied: verdict == "denied",
-            fields: strings(expect.get("fields")),
-            messages: strings(expect.get("messages")),
+            verdict,
+            fields,
+            messages,
             warnings: expect.get("warnings").if_set().map(strings),
             object: objects.pop(),
         }
     }
 
+    fn verdict_miss(&self, admissions: &[Admission]) -> Option<String> {
+        let (verdict, what) =
+            match admissions.iter().flat_map(|it| &it.findings).find(|it| it.is_error) {
+                Some(broken) => (Verdict::Error, format!("{} has an error", broken.policy)),
+                None if admissions.iter().any(Admission::is_denied) => {
+                    (Verdict::Denied, "it is denied".into())
+                }
+                None if admissions.iter().any(|it| it.is_matched) => {
+                    (Verdict::Allowed, "it is allowed".into())
+                }
+                None => (Verdict::Allowed, "no policy matches it".into()),
+            };
+        let expected = match self.verdict {
+            Verdict::Allowed => "allowed",
+            Verdict::Denied => "denied",
+            Verdict::Error => "an error",
+        };
+        (verdict != self.verdict).then(|| format!("expected {expected}, but {what}"))
+    }
+
     pub fn misses(&self, input: &[Manifest], admissions: &[Admission]) -> Vec<String> {
         let findings = |level| {
             Vec::from_iter(
-                admissions.iter().flat_map(|it| &it.findings).filter(|it| it.level == level),
+                admissions.iter().flat_map(|it| &it.findings).filter(|it| it.level() == level),
             )
         };
         let (denials, warnings, mut misses) =
             (findings(Level::Denial), findings(Level::Warning), Vec::new());
-        match (self.is_denied, denials.is_empty()) {
-            (true, true) if admissions.iter().any(|it| it.is_matched) => {
-                misses.push("expected denied, but it is allowed".to_owned())
-            }
-            (true, true) => misses.push("expected denied, but no policy matches it".to_owned()),
-            (false, false) => misses.push("expected allowed, but it is denied".to_owned()),
-            _ => {}
-        }
+        misses.extend(self.verdict_miss(admissions));
         for field in
             self.fields.iter().filter(|field| !denials.iter().any(|it| is_within(it, field)))
         {

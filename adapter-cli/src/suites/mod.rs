@@ -9,14 +9,14 @@ use std::process::ExitCode;
 
 use annotate_snippets::renderer::AnsiColor;
 use doorward_core::internal::{
-    Inputs, MemoryState, Simulator, TROUBLE, complain, files_at, is_test_suite, printable,
+    Inputs, MemoryState, Simulator, complain, files_at, is_test_suite, printable,
 };
-use doorward_core::{Engine, EngineBuilder, Settings};
+use doorward_core::{Engine, EngineBuilder, Settings, SetupError};
 use doorward_kube::Connector;
 
 use crate::report::counted;
 use crate::report::junit::{self, Case, CaseResult};
-use crate::{DENIED, Failure, PROGRAM};
+use crate::{Failure, PROGRAM};
 use read::{Suite, Test};
 
 /// Run suites of policy tests
@@ -54,7 +54,9 @@ pub(crate) fn run(
             let results =
                 run_suite(file, inputs, policies, &mut connector).unwrap_or_else(|problem| {
                     complain(PROGRAM, &problem);
-                    vec![("the suite can be run".to_owned(), CaseResult::Error, problem)]
+                    let details = Some(problem).filter(|_| matches!(flags.output, Format::Junit));
+                    let name = "the suite cannot be run".to_owned();
+                    vec![(name, CaseResult::Error, details.unwrap_or_default())]
                 });
             let suite = || file.to_string_lossy().into_owned();
             cases.extend(results.into_iter().map(|(name, result, details)| Case {
@@ -79,12 +81,7 @@ pub(crate) fn run(
         }
     };
     let has = |result| cases.iter().any(|case| case.result == result);
-    match written.map_err(Failure::from) {
-        Err(failure @ Failure::Trouble(_)) => Err(failure),
-        _ if has(CaseResult::Error) => Ok(TROUBLE.into()),
-        _ if has(CaseResult::Failed) => Ok(DENIED.into()),
-        _ => Ok(ExitCode::SUCCESS),
-    }
+    Failure::or_code(written, has(CaseResult::Error), has(CaseResult::Failed))
 }
 
 fn run_suite(
@@ -94,10 +91,7 @@ fn run_suite(
     connector: &mut Connector,
 ) -> Result<Vec<(String, CaseResult, String)>, String> {
     let suite = Suite::read(file).map_err(|error| error.to_string())?;
-    let mut inputs = given.clone();
-    inputs.file = suite.config.clone().or(inputs.file);
-    inputs.policy_files.extend(suite.policies.iter().cloned());
-    let settings = inputs.load().map_err(|error| error.to_string())?;
+    let settings = settings_of(&suite, given).map_err(|error| error.to_string())?;
     let engine = connector.build(policies, &settings).map_err(|error| error.to_string())?;
     crate::tell_warnings(&engine);
     let results = suite.tests.iter().map(|test| match run_test(&suite, test, &engine, &settings) {
@@ -106,6 +100,19 @@ fn run_suite(
         Err(problem) => (test.name.clone(), CaseResult::Error, printable(&problem).into_owned()),
     });
     Ok(results.collect())
+}
+
+/// What a suite names replaces what the command was given, so that it tests the same anywhere.
+fn settings_of(suite: &Suite, given: &Inputs) -> Result<Settings, SetupError> {
+    match &suite.config {
+        Some(file) => {
+            let own =
+                Inputs { file: Some(file.clone()), policy_files: Vec::new(), ..given.clone() };
+            Ok(own.load()?.with_policy_files(&suite.policies))
+        }
+        None if suite.policies.is_empty() => given.load(),
+        None => Ok(given.load()?.narrowed_to(suite.policies.clone())),
+    }
 }
 
 /// What is not as expected.
@@ -121,7 +128,11 @@ fn run_test(
     }
     let mut simulator = Simulator::new(engine, settings, test.scenario.clone()).with_state(state);
     let admissions = test.input.iter().map(|manifest| simulator.apply(&manifest.object()));
-    Ok(test.expect.misses(&test.input, &admissions.collect::<Result<Vec<_>, _>>()?))
+    let admissions = admissions.collect::<Result<Vec<_>, _>>()?;
+    for note in admissions.iter().flat_map(|it| &it.notes) {
+        complain(PROGRAM, format_args!("note: {}: {note}", printable(&test.name)));
+    }
+    Ok(test.expect.misses(&test.input, &admissions))
 }
 
 fn write_text(out: &mut impl Write, cases: &[Case]) -> io::Result<()> {
@@ -135,11 +146,9 @@ fn write_text(out: &mut impl Write, cases: &[Case]) -> io::Result<()> {
         writeln!(out, "{style}{word:6}{style:#} {}: {}", printable(suite), printable(name))?;
         details.lines().try_for_each(|line| writeln!(out, "       {line}"))?;
     }
-    let passed = cases.iter().filter(|case| case.result == CaseResult::Passed).count();
-    writeln!(
-        out,
-        "{}, {passed} passed, {} failed",
-        counted(cases.len(), "test"),
-        cases.len() - passed
-    )
+    let count = |result| cases.iter().filter(|case| case.result == result).count();
+    let [passed, failed, broken] =
+        [CaseResult::Passed, CaseResult::Failed, CaseResult::Error].map(count);
+    let broken = if broken > 0 { format!(", {}", counted(broken, "error")) } else { String::new() };
+    writeln!(out, "{}, {passed} passed, {failed} failed{broken}", counted(cases.len(), "test"))
 }

@@ -9,7 +9,7 @@ use doorward_core::internal::{
 use doorward_core::{FaultKind, Field, Json, JsonKind, StoredObject};
 
 use super::expect::Expectation;
-use crate::check::Verb;
+use crate::request::Verb;
 
 #[derive(Default)]
 pub(super) struct Suite {

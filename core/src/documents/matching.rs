@@ -109,7 +109,7 @@ impl NamedRule {
 /// Policies never see their own kinds, or they could lock themselves in, nor the reviews through
 /// which the API server authenticates and authorizes.
 pub(super) fn is_exempt(request: &Request<'_>) -> bool {
-    match request.group() {
+    match request.api_group() {
         "admissionregistration.k8s.io" => request.resource().contains("admissionpolic"),
         "authentication.k8s.io" | "authorization.k8s.io" => request.resource().ends_with("reviews"),
         _ => false,

@@ -113,11 +113,11 @@ impl Policy for DocumentPolicy {
                 declaration.reads.push(resource);
             }
         }
-        let denies = self.bindings.iter().any(|binding| binding.mode == Mode::Enforce);
+        declaration.strictest = self.bindings.iter().map(|it| it.mode).min().unwrap_or_default();
         let patches = self.mutations.iter().any(|it| matches!(it, Mutation::JsonPatch(_)));
         let mut rules = self.matchings().flat_map(|it| it.rules.iter().chain(&it.excluded));
         let takes = |it: &matching::NamedRule, operation| it.rule.operations.contains(&operation);
-        declaration.can_deny = denies || !self.ignores_errors;
+        declaration.can_deny = declaration.strictest == Mode::Enforce || !self.ignores_errors;
         declaration.is_reinvoked = self.is_reinvoked;
         declaration.must_run_once = patches && !self.is_reinvoked;
         declaration.knows_updates = self.reads(Input::OldObject)

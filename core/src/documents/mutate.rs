@@ -89,7 +89,7 @@ fn mutated(
 
 /// The CRD of the request's resource.
 fn definition(context: &Context<'_>) -> Result<Option<StoredObject>, Failure> {
-    let name = format!("{}.{}", context.request().resource(), context.request().group());
+    let name = format!("{}.{}", context.request().resource(), context.request().api_group());
     let resource =
         Resource::definitions().watching(Watched { namespace: None, name: Some(name.clone()) });
     let found = context.lookups.find_recent(&Query::all(&resource).named(&name), |_| true);

@@ -119,9 +119,10 @@ impl DocumentPolicy {
         Fault::new(kind, FieldPath::root(), problem)
     }
 
-    fn fail(&self, context: &Context<'_>, mode: Mode, fault: Fault) {
+    fn fail(&self, context: &Context<'_>, mode: Mode, mut fault: Fault) {
         let findings = &mut context.report.findings.borrow_mut();
-        findings.has_error |= fault.kind() != FaultKind::Unreadable;
+        fault.is_error = fault.kind() != FaultKind::Unreadable;
+        findings.has_error |= fault.is_error;
         if !self.ignores_errors {
             findings.add_in(mode, fault);
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ALL_DOCUMENTS, Engine, Handling, Index, Installed, Mode, Origin};
 use crate::kubernetes::names;
-use crate::policy::Policy;
+use crate::policy::{Phase, Policy};
 use crate::settings::{Settings, SetupError, StateSource};
 use crate::simulation::Workloads;
 use crate::state::{ClusterState, MemoryState};
@@ -29,14 +29,16 @@ struct Compiled {
 }
 
 impl EngineBuilder {
-    pub(super) fn empty() -> Self {
+    /// Starts with no policy, not even the built-in ones.
+    pub fn empty() -> Self {
         Self { compiled: Vec::new(), live: None }
     }
 
     /// Adds a policy, to run after those before it.
     ///
     /// Its fields are its settings, read from `policies.<name>` in the configuration. Give it
-    /// `#[serde(default, deny_unknown_fields)]`, so that a misspelt setting is an error.
+    /// `#[serde(default, deny_unknown_fields)]`, so that a misspelt setting is an error. None may
+    /// be named `mode`, `mutations` or `exceptions`, which every policy has.
     #[must_use]
     pub fn policy<P: Policy + Default + Serialize + DeserializeOwned>(mut self) -> Self {
         self.compiled.push(Compiled { name: P::default().declare().name, install: install::<P> });
@@ -114,11 +116,27 @@ fn install<P: Policy + Default + Serialize + DeserializeOwned>(
     settings: &Settings,
 ) -> Result<Installed, SetupError> {
     let (handling, policy) = settings.of_policy::<P>(name)?;
-    Ok(Installed {
+    let installed = Installed {
         settings: serde_json::to_value(&policy).unwrap_or_default(),
         is_enabled: settings.enables(name),
         ..Installed::new(policy, handling, Origin::Compiled)
-    })
+    };
+    match flaw_of(&installed, name) {
+        Some(flaw) => Err(SetupError::new(format_args!("the policy {name} {flaw}"))),
+        None => Ok(installed),
+    }
+}
+
+/// A mistake of a compiled policy's author, which would otherwise allow everything without a word.
+fn flaw_of(policy: &Installed, name: &str) -> Option<String> {
+    if *policy.name != *name {
+        return Some("declares another name once it has its settings".to_owned());
+    }
+    if let Some(key) = Handling::KEYS.iter().find(|&&key| policy.settings.get(key).is_some()) {
+        return Some(format!("has a field named {key}, which is a setting of every policy"));
+    }
+    let mut rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
+    rules.find_map(|rule| Some(format!("has a rule that matches nothing: {}", rule.flaw()?)))
 }
 
 /// A document has only the settings that every policy has.

@@ -130,11 +130,11 @@ impl<'a> Outcome<'a> {
     pub(super) fn absorb(&mut self, mut second: Self) {
         if second.verdict != Verdict::Allowed {
             second.changed.splice(..0, std::mem::take(&mut self.changed));
-            self.findings
-                .warnings
-                .drain(..)
-                .for_each(|(text, about)| second.findings.warn(text, about));
-            *self = second;
+            std::mem::swap(self, &mut second);
+        }
+        self.findings.has_error |= second.findings.has_error;
+        for (text, about) in second.findings.warnings {
+            self.findings.warn(text, about);
         }
     }
 

@@ -19,8 +19,14 @@ impl Decision<'_> {
             self.log_outcome(outcome);
         }
         if self.outcomes.is_empty() {
-            let (uid, object) = (self.request.uid(), || self.object_name());
-            tracing::debug!(uid = safe(uid), object = object(), "no policy matched");
+            let request = &self.request;
+            tracing::debug!(
+                uid = safe(request.uid()),
+                resource = safe(request.resource()),
+                namespace = given(&request.namespace()),
+                name = given(&request.name_or_prefix()),
+                "no policy matched"
+            );
         }
     }
 
@@ -34,19 +40,21 @@ impl Decision<'_> {
             ($level:expr) => {
                 tracing::event!(
                     $level,
+                    outcome = outcome.verdict.as_str(),
                     uid = safe(request.uid()),
                     policy = &*outcome.policy.name,
                     phase = outcome.phase.as_str(),
                     operation = request.operation().map(|operation| operation.as_str()),
-                    object = self.object_name(),
+                    resource = safe(request.resource()),
+                    namespace = given(&request.namespace()),
+                    name = given(&request.name_or_prefix()),
                     user = safe(&request.user()),
                     faults = count(outcome.faults().len() + outcome.unlisted_faults()),
                     warnings = count(warnings),
                     fields = fields(outcome),
                     exception = outcome.exception_reason().map(safe),
                     error = error().map(|fault| fault.message()),
-                    "{}",
-                    outcome.verdict.as_str(),
+                    "decided",
                 )
             };
         }
@@ -58,13 +66,10 @@ impl Decision<'_> {
             _ => line!(Level::INFO),
         }
     }
+}
 
-    fn object_name(&self) -> String {
-        let request = &self.request;
-        let namespace = request.namespace();
-        let slash = if namespace.is_empty() { "" } else { "/" };
-        safe(&format!("{} {namespace}{slash}{}", request.resource(), request.name_or_prefix()))
-    }
+fn given(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| safe(text))
 }
 
 fn safe(given: &str) -> String {
@@ -72,7 +77,9 @@ fn safe(given: &str) -> String {
 }
 
 fn fields(outcome: &Outcome<'_>) -> Option<String> {
-    let paths = outcome.faults().iter().map(|fault| fault.field()).chain(&outcome.changed);
-    let shown: Vec<_> = paths.take(MAX_FIELDS).map(ToString::to_string).collect();
+    let at_fault = outcome.faults().iter().map(|fault| fault.field());
+    let paths = at_fault.chain(&outcome.changed).filter(|path| !path.is_root());
+    let mut shown: Vec<_> = paths.take(MAX_FIELDS).map(ToString::to_string).collect();
+    shown.dedup();
     (!shown.is_empty()).then(|| shown.join(", "))
 }

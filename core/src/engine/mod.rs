@@ -67,6 +67,14 @@ pub struct Installed {
     pub origin: Origin,
 }
 
+impl Installed {
+    /// What becomes of its denials at the most, under its settings and bindings. None if it is off.
+    pub fn mode(&self) -> Option<Mode> {
+        let has_rules = Phase::ALL.iter().any(|&phase| !self.declaration.rules(phase).is_empty());
+        (self.is_enabled && has_rules).then(|| self.handling.mode.max(self.declaration.strictest))
+    }
+}
+
 /// Where a policy comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
@@ -88,6 +96,8 @@ pub enum Chosen {
     One(usize),
     /// All that were loaded from documents.
     Documents,
+    /// None: the route is that of a policy which is not there.
+    Nothing,
 }
 
 impl Chosen {
@@ -97,6 +107,7 @@ impl Chosen {
             Self::All => true,
             Self::One(chosen) => chosen == place,
             Self::Documents => policy.origin == Origin::Document,
+            Self::Nothing => false,
         }
     }
 }

@@ -18,7 +18,12 @@ pub(crate) trait Surroundings {
     fn wants_result(&self) -> bool;
 
     /// Why the policy's webhook would not be called, if it would not.
-    fn obstacle(&self, policy: &Installed, at: &Context<'_>) -> Result<Option<&str>, Fault>;
+    fn obstacle(
+        &self,
+        policy: &Installed,
+        phase: Phase,
+        at: &Context<'_>,
+    ) -> Result<Option<&str>, Fault>;
 
     /// The object as the next step gets it.
     fn after_mutation(&self, before: Json<'_>, after: Json<'_>) -> Option<Document<'static>>;
@@ -71,7 +76,9 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let object = changes.object.as_ref().map(Document::root).or(request.object);
         for policy in validations {
             let validate = |context: &Context<'_>| policy.policy.validate(context);
-            if let Some(findings) = self.consult(policy, &request, object, validate) {
+            if let Some(findings) =
+                self.consult(policy, Phase::Validate, &request, object, validate)
+            {
                 Outcome::record(&mut outcomes, policy, Phase::Validate, findings, &request);
             }
         }
@@ -141,7 +148,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let object = changes.object.as_ref().map(Document::root).or(request.object);
         let mut edits = Edits::new(object);
         let mut changed_object = None;
-        let findings = self.consult(policy, request, object, |context| {
+        let findings = self.consult(policy, Phase::Mutate, request, object, |context| {
             policy.policy.mutate(context, &mut edits)?;
             if applies && is_read_later && !edits.is_empty() {
                 changed_object = Some(edits.object()?);
@@ -172,6 +179,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     fn consult(
         &self,
         policy: &'e Installed,
+        phase: Phase,
         request: &Request<'_>,
         object: Option<Json<'_>>,
         work: impl FnOnce(&Context<'_>) -> Result<(), Fault>,
@@ -189,7 +197,8 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             report: &report,
         };
         let if_called = || {
-            match self.surroundings.map(|around| around.obstacle(policy, &context)).transpose()? {
+            let obstacle = self.surroundings.map(|it| it.obstacle(policy, phase, &context));
+            match obstacle.transpose()? {
                 Some(Some(obstacle)) => context.pass_over(|| obstacle.to_owned()),
                 _ => work(&context)?,
             }

@@ -5,6 +5,7 @@ mod refusal;
 mod routes;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use subtle::{Choice, ConstantTimeEq};
@@ -25,7 +26,7 @@ pub const TOKEN_PREFIX: &str = "/t/";
 /// An engine, with the routes to it and the tokens that open them.
 pub struct Gateway {
     engine: Engine,
-    routes: BTreeMap<String, (Option<Phase>, Chosen)>,
+    routes: BTreeMap<Arc<str>, (Option<Phase>, Chosen)>,
     tokens: Vec<String>,
 }
 
@@ -45,10 +46,10 @@ pub struct Head<'a> {
 }
 
 /// What a request asks for.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Route {
-    /// Its body is to be reviewed.
-    Review(Call<'static>),
+    /// Its body is to be reviewed. The path is the route's own, with no token.
+    Review(Arc<str>, Call<'static>),
     /// Something that needs no credentials.
     Probe(Probe),
 }
@@ -85,6 +86,7 @@ impl Gateway {
     /// Puts the settings' routes and tokens before `engine`.
     pub fn new(engine: Engine, settings: &Settings) -> Result<Self, SetupError> {
         let routes = routes::table(&engine, settings)?;
+        let routes = routes.into_iter().map(|(path, route)| (path.into(), route)).collect();
         Ok(Self { engine, routes, tokens: settings.auth().tokens.clone() })
     }
 
@@ -106,8 +108,8 @@ impl Gateway {
             return Ok(Route::Probe(probe));
         }
         let path = self.authenticate(head)?;
-        let route = self.routes.get(routes::without_final_slash(path));
-        let &(phase, chosen) = route.ok_or_else(|| routes::unknown(&self.engine, path))?;
+        let route = self.routes.get_key_value(routes::without_final_slash(path));
+        let (path, &(phase, chosen)) = route.ok_or_else(|| routes::unknown(&self.engine, path))?;
         if head.method != "POST" {
             return Err(Refusal::WrongMethod("POST"));
         }
@@ -116,7 +118,7 @@ impl Gateway {
             return Err(Refusal::WrongContentType);
         }
         let deadline = Some(arrived + time_to_work(head.query));
-        Ok(Route::Review(Call { phase, chosen, deadline, ..Call::default() }))
+        Ok(Route::Review(Arc::clone(path), Call { phase, chosen, deadline, ..Call::default() }))
     }
 
     /// Returns the path without its token.

@@ -6,6 +6,7 @@ use super::{Head, Probe, Refusal, TOKEN_PREFIX};
 use crate::engine::{ALL_DOCUMENTS, Chosen, Engine};
 use crate::policy::Phase;
 use crate::settings::{Settings, SetupError};
+use crate::simulation::Workloads;
 use crate::text;
 
 const STEMS: [(&str, Option<Phase>); 3] =
@@ -22,6 +23,7 @@ pub(super) fn table(
         routes.extend(phase.map(|_| (stem.to_owned(), (phase, Chosen::All))));
         routes.insert(format!("{stem}/{ALL_DOCUMENTS}"), (phase, Chosen::Documents));
     }
+    routes.insert(format!("/validate/{}", Workloads::NAME), (None, Chosen::Nothing));
     for (place, policy) in engine.policies().iter().enumerate() {
         let chosen = Chosen::One(place);
         routes.extend(
@@ -69,7 +71,7 @@ fn check_path(path: &str) -> Result<(), &'static str> {
 }
 
 pub(super) fn without_final_slash(path: &str) -> &str {
-    path.strip_suffix('/').unwrap_or(path)
+    Some(path.strip_suffix('/').unwrap_or(path)).filter(|rest| !rest.is_empty()).unwrap_or("/")
 }
 
 /// Only a policy's name is quoted. Any other path may hold a token.

@@ -258,7 +258,7 @@ impl fmt::Debug for Json<'_> {
     }
 }
 
-/// Written verbatim by `serde_json`.
+/// Written verbatim by `serde_json`, and so by [`Edits`](crate::Edits). It suits no other format.
 impl Serialize for Json<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let raw: &RawValue = serde_json::from_str(self.raw()).map_err(serde::ser::Error::custom)?;

@@ -1,6 +1,7 @@
 //! Everything that a policy may know.
 
-use std::fmt::Display;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 
 use super::{Declaration, Fault, FaultKind, Field, Lookups, Report, Trail};
 use crate::engine::Engine;
@@ -36,12 +37,21 @@ impl<'a> Context<'a> {
         self.readable("oldObject", self.request.old_object, trail)
     }
 
-    /// Whether this updates an object that is being deleted and leaves its `spec` and annotations
-    /// as they are. That is how finalizers are removed, so denying it makes an object undeletable.
+    /// Whether this only winds up an object that is being deleted: nothing changes but its `status`,
+    /// finalizers, owners and what the API server maintains. To deny that makes it undeletable.
     pub fn is_finalizing(&self) -> bool {
+        const WOUND_UP: [&str; 6] = [
+            "finalizers",
+            "ownerReferences",
+            "deletionGracePeriodSeconds",
+            "generation",
+            "managedFields",
+            "resourceVersion",
+        ];
+        let metadata = |object: Option<Json<'a>>| object?.get("metadata");
         self.is_terminating_update()
-            && self.is_unchanged(&["spec"])
-            && self.is_unchanged(&["metadata", "annotations"])
+            && same_but_for(&["metadata", "status"], self.object, self.request.old_object)
+            && same_but_for(&WOUND_UP, metadata(self.object), metadata(self.request.old_object))
     }
 
     pub(crate) fn is_terminating_update(&self) -> bool {
@@ -51,7 +61,9 @@ impl<'a> Context<'a> {
             && deleted.is_some_and(|time| !time.is_null())
     }
 
-    pub(crate) fn is_unchanged(&self, members: &[&str]) -> bool {
+    /// Whether this is an update that leaves the value below these members as it is. Absent, `null`
+    /// and `{}` are alike there.
+    pub fn is_unchanged(&self, members: &[&str]) -> bool {
         let both = self.object.zip(self.request.old_object);
         both.is_some_and(|(new, old)| new.same_at(old, members))
     }
@@ -79,5 +91,19 @@ impl<'a> Context<'a> {
             Some(value) => return Ok(Field::new(value, at, self.report)),
         };
         Err(Fault::new(FaultKind::Unreadable, FieldPath::root(), problem))
+    }
+}
+
+fn same_but_for(names: &[&str], left: Option<Json<'_>>, right: Option<Json<'_>>) -> bool {
+    let [left, right] = [left, right].map(|object| {
+        let members = object.into_iter().flat_map(Json::members);
+        BTreeMap::from_iter(members.filter(|(name, it)| !names.contains(&&**name) && !it.is_null()))
+    });
+    left.keys().eq(right.keys()) && left.values().zip(right.values()).all(|(a, b)| a.same_as(*b))
+}
+
+impl fmt::Debug for Context<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context").field("request", self.request).finish_non_exhaustive()
     }
 }

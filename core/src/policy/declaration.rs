@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::Rule;
+use crate::engine::Mode;
 use crate::kubernetes::LabelSelector;
 use crate::state::Resource;
 use crate::text;
@@ -57,6 +58,8 @@ pub struct Declaration {
     pub(crate) upstream_paths: Vec<(&'static str, Phase)>,
     /// False if it only ever warns or records.
     pub(crate) can_deny: bool,
+    /// That of a document's strictest binding.
+    pub(crate) strictest: Mode,
     /// Whether a document's mutations run a second time once the object has changed.
     pub(crate) is_reinvoked: bool,
     /// Whether calling it twice could make a change twice, which its author has ruled out.
@@ -79,6 +82,7 @@ impl Declaration {
             reads: Vec::new(),
             upstream_paths: Vec::new(),
             can_deny: true,
+            strictest: Mode::Enforce,
             is_reinvoked: false,
             must_run_once: false,
             knows_updates: true,
@@ -122,16 +126,19 @@ impl Declaration {
     }
 
     /// The policy's name.
+    #[doc(hidden)]
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// What it does, in a line.
+    #[doc(hidden)]
     pub fn summary(&self) -> &str {
         &self.summary
     }
 
     /// The requests that it matches in a phase.
+    #[doc(hidden)]
     pub fn rules(&self, phase: Phase) -> &[Rule] {
         match phase {
             Phase::Mutate => &self.mutates,
@@ -140,6 +147,7 @@ impl Declaration {
     }
 
     /// The resources that it looks up.
+    #[doc(hidden)]
     pub fn resources_read(&self) -> &[Resource] {
         &self.reads
     }

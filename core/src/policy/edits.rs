@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::Field;
 use super::fault::{Fault, FaultKind};
+use super::removed::Removed;
 use crate::json::{Document, Draft, Json, write_string};
 use crate::path::{self, FieldPath, Step};
 
@@ -14,7 +15,8 @@ pub(crate) const MAX_PATCH_BYTES: usize = 8 << 20;
 /// Changes to the object under review, kept as a patch that applies under strict RFC 6902.
 ///
 /// Missing parents are created, existing ones are never overwritten, and each edit sees the
-/// edits before it. Whatever is not named stays as it was.
+/// edits before it. Whatever is not named stays as it was. A list's items keep the index that they
+/// came with, so it is safe to remove some while walking the list.
 #[derive(Debug)]
 pub struct Edits<'a> {
     pub(super) original: Option<Json<'a>>,
@@ -22,18 +24,22 @@ pub struct Edits<'a> {
     /// The patch's operations, with commas between them.
     operations: String,
     changed: Vec<FieldPath>,
+    removed: Removed,
 }
 
 impl<'a> Edits<'a> {
     pub(crate) fn new(object: Option<Json<'a>>) -> Self {
         let draft = object.map_or_else(|| Draft::Written("null".to_owned()), Draft::Untouched);
-        Self { original: object, draft, operations: String::new(), changed: Vec::new() }
+        let (operations, changed, removed) = Default::default();
+        Self { original: object, draft, operations, changed, removed }
     }
 
     /// Sets a field, a map entry or an existing list item.
     pub fn set(&mut self, at: impl Into<FieldPath>, value: impl Serialize) -> Result<(), Fault> {
         let path = at.into();
-        self.put(&path, to_json(value)?)?;
+        let now = self.removed.shifted(&path).ok_or_else(|| no_place(&path))?;
+        self.put(&now, to_json(value)?)?;
+        self.removed.forget_within(&path);
         self.note(path);
         self.check_size()
     }
@@ -41,11 +47,12 @@ impl<'a> Edits<'a> {
     /// Adds an item at the end of a list.
     pub fn append(&mut self, to: impl Into<FieldPath>, item: impl Serialize) -> Result<(), Fault> {
         let (path, item) = (to.into(), to_json(item)?);
-        match self.find(&path.0).filter(|list| !list.is_null()).map(Draft::open) {
-            None => self.put(&path, format!("[{item}]"))?,
+        let now = self.removed.shifted(&path).ok_or_else(|| no_place(&path))?;
+        match self.find(&now.0).filter(|list| !list.is_null()).map(Draft::open) {
+            None => self.put(&now, format!("[{item}]"))?,
             Some(Draft::List(items)) => {
                 items.push(Draft::Written(item.clone()));
-                self.record("add", &(path::pointer(&path.0) + "/-"), Some(&item));
+                self.record("add", &(path::pointer(&now.0) + "/-"), Some(&item));
             }
             Some(_) => return Err(Fault::new(FaultKind::Unreadable, path, "must be a list")),
         }
@@ -54,9 +61,10 @@ impl<'a> Edits<'a> {
     }
 
     /// Removes a field, a map entry or a list item, if it is there.
-    pub fn remove(&mut self, at: impl Into<FieldPath>) {
+    pub fn remove(&mut self, at: impl Into<FieldPath>) -> Result<(), Fault> {
         let path = at.into();
-        let Some((last, parents)) = path.0.split_last() else { return };
+        let Some(now) = self.removed.shifted(&path) else { return Ok(()) };
+        let Some((last, parents)) = now.0.split_last() else { return Ok(()) };
         match (self.find(parents).map(Draft::open), last) {
             (Some(Draft::List(items)), &Step::Index(index)) if index < items.len() => {
                 items.remove(index);
@@ -66,10 +74,12 @@ impl<'a> Edits<'a> {
             {
                 members.retain(|(key, _)| key != name);
             }
-            _ => return,
+            _ => return Ok(()),
         }
-        self.record("remove", &path::pointer(&path.0), None);
+        self.record("remove", &path::pointer(&now.0), None);
+        self.removed.add(&path);
         self.note(path);
+        self.check_size()
     }
 
     /// Lets `edit` make all edits, unless it finds a fault in the object. None is reported.

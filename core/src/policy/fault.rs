@@ -58,7 +58,7 @@ impl FaultKind {
     }
 
     /// Kubernetes' name for it in `status.details.causes`.
-    pub fn reason(self) -> &'static str {
+    pub(crate) fn reason(self) -> &'static str {
         match self {
             Self::Invalid => "FieldValueInvalid",
             Self::Required => "FieldValueRequired",
@@ -79,13 +79,15 @@ pub struct Fault {
     message: String,
     /// For a fault with no field of its own: where a reader should look first.
     pub(crate) lead: Option<FieldPath>,
+    /// Whether the policy broke, although its kind may be that of an ordinary denial.
+    pub(crate) is_error: bool,
 }
 
 impl Fault {
     /// A fault at `field`. Control characters in the message are spelt out.
     pub fn new(kind: FaultKind, field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
         let message = text::printable(&message.to_string()).into_owned();
-        Self { kind, field: field.into(), message, lead: None }
+        Self { kind, field: field.into(), message, lead: None, is_error: kind == FaultKind::Failed }
     }
 
     /// The policy could not reach a verdict.

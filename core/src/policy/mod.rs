@@ -7,6 +7,7 @@ mod edits;
 mod fault;
 mod field;
 mod lookups;
+mod removed;
 mod report;
 mod rule;
 mod selection;
@@ -29,7 +30,8 @@ pub(crate) use rule::Scope;
 /// It knows neither its transport nor its mode. It must have no side effects, because the engine
 /// may run it again for the same request. A panic becomes an error of the policy.
 pub trait Policy: Send + Sync + 'static {
-    /// Its name, what it matches and what it reads. Asked once, when the engine is built.
+    /// Its name, what it matches and what it reads. Asked whenever an engine is built. Its
+    /// settings may change the rest, but not the name.
     fn declare(&self) -> Declaration;
 
     /// Changes the object. If there is any fault, the edits are dropped.

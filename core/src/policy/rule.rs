@@ -38,6 +38,18 @@ impl Rule {
         }
     }
 
+    pub(crate) fn flaw(&self) -> Option<String> {
+        let is_misnamed = |name: &&String| name.is_empty() || name.contains(char::is_uppercase);
+        if let Some(name) = self.resources.iter().find(is_misnamed) {
+            return Some(format!("{name:?} is no resource; those are plural and in lower case"));
+        }
+        if let Some(name) = self.api_groups.iter().find(|name| name.contains('/')) {
+            return Some(format!("{name:?} is no group; give the version apart"));
+        }
+        let is_empty = self.api_versions.is_empty() || self.operations.is_empty();
+        is_empty.then(|| "it needs a version and an operation".to_owned())
+    }
+
     pub(crate) fn has_any_resource(&self) -> bool {
         self.resources.iter().any(|pattern| pattern.starts_with('*'))
     }
@@ -45,7 +57,7 @@ impl Rule {
     pub(crate) fn matches(&self, request: &Request<'_>) -> bool {
         request.operation().is_some_and(|operation| self.operations.contains(&operation))
             && self.covers(
-                request.group(),
+                request.api_group(),
                 request.version(),
                 request.resource(),
                 request.subresource(),

@@ -27,6 +27,7 @@ pub struct Registration {
     reads: HashSet<Resource>,
     has_own_namespace_selector: bool,
     namespace: String,
+    left_out: Vec<String>,
     allows_wildcards: bool,
 }
 
@@ -67,6 +68,7 @@ impl Registration {
                 .values()
                 .any(|it| it.namespace_selector.is_some()),
             namespace: namespace.to_owned(),
+            left_out: left_out.iter().map(|&name| name.to_owned()).collect(),
             allows_wildcards: settings.allow_wildcards,
         }
     }
@@ -74,6 +76,11 @@ impl Registration {
     /// The namespace in which Doorward runs.
     pub fn namespace(&self) -> &str {
         &self.namespace
+    }
+
+    /// Whether no webhook covers this namespace.
+    pub(crate) fn leaves_out(&self, namespace: &str) -> bool {
+        self.left_out.iter().any(|name| name == namespace)
     }
 
     /// Whether the settings give any webhook a selector of namespaces.
@@ -91,9 +98,11 @@ impl Registration {
     pub(crate) fn obstacle(
         &self,
         policy: &Installed,
+        phase: Phase,
         at: &Context<'_>,
     ) -> Result<Option<&str>, Fault> {
-        let Some(webhook) = self.webhooks.iter().find(|it| it.name == webhook_of(policy)) else {
+        let is_its = |it: &&Webhook| it.phase == phase && it.name == webhook_of(policy);
+        let Some(webhook) = self.webhooks.iter().find(is_its) else {
             return Ok(None);
         };
         let (request, namespaces) = (at.request(), &webhook.namespace_selector);
@@ -103,7 +112,7 @@ impl Registration {
             }
             at.namespace_matches(namespaces, at.object)
         };
-        Ok(if request.group() == "admissionregistration.k8s.io" {
+        Ok(if request.api_group() == "admissionregistration.k8s.io" {
             Some("no webhook is called for the configuration of admission")
         } else if webhook.wildcard_policy.is_some() && request.resource() == "leases" {
             Some("its webhook leaves leases out")

@@ -61,7 +61,7 @@ impl RegistrationSettings {
     ) -> Result<(), SetupError> {
         let key = |name: &str| format!("registration.webhooks.{name}");
         let named = self.webhooks.keys().map(|name| (key(name), name));
-        settings.check_known(named, webhooks)?;
+        settings.check_known(named, webhooks, "CEL policies share the webhook cel")?;
         let excluded =
             self.exclude_namespaces.iter().map(|name| ("registration.exclude_namespaces", name));
         for (key, name) in excluded.chain([("registration.namespace", &self.namespace)]) {

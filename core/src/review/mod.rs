@@ -54,7 +54,7 @@ pub enum ReviewError {
         /// The column, from 1.
         column: usize,
         /// What is wrong there.
-        cause: SyntaxError,
+        cause: String,
     },
     /// It is JSON, but no review that can be answered.
     #[error("not an AdmissionReview: {0}")]
@@ -78,7 +78,7 @@ impl ReviewError {
             Problem::NoMemory => Self::NoMemory,
             _ => {
                 let Position { line, column } = start.after(&text[..cause.offset]);
-                Self::NotJson { line, column, cause }
+                Self::NotJson { line, column, cause: cause.to_string() }
             }
         }
     }

@@ -38,7 +38,6 @@ impl Operation {
 }
 
 /// The `request` of an AdmissionReview. Text that it does not give is `""`.
-#[derive(Debug)]
 pub struct Request<'a> {
     pub(crate) review_version: ReviewVersion,
     uid: Cow<'a, str>,
@@ -93,7 +92,7 @@ impl<'a> Request<'a> {
     }
 
     /// The resource's API group.
-    pub fn group(&self) -> &str {
+    pub fn api_group(&self) -> &str {
         &self.group
     }
 
@@ -133,7 +132,7 @@ impl<'a> Request<'a> {
     }
 
     /// The groups of who asks.
-    pub fn groups(&self) -> impl Iterator<Item = Cow<'a, str>> {
+    pub fn user_groups(&self) -> impl Iterator<Item = Cow<'a, str>> {
         let groups = self.json.find(&["userInfo", "groups"]);
         groups.into_iter().flat_map(Json::items).filter_map(Json::as_str)
     }
@@ -166,6 +165,13 @@ impl<'a> Request<'a> {
     fn given_or_in_metadata(&self, member: &str) -> Cow<'a, str> {
         let given = self.json.find_str(&[member]).filter(|text| !text.is_empty());
         given.or_else(|| self.metadata()?.find_str(&[member])).unwrap_or_default()
+    }
+}
+
+/// Shows no object, since it may be a Secret.
+impl std::fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Request({self})")
     }
 }
 

@@ -108,7 +108,7 @@ impl Decision<'_> {
             message: format!("{} (policy {policy})", fault.message()),
         });
         let details = Details {
-            group: self.request.group(),
+            group: self.request.api_group(),
             kind: self.request.kind(),
             name: text::printable(&text::shortened(&self.request.name_or_prefix(), 320)).into(),
             causes: causes.collect(),

@@ -84,18 +84,20 @@ fn split(error: ConfigError) -> (String, String) {
     match error {
         ConfigError::At { error, key, .. } => {
             let (inner, problem) = split(*error);
-            (joined(&key.unwrap_or_default(), &inner), problem)
+            (joined(&dotted(&key.unwrap_or_default()), &inner), problem)
         }
         ConfigError::Type { unexpected, expected, key, .. } => {
-            (key.unwrap_or_default(), format!("expected {expected}, found {unexpected}"))
+            (dotted(&key.unwrap_or_default()), format!("expected {expected}, found {unexpected}"))
         }
-        // `config` leaves out the dot between an index and a name.
-        ConfigError::NotFound(key) => {
-            let steps = key.split_inclusive(']').map(|step| step.trim_start_matches('.'));
-            (steps.fold(String::new(), |key, step| joined(&key, step)), "is required".to_owned())
-        }
+        ConfigError::NotFound(key) => (dotted(&key), "is required".to_owned()),
         other => (String::new(), other.to_string()),
     }
+}
+
+/// `config` leaves out the dot between an index and a name.
+fn dotted(key: &str) -> String {
+    let steps = key.split_inclusive(']').map(|step| step.trim_start_matches('.'));
+    steps.fold(String::new(), |key, step| joined(&key, step))
 }
 
 /// The name and the valid ones in serde's "unknown field `a`, expected one of `b`, `c`".

@@ -14,7 +14,8 @@ use crate::yaml::{self, Dialect};
 pub(super) type Table = Map<String, Value>;
 
 /// Two underscores, because Kubernetes sets `DOORWARD_PORT` for a Service named `doorward`.
-pub(super) const PREFIX: &str = "DOORWARD__";
+const PREFIX: &str = "DOORWARD__";
+pub(super) const STEM: &str = "DOORWARD_";
 
 /// Settings that a variable gives as `a,b`.
 const LISTS: [&str; 5] =
@@ -71,7 +72,12 @@ fn read_yaml(text: &str, origin: &dyn Fn(usize) -> String) -> Result<Value, Sour
     let Some(document) = yaml::single(text, Dialect::Standard)? else {
         return Ok(Value::default());
     };
-    Converter { document: &document, text, origin }.value(document.root(), document.root(), 0)
+    Converter { document: &document, text, origin }.value(
+        document.root(),
+        document.root(),
+        0,
+        false,
+    )
 }
 
 struct Converter<'a> {
@@ -82,7 +88,13 @@ struct Converter<'a> {
 
 impl Converter<'_> {
     /// `mark` is where a reader would look for the value: at its key, if it has one.
-    fn value(&self, json: Json<'_>, mark: Json<'_>, depth: usize) -> Result<Value, SourceError> {
+    fn value(
+        &self,
+        json: Json<'_>,
+        mark: Json<'_>,
+        depth: usize,
+        is_in_list: bool,
+    ) -> Result<Value, SourceError> {
         let start = self.document.span_of(mark).start;
         if depth > MAX_DEPTH {
             return Err(SourceError::new(start, format!("nested over {MAX_DEPTH} deep")));
@@ -99,19 +111,30 @@ impl Converter<'_> {
             JsonKind::String => ValueKind::String(json.as_str().unwrap_or_default().into_owned()),
             JsonKind::List => ValueKind::Array(
                 json.items()
-                    .map(|item| self.value(item, item, depth + 1))
+                    .map(|item| self.value(item, item, depth + 1, true))
                     .collect::<Result<_, _>>()?,
             ),
             JsonKind::Object => {
                 let mut table = Table::new();
-                for (key, member) in json.named_members().filter(|(_, member)| !member.is_null()) {
+                for (key, member) in json.named_members() {
                     let name = key.as_str().unwrap_or_default().into_owned();
-                    table.insert(name, self.value(member, key, depth + 1)?);
+                    if !member.is_null() {
+                        table.insert(name, self.value(member, key, depth + 1, is_in_list)?);
+                    } else if (is_in_list || name == "tokens") && self.is_blank(member) {
+                        // An unset variable of a template must not widen an exception or drop the
+                        // tokens. Elsewhere a blank is a section with every line commented out.
+                        let problem = format!("{name} is blank; give a value, or leave it out");
+                        return Err(SourceError::new(self.document.span_of(key).start, problem));
+                    }
                 }
                 ValueKind::Table(table)
             }
         };
         Ok(Value::new(Some(&(self.origin)(start)), kind))
+    }
+
+    fn is_blank(&self, null: Json<'_>) -> bool {
+        !matches!(self.text.get(self.document.span_of(null)), Some("null" | "Null" | "NULL" | "~"))
     }
 }
 
@@ -134,7 +157,10 @@ fn anchor_paths(table: &mut Table, keys: &[&str], folder: &Path) {
 pub(super) fn environment(variables: &[(String, String)]) -> Result<Table, SetupError> {
     let mut table = Table::new();
     for (name, text) in variables {
-        let Some(path) = name.strip_prefix(PREFIX) else { continue };
+        let Some(path) = name.strip_prefix(PREFIX) else {
+            check_prefix(name)?;
+            continue;
+        };
         let mut keys: Vec<String> = Vec::new();
         for key in path.to_lowercase().split("__") {
             let is_policy = BY_POLICY.contains(&keys.join(".").as_str());
@@ -161,6 +187,17 @@ pub(super) fn environment(variables: &[(String, String)]) -> Result<Table, Setup
         insert(&mut table, &keys, value);
     }
     Ok(table)
+}
+
+/// `DOORWARD_AUTH__TOKENS` must not leave a server open without a word.
+fn check_prefix(name: &str) -> Result<(), SetupError> {
+    let Some(path) = name.strip_prefix(STEM) else { return Ok(()) };
+    match path.split_once("__") {
+        Some(("AUTH" | "POLICIES" | "REGISTRATION" | "STATE", _)) => Err(SetupError::new(format!(
+            "environment variable {name}: needs two underscores after DOORWARD, as in {PREFIX}{path}"
+        ))),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn flags(inputs: &Inputs) -> Table {

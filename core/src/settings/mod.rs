@@ -54,7 +54,7 @@ impl Inputs {
     pub fn of_process(file: Option<PathBuf>) -> Self {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let variables = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
-        let environment = variables.filter(|(name, _)| name.starts_with(layers::PREFIX)).collect();
+        let environment = variables.filter(|(name, _)| name.starts_with(layers::STEM)).collect();
         Self { file, environment, ..Self::default() }
     }
 
@@ -91,6 +91,25 @@ impl Settings {
     #[must_use]
     pub fn without_state(&self) -> Self {
         Self { state: StateSource::None, ..self.clone() }
+    }
+
+    /// The same with these policy documents, and without what it says of any others.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn narrowed_to(mut self, policy_files: Vec<PathBuf>) -> Self {
+        // The names to check. The settings themselves are read from the tree.
+        self.schema.policies.clear();
+        self.schema.routes.clear();
+        self.schema.policy_files = policy_files;
+        self
+    }
+
+    /// The same, with these policy documents too.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_policy_files(mut self, more: &[PathBuf]) -> Self {
+        self.schema.policy_files.extend_from_slice(more);
+        self
     }
 
     /// Who may call.
@@ -131,7 +150,11 @@ impl Settings {
         known: impl Iterator<Item = &'a str> + Clone,
     ) -> Result<(), SetupError> {
         let given = self.schema.enable.iter().flatten().enumerate();
-        self.check_known(given.map(|(at, name)| (format!("enable[{at}]"), name)), known)
+        self.check_known(
+            given.map(|(at, name)| (format!("enable[{at}]"), name)),
+            known,
+            "A CEL policy is on once it is loaded",
+        )
     }
 
     pub(crate) fn check_configured<'a>(
@@ -139,7 +162,11 @@ impl Settings {
         known: impl Iterator<Item = &'a str> + Clone,
     ) -> Result<(), SetupError> {
         let given = self.schema.policies.keys();
-        self.check_known(given.map(|name| (format!("policies.{name}"), name)), known)
+        self.check_known(
+            given.map(|name| (format!("policies.{name}"), name)),
+            known,
+            "A CEL policy must be loaded with --policies or policy_files",
+        )
     }
 
     /// Each of `given` is a setting's key and the policy that it names.
@@ -147,9 +174,13 @@ impl Settings {
         &self,
         mut given: impl Iterator<Item = (String, &'b String)>,
         known: impl Iterator<Item = &'a str> + Clone,
+        advice: &str,
     ) -> Result<(), SetupError> {
         match given.find(|(_, name)| !known.clone().any(|known| known == *name)) {
-            Some((key, name)) => Err(self.error_at(&key, text::unknown("policy", name, known))),
+            Some((key, name)) => {
+                let unknown = text::unknown("policy", name, known);
+                Err(self.error_at(&key, format_args!("{unknown}. {advice}")))
+            }
             None => Ok(()),
         }
     }

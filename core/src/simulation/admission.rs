@@ -10,11 +10,14 @@ use crate::manifest::Object;
 use crate::path::FieldPath;
 use crate::policy::{Fault, FaultKind};
 use crate::schema::Kind;
+use crate::text;
 
 /// What came of one manifest.
 #[derive(Debug, Default)]
 pub struct Admission {
-    /// The object's kind.
+    /// The object's `apiVersion`.
+    pub api_version: String,
+    /// Its kind.
     pub kind: String,
     /// Its namespace, or `""`.
     pub namespace: String,
@@ -41,7 +44,11 @@ pub struct Admission {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Finding {
     /// What follows from it.
-    pub level: Level,
+    pub verdict: Verdict,
+    /// The reason of the exception that set it aside.
+    pub exception: Option<String>,
+    /// Whether the policy broke, and did not judge.
+    pub is_error: bool,
     /// The policy's name.
     pub policy: Arc<str>,
     /// The field; the root if it has none of its own.
@@ -54,6 +61,18 @@ pub struct Finding {
     pub is_about_pods: bool,
 }
 
+impl Finding {
+    /// How grave it is.
+    pub fn level(&self) -> Level {
+        match self.verdict {
+            Verdict::Denied => Level::Denial,
+            Verdict::Warned | Verdict::Reported => Level::Warning,
+            Verdict::Mutated => Level::Change,
+            Verdict::Allowed | Verdict::Audited | Verdict::Excepted => Level::Record,
+        }
+    }
+}
+
 /// The message, behind the place if there is one.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -64,7 +83,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// What follows from a finding.
+/// How grave a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Level {
     /// The request is denied.
@@ -90,6 +109,7 @@ impl Admission {
         let name = name.or(given("generateName")?).ok_or("the object needs a metadata.name")?;
         let namespace = given("namespace")?.unwrap_or(namespace.into());
         Ok(Self {
+            api_version: manifest.api_version.to_string(),
             kind: manifest.kind.to_string(),
             namespace: if kind.is_namespaced { namespace.into_owned() } else { String::new() },
             name: name.into_owned(),
@@ -100,7 +120,7 @@ impl Admission {
 
     /// Whether it, or its pods, would be denied.
     pub fn is_denied(&self) -> bool {
-        self.findings.iter().any(|finding| finding.level == Level::Denial)
+        self.findings.iter().any(|finding| finding.level() == Level::Denial)
     }
 
     /// Takes in a decision about the object, or about a pod of the template at this path.
@@ -113,17 +133,22 @@ impl Admission {
             let policy = &outcome.policy.name;
             let caveats = outcome.findings.caveats.iter();
             self.notes.extend(caveats.map(|caveat| format!("{policy}: {caveat}")));
-            for (level, fault) in remarks(outcome) {
+            for (verdict, fault) in remarks(outcome) {
                 let within = |path: &FieldPath| match template {
                     Some(template) => FieldPath([&*template.0, &path.0].concat()),
                     None => path.clone(),
                 };
+                let exception = outcome.exception_reason().filter(|_| verdict == Verdict::Excepted);
+                let exception = exception.map(|reason| text::printable(reason).into_owned());
+                let excuse = exception.as_ref().map(|reason| format!(" (excepted: {reason})"));
                 let finding = Finding {
-                    level,
+                    verdict,
+                    exception,
+                    is_error: fault.is_error,
                     policy: Arc::clone(policy),
                     field: within(fault.field()),
                     place: within(fault.lead.as_ref().unwrap_or(fault.field())),
-                    message: fault.message().to_owned(),
+                    message: fault.message().to_owned() + excuse.as_deref().unwrap_or_default(),
                     is_about_pods: template.is_some(),
                 };
                 // Both phases of a policy may find the same.
@@ -135,26 +160,18 @@ impl Admission {
     }
 }
 
-fn remarks(outcome: &Outcome<'_>) -> Vec<(Level, Fault)> {
+fn remarks(outcome: &Outcome<'_>) -> Vec<(Verdict, Fault)> {
     let remark =
         |field: &FieldPath, text: &str| Fault::new(FaultKind::Invalid, field.clone(), text);
-    let level = match outcome.verdict {
-        Verdict::Denied => Level::Denial,
-        Verdict::Warned | Verdict::Reported => Level::Warning,
-        Verdict::Mutated => Level::Change,
-        _ => Level::Record,
-    };
     let mut faults = outcome.faults().to_vec();
-    if let Some(reason) = outcome.exception_reason() {
-        for fault in &mut faults {
-            *fault = remark(fault.field(), &format!("{} (excepted: {reason})", fault.message()));
-        }
-    }
     if let count @ 1.. = outcome.unlisted_faults() {
         faults.push(remark(&FieldPath::root(), &format!("{count} more left out")));
     }
     faults.extend(outcome.changed.iter().map(|field| remark(field, "would be changed")));
-    let warnings =
-        outcome.findings.warnings.iter().map(|(text, about)| (Level::Warning, remark(about, text)));
-    faults.into_iter().map(|fault| (level, fault)).chain(warnings).collect()
+    let warnings = outcome
+        .findings
+        .warnings
+        .iter()
+        .map(|(text, about)| (Verdict::Warned, remark(about, text)));
+    faults.into_iter().map(|fault| (outcome.verdict, fault)).chain(warnings).collect()
 }

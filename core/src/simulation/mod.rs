@@ -97,6 +97,12 @@ impl<'e> Simulator<'e> {
         admission.notes.extend(guess.into_iter().chain(kinds::other_versions(&kind, self.engine)));
         let is_judged = self.engine.rules_about(&kind).next().is_some();
         let has_pods = template::is_workload(&kind) && template::is_judged(self.engine);
+        let namespace = &admission.namespace;
+        if (is_judged || has_pods) && self.registration.leaves_out(namespace) {
+            let note =
+                format!("nothing in the namespace {namespace} is judged; no webhook covers it");
+            admission.notes.push(note);
+        }
         let is_kept = self.is_worth_keeping(&kind);
         if is_judged || is_kept || self.scenario.explains {
             let stored = if is_judged { self.state.existing(&kind, &admission)? } else { None };

@@ -36,12 +36,12 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn is_from_input(&self, kind: &Kind, named: &Admission) -> bool {
-        !named.has_generated_name && self.from_input.contains(&query(kind, named).key())
+        !named.has_generated_name && self.from_input.contains(&query(kind, named).subject())
     }
 
     pub fn put(&mut self, kind: &Kind, named: &Admission, object: StoredObject) {
         if !named.has_generated_name {
-            self.from_input.insert(query(kind, named).key());
+            self.from_input.insert(query(kind, named).subject());
             self.applied.insert(kind.resource.group(), kind.resource.kind(), object);
         }
     }
@@ -49,11 +49,11 @@ impl<'a> Overlay<'a> {
     pub fn delete(&mut self, kind: &Kind, named: &Admission) {
         let resource = &kind.resource;
         self.applied.remove(resource.group(), resource.kind(), &named.namespace, &named.name);
-        self.gone.insert(query(kind, named).key());
+        self.gone.insert(query(kind, named).subject());
     }
 
     pub fn hide(&mut self, kind: &Kind, named: &Admission) {
-        self.hidden = Some(query(kind, named).key());
+        self.hidden = Some(query(kind, named).subject());
     }
 
     /// The object of this name, if there is one.
@@ -64,7 +64,7 @@ impl<'a> Overlay<'a> {
         }
         let applied = self.applied.select(&query).pop();
         let Some(base) =
-            self.base.filter(|_| applied.is_none() && !self.gone.contains(&query.key()))
+            self.base.filter(|_| applied.is_none() && !self.gone.contains(&query.subject()))
         else {
             return Ok(applied);
         };
@@ -80,7 +80,7 @@ impl<'a> Overlay<'a> {
             base.retain(|object| {
                 let (namespace, name) = (object.namespace(), object.name());
                 let itself = Query::all(query.resource()).in_namespace(&namespace).named(&name);
-                let key = itself.key();
+                let key = itself.subject();
                 hidden != Some(&key)
                     && !self.gone.contains(&key)
                     && self.applied.select(&itself).is_empty()

@@ -10,7 +10,7 @@ use super::{Admission, defaults, lifecycle, template, undefault};
 use crate::engine::{Call, Engine, Installed, Origin, Surroundings};
 use crate::json::{Document, Json};
 use crate::path::FieldPath;
-use crate::policy::{Context, Fault, Rule};
+use crate::policy::{Context, Fault, Phase, Rule};
 use crate::registration::Registration;
 use crate::review::{Operation, Review};
 use crate::schema::Kind;
@@ -171,7 +171,12 @@ impl Surroundings for Around<'_> {
         self.is_stored
     }
 
-    fn obstacle(&self, policy: &Installed, at: &Context<'_>) -> Result<Option<&str>, Fault> {
+    fn obstacle(
+        &self,
+        policy: &Installed,
+        phase: Phase,
+        at: &Context<'_>,
+    ) -> Result<Option<&str>, Fault> {
         if policy.origin == Origin::Workloads {
             return Ok(Some("here the pods are judged themselves"));
         }
@@ -182,7 +187,7 @@ impl Surroundings for Around<'_> {
         if self.stage.skips_updaters && rules.any(judges_update) {
             return Ok(Some("the object came before, so it is judged as an update"));
         }
-        self.stage.registration.obstacle(policy, at)
+        self.stage.registration.obstacle(policy, phase, at)
     }
 
     fn after_mutation(&self, before: Json<'_>, after: Json<'_>) -> Option<Document<'static>> {

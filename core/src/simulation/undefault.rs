@@ -13,8 +13,8 @@ pub(super) fn carry(written: Json<'_>, before: Json<'_>, after: Json<'_>) -> Str
         && !before.same_at(after, &["data"])
     {
         let mut edits = Edits::new(Some(written));
-        edits.remove(["stringData"]);
-        if let Ok(encoded) = edits.set(["data"], before.get("data")).and_then(|()| edits.object()) {
+        let moved = edits.remove(["stringData"]).and(edits.set(["data"], before.get("data")));
+        if let Ok(encoded) = moved.and_then(|()| edits.object()) {
             return carry(encoded.root(), before, after);
         }
     }

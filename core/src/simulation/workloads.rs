@@ -52,7 +52,7 @@ impl Policy for Workloads {
         let (request, lookups) = (context.request(), context.lookups);
         let Some(workload) = context.object else { return Ok(()) };
         lookups.before_blocking()?;
-        let of = TypeName { group: request.group(), version: "v1", kind: &request.kind() };
+        let of = TypeName { group: request.api_group(), version: "v1", kind: &request.kind() };
         let stage = Stage {
             engine: context.engine,
             registration: &self.registration,
@@ -66,7 +66,7 @@ impl Policy for Workloads {
         let kind = Kind::new(of, request.resource(), true);
         stage.run_template(&kind, workload, &mut pods).map_err(Fault::failed)?;
         for finding in pods.findings {
-            let effect = match finding.level {
+            let effect = match finding.level() {
                 Level::Denial => "would be denied",
                 Level::Warning => "would get a warning",
                 Level::Record | Level::Change => continue,

@@ -125,28 +125,41 @@ impl<'a> Query<'a> {
     }
 
     /// The resource asked for.
+    #[doc(hidden)]
     pub fn resource(&self) -> &'a Resource {
         self.resource
     }
 
     /// The namespace asked for, if any.
+    #[doc(hidden)]
     pub fn namespace(&self) -> Option<&'a str> {
         self.namespace
     }
 
     /// The name asked for, if any.
+    #[doc(hidden)]
     pub fn name(&self) -> Option<&'a str> {
         self.name
     }
 
-    pub(crate) fn key(&self) -> QueryKey {
+    /// Equal for two queries about the same objects, in whichever version.
+    pub(crate) fn subject(&self) -> QueryKey {
         let Resource { group, kind, .. } = self.resource;
-        [Some(&**group), Some(kind), self.namespace, self.name].map(|it| it.map(str::to_owned))
+        let names = [Some(&**group), Some(kind), self.namespace, self.name];
+        QueryKey { names: names.map(|it| it.map(str::to_owned)), versions: Vec::new() }
+    }
+
+    /// Equal for two queries that get the same answer.
+    pub(crate) fn key(&self) -> QueryKey {
+        QueryKey { versions: self.resource.versions.clone(), ..self.subject() }
     }
 }
 
-/// Equal for two queries that ask the same.
-pub(crate) type QueryKey = [Option<String>; 4];
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct QueryKey {
+    names: [Option<String>; 4],
+    versions: Vec<String>,
+}
 
 /// Why a lookup failed. It stands in the denial.
 pub type StateError = Box<dyn std::error::Error + Send + Sync>;

@@ -1,6 +1,7 @@
 //! CEL policy documents: loading, and their place among the engine's other features.
 //! The end-to-end tests compare the language and the mutations with an API server's.
 
+use doorward_core::internal::{Call, Review};
 use doorward_core::{Engine, Settings, SetupError};
 use serde_json::{Value, json};
 
@@ -280,4 +281,15 @@ fn the_patch_of_any_change_applies_strictly() {
         let object = with(pod(given), "/wanted", wanted.clone());
         assert_eq!(create(&engine, &object).patched(&object), with(object, "/spec", wanted));
     }
+}
+
+#[test]
+fn an_ignored_error_of_the_second_pass_is_counted() {
+    let once = "[JSONPatch{op: 'remove', path: '/spec/a'}]";
+    let documents = patching("m", "IfNeeded\nfailurePolicy: Ignore", once);
+    let engine = load(&documents, "enable: []").unwrap();
+    let body = review(&pod(json!({"a": 1})), &Value::Null).to_string();
+    let review = Review::parse(body.as_bytes()).unwrap();
+    let decision = engine.decide(&review, Call::default()).unwrap();
+    assert!(decision.is_allowed() && decision.outcomes[0].is_error());
 }

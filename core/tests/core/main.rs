@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod authoring;
 mod documents;
 mod engine;
 mod json;

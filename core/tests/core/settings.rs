@@ -1,6 +1,6 @@
 //! Layers, and errors that name their place.
 
-use doorward_core::internal::{Gateway, Head, Inputs, Live, Route, StateSource};
+use doorward_core::internal::{Gateway, Head, Inputs, Live, Phase, Route, StateSource};
 use doorward_core::{Engine, Settings, SetupError};
 
 fn load(name: &str, content: &str, environment: &[(&str, &str)]) -> Result<Settings, SetupError> {
@@ -103,6 +103,15 @@ fn errors_name_the_place_and_the_cause() {
             "policies: {kubedirector-app: {default_max_log_size_dump: -1}}",
             "column 31: policies.kubedirector-app.default_max_log_size_dump",
         ),
+        (
+            "policies: {azure-zones: {exceptions: [{namespace: , name: a, reason: r}]}}",
+            "column 40: namespace is blank",
+        ),
+        ("auth:\n  tokens:\n", "line 2, column 3: tokens is blank"),
+        (
+            "policies: {azure-zones: {exceptions: [{user: null, namespace: [a], reason: r}]}}",
+            "column 52: policies.azure-zones.exceptions[0].namespace: expected a string",
+        ),
         ("state: {in_cluster: true, files: [a]}", "only one of"),
         ("routes: [{path: /mutate/x, policy: azure-zones}]", "routes[0].path: is reserved"),
         ("routes: [{path: /x}]", "routes[0].policy: is required"),
@@ -123,6 +132,8 @@ fn errors_name_the_place_and_the_cause() {
     }
     let error = load("a.yaml", "", &[("DOORWARD__STATE__FILE", "a")]).unwrap_err().to_string();
     assert!(error.contains("DOORWARD__STATE__FILE") && error.contains("\"files\""), "{error}");
+    let error = load("a.yaml", "policies:", &[("DOORWARD_AUTH__TOKENS", "a")]).unwrap_err();
+    assert!(error.to_string().ends_with("as in DOORWARD__AUTH__TOKENS"), "{error}");
 }
 
 #[test]
@@ -140,7 +151,7 @@ fn errors_never_quote_a_token() {
 
 #[test]
 fn upstream_and_configured_paths_lead_to_their_policies() {
-    use doorward_core::Phase::{Mutate, Validate};
+    use Phase::{Mutate, Validate};
     let gateway =
         gateway(&Settings::from_yaml("routes: [{path: /kd, policy: kubedirector-app}]").unwrap())
             .unwrap();
@@ -164,7 +175,7 @@ fn upstream_and_configured_paths_lead_to_their_policies() {
             content_type: Some(b"application/json; charset=utf-8"),
             ..Head::default()
         };
-        let Ok(Route::Review(call)) = gateway.route(&head, std::time::Instant::now()) else {
+        let Ok(Route::Review(_, call)) = gateway.route(&head, std::time::Instant::now()) else {
             panic!("{path}")
         };
         assert_eq!(

@@ -3,6 +3,8 @@ image:
   repository: doorward
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:..., to pin the image.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 

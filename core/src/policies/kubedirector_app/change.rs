@@ -63,9 +63,9 @@ fn normalize(spec: Field<'_>, edits: &mut Edits<'_>) -> Result<(), Fault> {
     let null = NULL_IS_ABSENT.into_iter().flat_map(|steps| fields_at(spec, steps));
     empty
         .filter(|field| field.json().is_some_and(Json::is_empty))
-        .for_each(|field| edits.remove(field));
+        .try_for_each(|field| edits.remove(field))?;
     null.filter(|field| field.json().is_some_and(Json::is_null))
-        .for_each(|field| edits.remove(field));
+        .try_for_each(|field| edits.remove(field))?;
     for resources in
         fields_at(spec, "roles.*.minResources").into_iter().filter(|field| field.is_set())
     {

@@ -42,7 +42,7 @@ impl Defaults {
                     (None, _) => {}
                 }
             }
-            edits.remove(default);
+            edits.remove(default)?;
         }
         Ok(())
     }

@@ -68,7 +68,10 @@ impl Policy for PodUnavailableBudget {
         let old = (context.request().operation() == Some(Update))
             .then(|| context.old_object())
             .transpose()?;
-        if context.is_finalizing() {
+        let is_kept = || {
+            context.is_unchanged(&["spec"]) && context.is_unchanged(&["metadata", "annotations"])
+        };
+        if context.is_terminating_update() && is_kept() {
             return Ok(());
         }
         let spec = budget.get("spec");

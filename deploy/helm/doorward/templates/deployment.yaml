@@ -36,7 +36,7 @@ spec:
       {{- end }}
       containers:
       - name: doorward
-        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        image: {{ list (printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion)) .Values.image.digest | compact | join "@" | quote }}
         imagePullPolicy: {{ .Values.image.pullPolicy }}
         args:
         - --listen=:{{ .Values.ports.webhook }}

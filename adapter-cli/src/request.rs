@@ -1,0 +1,66 @@
+//! The flags that say who applies manifests, and how.
+
+use doorward_core::Operation;
+use doorward_core::internal::{Scenario, is_label};
+
+/// The flags that shape each request.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Request", about = None, long_about = None)]
+pub(crate) struct RequestFlags {
+    /// For objects that state no namespace
+    #[arg(long, short, default_value = "default", value_parser = namespace)]
+    namespace: String,
+
+    #[command(flatten)]
+    asker: AskerFlags,
+
+    /// Make every request this [default: update what exists, create the rest]
+    #[arg(long, value_enum, ignore_case = true)]
+    operation: Option<Verb>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Request", about = None, long_about = None)]
+pub(crate) struct AskerFlags {
+    /// Who asks
+    #[arg(long, value_name = "NAME", default_value_t = Scenario::default().user)]
+    user: String,
+
+    /// A group of who asks; may be repeated
+    #[arg(long, value_name = "NAME")]
+    group: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Verb {
+    Create,
+    Update,
+    Delete,
+}
+
+impl From<Verb> for Operation {
+    fn from(verb: Verb) -> Self {
+        match verb {
+            Verb::Create => Self::Create,
+            Verb::Update => Self::Update,
+            Verb::Delete => Self::Delete,
+        }
+    }
+}
+
+impl AskerFlags {
+    pub fn scenario(self) -> Scenario {
+        Scenario { user: self.user, groups: self.group, ..Scenario::default() }
+    }
+}
+
+impl RequestFlags {
+    pub fn scenario(self) -> Scenario {
+        let operation = self.operation.map(Operation::from);
+        Scenario { namespace: self.namespace, operation, ..self.asker.scenario() }
+    }
+}
+
+pub(crate) fn namespace(name: &str) -> Result<String, &'static str> {
+    is_label(name).then(|| name.to_owned()).ok_or("expected lower-case letters, digits and '-'")
+}

@@ -1,0 +1,64 @@
+//! The gateway that the configuration makes.
+
+use std::path::PathBuf;
+
+use doorward_core::internal::{Gateway, Inputs, Live, StateSource};
+use doorward_core::{EngineBuilder, Settings};
+use doorward_kube::Connector;
+
+use crate::Metrics;
+use crate::reload::{Reloadable, Stamps, Subject, stamps};
+
+/// The configuration file, and the files that the settings name.
+pub(crate) struct Configuration {
+    policies: EngineBuilder,
+    inputs: Inputs,
+    connector: Connector,
+    kubeconfig: Stamps,
+    /// As last read, which may be newer than those in force.
+    settings: Settings,
+}
+
+impl Configuration {
+    pub fn new(policies: EngineBuilder, inputs: Inputs) -> Self {
+        // An error shows when it is loaded.
+        let settings = inputs.load().unwrap_or_default();
+        Self {
+            policies,
+            inputs,
+            connector: Connector::default().watching(),
+            kubeconfig: Stamps::new(),
+            settings,
+        }
+    }
+}
+
+impl Reloadable for Configuration {
+    type Loaded = Gateway;
+    const SUBJECT: Subject = Subject::Configuration;
+
+    fn files(&self) -> Vec<PathBuf> {
+        let state = match self.settings.state() {
+            StateSource::Files(files) => files.as_slice(),
+            StateSource::Live(Live::Kubeconfig(file)) => std::slice::from_ref(file),
+            StateSource::Live(_) | StateSource::None => &[],
+        };
+        self.inputs.file.iter().chain(self.settings.policy_files()).chain(state).cloned().collect()
+    }
+
+    fn load(&mut self, metrics: &Metrics) -> Result<Gateway, String> {
+        self.settings = self.inputs.load().map_err(|error| error.to_string())?;
+        if let StateSource::Live(Live::Kubeconfig(file)) = self.settings.state() {
+            let now = stamps(std::slice::from_ref(file));
+            if std::mem::replace(&mut self.kubeconfig, now) != self.kubeconfig {
+                self.connector.disconnect();
+            }
+        }
+        let engine = self.connector.build(&self.policies, &self.settings);
+        let gateway = engine.and_then(|engine| Gateway::new(engine, &self.settings));
+        let gateway = gateway.map_err(|error| error.to_string())?;
+        gateway.log_setup();
+        metrics.expect_policies(gateway.engine());
+        Ok(gateway)
+    }
+}
