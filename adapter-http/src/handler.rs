@@ -87,8 +87,14 @@ async fn decide_aside(
     call: Call<'static>,
     arrived: Instant,
 ) -> Result<String, Refusal> {
-    let pool = if body.is_large() { shared.large_reviews.clone() } else { Handle::current() };
+    let (pool, turn) = match body.is_large() {
+        true => {
+            shared.large_reviews.turn(call.deadline).await.map(|(pool, it)| (pool, Some(it)))?
+        }
+        false => (Handle::current(), None),
+    };
     let decided = pool.spawn_blocking(move || {
+        let _turn = turn;
         // It waited so long for a thread that its caller is about to give up.
         if call.deadline.is_some_and(|deadline| deadline < Instant::now()) {
             return Err(Refusal::Overloaded);

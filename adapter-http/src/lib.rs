@@ -12,6 +12,7 @@ mod body;
 mod configuration;
 mod flags;
 mod handler;
+mod lane;
 mod listen;
 mod metrics;
 mod reload;
@@ -24,11 +25,11 @@ use std::sync::atomic::AtomicBool;
 
 use doorward_core::EngineBuilder;
 use doorward_core::internal::{Gateway, fail, start_logging};
-use tokio::runtime::{self, Handle};
 
 use body::Budget;
 use configuration::Configuration;
 use flags::Flags;
+use lane::Lane;
 use metrics::Metrics;
 use reload::{Current, Polled};
 use tls::Credentials;
@@ -38,9 +39,7 @@ struct Shared {
     gateway: Arc<Current<Gateway>>,
     metrics: Metrics,
     budget: Budget,
-    /// Has one thread. A review's index can take eight times its size, and an allocator keeps that
-    /// much for each thread that once needed it.
-    large_reviews: Handle,
+    large_reviews: Lane,
     requires_client_certificate: bool,
     is_stopping: AtomicBool,
 }
@@ -68,12 +67,12 @@ fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
         Credentials::of(flags).map(|files| Polled::load(files, &metrics)).transpose()?;
     let acceptor =
         credentials.as_ref().map(|credentials| tls::acceptor(credentials.current())).transpose()?;
-    let large_reviews = runtime::Builder::new_current_thread().max_blocking_threads(1).build()?;
+    let (large_reviews, _runtime) = Lane::new()?;
     let shared = Arc::new(Shared {
         gateway: configuration.current(),
         metrics,
         budget: Budget::new(flags.max_in_flight_mib, flags.body_timeout),
-        large_reviews: large_reviews.handle().clone(),
+        large_reviews,
         requires_client_certificate: flags.client_ca.is_some(),
         is_stopping: AtomicBool::new(false),
     });

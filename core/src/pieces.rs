@@ -81,7 +81,9 @@ impl<R: BufRead> Pieces<R> {
                 }
             };
             let line = &self.pending[start..end];
-            if has_begun && line.starts_with(b"---") && line[3].is_ascii_whitespace() {
+            if has_begun
+                && matches!(line, [b'-', b'-', b'-', b' ' | b'\t' | b'\r' | b'\n' | b'#', ..])
+            {
                 return Ok(start);
             }
             // Comments and directives belong to the document that follows them.

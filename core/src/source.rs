@@ -112,6 +112,9 @@ impl Sourced {
 /// The documents of a manifest text as kubectl reads it: JSON values one after another if it
 /// begins like JSON, else YAML. It ends after its first error.
 pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<Sourced, SourceError>> + '_> {
+    if let Some(text) = without_tight_comments(text) {
+        return Box::new(Vec::from_iter(documents(&text)).into_iter());
+    }
     let as_yaml = || yaml::Documents::new(text, Dialect::Kubectl);
     if !text.trim_start().starts_with('{') {
         return Box::new(as_yaml());
@@ -122,6 +125,21 @@ pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<Sourced, SourceEr
     } else {
         Box::new(as_yaml())
     }
+}
+
+/// To kubectl `---#text` is a separator and a comment, though not in YAML. Offsets stay the same.
+fn without_tight_comments(text: &str) -> Option<String> {
+    if !text.starts_with("---#") && !text.contains("\n---#") {
+        return None;
+    }
+    let lines = text.split_inclusive('\n').map(|line| match line.strip_prefix("---#") {
+        Some(comment) => {
+            let end = &comment[comment.trim_end_matches(['\r', '\n']).len()..];
+            format!("---{}{end}", " ".repeat(comment.len() - end.len() + 1))
+        }
+        None => line.to_owned(),
+    });
+    Some(lines.collect())
 }
 
 fn json_values(text: &str) -> impl Iterator<Item = Result<Sourced, SourceError>> {

@@ -114,7 +114,10 @@ fn logs_and_metrics_tell_of_a_denial_and_not_of_the_object() {
     assert!(!log.contains("hunter2"));
     assert_eq!(server.metric(&["review_duration_seconds_count", r#"route="/mutate""#]), 2.0);
     // Its registration may outlive the setting `workload_warnings`.
-    assert_eq!(connection.post("/validate/workloads", creation(&denied)).status, 200);
+    assert_mentions(
+        &connection.post("/validate/workloads", creation(&denied)).body,
+        &["not enabled"],
+    );
     for outcome in ["\"denied\"", "\"mutated\""] {
         assert_eq!(
             server.metric(&["doorward_decisions_total", "affinity-label-keys", "CREATE", outcome]),

@@ -39,6 +39,10 @@ fn a_suite_that_tests_nothing_or_is_misspelt_is_trouble() {
     let folder = Folder::default();
     assert_mentions(&doorward(&["test", &folder.path("")], "").failed(), &["found no test"]);
     for (suite, said) in [
+        (
+            "policies: ['']\ntests: [{name: a, input: {apiVersion: v1, kind: Pod}, expect: {verdict: denied}}]",
+            "policies: is empty",
+        ),
         ("tests: []", "line 1, column 1: tests: needs at least one test"),
         (
             "tests:\n- {name: a, input: none.yaml, expect: {verdict: allowed}}",
@@ -82,7 +86,12 @@ fn a_broken_policy_does_not_pass_for_one_that_denies() {
     let ran = doorward(&["test", &write_suite(&folder, suite.clone(), "denied")], "");
     assert_eq!(ran.code, 1);
     assert_mentions(&ran.out, &["expected denied, but typo has an error", "contaners"]);
-    doorward(&["test", &write_suite(&folder, suite, "error")], "").ok();
+    doorward(&["test", &write_suite(&folder, suite.clone(), "error")], "").ok();
+
+    let spec = json!({"failurePolicy": "Ignore", "validations": [{"expression": "object.oops"}]});
+    folder.write("typo.json", list(policy("typo", spec, json!({}))).to_string());
+    let ran = doorward(&["test", &write_suite(&folder, suite, "allowed")], "");
+    assert_mentions(&ran.out, &["expected allowed, but typo has an error", "oops"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use doorward_core::internal::{Admission, Document, Finding, Level, quoted, to_ya
 use doorward_core::{FaultKind, Field, Json};
 use serde_json::Value;
 
-use super::read::{Manifest, manifests, strings};
+use super::read::{Manifest, manifests, some_strings, strings};
 use crate::diff;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,13 +43,7 @@ impl Expectation {
                 Verdict::Error
             }
         };
-        let [fields, messages] = ["fields", "messages"].map(|name| {
-            let texts = strings(expect.get(name));
-            if texts.is_empty() && expect.get(name).is_set() {
-                expect.get(name).invalid("is empty, which would check nothing");
-            }
-            texts
-        });
+        let [fields, messages] = ["fields", "messages"].map(|it| some_strings(expect.get(it)));
         let mut objects = manifests(expect.get("object"), folder);
         if expect.get("object").is_set() && objects.len() != 1 {
             expect.get("object").invalid("must be exactly one object");
@@ -126,6 +120,8 @@ impl Expectation {
         }
         if !misses.is_empty() {
             misses.extend(denials.iter().map(|it| format!("denial: {}", line(it))));
+            let ignored = findings(Level::Record).into_iter().filter(|it| it.is_error);
+            misses.extend(ignored.map(|it| format!("error: {}", line(it))));
             misses.extend(warnings.iter().map(|it| format!("warning: {}", line(it))));
         }
         misses

@@ -67,7 +67,10 @@ impl Suite {
         }
         Self {
             config: root.get("config").as_str().map(|path| folder.join(&*path)),
-            policies: strings(root.get("policies")).iter().map(|path| folder.join(path)).collect(),
+            policies: some_strings(root.get("policies"))
+                .iter()
+                .map(|path| folder.join(path))
+                .collect(),
             state: manifests(root.get("state"), folder),
             tests,
         }
@@ -115,6 +118,15 @@ impl Test {
 /// A list of strings, or just one.
 pub(super) fn strings(field: Field<'_>) -> Vec<String> {
     one_or_many(field).into_iter().map(|item| item.text().into_owned()).collect()
+}
+
+/// Likewise, where an empty value would silently mean the same as none.
+pub(super) fn some_strings(field: Field<'_>) -> Vec<String> {
+    let texts = strings(field);
+    if field.json().is_some() && (texts.is_empty() || texts.iter().any(String::is_empty)) {
+        field.invalid("is empty; give a value, or leave it out");
+    }
+    texts
 }
 
 fn one_or_many(field: Field<'_>) -> Vec<Field<'_>> {

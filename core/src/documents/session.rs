@@ -123,7 +123,9 @@ impl DocumentPolicy {
         let findings = &mut context.report.findings.borrow_mut();
         fault.is_error = fault.kind() != FaultKind::Unreadable;
         findings.has_error |= fault.is_error;
-        if !self.ignores_errors {
+        if self.ignores_errors {
+            findings.ignored.get_or_insert(fault);
+        } else {
             findings.add_in(mode, fault);
         }
     }

@@ -133,6 +133,7 @@ impl<'a> Outcome<'a> {
             std::mem::swap(self, &mut second);
         }
         self.findings.has_error |= second.findings.has_error;
+        self.findings.ignored = self.findings.ignored.take().or(second.findings.ignored);
         for (text, about) in second.findings.warnings {
             self.findings.warn(text, about);
         }

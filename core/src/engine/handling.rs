@@ -78,8 +78,8 @@ struct WrittenException {
     name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     user: Option<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    labels: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    labels: Option<BTreeMap<String, String>>,
     #[serde(default)]
     reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,7 +106,12 @@ impl Exception {
         self.namespace.as_ref().is_none_or(|glob| glob.matches(&request.namespace()))
             && self.name.as_ref().is_none_or(|glob| glob.matches(&request.name_or_prefix()))
             && self.written.user.as_ref().is_none_or(|user| *user == request.user())
-            && self.written.labels.iter().all(|(key, value)| label(key).as_deref() == Some(value))
+            && self
+                .written
+                .labels
+                .iter()
+                .flatten()
+                .all(|(key, value)| label(key).as_deref() == Some(value))
     }
 }
 
@@ -118,7 +123,10 @@ impl TryFrom<WrittenException> for Exception {
         if written.reason.trim().is_empty() {
             return Err("an exception needs a reason".into());
         }
-        if !is_anchored && !written.labels.is_empty() {
+        if written.labels.as_ref().is_some_and(BTreeMap::is_empty) {
+            return Err("labels is empty, which would match every object".into());
+        }
+        if !is_anchored && written.labels.is_some() {
             return Err("anyone can set a label, so labels needs a namespace or user too".into());
         }
         if !is_anchored && written.name.is_none() {

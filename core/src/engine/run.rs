@@ -226,6 +226,9 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             let problem = "the request has no known operation or no resource, so no policy ran";
             return Some(format!("doorward: {problem}"));
         }
+        if self.call.chosen == Chosen::Nothing {
+            return Some("doorward: the policy of this route is not enabled".to_owned());
+        }
         let Chosen::One(place) = self.call.chosen else { return None };
         let off = self.engine.policies.get(place).filter(|policy| !policy.is_enabled)?;
         Some(format!("{}: the policy is not enabled, so it did not run", off.name))

@@ -36,6 +36,11 @@ pub(super) fn expect(byte: u8, text: &[u8], at: usize, or: Problem) -> Result<us
     if found == byte { Ok(at) } else { Err((at, or)) }
 }
 
+/// Whether it is all digits or all white space.
+pub(super) fn is_one_run(text: &[u8]) -> bool {
+    text.iter().all(u8::is_ascii_digit) || text.iter().all(u8::is_ascii_whitespace)
+}
+
 /// Finds quotes, backslashes and control characters, a block at a time. Most strings are short, so
 /// one look at a block serves several.
 pub(super) struct Marks {

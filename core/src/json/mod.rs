@@ -79,10 +79,22 @@ mod tests {
     }
 
     #[test]
+    fn a_run_that_goes_on_is_not_read_again() {
+        for byte in ["1", " "] {
+            let mut scanner = Scanner::new(0, usize::MAX);
+            scanner.scan(format!("[{}", byte.repeat(3)).as_bytes(), false).unwrap_err();
+            // Reading from the start would find the `?`.
+            let stop = scanner.scan(format!("[?{}", byte.repeat(9)).as_bytes(), false).unwrap_err();
+            assert_eq!(stop.problem, Problem::CutShort);
+        }
+    }
+
+    #[test]
     fn a_text_in_parts_gets_the_index_of_the_whole() {
         let long = "a".repeat(150);
-        let text =
-            format!(r#"{{"{long}" : ["\u00e9{long}\"", {{ }}, 1.5], "b\n": "{long}", "c": null}}"#);
+        let text = format!(
+            r#"{{"{long}" : ["\u00e9{long}\"", {{   }}, 1234.567], "b\n": "{long}", "c": null}}"#
+        );
         let whole = format!("{:?}", Document::parse(text.as_str()).unwrap());
         for step in [1, 7, 64, 100] {
             let mut scanner = Scanner::new(0, usize::MAX);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::lex::{Marks, expect, literal, peek};
+use super::lex::{Marks, expect, is_one_run, literal, peek};
 use super::{Document, JsonKind};
 
 /// One value or member name, in the order of the text.
@@ -79,6 +79,14 @@ struct Checkpoint {
     is_after_value: bool,
 }
 
+/// How far the text was read when it ended. A long string, number or gap that arrives in parts is
+/// read from its start again only once its end has come.
+#[derive(Clone, Copy, Debug)]
+enum Cut {
+    InString(usize),
+    Elsewhere(usize),
+}
+
 #[derive(Debug)]
 pub(crate) struct Scanner {
     tokens: Vec<Token>,
@@ -86,8 +94,7 @@ pub(crate) struct Scanner {
     /// The innermost open container.
     open: u32,
     checkpoint: Checkpoint,
-    /// How far a string was read when the text ended, so that each part of it is not a new start.
-    cut_string: Option<usize>,
+    cut: Option<Cut>,
 }
 
 impl Scanner {
@@ -97,7 +104,7 @@ impl Scanner {
             token_limit,
             open: NO_PARENT,
             checkpoint: Checkpoint::default(),
-            cut_string: None,
+            cut: None,
         }
     }
 
@@ -145,15 +152,26 @@ impl Scanner {
 
     #[inline(never)]
     fn run(&mut self, text: &[u8], is_all: bool) -> Result<usize, Stop> {
-        if let Some(at) = self.cut_string.take() {
-            let ended = Marks::default().string_end(text, at);
-            ended.inspect_err(|&(reached, _)| self.cut_string = Some(reached))?;
+        match self.cut.take() {
+            Some(Cut::InString(at)) => {
+                let ended = Marks::default().string_end(text, at);
+                ended.inspect_err(|&(reached, _)| self.cut = Some(Cut::InString(reached)))?;
+            }
+            Some(Cut::Elsewhere(end)) if !is_all && is_one_run(&text[end.saturating_sub(1)..]) => {
+                self.cut = Some(Cut::Elsewhere(text.len()));
+                return Err((text.len(), Problem::CutShort));
+            }
+            _ => {}
         }
         let mut checkpoint = self.checkpoint;
         let ended = self.values(text, is_all, &mut checkpoint);
         self.checkpoint = checkpoint;
-        // A member's name is read again with its value.
-        ended.inspect_err(|_| _ = self.tokens.pop_if(|it| it.start as usize >= checkpoint.at))
+        if ended.is_err() {
+            self.cut.get_or_insert(Cut::Elsewhere(text.len()));
+            // A member's name is read again with its value.
+            self.tokens.pop_if(|last| last.start as usize >= checkpoint.at);
+        }
+        ended
     }
 
     /// Each turn reads what follows a value up to a comma, and then one item or member.
@@ -232,7 +250,8 @@ impl Scanner {
     #[inline(always)]
     fn string(&mut self, text: &[u8], start: usize, marks: &mut Marks) -> Result<usize, Stop> {
         let ended = marks.string_end(text, start + 1);
-        let (end, has_escapes) = ended.inspect_err(|&(at, _)| self.cut_string = Some(at))?;
+        let (end, has_escapes) =
+            ended.inspect_err(|&(at, _)| self.cut = Some(Cut::InString(at)))?;
         Ok(self.push(JsonKind::String, start, end, has_escapes))
     }
 

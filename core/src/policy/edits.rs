@@ -37,8 +37,8 @@ impl<'a> Edits<'a> {
     /// Sets a field, a map entry or an existing list item.
     pub fn set(&mut self, at: impl Into<FieldPath>, value: impl Serialize) -> Result<(), Fault> {
         let path = at.into();
-        let now = self.removed.shifted(&path).ok_or_else(|| no_place(&path))?;
-        self.put(&now, to_json(value)?)?;
+        let now = self.removed.shifted(&path).ok_or_else(|| is_gone(&path))?;
+        self.put(&now, to_json(value)?).ok_or_else(|| no_place(&path))?;
         self.removed.forget_within(&path);
         self.note(path);
         self.check_size()
@@ -47,9 +47,9 @@ impl<'a> Edits<'a> {
     /// Adds an item at the end of a list.
     pub fn append(&mut self, to: impl Into<FieldPath>, item: impl Serialize) -> Result<(), Fault> {
         let (path, item) = (to.into(), to_json(item)?);
-        let now = self.removed.shifted(&path).ok_or_else(|| no_place(&path))?;
+        let now = self.removed.shifted(&path).ok_or_else(|| is_gone(&path))?;
         match self.find(&now.0).filter(|list| !list.is_null()).map(Draft::open) {
-            None => self.put(&now, format!("[{item}]"))?,
+            None => self.put(&now, format!("[{item}]")).ok_or_else(|| no_place(&path))?,
             Some(Draft::List(items)) => {
                 items.push(Draft::Written(item.clone()));
                 self.record("add", &(path::pointer(&now.0) + "/-"), Some(&item));
@@ -115,17 +115,16 @@ impl<'a> Edits<'a> {
     }
 
     /// Writes `value` at the first step that leads nowhere, wrapped in the steps that remain.
-    fn put(&mut self, path: &FieldPath, value: String) -> Result<(), Fault> {
+    fn put(&mut self, path: &FieldPath, value: String) -> Option<()> {
         let steps = path.0.as_slice();
-        let last =
-            steps.len().checked_sub(1).ok_or_else(|| Fault::failed("an edit needs a field"))?;
+        let last = steps.len().checked_sub(1)?;
         let mut depth = 0;
         let mut parent = &mut self.draft;
         while depth < last && parent.child(&steps[depth]).is_some_and(|child| !child.is_null()) {
-            parent = parent.child(&steps[depth]).ok_or_else(|| no_place(path))?;
+            parent = parent.child(&steps[depth])?;
             depth += 1;
         }
-        let value = wrapped(value, &steps[depth + 1..]).ok_or_else(|| no_place(path))?;
+        let value = wrapped(value, &steps[depth + 1..])?;
         let written = Draft::Written(value.clone());
         let operation = if let Some(existing) = parent.child(&steps[depth]) {
             *existing = written;
@@ -137,10 +136,10 @@ impl<'a> Edits<'a> {
             members.push((name.clone(), written));
             "add"
         } else {
-            return Err(no_place(path));
+            return None;
         };
         self.record(operation, &path::pointer(&steps[..=depth]), Some(&value));
-        Ok(())
+        Some(())
     }
 
     pub(super) fn record(&mut self, operation: &str, pointer: &str, value: Option<&str>) {
@@ -195,7 +194,14 @@ fn wrapped(value: String, steps: &[Step]) -> Option<String> {
     Some(json)
 }
 
+fn is_gone(path: &FieldPath) -> Fault {
+    Fault::failed(format_args!("the policy edits {path} after removing it"))
+}
+
 fn no_place(path: &FieldPath) -> Fault {
+    if path.is_root() {
+        return Fault::failed("an edit needs a field");
+    }
     let problem = "cannot be set: what should hold it is missing or has another type";
     Fault::new(FaultKind::Unreadable, path.clone(), problem)
 }

@@ -31,6 +31,8 @@ pub(crate) struct Findings {
     pub annotations: BTreeSet<(String, String)>,
     /// Whether an expression failed, even if that denies nothing.
     pub has_error: bool,
+    /// The first error that its failure policy let pass.
+    pub ignored: Option<Fault>,
     /// Whether the policy did not apply, and has only caveats to tell.
     pub is_passed_over: bool,
 }

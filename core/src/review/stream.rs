@@ -21,7 +21,7 @@ pub enum StreamError {
 
 /// Splits a stream into JSON values as they arrive, however they are laid out in lines.
 ///
-/// It holds one value and one chunk of input, and scans each byte once.
+/// It holds one value and one chunk of input, and its time is linear in the input.
 #[derive(Debug)]
 pub struct ReviewStream<R> {
     input: R,

@@ -93,7 +93,7 @@ impl Converter<'_> {
         json: Json<'_>,
         mark: Json<'_>,
         depth: usize,
-        is_in_list: bool,
+        is_guard: bool,
     ) -> Result<Value, SourceError> {
         let start = self.document.span_of(mark).start;
         if depth > MAX_DEPTH {
@@ -111,19 +111,20 @@ impl Converter<'_> {
             JsonKind::String => ValueKind::String(json.as_str().unwrap_or_default().into_owned()),
             JsonKind::List => ValueKind::Array(
                 json.items()
-                    .map(|item| self.value(item, item, depth + 1, true))
+                    .map(|item| self.value(item, item, depth + 1, is_guard))
                     .collect::<Result<_, _>>()?,
             ),
             JsonKind::Object => {
                 let mut table = Table::new();
                 for (key, member) in json.named_members() {
                     let name = key.as_str().unwrap_or_default().into_owned();
+                    let is_within = is_guard || name == "exceptions";
                     if !member.is_null() {
-                        table.insert(name, self.value(member, key, depth + 1, is_in_list)?);
-                    } else if (is_in_list || name == "tokens") && self.is_blank(member) {
+                        table.insert(name, self.value(member, key, depth + 1, is_within)?);
+                    } else if is_guard || name == "tokens" {
                         // An unset variable of a template must not widen an exception or drop the
                         // tokens. Elsewhere a blank is a section with every line commented out.
-                        let problem = format!("{name} is blank; give a value, or leave it out");
+                        let problem = format!("{name} has no value; give one, or leave it out");
                         return Err(SourceError::new(self.document.span_of(key).start, problem));
                     }
                 }
@@ -131,10 +132,6 @@ impl Converter<'_> {
             }
         };
         Ok(Value::new(Some(&(self.origin)(start)), kind))
-    }
-
-    fn is_blank(&self, null: Json<'_>) -> bool {
-        !matches!(self.text.get(self.document.span_of(null)), Some("null" | "Null" | "NULL" | "~"))
     }
 }
 
@@ -158,7 +155,7 @@ pub(super) fn environment(variables: &[(String, String)]) -> Result<Table, Setup
     let mut table = Table::new();
     for (name, text) in variables {
         let Some(path) = name.strip_prefix(PREFIX) else {
-            check_prefix(name)?;
+            check_spelling(name, variables)?;
             continue;
         };
         let mut keys: Vec<String> = Vec::new();
@@ -189,13 +186,16 @@ pub(super) fn environment(variables: &[(String, String)]) -> Result<Table, Setup
     Ok(table)
 }
 
-/// `DOORWARD_AUTH__TOKENS` must not leave a server open without a word.
-fn check_prefix(name: &str) -> Result<(), SetupError> {
-    let Some(path) = name.strip_prefix(STEM) else { return Ok(()) };
+/// A missing underscore must not leave a server open without a word.
+fn check_spelling(name: &str, variables: &[(String, String)]) -> Result<(), SetupError> {
+    let path = name.strip_prefix(STEM).unwrap_or_default().replace("AUTH_TOKENS", "AUTH__TOKENS");
+    let meant = format!("{PREFIX}{path}");
     match path.split_once("__") {
-        Some(("AUTH" | "POLICIES" | "REGISTRATION" | "STATE", _)) => Err(SetupError::new(format!(
-            "environment variable {name}: needs two underscores after DOORWARD, as in {PREFIX}{path}"
-        ))),
+        Some(("AUTH" | "POLICIES" | "REGISTRATION" | "STATE", _))
+            if variables.iter().all(|(other, _)| *other != meant) =>
+        {
+            Err(SetupError::new(format!("environment variable {name}: is not read; write {meant}")))
+        }
         _ => Ok(()),
     }
 }

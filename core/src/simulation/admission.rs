@@ -90,7 +90,7 @@ pub enum Level {
     Denial,
     /// The user is warned.
     Warning,
-    /// It is only recorded: the mode is `audit`, or an exception applies.
+    /// It is only recorded: the mode is `audit`, an exception applies, or an error is ignored.
     Record,
     /// A field is changed.
     Change,
@@ -173,5 +173,11 @@ fn remarks(outcome: &Outcome<'_>) -> Vec<(Verdict, Fault)> {
         .warnings
         .iter()
         .map(|(text, about)| (Verdict::Warned, remark(about, text)));
-    faults.into_iter().map(|fault| (outcome.verdict, fault)).chain(warnings).collect()
+    let ignored = outcome.findings.ignored.clone().map(|fault| (Verdict::Allowed, fault));
+    faults
+        .into_iter()
+        .map(|fault| (outcome.verdict, fault))
+        .chain(warnings)
+        .chain(ignored)
+        .collect()
 }

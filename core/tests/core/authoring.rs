@@ -6,8 +6,8 @@ use std::time::Instant;
 use doorward_core::Operation::{Create, Update};
 use doorward_core::internal::{Call, ClusterState, Kind, Review, StateError, TypeName};
 use doorward_core::{
-    Context, Declaration, Edits, Engine, EngineBuilder, Fault, Policy, Query, Resource, Rule,
-    Settings, StoredObject,
+    Context, Declaration, Edits, Engine, EngineBuilder, Fault, FaultKind, Policy, Query, Resource,
+    Rule, Settings, StoredObject,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -41,7 +41,7 @@ impl Policy for Pruner {
             if row.json().is_some_and(|row| row.raw() == "0") {
                 edits.remove(row)?;
                 edits.remove(row)?;
-                assert!(edits.set(row, 1).is_err());
+                assert_eq!(edits.set(row, 1).unwrap_err().kind(), FaultKind::Failed);
                 continue;
             }
             for cell in row.items() {

@@ -105,11 +105,16 @@ fn errors_name_the_place_and_the_cause() {
         ),
         (
             "policies: {azure-zones: {exceptions: [{namespace: , name: a, reason: r}]}}",
-            "column 40: namespace is blank",
+            "column 40: namespace has no value",
         ),
-        ("auth:\n  tokens:\n", "line 2, column 3: tokens is blank"),
+        ("auth:\n  tokens:\n", "line 2, column 3: tokens has no value"),
+        ("policies: {azure-zones: {exceptions: [{name: a, labels: {b: null}}]}}", "b has no value"),
         (
-            "policies: {azure-zones: {exceptions: [{user: null, namespace: [a], reason: r}]}}",
+            "policies: {azure-zones: {exceptions: [{user: a, labels: {}, reason: r}]}}",
+            "labels is empty",
+        ),
+        (
+            "policies: {azure-zones: {exceptions: [{user: some, namespace: [a], reason: r}]}}",
             "column 52: policies.azure-zones.exceptions[0].namespace: expected a string",
         ),
         ("state: {in_cluster: true, files: [a]}", "only one of"),
@@ -132,8 +137,11 @@ fn errors_name_the_place_and_the_cause() {
     }
     let error = load("a.yaml", "", &[("DOORWARD__STATE__FILE", "a")]).unwrap_err().to_string();
     assert!(error.contains("DOORWARD__STATE__FILE") && error.contains("\"files\""), "{error}");
-    let error = load("a.yaml", "policies:", &[("DOORWARD_AUTH__TOKENS", "a")]).unwrap_err();
-    assert!(error.to_string().ends_with("as in DOORWARD__AUTH__TOKENS"), "{error}");
+    for name in ["DOORWARD_AUTH__TOKENS", "DOORWARD_AUTH_TOKENS"] {
+        let error = load("a.yaml", "policies:", &[(name, "a")]).unwrap_err();
+        assert!(error.to_string().ends_with("write DOORWARD__AUTH__TOKENS"), "{error}");
+        assert!(load("a.yaml", "", &[(name, "a"), ("DOORWARD__AUTH__TOKENS", "a")]).is_ok());
+    }
 }
 
 #[test]
