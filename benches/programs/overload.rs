@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::Shutdown;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,12 +10,19 @@ use std::time::{Duration, Instant};
 use doorward_e2e::fixtures::{captured, creation, pod, spread_pod};
 use doorward_e2e::http::{JSON, head};
 use doorward_e2e::in_repository;
-use doorward_e2e::process::{capped, megabytes};
+use doorward_e2e::process::{capped, megabytes, program};
 use doorward_e2e::server::Server;
 use serde_json::json;
 
 pub fn run() {
-    let mut command = capped("doorward-server", 256);
+    // A container's limit counts what is resident, and kills. The other kind makes allocations fail.
+    println!("With no limit");
+    flood(program("doorward-server"));
+    println!("\nWith 256 MiB to allocate");
+    flood(capped("doorward-server", 256));
+}
+
+fn flood(mut command: Command) {
     command.arg("--policies").arg(in_repository("benches/peers/ten.yaml"));
     let server = &Server::start_as(
         command.args(["--workers=2", "--body-timeout=5", "--header-timeout=5"]),

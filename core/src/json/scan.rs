@@ -1,6 +1,7 @@
 //! The one pass over a JSON text. It can stop where the input ends and go on when more arrives.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::lex::{Marks, expect, is_one_run, literal, peek};
 use super::{Document, JsonKind};
@@ -67,6 +68,10 @@ const MEMBER: usize = 2;
 /// The tokens of a longer text are counted first, since an index is held twice while it grows.
 const GUESSED_BYTES: usize = 32 << 10;
 
+/// An allocator keeps a freed block of up to 32 MiB for later. A larger one goes back to the system,
+/// and its unused part costs nothing. So the index of a review is never between these two sizes.
+const KEPT_TOKENS: Range<usize> = (4 << 20) / size_of::<Token>()..(33 << 20) / size_of::<Token>();
+
 const NO_PARENT: u32 = u32::MAX;
 
 /// A problem, and the offset at which it shows.
@@ -113,7 +118,9 @@ impl Scanner {
         if text.len() > GUESSED_BYTES {
             // Every token but the first follows one of these.
             let before = b",:[{".map(|byte| memchr::memchr_iter(byte, text).count());
-            let reserved = self.make_room(before.iter().sum::<usize>() + MEMBER);
+            let needed = before.iter().sum::<usize>() + MEMBER;
+            let is_kept = self.token_limit < usize::MAX && KEPT_TOKENS.contains(&needed);
+            let reserved = self.make_room(if is_kept { KEPT_TOKENS.end } else { needed });
             reserved.map_err(|problem| SyntaxError { offset: 0, problem })?;
         }
         match peek(text, self.scan(text, true)?) {

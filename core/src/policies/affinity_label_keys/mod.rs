@@ -74,8 +74,7 @@ impl Policy for AffinityLabelKeys {
         if keys.iter().all(Option::is_none) {
             return Ok(());
         }
-        let labels =
-            metadata.get("labels").entries().map(|(key, value)| (key, value.text())).collect();
+        let labels = labels_of(metadata.get("labels"));
         for (key, (path, shape)) in keys.into_iter().zip(TARGETS) {
             let Some(key) = key else { continue };
             let field = annotations.key(key.to_string());
@@ -95,6 +94,19 @@ fn target_of(name: &str) -> Option<usize> {
 }
 
 type Labels<'a> = BTreeMap<Cow<'a, str>, Cow<'a, str>>;
+
+fn labels_of(field: Field<'_>) -> Labels<'_> {
+    let mut labels = Labels::new();
+    for (key, value) in field.if_object().and_then(Field::json).into_iter().flat_map(Json::members)
+    {
+        // A path is only worth making for a label that may be at fault.
+        let Some(text) = value.as_str() else {
+            return field.entries().map(|(key, value)| (key, value.text())).collect();
+        };
+        labels.insert(key, text);
+    }
+    labels
+}
 
 /// One annotation, and the list that it adds to.
 struct Annotation<'a> {
