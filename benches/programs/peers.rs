@@ -21,11 +21,11 @@ pub struct Flags {
     only: String,
 
     /// How often each server gets each workload
-    #[arg(long, default_value = "15")]
+    #[arg(long, default_value = "5")]
     rounds: usize,
 
-    /// For how long. Short turns keep the servers of one round close in time
-    #[arg(long, default_value = "1")]
+    /// For how long. In a much shorter turn, the wait behind wrk's first handshakes decides p99
+    #[arg(long, default_value = "10")]
     seconds: u32,
 }
 
