@@ -17,7 +17,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "benches/run")]
 enum Benchmark {
-    /// The server beside OPA and a server that does nothing. Needs wrk, taskset and two cores
+    /// The server beside OPA and a server that does nothing. Needs Linux and two cores
     Peers(peers::Flags),
     /// The filter's start and rate, and `check` on many manifests
     Commands,
