@@ -3,7 +3,7 @@
 use doorward_e2e::assert_mentions;
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{
-    budget, decoration, install_definitions, list, pod, spread_pod, values,
+    budget, decoration, install_definitions, list, pod, policy, spread_pod, values,
 };
 use doorward_e2e::process::doorward;
 use serde_json::json;
@@ -73,4 +73,19 @@ fn it_reports_what_would_be_denied_or_changed_and_only_reads() {
     };
     assert_eq!([check("alone").code, check("rival").code], [0, 1]);
     assert_mentions(&doorward(&["audit"], "").failed(), &["--kubeconfig"]);
+}
+
+#[test]
+fn policy_documents_judge_stored_objects_in_their_live_namespace() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    plane.apply(pod(json!({}))).ok();
+    let spec =
+        json!({"validations": [{"expression": "'team' in namespaceObject.metadata.labels"}]});
+    let file = plane.folder.write("p.json", list(policy("owned", spec, json!({}))).to_string());
+    let audit = || doorward(&["audit", "--policies", &file, "--kubeconfig", &plane.kubeconfig], "");
+    let ran = audit();
+    assert_eq!(ran.code, 1, "{ran:?}");
+    assert_mentions(&ran.out, &["owned", "web"]);
+    plane.kubectl(&["label", "namespace", "default", "team=shop"], "").ok();
+    audit().ok();
 }

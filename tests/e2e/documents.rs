@@ -237,6 +237,7 @@ fn a_runaway_expression_holds_up_no_other_request_and_policies_reload() {
     }
     assert_eq!(server.metric(&["decisions_total", "denied"]), 0.0);
     assert_mentions(&waiting.read().unwrap().body, &["cost limit"]);
+    assert_eq!(server.metric(&["decisions_total", "slow", "denied"]), 1.0);
 
     write("nonsense");
     wait_until("the bad edit to be counted", || {

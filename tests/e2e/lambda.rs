@@ -3,7 +3,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_e2e::certificates::Pair;
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::fixtures::{budget, creation, install_definitions, list, reviews, spread_pod};
+use doorward_e2e::fixtures::{
+    budget, creation, install_definitions, list, pod, reviews, spread_pod,
+};
 use doorward_e2e::http::Connection;
 use doorward_e2e::lambda::{Emulator, Front};
 use doorward_e2e::process::{self, Daemon, doorward, free_port, program, program_path, tool};
@@ -44,6 +46,23 @@ fn every_front_gives_the_filters_answer() {
         function.invoke(event)["multiValueHeaders"],
         json!({"content-type": ["application/json"]})
     );
+}
+
+#[test]
+fn policy_documents_give_the_filters_answer() {
+    let [validation, mutation] = ["no-latest-tag", "default-labels"]
+        .map(|name| in_repository(&format!("examples/policies/{name}.yaml")));
+    let folder = Folder::default();
+    let file =
+        folder.write("doorward.yaml", json!({"policy_files": [validation, mutation]}).to_string());
+    let Some(function) = emulator(&[TOKENS, ("DOORWARD_CONFIG", &file)]) else { return };
+    let review = creation(&pod(json!({}))).replace("web:1", "web");
+    for (phase, said) in [("mutate", "JSONPatch"), ("validate", "pin a version of")] {
+        let filtered = doorward(&["review", "--config", &file, "--phase", phase], &review).ok();
+        assert_mentions(&filtered, &[said]);
+        let event = Front::FunctionUrl.event(&format!("/t/new-secret/{phase}"), &review);
+        assert_eq!(function.invoke(event)["body"], filtered.trim_end());
+    }
 }
 
 #[test]

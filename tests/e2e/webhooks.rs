@@ -1,5 +1,6 @@
 //! `doorward webhooks`.
 
+use doorward_e2e::fixtures::{list, policy, rule};
 use doorward_e2e::process::doorward;
 use doorward_e2e::{Folder, assert_mentions};
 use serde_json::{Value, json};
@@ -72,4 +73,16 @@ fn a_url_carries_the_first_token_unless_it_is_sent_as_a_header() {
     assert_eq!(url(&[]), "https://127.0.0.1/t/new/mutate/affinity-label-keys");
     assert_eq!(url(&["--bearer"]), "https://127.0.0.1/mutate/affinity-label-keys");
     assert_mentions(&doorward(&["webhooks", "--url=http://127.0.0.1"], "").failed(), &["https://"]);
+}
+
+#[test]
+fn a_policy_on_every_resource_takes_a_setting_and_leaves_leases_out() {
+    let spec = json!({"matchConstraints": {"resourceRules": [rule("*", "*")]}, "validations": [{"expression": "true"}]});
+    let folder = Folder::default();
+    let file = folder.write("p.json", list(policy("everything", spec, json!({}))).to_string());
+    let refusal = doorward(&["webhooks", "--policies", &file], "").failed();
+    assert_mentions(&refusal, &["everything", "allow_wildcards"]);
+    let webhooks =
+        printed("{enable: [], registration: {allow_wildcards: true}}", &["--policies", &file]);
+    assert_mentions(&webhooks[0]["matchConditions"].to_string(), &["!= 'leases'"]);
 }

@@ -192,6 +192,16 @@ fn values_that_double_end_at_the_cost_limit() {
 }
 
 #[test]
+fn every_served_version_of_the_documents_is_read() {
+    let documents = denying("!has(object.spec.added)")
+        + &patching("m", "Never", "[JSONPatch{op: 'add', path: '/spec/added', value: 1}]");
+    for version in ["v1alpha1", "v1beta1", "v1"] {
+        let answer = judge(&documents.replace("v1beta1", version), "", json!({}));
+        assert!(answer.message().contains("object.spec.added"), "{version}: {}", answer.0);
+    }
+}
+
+#[test]
 fn every_failing_validation_is_reported_in_its_bindings_mode() {
     let spec = "validations: [{expression: 'false', message: one}, {expression: 'true'}, {expression: 1 > 2, reason: Forbidden}]\nauditAnnotations: [{key: k, valueExpression: object.kind}]";
     let documents = validating(
