@@ -27,7 +27,7 @@ pub mod program {
 /// The webhooks and permissions that follow from the policies.
 pub mod registration {
     pub use crate::kubernetes::names::{is_label, is_qualified_name, is_subdomain};
-    pub use crate::registration::{Permission, Registration, Webhook};
+    pub use crate::registration::*;
 }
 
 /// Answering reviews: routes, attempts, decisions and the installed policies.
@@ -36,7 +36,7 @@ pub mod serve {
         ALL_CEL, Call, Chosen, Decision, Installed, Origin, Outcome, Progress, UnknownPolicy,
         Verdict,
     };
-    pub use crate::gateway::{Gateway, HEALTHY, Head, Probe, Refusal, Route, TOKEN_PREFIX};
+    pub use crate::gateway::*;
     pub use crate::policy::{Lookup, Phase};
     pub use crate::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
     pub use crate::work::{Allowance, CACHE_BYTES, Usage};
@@ -45,10 +45,7 @@ pub mod serve {
 /// The configuration and its sources.
 pub mod settings {
     pub use crate::field::Mode;
-    pub use crate::settings::{
-        Auth, Bundle, CONFIG_VARIABLE, CommonSettings, Eks, FailurePolicy, Inputs, Live, Mutations,
-        PolicyConfigMaps, StateSource, Validation,
-    };
+    pub use crate::settings::*;
 }
 
 /// Reading files, YAML and JSON.
