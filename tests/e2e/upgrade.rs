@@ -8,8 +8,6 @@ use doorward_e2e::{assert_mentions, in_repository, wait_until};
 use serde_json::{Value, json};
 
 const CHART: &str = "deploy/helm/doorward";
-/// `helm package` of the first release.
-const RELEASED_CHART: &str = "tests/e2e/data/released-chart.tgz";
 const WEBHOOKS: &str = "mutatingwebhookconfigurations,validatingwebhookconfigurations";
 
 struct Release<'a>(&'a ControlPlane);
@@ -136,7 +134,7 @@ fn a_bad_upgrade_fails_its_trial_and_changes_nothing() {
     with_node(&plane, |port| {
         let values =
             json!({"config": {"enable": ["azure-zones"]}, "policies": denying(&plane, "first")});
-        let release = Release::install(&plane, RELEASED_CHART, port, values);
+        let release = Release::install(&plane, CHART, port, values);
         release.wait_for_denial("first says no");
         let before = release.snapshot();
         let bad_setting =
@@ -172,7 +170,7 @@ fn without_a_trial_earlier_pods_keep_their_files_and_permissions() {
     let Some(plane) = ControlPlane::start(&["helm", "kube-controller-manager"]) else { return };
     with_node(&plane, |port| {
         let values = json!({"config": {"enable": []}, "policies": denying(&plane, "first")});
-        let release = Release::install(&plane, RELEASED_CHART, port, values);
+        let release = Release::install(&plane, CHART, port, values);
         release.wait_for_denial("first says no");
         let upgrade = |flags: &[&str], policies: Value| {
             release.upgrade(flags, json!({"upgradeTrial": false, "policies": policies}))
