@@ -27,7 +27,11 @@ pub trait TokenSource: Send + Sync {
 }
 
 pub(crate) enum Source {
-    TokenFile(PathBuf),
+    TokenFile {
+        path: PathBuf,
+        /// The kubeconfig's own token, which counts until the file can be read.
+        fallback: Option<String>,
+    },
     Plugin(Box<ExecConfig>),
 }
 
@@ -41,22 +45,28 @@ pub(crate) struct Credentials {
 
 impl Source {
     /// Removes the token file and the plugin from a kubeconfig's user, so that `kube` sees only
-    /// credentials that never change. Returns `None` if the user also has other credentials.
+    /// credentials that never change. As in kubectl, a token file wins over a token, and any other
+    /// credentials win over a plugin.
     pub fn take_from(user: &mut AuthInfo) -> Option<Self> {
-        let file = user.token_file.take().map(|file| Self::TokenFile(file.into()));
         let plugin = user.exec.take().map(|plugin| Self::Plugin(plugin.into()));
+        if let Some(path) = user.token_file.take().filter(|path| !path.is_empty()) {
+            // `kube` shows the text of a token only by serializing it.
+            let fallback = json!(user)["token"].as_str().map(str::to_owned);
+            user.token = None;
+            return Some(Self::TokenFile { path: path.into(), fallback });
+        }
         let has_other =
             user.token.is_some() || user.password.is_some() || user.auth_provider.is_some();
-        if has_other { None } else { file.or(plugin) }
+        plugin.filter(|_| !has_other)
     }
 
     /// Fetches the current credentials. This blocks for as long as a plugin's user takes to log in.
     pub fn fetch(&self, last: Option<&Credentials>) -> Result<Credentials, String> {
         match self {
-            Self::TokenFile(file) => {
+            Self::TokenFile { path, fallback } => {
                 // Like kubectl, go on with the last token if its file was removed.
-                let last = last.and_then(|it| it.token.clone());
-                let token = read_token(file).or_else(|problem| last.ok_or(problem))?;
+                let last = last.and_then(|last| last.token.clone()).or(fallback.clone());
+                let token = read_token(path).or_else(|problem| last.ok_or(problem))?;
                 let end = Some(SystemTime::now() + TOKEN_FILE_FOR);
                 Ok(Credentials { token: Some(token), identity: None, end })
             }

@@ -204,6 +204,12 @@ fn tokens(plane: &ControlPlane) {
         let user = json!({"tokenFile": folder.write("token", text)});
         assert_eq!(look_up(direct(plane), user, &[]), Ok(()));
     }
+    for user in [
+        json!({"token": "stale", "tokenFile": folder.path("token")}),
+        json!({"token": "admin-token", "tokenFile": folder.path("absent")}),
+    ] {
+        assert_eq!(look_up(direct(plane), user, &[]), Ok(()));
+    }
     // The plugin would print the review too, if it were given the command's input.
     offer(&folder, admin());
     assert_eq!(look_up(direct(plane), plugin(&folder), &[]), Ok(()));
