@@ -39,23 +39,40 @@ pub struct EngineBuilder {
 struct Compiled {
     name: String,
     install: fn(&str, &Settings) -> Result<Installed, SetupError>,
-    /// Whether this is a built-in policy that came after the first release. Users already had
-    /// configurations and policies by then, so it is off until `enable` names it, and it gives way
-    /// to another policy of the same name.
-    is_later: bool,
+    is_built_in: bool,
+}
+
+/// The built-in policies that run if `enable` is not set. A program's own policies run then too.
+const ENABLED_BY_DEFAULT: [&str; 5] = [
+    "affinity-label-keys",
+    "azure-zones",
+    "kubedirector-app",
+    "pod-decoration",
+    "pod-unavailable-budget",
+];
+
+impl Compiled {
+    fn is_enabled(&self, settings: &Settings) -> bool {
+        let by_default = !self.is_built_in || ENABLED_BY_DEFAULT.contains(&self.name.as_str());
+        settings.enables(&self.name).unwrap_or(by_default)
+    }
 }
 
 impl Engine {
     /// Starts from the built-in policies.
     pub fn builder() -> EngineBuilder {
         // The policies run in this order.
-        EngineBuilder::empty()
+        let mut builder = EngineBuilder::empty()
             .policy::<builtin::AffinityLabelKeys>()
             .policy::<builtin::AzureZones>()
             .policy::<builtin::KubeDirectorApp>()
             .policy::<builtin::PodDecoration>()
             .policy::<builtin::PodUnavailableBudget>()
-            .later_policy::<builtin::PodSecurity>()
+            .policy::<builtin::PodSecurity>();
+        for policy in &mut builder.compiled {
+            policy.is_built_in = true;
+        }
+        builder
     }
 }
 
@@ -65,7 +82,7 @@ impl EngineBuilder {
         Self { compiled: Vec::new(), live: None, shared: Arc::default() }
     }
 
-    /// Adds a policy, to run after those before it.
+    /// Adds a policy, to run after those before it. It replaces a built-in policy of the same name.
     ///
     /// The fields of `P` are the policy's settings, read from `policies.<name>` in the
     /// configuration. Give `P` the attribute `#[serde(default, deny_unknown_fields)]`, so that a
@@ -74,17 +91,8 @@ impl EngineBuilder {
     #[must_use]
     pub fn policy<P: Policy + Default + Serialize + DeserializeOwned>(mut self) -> Self {
         let name = P::default().declare().name;
-        self.compiled.retain(|it| !it.is_later || it.name != name);
-        self.compiled.push(Compiled { name, install: install::<P>, is_later: false });
-        self
-    }
-
-    fn later_policy<P: Policy + Default + Serialize + DeserializeOwned>(mut self) -> Self {
-        self.compiled.push(Compiled {
-            name: P::default().declare().name,
-            install: install::<P>,
-            is_later: true,
-        });
+        self.compiled.retain(|other| !other.is_built_in || other.name != name);
+        self.compiled.push(Compiled { name, install: install::<P>, is_built_in: false });
         self
     }
 
@@ -137,35 +145,27 @@ impl EngineBuilder {
         settings: &Settings,
         cluster: Cluster<'_>,
     ) -> Result<(Vec<Installed>, Vec<String>), SetupError> {
-        let names = |is_meant: fn(&&Compiled) -> bool| {
-            self.compiled.iter().filter(is_meant).map(|it| it.name.as_str())
-        };
-        settings.check_enabled(&Vec::from_iter(names(|_| true)))?;
+        let compiled = Vec::from_iter(self.compiled.iter().map(|policy| policy.name.as_str()));
+        settings.check_enabled(&compiled)?;
         settings
             .registration()
-            .check(settings, &Vec::from_iter(names(|_| true).chain([ALL_CEL, WORKLOADS])))?;
-        let guard = settings.policy_config_maps().map(|_| guard::NAME);
+            .check(settings, &[&compiled[..], &[ALL_CEL, WORKLOADS]].concat())?;
+        let enabled = self.compiled.iter().filter(|policy| policy.is_enabled(settings));
+        let mut reserved = Vec::from_iter(enabled.map(|policy| policy.name.as_str()));
+        reserved.extend([ALL_CEL, WORKLOADS]);
+        reserved.extend(settings.policy_config_maps().map(|_| guard::NAME));
         let mut loaded = policy_files::load(
             settings,
-            &Vec::from_iter(names(|it| !it.is_later).chain([ALL_CEL, WORKLOADS]).chain(guard)),
+            &reserved,
             cluster,
             &mut self.shared.lock().unwrap_or_else(PoisonError::into_inner),
         )?;
-        let in_cel = || loaded.policies.iter().map(|it| it.policy.name());
-        loaded
-            .warnings
-            .extend(settings.check_configured(&Vec::from_iter(names(|_| true).chain(in_cel())))?);
-        let mut policies = Vec::with_capacity(self.compiled.len() + loaded.policies.len() + 1);
-        for Compiled { name, install, is_later } in &self.compiled {
-            let is_enabled = settings.enables(name).unwrap_or(!is_later);
-            if !is_later || in_cel().all(|other| other != name) {
-                policies.push(install(name, settings)?.enabled_if(is_enabled));
-            } else if is_enabled {
-                let problem = format!(
-                    "names the built-in policy {name}, but a CEL policy has that name; rename the CEL policy, or leave the name out here"
-                );
-                return Err(settings.error_at(["enable"], problem));
-            }
+        let in_cel = Vec::from_iter(loaded.policies.iter().map(|bound| bound.policy.name()));
+        loaded.warnings.extend(settings.check_configured(&[&compiled[..], &in_cel].concat())?);
+        let mut policies = Vec::with_capacity(compiled.len() + in_cel.len() + 1);
+        for policy in self.compiled.iter().filter(|policy| !in_cel.contains(&&*policy.name)) {
+            let installed = (policy.install)(&policy.name, settings)?;
+            policies.push(installed.enabled_if(policy.is_enabled(settings)));
         }
         for it in loaded.policies {
             let (common, NoSettings {}) = settings.of_policy(it.policy.name())?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use doorward_core::internal::serve::{Gateway, Head, Phase, Route};
+use doorward_core::internal::serve::{Gateway, Head, Origin, Phase, Route};
 use doorward_core::internal::settings::{Inputs, Live, StateSource};
 use doorward_core::{Declaration, Engine, EngineBuilder, Policy, Settings, SetupError};
 use serde::{Deserialize, Serialize};
@@ -259,5 +259,38 @@ fn upstream_and_configured_paths_lead_to_their_policies() {
             (phase, gateway.engine().choose(policy)),
             "{path}"
         );
+    }
+}
+
+/// Builds an engine whose only CEL policies have these names, and deny every pod.
+fn with_policies(names: &[&str], mut settings: serde_json::Value) -> Result<Engine, SetupError> {
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
+    let documents = names.iter().map(|name| {
+        json!({"apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy", "metadata": {"name": name}, "spec": spec})
+    });
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(documents)});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, list.to_string()).unwrap();
+    settings["policy_files"] = json!([file.path()]);
+    Engine::builder().build(&Settings::from_yaml(&settings.to_string())?)
+}
+
+#[test]
+fn only_an_enabled_policy_reserves_its_name() {
+    for (name, enable, is_free) in [
+        ("azure-zones", json!(null), false),
+        ("azure-zones", json!([]), true),
+        ("pod-security", json!(null), true),
+        ("pod-security", json!(["pod-security"]), false),
+    ] {
+        match with_policies(&[name], json!({"enable": enable})) {
+            Ok(engine) => {
+                let named = engine.policies().iter().filter(|policy| &*policy.name == name);
+                assert_eq!(Vec::from_iter(named.map(|policy| policy.origin)), [Origin::Cel]);
+                assert!(is_free, "{name} under {enable}");
+            }
+            Err(error) => assert!(!is_free && error.to_string().contains("is taken"), "{error}"),
+        }
     }
 }
