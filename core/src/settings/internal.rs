@@ -29,9 +29,7 @@ impl Settings {
     /// no longer loaded are then ignored instead of being an error.
     #[must_use]
     pub fn narrowed_to(mut self, policy_files: Vec<PathBuf>) -> Self {
-        // `keys.policies` only holds the names that are checked against the loaded policies. Each
-        // policy's settings are read from `tree`, so they still apply.
-        self.keys.policies.clear();
+        self.is_narrowed = true;
         self.keys.routes.clear();
         self.keys.policy_config_maps = None;
         self.keys.policy_files = policy_files;

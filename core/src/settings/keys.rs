@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::overrides::Override;
 use super::{PolicyConfigMaps, RegistrationSettings};
 use crate::schema::KubernetesVersion;
 
@@ -19,7 +20,10 @@ pub(crate) struct Keys {
     /// The settings of each policy, by its name.
     // Only a policy knows the type of its own settings, so the values here are read later.
     #[cfg_attr(test, schemars(with = "BTreeMap<String, super::CommonSettings>"))]
+    #[allow(dead_code, reason = "the field only checks the shape of the map")]
     pub policies: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
+    /// Modes and mutations that outrank those of `policies` and of ConfigMaps. A name may have `*`.
+    pub overrides: BTreeMap<String, Override>,
     /// Files and folders of CEL policies.
     pub policy_files: Vec<PathBuf>,
     /// The ConfigMaps from which a server takes further policies and their settings.

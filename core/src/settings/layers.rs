@@ -16,7 +16,7 @@ const LISTS: [&str; 5] =
     ["enable", "policy_files", "state.files", "auth.tokens", "registration.exclude_namespaces"];
 
 /// Settings whose keys are policy names, where a variable's `_` stands for `-`.
-const BY_POLICY: [&str; 2] = ["policies", "registration.webhooks"];
+const BY_POLICY: [&str; 3] = ["policies", "overrides", "registration.webhooks"];
 
 const STATE_SOURCES: [&str; 4] = ["files", "kubeconfig", "in_cluster", "eks"];
 
@@ -130,7 +130,7 @@ fn check_spelling(name: &str, variables: &[(String, String)]) -> Result<(), Setu
     let path = name.strip_prefix(STEM).unwrap_or_default().replace("AUTH_TOKENS", "AUTH__TOKENS");
     let meant = format!("{PREFIX}{path}");
     match path.split_once("__") {
-        Some(("AUTH" | "POLICIES" | "REGISTRATION" | "STATE", _))
+        Some(("AUTH" | "OVERRIDES" | "POLICIES" | "REGISTRATION" | "STATE", _))
             if variables.iter().all(|(other, _)| *other != meant) =>
         {
             Err(SetupError::new(format!("environment variable {name}: is not read; write {meant}")))

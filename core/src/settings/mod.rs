@@ -7,6 +7,8 @@ mod file;
 mod internal;
 mod keys;
 mod layers;
+mod names;
+mod overrides;
 mod per_policy;
 mod read;
 mod registration;
@@ -55,6 +57,8 @@ pub struct Settings {
     bundles: Vec<Arc<Bundle>>,
     keys: Keys,
     state: StateSource,
+    /// Whether only some of the configured policies are loaded, so that settings may name others.
+    is_narrowed: bool,
 }
 
 impl Settings {
@@ -168,58 +172,9 @@ impl Settings {
             true => P::default(),
             false => self.read(path.clone(), own, &CommonSettings::KEYS)?,
         };
-        Ok((self.read(path, common, &[])?, policy))
-    }
-
-    /// Fails if `enable` names a policy that is not in `known`.
-    pub(crate) fn check_enabled(&self, known: &[&str]) -> Result<(), SetupError> {
-        for (place, name) in self.keys.enable.iter().flatten().enumerate() {
-            let path = FieldPath::from(["enable"]).index(place);
-            self.check_known(path, name, known, "A CEL policy is on once it is loaded")?;
-        }
-        Ok(())
-    }
-
-    /// Fails if `policies` has settings for a policy that is not in `known`. Where policies come and
-    /// go with ConfigMaps, it returns warnings instead.
-    pub(crate) fn check_configured(&self, known: &[&str]) -> Result<Vec<String>, SetupError> {
-        if self.keys.policy_config_maps.is_some() {
-            let all = self
-                .values_along(&["policies"].into())
-                .next()
-                .and_then(|it| it.clone().into_table().ok());
-            let names =
-                all.into_iter().flatten().map(|(name, _)| name).filter(|_| !self.lacks_bundles());
-            let unknown = names.filter_map(|name| {
-                let path = FieldPath::from(["policies"]).member(name.clone());
-                self.check_known(path, &name, known, "These settings count once it is loaded").err()
-            });
-            return Ok(unknown.map(|it| it.to_string()).collect());
-        }
-        let advice = "A CEL policy must be loaded with --policies or policy_files";
-        self.keys.policies.keys().try_for_each(|name| {
-            self.check_known(
-                FieldPath::from(["policies"]).member(name.clone()),
-                name,
-                known,
-                advice,
-            )
-        })?;
-        Ok(Vec::new())
-    }
-
-    fn check_known(
-        &self,
-        path: FieldPath,
-        name: &str,
-        known: &[&str],
-        advice: &str,
-    ) -> Result<(), SetupError> {
-        if known.contains(&name) {
-            return Ok(());
-        }
-        let unknown = text::unknown("policy", name, known.iter().copied());
-        Err(self.error_at(path, format_args!("{unknown}. {advice}")))
+        let mut common = self.read(path, common, &[])?;
+        self.apply_overrides(name, &mut common);
+        Ok((common, policy))
     }
 }
 

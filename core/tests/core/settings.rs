@@ -294,3 +294,25 @@ fn only_an_enabled_policy_reserves_its_name() {
         }
     }
 }
+
+#[test]
+fn the_most_specific_override_outranks_every_other_setting() {
+    let overrides = json!({
+        "*": {"mode": "audit", "mutations": "report"},
+        "team-*": {"mode": "warn"},
+        "team-c": {"mode": "enforce"},
+    });
+    let policies = json!({"other": {"mode": "enforce"}, "team-c": {"mode": "audit"}});
+    let settings = json!({"enable": [], "policies": policies, "overrides": overrides});
+    let engine = with_policies(&["other", "team-b", "team-c"], settings).unwrap();
+    let enabled = engine.policies().iter().filter(|policy| policy.is_enabled);
+    assert_eq!(
+        json!(Vec::from_iter(enabled.map(|policy| (policy.common.mode, policy.common.mutations)))),
+        json!([["audit", "report"], ["warn", "report"], ["enforce", "report"]])
+    );
+
+    let misspelt = with_policies(&["team-b"], json!({"overrides": {"taem-b": {"mode": "warn"}}}));
+    assert!(misspelt.unwrap_err().to_string().contains("the nearest is \"team-b\""));
+    let idle = with_policies(&["team-b"], json!({"overrides": {"shop-*": {"mode": "warn"}}}));
+    assert!(idle.unwrap().warnings()[0].ends_with("it matches no policy"));
+}
