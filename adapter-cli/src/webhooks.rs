@@ -9,7 +9,9 @@ use doorward_core::internal::registration::{Registration, is_qualified_name, is_
 use doorward_core::internal::serve::TOKEN_PREFIX;
 use doorward_core::internal::source::{Document, FileError, read_text};
 use doorward_core::{Engine, Settings};
-use doorward_kube::registration::{Authority, Subject, Target, roles, webhook_configurations};
+use doorward_kube::registration::{
+    Authority, Subject, Target, own_objects, roles, webhook_configurations,
+};
 use serde_json::json;
 
 use crate::request::namespace;
@@ -57,7 +59,7 @@ pub(crate) struct Flags {
     #[arg(long = "annotation", value_name = "KEY=VALUE", value_parser = annotation)]
     annotations: Vec<(String, String)>,
 
-    /// Add the role that the policies need to read cluster state
+    /// Add the roles that Doorward needs, and the empty objects that the server fills
     #[arg(long)]
     rbac: bool,
 
@@ -102,8 +104,11 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     // The role is printed first, so that it exists before the API server first calls the webhook.
     let subject =
         flags.group.map_or(Subject::ServiceAccount(flags.service_account), Subject::Group);
-    let mut objects =
-        if flags.rbac { roles(&registration, &flags.name, &subject) } else { Vec::new() };
+    let mut objects = Vec::new();
+    if flags.rbac {
+        objects.extend(roles(&registration, &flags.name, &subject));
+        objects.extend(own_objects(&registration));
+    }
     objects.extend(webhook_configurations(
         &registration,
         &flags.name,

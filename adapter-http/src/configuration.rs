@@ -36,8 +36,6 @@ pub(crate) struct Configuration {
     tried: Contents,
     in_force: Contents,
     config_maps: ConfigMaps,
-    is_trial: bool,
-    writes: bool,
 }
 
 impl Configuration {
@@ -53,9 +51,7 @@ impl Configuration {
             settings,
             tried: Contents::default(),
             in_force: Contents::default(),
-            config_maps: ConfigMaps::default(),
-            is_trial: flags.trial,
-            writes: flags.writes(),
+            config_maps: ConfigMaps::new(flags.writes()),
         }
     }
 }
@@ -74,7 +70,8 @@ impl Reloadable for Configuration {
         self.inputs.file.iter().chain(self.settings.policy_files()).chain(state).cloned().collect()
     }
 
-    fn has_news(&mut self) -> bool {
+    fn has_news(&mut self, metrics: &Metrics) -> bool {
+        self.config_maps.keep_record(metrics);
         self.config_maps.refresh()
     }
 
@@ -95,7 +92,7 @@ impl Reloadable for Configuration {
                 "policy_config_maps and registration.managed need a live cluster; set state.in_cluster or give --kubeconfig",
             ));
         }
-        self.config_maps.follow(maps.filter(|_| !self.is_trial).cloned().zip(cluster.clone()))?;
+        self.config_maps.follow(maps.cloned().zip(cluster.clone()))?;
         self.config_maps.load(|bundles| {
             let settings = self.settings.with_bundles(bundles)?;
             let engine = self.connector.build(&self.policies, &settings)?;
@@ -119,9 +116,7 @@ impl Reloadable for Configuration {
         metrics.watches.follow(served.cluster.as_ref());
         self.in_force = std::mem::take(&mut self.tried);
         served.gateway.log_setup();
-        if let Some(earlier) = earlier {
-            served.gateway.log_changes_since(&earlier.gateway);
-        }
-        self.config_maps.note_in_force(metrics, self.writes);
+        let removed = earlier.map(|earlier| served.gateway.log_changes_since(&earlier.gateway));
+        self.config_maps.note_in_force(&removed.unwrap_or_default(), metrics);
     }
 }

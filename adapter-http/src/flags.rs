@@ -50,14 +50,14 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "SECONDS", value_parser = some_seconds)]
     pub audit_interval: Option<Duration>,
 
-    /// Write nothing to the cluster: no Events, and no managed webhooks
+    /// Write nothing to the cluster: no Events, no last good versions, and no managed webhooks
     // The chart gives the audit's pod this flag, and then the same `extraArgs` as the other pods.
     #[arg(long, overrides_with = "read_only")]
     read_only: bool,
 
-    /// Only try the configuration: read no policies from ConfigMaps, and write nothing
+    /// Only try the configuration and the policies, and write nothing
     #[arg(long)]
-    pub trial: bool,
+    trial: bool,
 
     /// The form of log lines
     #[arg(long, value_enum, default_value = "text", env = "DOORWARD_LOG_FORMAT")]

@@ -13,6 +13,7 @@ mod blank;
 mod body;
 mod config_maps;
 mod configuration;
+mod first_read;
 mod flags;
 mod gauges;
 mod handler;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use doorward_core::Engine;
 use doorward_core::internal::serve::{Decision, Refusal};
+use doorward_core::internal::settings::Mode;
 use prometheus_client::encoding::{EncodeLabelSet, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -56,6 +57,8 @@ pub(crate) struct Metrics {
     certificate_expiry: Family<Labels<0>, Gauge>,
     pub watches: WatchMetrics,
     pub config_maps: Gauges,
+    pub last_good_recorded: Gauges,
+    policies: Gauges,
     pub registration: Gauges,
     pub violations: Gauges,
     pub audit_complete: Gauges,
@@ -79,6 +82,11 @@ impl Metrics {
                 "policy_config_map_loaded",
                 "Whether the stored version of a ConfigMap is in force.",
             ),
+            last_good_recorded: Gauges::new(
+                "last_good_recorded",
+                "Whether a starting replica would find the ConfigMaps' last good versions.",
+            ),
+            policies: Gauges::new("policy_in_force", "The policies that judge requests."),
             registration: Gauges::new(
                 "registration_current",
                 "Whether the managed webhooks cover the policies.",
@@ -135,6 +143,8 @@ impl Metrics {
         registry.register_collector(Box::new(metrics.watches.clone()));
         for gauges in [
             &metrics.config_maps,
+            &metrics.last_good_recorded,
+            &metrics.policies,
             &metrics.registration,
             &metrics.violations,
             &metrics.audit_complete,
@@ -193,12 +203,30 @@ impl Metrics {
         self.is_current.get_or_create(&[("subject", subject.as_str())]).set(1);
     }
 
-    /// Starts the counters of policy errors and of refusals at 0, so that an alert on their
-    /// increase sees the first one.
+    /// Lists the policies in force. Their counters and those of refusals start at 0, so that a
+    /// query on an increase sees the first one.
     pub fn expect_policies(&self, engine: &Engine) {
+        let mut in_force = Vec::new();
         for policy in engine.policies().iter().filter(|policy| policy.is_enabled) {
             self.errors.get_or_create(&[("policy", Arc::clone(&policy.name))]).inc_by(0);
+            for (phase, operation, verdict) in policy.expected_decisions() {
+                let labels = DecisionLabels {
+                    policy: Arc::clone(&policy.name),
+                    phase: phase.as_str(),
+                    operation: operation.as_str(),
+                    outcome: verdict.as_str(),
+                };
+                self.decisions.get_or_create(&labels).inc_by(0);
+            }
+            if let Some(mode) = policy.mode() {
+                let labels = vec![
+                    ("policy", policy.name.to_string()),
+                    ("mode", mode_label(mode).to_owned()),
+                ];
+                in_force.push((labels, 1));
+            }
         }
+        self.policies.replace(in_force);
         for status in Refusal::STATUSES {
             self.refusals.get_or_create(&[("code", status)]).inc_by(0);
         }
@@ -213,6 +241,14 @@ impl Metrics {
 
     pub fn set_certificate_expiry(&self, seconds: i64) {
         self.certificate_expiry.get_or_create(&[]).set(seconds);
+    }
+}
+
+fn mode_label(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Enforce => "enforce",
+        Mode::Warn => "warn",
+        Mode::Audit => "audit",
     }
 }
 

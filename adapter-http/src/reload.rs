@@ -54,7 +54,7 @@ pub(crate) trait Reloadable {
     fn files(&self) -> Vec<PathBuf>;
 
     /// Whether anything but files has changed since this was last asked.
-    fn has_news(&mut self) -> bool {
+    fn has_news(&mut self, _: &Metrics) -> bool {
         false
     }
 
@@ -109,7 +109,7 @@ impl<R: Reloadable> Polled<R> {
         let files = self.source.files();
         let now = stamps(&files);
         if std::mem::replace(&mut self.seen, now.clone()) != now
-            || !self.source.has_news() && self.tried == now
+            || !self.source.has_news(metrics) && self.tried == now
         {
             return;
         }

@@ -6,14 +6,11 @@ use std::time::{Duration, Instant};
 use doorward_core::internal::settings::Live;
 use doorward_core::internal::state::{ClusterState, Kind, Pending, StateError, TypeName};
 use doorward_core::{Query, Resource, SetupError, StoredObject};
-use http::Method;
-use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use crate::credentials::TokenSource;
 use crate::discovery::Discovery;
 use crate::error::ApiError;
-use crate::list::{List, OwnedQuery, Reader, group_path};
+use crate::list::{List, OwnedQuery, Reader};
 use crate::lookups::{Found, Lookups};
 use crate::memory::Memory;
 use crate::session::Sessions;
@@ -27,12 +24,12 @@ const SETUP_TIME: Duration = Duration::from_secs(300);
 const SCAN_TIME: Duration = Duration::from_secs(60);
 
 /// The time limit for a request that carries no list of objects.
-const CALL_TIME: Duration = Duration::from_secs(15);
+pub(crate) const CALL_TIME: Duration = Duration::from_secs(15);
 
 /// A connection to an API server.
 pub struct Cluster {
-    worker: Worker,
-    sessions: Arc<Sessions>,
+    pub(crate) worker: Worker,
+    pub(crate) sessions: Arc<Sessions>,
     memory: Arc<Memory>,
     discovery: Arc<Discovery>,
     lookups: Arc<Lookups>,
@@ -99,45 +96,6 @@ impl Cluster {
     /// watch, and further ones keep it running.
     pub fn followed(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
         self.watches.as_ref()?.serving(query)?.select(query)
-    }
-
-    /// Replaces an object of a cluster-scoped resource in `v1`.
-    pub(crate) fn update(
-        &self,
-        resource: &Resource,
-        name: &str,
-        object: &Value,
-    ) -> Result<(), ApiError> {
-        let path = format!(
-            "{}/{}/{name}?fieldManager=doorward",
-            group_path(resource.group(), "v1"),
-            resource.plural()
-        );
-        let (sessions, body, resource) =
-            (Arc::clone(&self.sessions), object.to_string(), resource.to_string());
-        let write = async move {
-            sessions.send(Method::PUT, &path, body, "update", &resource).await.map(drop)
-        };
-        self.worker.wait(write, Instant::now() + CALL_TIME)?
-    }
-
-    /// Records an Event about a ConfigMap that cannot be loaded, and does not wait for it.
-    pub fn warn_of_config_map(&self, [namespace, name, uid]: [&str; 3], message: &str) {
-        let now = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
-        let event = json!({
-            "apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "doorward-"},
-            "involvedObject": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": name, "uid": uid},
-            "type": "Warning", "reason": "PoliciesNotLoaded", "message": &message[..message.floor_char_boundary(1024)],
-            "source": {"component": "doorward"}, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
-        });
-        let (sessions, path) =
-            (Arc::clone(&self.sessions), format!("/api/v1/namespaces/{namespace}/events"));
-        self.worker.handle.spawn(async move {
-            let write = sessions.send(Method::POST, &path, event.to_string(), "create", "events");
-            if let Err(cause) = timeout(CALL_TIME, write).await.unwrap_or(Err(ApiError::TooSlow)) {
-                tracing::warn!(%cause, "cannot record an Event");
-            }
-        });
     }
 
     /// Returns the health of each running watch.

@@ -25,6 +25,7 @@ mod splitter;
 mod watch;
 mod watches;
 mod worker;
+mod writes;
 
 use std::sync::Arc;
 
@@ -39,6 +40,8 @@ pub use credentials::TokenSource;
 pub use error::ApiError;
 #[doc(hidden)]
 pub use watches::WatchHealth;
+#[doc(hidden)]
+pub use writes::{ConfigMapWarning, Write};
 
 /// Builds engines that read the cluster which their settings name.
 ///

@@ -18,7 +18,7 @@ use doorward_core::{Query, Resource};
 use serde_json::{Value, json};
 
 use crate::registration::{ANCHOR, webhook_object};
-use crate::{ApiError, Cluster};
+use crate::{ApiError, Cluster, Write};
 
 /// The annotations hold a digest of the webhooks that were last written whole, and of those that a
 /// replica proposes.
@@ -86,8 +86,7 @@ impl Registrar {
             self.revise(&mut object, wanted, Instant::now()).map_err(ApiError::unusable)?;
         if object != before {
             (object["apiVersion"], object["kind"]) = (format!("{group}/v1").into(), kind.into());
-            // The object has its `resourceVersion`, so a write on an outdated copy is refused.
-            cluster.update(&resource, name, &object)?;
+            cluster.write(Write::Update, &resource, &object)?;
         }
         Ok(standing)
     }

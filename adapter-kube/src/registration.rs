@@ -8,6 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, ServiceReference,
     ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
 };
+use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::{
     self as rbac, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef,
 };
@@ -55,6 +56,7 @@ pub enum RegistrationObject {
     ClusterRoleBinding(ClusterRoleBinding),
     Role(Role),
     RoleBinding(RoleBinding),
+    ConfigMap(ConfigMap),
     MutatingWebhookConfiguration(MutatingWebhookConfiguration),
     ValidatingWebhookConfiguration(ValidatingWebhookConfiguration),
 }
@@ -237,6 +239,21 @@ pub fn roles(
         }
     }
     objects
+}
+
+/// Returns the objects that the server fills, still empty. RBAC cannot limit `create` to a name, so
+/// whoever installs Doorward creates them.
+pub fn own_objects(registration: &Registration) -> Vec<RegistrationObject> {
+    let named = |namespace: &str, name: &str| ObjectMeta {
+        name: Some(name.to_owned()),
+        namespace: Some(namespace.to_owned()),
+        ..ObjectMeta::default()
+    };
+    let record = registration.config_maps().map(|maps| {
+        let metadata = named(&maps.namespace, &maps.last_good);
+        RegistrationObject::ConfigMap(ConfigMap { metadata, ..ConfigMap::default() })
+    });
+    record.into_iter().collect()
 }
 
 #[allow(clippy::useless_conversion, reason = "later Kubernetes versions make the group optional")]

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::Verdict;
 use crate::field::Mode;
 use crate::policy::{Declaration, Phase, Policy};
-use crate::settings::CommonSettings;
+use crate::review::Operation;
+use crate::settings::{CommonSettings, Mutations};
 
 /// A policy with its settings applied.
 #[derive(Clone)]
@@ -58,6 +60,31 @@ impl Installed {
     pub fn mode(&self) -> Option<Mode> {
         let has_rules = Phase::ALL.iter().any(|&phase| !self.declaration.rules(phase).is_empty());
         (self.is_enabled && has_rules).then(|| self.common.mode.max(self.declaration.strictest))
+    }
+
+    /// The decisions other than `allowed` that the policy's rules and settings lead one to expect.
+    pub fn expected_decisions(&self) -> Vec<(Phase, Operation, Verdict)> {
+        let modes = [self.declaration.strictest, self.declaration.mildest];
+        let mut verdicts = Vec::from(modes.map(|mode| match mode.max(self.common.mode) {
+            Mode::Enforce => Verdict::Denied,
+            Mode::Warn => Verdict::Warned,
+            Mode::Audit => Verdict::Audited,
+        }));
+        verdicts.extend((!self.common.exceptions.is_empty()).then_some(Verdict::Excepted));
+        let change = match self.common.mutations {
+            Mutations::Apply => Verdict::Mutated,
+            Mutations::Report => Verdict::Reported,
+        };
+        let mut expected = Vec::new();
+        for phase in Phase::ALL {
+            for &operation in self.declaration.rules(phase).iter().flat_map(|rule| &rule.operations)
+            {
+                let all =
+                    verdicts.iter().copied().chain((phase == Phase::Mutate).then_some(change));
+                expected.extend(all.map(|verdict| (phase, operation, verdict)));
+            }
+        }
+        expected
     }
 }
 

@@ -99,18 +99,20 @@ impl Gateway {
         &self.engine
     }
 
-    /// Logs what has changed since `earlier` was in force.
-    pub fn log_changes_since(&self, earlier: &Self) {
-        let (before, now) = (earlier.policies_in_force(), self.policies_in_force());
+    /// Logs what has changed since `earlier` was in force, and returns the removed policies.
+    pub fn log_changes_since(&self, earlier: &Self) -> Vec<String> {
+        let before = earlier.policies_in_force();
+        let now = self.policies_in_force();
         for policy in now.difference(&before) {
             tracing::info!(policy, "added a policy");
         }
         for policy in before.difference(&now) {
-            tracing::info!(policy, "removed a policy");
+            tracing::warn!(policy, "removed a policy");
         }
         if self.tokens.is_empty() && !earlier.tokens.is_empty() {
             tracing::warn!("removed the tokens; a review no longer needs one");
         }
+        before.difference(&now).map(|&policy| policy.to_owned()).collect()
     }
 
     /// A policy that is not enabled, or has no binding, is not in force.

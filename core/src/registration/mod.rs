@@ -16,7 +16,7 @@ use crate::field::Fault;
 use crate::kubernetes::metadata::NAME_LABEL;
 use crate::policy::{Context, Phase};
 use crate::schema::Resource;
-use crate::settings::{Settings, SetupError};
+use crate::settings::{PolicyConfigMaps, Settings, SetupError};
 
 /// What must exist in a cluster for an engine to do its work there.
 pub struct Registration {
@@ -29,8 +29,7 @@ pub struct Registration {
     allows_wildcards: bool,
     /// The name of the configurations that the server keeps current.
     managed: Option<String>,
-    /// The namespace in which the server writes Events.
-    events: Option<String>,
+    config_maps: Option<PolicyConfigMaps>,
 }
 
 /// The permission to use one resource.
@@ -50,7 +49,8 @@ impl Registration {
     /// Derives the registration of the enabled policies. `namespace` overrides the setting for the
     /// namespace in which Doorward runs.
     pub fn new(policies: &[Installed], settings: &Settings, namespace: Option<&str>) -> Self {
-        let (managed, events) = (settings.managed_registration(), settings.policy_config_maps());
+        let managed = settings.managed_registration();
+        let config_maps = settings.policy_config_maps().cloned();
         let settings = settings.registration();
         let namespace = namespace.unwrap_or(&settings.namespace);
         let mut left_out: Vec<_> = settings.exclude_namespaces.iter().map(String::as_str).collect();
@@ -75,7 +75,7 @@ impl Registration {
             left_out: left_out.iter().map(|&name| name.to_owned()).collect(),
             allows_wildcards: settings.allow_wildcards,
             managed: managed.map(str::to_owned),
-            events: events.map(|it| it.namespace.clone()),
+            config_maps,
         }
     }
 
@@ -87,6 +87,11 @@ impl Registration {
     /// The name of the configurations, if the server keeps their webhooks current.
     pub fn managed(&self) -> Option<&str> {
         self.managed.as_deref()
+    }
+
+    /// The ConfigMaps from which the server takes further policies.
+    pub fn config_maps(&self) -> Option<&PolicyConfigMaps> {
+        self.config_maps.as_ref()
     }
 
     /// The webhooks to register. It is an error if one of them matches the resource `*`, unless
@@ -115,10 +120,16 @@ impl Registration {
                 name: None,
             });
         }
-        if let Some(namespace) = &self.events {
-            let events =
-                Permission { group: "", resource: "events", verbs: &["create"], name: None };
-            permissions.entry(Some(namespace)).or_default().insert(events);
+        if let Some(PolicyConfigMaps { namespace, last_good, .. }) = &self.config_maps {
+            permissions.entry(Some(namespace)).or_default().extend([
+                Permission { group: "", resource: "events", verbs: &["create"], name: None },
+                Permission {
+                    group: "",
+                    resource: "configmaps",
+                    verbs: &["update"],
+                    name: Some(last_good),
+                },
+            ]);
         }
         if let name @ Some(_) = self.managed() {
             let (group, verbs) = ("admissionregistration.k8s.io", &["list", "watch", "update"]);

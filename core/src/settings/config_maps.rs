@@ -1,19 +1,17 @@
 //! The setting `policy_config_maps`, and what such a ConfigMap adds to the settings.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use config::{Value, ValueKind};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Settings, SetupError, Table, file};
-use crate::json::{FieldPath, Json};
+use super::{Bundle, Settings, SetupError, Table, file};
+use crate::json::FieldPath;
 use crate::kubernetes::LabelSelector;
-use crate::kubernetes::names::LABEL;
+use crate::kubernetes::names::{LABEL, SUBDOMAIN};
 use crate::schema::{Resource, Watched};
-use crate::source::{self, File};
 
 /// The ConfigMaps from which a server takes further policies.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
@@ -25,6 +23,13 @@ pub struct PolicyConfigMaps {
     pub namespace: String,
     /// The labels that they have.
     pub selector: LabelSelector,
+    /// The ConfigMap beside them in which the server records their last good versions.
+    #[serde(default = "default_last_good")]
+    pub last_good: String,
+}
+
+fn default_last_good() -> String {
+    "doorward-last-good".to_owned()
 }
 
 impl PolicyConfigMaps {
@@ -38,6 +43,8 @@ impl PolicyConfigMaps {
     pub(super) fn problem(&self) -> Option<(&'static str, String)> {
         if !LABEL.accepts(&self.namespace) {
             Some(("namespace", format!("must be {}", LABEL.expected())))
+        } else if !SUBDOMAIN.accepts(&self.last_good) {
+            Some(("last_good", format!("must be {}", SUBDOMAIN.expected())))
         } else if self.selector.is_empty() {
             Some(("selector", "is empty, which would take every ConfigMap for policies".to_owned()))
         } else {
@@ -46,57 +53,10 @@ impl PolicyConfigMaps {
     }
 }
 
-/// The content of one ConfigMap of policies.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Bundle {
-    pub(crate) name: String,
-    /// The values that hold policy documents.
-    pub(crate) documents: Vec<File>,
-    /// The values that hold `policies.<name>` settings.
-    settings: Vec<File>,
-    /// A key in `binaryData`, where kubectl puts a file that is not UTF-8.
-    binary: Option<PathBuf>,
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct BundleKeys {
     policies: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
-}
-
-impl Bundle {
-    /// Reads a ConfigMap. The files that `--from-file` brings along from a policy folder, such as
-    /// suites, are left out.
-    pub fn of(config_map: Json<'_>) -> Self {
-        let name = config_map.find_str(&["metadata", "name"]).unwrap_or_default().into_owned();
-        let entries = |member| {
-            let all = config_map.get(member).into_iter().flat_map(Json::members);
-            all.filter(|(key, _)| !source::is_beside_policies(Path::new(&**key)))
-        };
-        let path_of = |key: &str| PathBuf::from(format!("{}{key}", Self::prefix(&name)));
-        let files = entries("data").map(|(key, value)| {
-            let text = value.as_str().unwrap_or_default();
-            File { path: path_of(&key), text: text.trim_start_matches('\u{FEFF}').to_owned() }
-        });
-        let (settings, documents) = files.partition(|file| {
-            let first = source::documents(&file.text).flatten().find(|it| !it.root().is_null());
-            first.is_some_and(|it| {
-                it.root().get("policies").is_some() && it.root().get("kind").is_none()
-            })
-        });
-        let binary = entries("binaryData").next().map(|(key, _)| path_of(&key));
-        Self { name, documents, settings, binary }
-    }
-
-    /// The ConfigMap's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// How a message about one of a ConfigMap's values begins.
-    pub(crate) fn prefix(name: &str) -> String {
-        format!("ConfigMap {name}, key ")
-    }
 }
 
 #[doc(hidden)]

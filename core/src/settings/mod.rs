@@ -1,6 +1,8 @@
 //! Configuration. Flags override the environment, which overrides the file, which overrides the
 //! defaults.
 
+mod blank;
+mod bundle;
 mod config_maps;
 mod error;
 mod file;
@@ -12,6 +14,7 @@ mod overrides;
 mod per_policy;
 mod read;
 mod registration;
+mod versions;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -20,7 +23,9 @@ use std::sync::Arc;
 use config::{Value, ValueKind};
 use serde::de::DeserializeOwned;
 
-pub use config_maps::{Bundle, PolicyConfigMaps};
+pub use blank::is_blank;
+pub use bundle::Bundle;
+pub use config_maps::PolicyConfigMaps;
 pub use error::SetupError;
 pub(crate) use keys::RouteSetting;
 pub use keys::{Auth, Eks, Live, StateSource, Validation};
@@ -29,6 +34,7 @@ pub(crate) use per_policy::Exception;
 pub use per_policy::{CommonSettings, Mutations};
 pub use registration::FailurePolicy;
 pub(crate) use registration::RegistrationSettings;
+pub use versions::{Bundles, Choice, choose_versions};
 
 use crate::field::Mismatch;
 use crate::json::{FieldPath, Step};

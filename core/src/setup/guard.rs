@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::EngineBuilder;
 use crate::engine::Engine;
 use crate::field::{Fault, FaultKind};
-use crate::json::FieldPath;
+use crate::json::{FieldPath, Json};
 use crate::kubernetes::LabelSelector;
 use crate::kubernetes::Operator;
 use crate::kubernetes::metadata::NAME_LABEL;
 use crate::policy::{Context, Declaration, Policy, Rule};
 use crate::review::Operation::{Create, Update};
 use crate::schema::Resource;
-use crate::settings::{Bundle, PolicyConfigMaps, Settings};
+use crate::settings::{Bundle, Bundles, PolicyConfigMaps, Settings, SetupError, choose_versions};
 use crate::state::Query;
 
 pub(super) const NAME: &str = "policy-config-maps";
@@ -46,30 +46,79 @@ impl Policy for Guard {
     }
 
     fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
-        let is_ours = |object: &_| {
+        let is_ours = |object: &Json<'_>| {
             context.request().namespace() == self.source.namespace
+                && context.request().name() != self.source.last_good
                 && context.labels_match(&self.source.selector, *object)
         };
-        // A broken one that is stored must still take a new label, and lose its finalizers.
-        let was_ours = context.request().old_object.is_some_and(|it| is_ours(&it));
-        let is_same =
-            was_ours && context.is_unchanged(&["data"]) && context.is_unchanged(&["binaryData"]);
-        let Some(object) = context.object.filter(|it| is_ours(it) && !is_same) else {
-            context.skip(|| "the request brings no policies".to_owned());
+        let old = context.request().old_object.filter(is_ours);
+        let Some(object) = context.object.filter(is_ours) else {
+            match old {
+                Some(_) => context.warn("without its label, the ConfigMap's policies are removed"),
+                None => context.skip(|| "the request brings no policies".to_owned()),
+            }
             return Ok(());
         };
+        // A broken one that is stored must still take a new label, and lose its finalizers.
+        if old.is_some() && context.is_unchanged(&["data"]) && context.is_unchanged(&["binaryData"])
+        {
+            context.skip(|| "the request changes no policies".to_owned());
+            return Ok(());
+        }
         context.expect_effort(BUILD_EFFORT)?;
         let new = Arc::new(Bundle::of(object));
-        let others = self.settings.bundles().iter().filter(|it| it.name != new.name);
-        let settings = self.settings.with_bundles(others.chain([&new]).cloned().collect());
-        let engine = settings.and_then(|it| self.builder.build(&it.without_state()));
-        let engine =
-            engine.map_err(|error| Fault::new(FaultKind::Refused, FieldPath::root(), error))?;
-        let own = engine.warnings().iter().filter(|it| it.starts_with(&Bundle::prefix(&new.name)));
-        own.for_each(|warning| context.warn(warning));
+        let engine = self
+            .load(&new, old, context)
+            .map_err(|error| Fault::new(FaultKind::Refused, FieldPath::root(), error))?;
+        let prefix = Bundle::prefix(&new.name);
+        for warning in engine.warnings().iter().filter(|warning| warning.starts_with(&prefix)) {
+            context.warn(warning);
+        }
         warn_of_missing_permissions(&engine, context);
         Ok(())
     }
+}
+
+impl Guard {
+    /// Builds the engine that the server would have once `new` is stored.
+    fn load(
+        &self,
+        new: &Arc<Bundle>,
+        old: Option<Json<'_>>,
+        context: &Context<'_>,
+    ) -> Result<Engine, SetupError> {
+        let mut last_good = by_name(self.settings.bundles().iter().cloned());
+        let earlier = last_good.remove(&new.name).or(old.map(|old| Arc::new(Bundle::of(old))));
+        new.check_against(earlier.as_deref())?;
+        let build =
+            |bundles| self.builder.build(&self.settings.with_bundles(bundles)?.without_state());
+        last_good.insert(new.name.clone(), Arc::clone(new));
+        let error = match build(last_good.values().cloned().collect()) {
+            Ok(engine) => return Ok(engine),
+            Err(error) => error,
+        };
+        // The same `kubectl apply` may just have stored a ConfigMap that this one needs.
+        let Some(mut stored) = self.stored(context) else { return Err(error) };
+        stored.insert(new.name.clone(), Arc::clone(new));
+        if stored == last_good {
+            return Err(error);
+        }
+        choose_versions(&last_good, &stored, build).map(|choice| choice.built).or(Err(error))
+    }
+
+    /// The ConfigMaps as the API server has them now, if it can be asked.
+    fn stored(&self, context: &Context<'_>) -> Option<Bundles> {
+        let unwatched = Resource::built_in("", "ConfigMap");
+        let query = Query::all(&unwatched).in_namespace(&self.source.namespace);
+        let found = context.lookups.find(&query.selecting(&self.source.selector)).ok()?;
+        let mut stored = by_name(found.iter().map(|object| Arc::new(Bundle::of(object.json()))));
+        stored.remove(&self.source.last_good);
+        context.lookups.knows_cluster().then_some(stored)
+    }
+}
+
+fn by_name(bundles: impl Iterator<Item = Arc<Bundle>>) -> Bundles {
+    bundles.map(|bundle| (bundle.name.clone(), bundle)).collect()
 }
 
 /// Tries each lookup once, since the server cannot grant itself what a new policy needs.

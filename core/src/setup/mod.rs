@@ -125,7 +125,7 @@ impl EngineBuilder {
             let guard = guard::Guard { builder: self.clone(), settings: settings.clone(), source };
             policies.push(Installed::new(guard, CommonSettings::default(), Origin::Guard));
         }
-        if settings.lacks_bundles() {
+        if settings.lacks_bundles() && settings.policy_files().is_empty() {
             warnings.push("only the server reads policy_config_maps; here, give those policies with --policies".to_owned());
         }
         if settings.managed_registration().is_some() {

@@ -4,7 +4,7 @@ use std::fs;
 
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, list, pod, policy};
-use doorward_e2e::process::doorward;
+use doorward_e2e::process::{Daemon, doorward, program};
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
 use serde_json::{Value, json};
@@ -27,57 +27,110 @@ fn answer(server: &Server) -> String {
     server.connect().post("/validate", creation(&pod(json!({})))).body
 }
 
+fn constraint() -> String {
+    json!({"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "NeedsLabels", "metadata": {"name": "c"}, "spec": {"parameters": {}}}).to_string()
+}
+
+fn template() -> String {
+    fs::read_to_string(in_repository("tests/e2e/data/gatekeeper/template.yaml")).unwrap()
+}
+
+fn store(plane: &ControlPlane, name: &str, expression: &str) {
+    plane.apply(config_map(name, json!({"p.yaml": policy_text(name, "pods", expression)}))).ok();
+}
+
+fn wait_for_event(plane: &ControlPlane, config_map: &str, parts: &[&str]) {
+    let about = format!("--field-selector=involvedObject.name={config_map}");
+    wait_until(&format!("an Event with {parts:?}"), || {
+        let events = plane.get(&["events", "--namespace=doorward", &about])["items"].take();
+        let mut events = events.as_array().unwrap().iter().map(Value::to_string);
+        events.any(|event| parts.iter().all(|part| event.contains(part)))
+    });
+}
+
+/// Starts a server that must refuse to start, and returns what it says.
+fn failed_start(plane: &ControlPlane, settings: &str, flags: &[&str]) -> String {
+    let file = plane.folder.write("failing.json", settings);
+    let mut server = program("doorward-server");
+    server.args(["--disable-tls", "--listen=127.0.0.1:0", "--config", &file]).args(flags);
+    let mut server = Daemon::start(server.env("DOORWARD__AUTH__ANONYMOUS", "true"));
+    assert_eq!(server.ended().code(), Some(2));
+    server.log()
+}
+
 #[test]
-fn a_broken_one_keeps_its_last_good_version_or_is_left_out() {
+fn a_broken_one_keeps_its_last_good_version_also_on_a_new_replica() {
     let Some(plane) = ControlPlane::start(&[]) else { return };
     let settings = connected(&plane, settings());
-    let store = |name, expression| {
-        plane.apply(config_map(name, json!({"p.yaml": policy_text(name, "pods", expression)}))).ok()
-    };
-    let constraint = json!({"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "NeedsLabels", "metadata": {"name": "c"}, "spec": {"parameters": {}}});
-    let template =
-        fs::read_to_string(in_repository("tests/e2e/data/gatekeeper/template.yaml")).unwrap();
-    plane
-        .apply(list([
-            config_map("a-constraint", json!({"c": constraint.to_string()})),
-            config_map("z-template", json!({"t": template})),
-        ]))
-        .ok();
-    store("first", "false");
-    let running = Server::start(&settings, &["--reload-interval=0.05"]);
-    assert_mentions(&answer(&running), &["first says no", "lacks the label owner"]);
+    store(&plane, "first", "1 +");
+    // Nothing is recorded yet, so this ConfigMap may be in force on a replica that is running.
+    assert_mentions(&failed_start(&plane, &settings, &[]), &["ConfigMap first, key p.yaml"]);
 
-    store("first", "1 +");
-    store("second", "false");
+    store(&plane, "first", "false");
+    store(&plane, "emptied", "false");
+    let running = Server::start(&settings, &["--reload-interval=0.05"]);
+    store(&plane, "first", "1 +");
+    plane.apply(config_map("emptied", json!({"p.yaml": ""}))).ok();
+    store(&plane, "never-good", "1 +");
+    store(&plane, "second", "false");
     wait_until("the other ConfigMap", || answer(&running).contains("second says no"));
-    assert_mentions(&answer(&running), &["first says no"]);
     let starting = Server::start(&settings, &[]);
-    assert_mentions(&answer(&starting), &["second says no", "lacks the label owner"]);
-    assert!(!answer(&starting).contains("first says no"));
-    for (server, effect) in [
-        (&running, "its last good version stays in force"),
-        (&starting, "its policies are not in force"),
-    ] {
-        wait_until("the log line", || server.daemon.log().contains(effect));
-        assert_eq!(server.daemon.log().matches("cannot load a ConfigMap").count(), 1);
-        assert_eq!(
-            [server.metric(&["config_map_loaded", "first"]), server.metric(&["config_map_loaded"])],
-            [0.0, 3.0]
-        );
-        let events = || {
-            plane
-                .get(&[
-                    "events",
-                    "--namespace=doorward",
-                    "--field-selector=involvedObject.name=first",
-                ])
-                .to_string()
-        };
-        wait_until("an Event", || events().contains(effect));
+    for server in [&running, &starting] {
+        assert_mentions(&answer(server), &["first says no", "emptied says no", "second says no"]);
+        wait_until("the log", || {
+            server.daemon.log().matches("cannot load a ConfigMap").count() == 3
+        });
+        assert_eq!(server.metric(&["config_map_loaded", "second"]), 1.0);
+        assert_eq!(server.metric(&["config_map_loaded"]), 1.0);
+        assert_eq!(server.metric(&["last_good_recorded"]), 1.0);
     }
-    store("first", "true");
+    wait_for_event(&plane, "first", &["its last good version stays in force"]);
+    wait_for_event(&plane, "emptied", &["the value has become empty"]);
+    wait_for_event(&plane, "never-good", &["its policies are not in force"]);
+    store(&plane, "first", "true");
     wait_until("the mended version", || running.metric(&["config_map_loaded", "first"]) == 1.0);
     assert!(!answer(&running).contains("first says no"));
+}
+
+#[test]
+fn settings_that_would_drop_a_config_map_fail_the_trial_and_the_start() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let mut settings = settings();
+    settings["registration"] = json!({"managed": true, "allow_wildcards": true});
+    let settings = connected(&plane, settings);
+    plane.apply(config_map("all", json!({"p.yaml": policy_text("all", "*", "false")}))).ok();
+    assert_mentions(&answer(&Server::start(&settings, &[])), &["all says no"]);
+    let stricter = settings.replace(r#""allow_wildcards":true"#, r#""allow_wildcards":false"#);
+    for flags in [&["--trial"][..], &[]] {
+        assert_mentions(&failed_start(&plane, &stricter, flags), &["allow_wildcards"]);
+    }
+}
+
+#[test]
+fn a_removal_is_reported_and_takes_nothing_else_with_it() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let settings = connected(&plane, settings());
+    let beside = policy_text("beside", "pods", "false");
+    plane.apply(config_map("constraint", json!({"c": constraint(), "p": beside}))).ok();
+    plane.apply(config_map("template", json!({"t": template()}))).ok();
+    store(&plane, "unlabelled", "false");
+    let server = Server::start(&settings, &["--reload-interval=0.05"]);
+    let in_force = |policy: &str| server.metric(&["policy_in_force{", policy, "enforce"]);
+    assert_eq!([in_force("unlabelled"), in_force("beside")], [1.0, 1.0]);
+
+    let kubectl =
+        |arguments: &[&str]| plane.kubectl(&[arguments, &["-n=doorward"]].concat(), "").ok();
+    kubectl(&["delete", "configmap/template"]);
+    kubectl(&["label", "configmap/unlabelled", "doorward/policies-"]);
+    wait_for_event(&plane, "unlabelled", &["PoliciesRemoved", "no longer applies unlabelled"]);
+    wait_for_event(&plane, "template", &["cannot remove it", "ConfigMap constraint"]);
+    assert_eq!([in_force("unlabelled"), in_force("beside")], [0.0, 1.0]);
+    for server in [&server, &Server::start(&settings, &[])] {
+        assert_mentions(&answer(server), &["beside says no", "lacks the label owner"]);
+    }
+    kubectl(&["delete", "configmap/constraint"]);
+    wait_for_event(&plane, "template", &["PoliciesRemoved"]);
+    assert_eq!(in_force("beside"), 0.0);
 }
 
 #[test]
@@ -130,6 +183,11 @@ fn check_judges_a_config_map_as_the_guard_does() {
         (
             json!({"s.yaml": "policies: {later: {mode: wran}}"}),
             "key s.yaml: line 1, column 20: policies.later.mode",
+        ),
+        (json!({"p.yaml": "", "s.yaml": "policies: {}"}), "key p.yaml: the value is empty"),
+        (
+            json!({"p": policy_text("team-label", "pods", "true"), "s": "policies: {team-lable: {mode: audit}}"}),
+            "the policy team-label would run without these settings",
         ),
         (json!({"s.yaml": "{policies: {}, auth: {anonymous: true}}"}), "unknown key \"auth\""),
         (

@@ -1,0 +1,82 @@
+//! The record of the versions that were last in force, from which a starting replica goes on.
+//!
+//! The record is a ConfigMap that holds a List of the ConfigMaps in force. It must be written while
+//! they are good, because a broken version is mostly stored while no replica runs to refuse it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use doorward_core::internal::settings::{Bundle, Bundles, PolicyConfigMaps};
+use doorward_core::internal::source::Document;
+use doorward_core::internal::state::{ClusterState, StateError};
+use doorward_core::{Json, Query, Resource, SetupError, StoredObject};
+use doorward_kube::{ApiError, Cluster, Write};
+use serde_json::{Value, json};
+
+use crate::first_read::first_read;
+
+const KEY: &str = "config-maps.json";
+
+/// The thread that reloads waits this long for the record, at most.
+const READ_TIME: Duration = Duration::from_secs(3);
+
+pub(super) enum Written {
+    Current,
+    /// Another replica wrote the record at the same moment, so it must be read again.
+    Overtaken,
+}
+
+/// Reads the record. Returns `None` if no server has written one yet.
+pub(super) fn read(
+    maps: &PolicyConfigMaps,
+    cluster: &Cluster,
+) -> Result<Option<Bundles>, SetupError> {
+    let resource = config_maps();
+    let query = Query::all(&resource).in_namespace(&maps.namespace).named(&maps.last_good);
+    let found = first_read(cluster, &query).map_err(|cause| {
+        SetupError::new(format_args!("policy_config_maps: cannot read {}: {cause}", maps.last_good))
+    })?;
+    Ok(found.first().and_then(decode))
+}
+
+/// Makes the record hold `in_force`. Unless `replaces` is true, a record that exists stays.
+pub(super) fn write(
+    maps: &PolicyConfigMaps,
+    cluster: &Cluster,
+    in_force: &Bundles,
+    replaces: bool,
+) -> Result<Written, StateError> {
+    let resource = config_maps();
+    let query = Query::all(&resource).in_namespace(&maps.namespace).named(&maps.last_good);
+    let stored = cluster.find(&query, Instant::now() + READ_TIME)?.pop();
+    if stored.as_ref().and_then(decode).is_some_and(|record| !replaces || record == *in_force) {
+        return Ok(Written::Current);
+    }
+    let (how, mut object) = match stored {
+        Some(stored) => (Write::Update, serde_json::from_str::<Value>(stored.json().raw())?),
+        None => (
+            Write::Create,
+            json!({"metadata": {"name": maps.last_good, "namespace": maps.namespace}}),
+        ),
+    };
+    object["data"] = json!({KEY: encode(in_force)});
+    match cluster.write(how, &resource, &object) {
+        Err(ApiError::Refused(409, _)) => Ok(Written::Overtaken),
+        result => Ok(result.map(|()| Written::Current)?),
+    }
+}
+
+fn config_maps() -> Resource {
+    Resource::new("", &["v1"], "ConfigMap", "configmaps")
+}
+
+fn encode(bundles: &Bundles) -> String {
+    let items = Value::from_iter(bundles.values().map(|bundle| bundle.to_config_map()));
+    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+}
+
+fn decode(record: &StoredObject) -> Option<Bundles> {
+    let list = Document::parse(record.json().find_str(&["data", KEY])?.into_owned()).ok()?;
+    let bundles = list.root().get("items").map(Json::items)?.map(Bundle::of);
+    Some(bundles.map(|bundle| (bundle.name().to_owned(), Arc::new(bundle))).collect())
+}

@@ -1,0 +1,194 @@
+//! The policies that come from ConfigMaps, and which version of each is in force.
+
+mod last_good;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use doorward_core::internal::settings::{
+    Bundle, Bundles, Choice, PolicyConfigMaps, choose_versions,
+};
+use doorward_core::{Query, SetupError, StoredObject};
+use doorward_kube::{Cluster, ConfigMapWarning};
+
+use crate::Metrics;
+use crate::first_read::first_read;
+use last_good::Written;
+
+/// How often a replica makes sure that nobody has emptied the record of last good versions.
+const RECORD_CHECK: Duration = Duration::from_secs(60);
+const RECORD_RETRY: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(crate) struct ConfigMaps {
+    source: Option<(PolicyConfigMaps, Arc<Cluster>)>,
+    writes: bool,
+    stored: Bundles,
+    /// The `resourceVersion`s of the stored ones, so that they are read only when one has changed.
+    versions: Vec<Option<String>>,
+    uids: BTreeMap<String, String>,
+    /// At a start these are the recorded versions.
+    in_force: Bundles,
+    /// The result of the last load, until it comes into force.
+    chosen: Bundles,
+    /// Why the stored state of each of these is not in force.
+    refused: BTreeMap<String, SetupError>,
+    /// The version of each refused one that has been reported. `None` stands for a deletion.
+    reported: BTreeMap<String, Option<Arc<Bundle>>>,
+    is_recorded: bool,
+    next_record: Option<Instant>,
+}
+
+impl ConfigMaps {
+    /// `writes` says whether Events and the record of last good versions may be written.
+    pub fn new(writes: bool) -> Self {
+        Self { writes, ..Self::default() }
+    }
+
+    /// Turns to these ConfigMaps, and waits until it has read them.
+    pub fn follow(
+        &mut self,
+        source: Option<(PolicyConfigMaps, Arc<Cluster>)>,
+    ) -> Result<(), SetupError> {
+        let Some((maps, cluster)) = &source else {
+            (self.source, self.stored) = (None, Bundles::new());
+            return Ok(());
+        };
+        if self.source.as_ref().is_none_or(|(earlier, _)| earlier != maps) {
+            let resource = maps.resource();
+            let query =
+                Query::all(&resource).in_namespace(&maps.namespace).selecting(&maps.selector);
+            let found = first_read(cluster, &query).map_err(|cause| {
+                SetupError::new(format_args!("policy_config_maps: cannot read them: {cause}"))
+            })?;
+            self.store(&found, &maps.last_good);
+            if self.source.is_none() {
+                // Without a record, any stored ConfigMap may be in force on another replica, so
+                // every one of them must load.
+                self.in_force = last_good::read(maps, cluster)?.unwrap_or(self.stored.clone());
+            }
+        }
+        self.source = source;
+        Ok(())
+    }
+
+    /// Takes the watch's copy, and returns whether any content has changed. While the watch is out
+    /// of sync, nothing changes.
+    pub fn refresh(&mut self) -> bool {
+        let Some((maps, cluster)) = self.source.clone() else { return false };
+        let found = cluster.followed(&Query::all(&maps.resource()).selecting(&maps.selector));
+        found.is_some_and(|found| self.store(&found, &maps.last_good))
+    }
+
+    fn store(&mut self, found: &[StoredObject], record: &str) -> bool {
+        let metadata = |object: &StoredObject, key| {
+            object.json().find_str(&["metadata", key]).map(String::from)
+        };
+        let found = Vec::from_iter(found.iter().filter(|object| object.name() != record));
+        let versions =
+            Vec::from_iter(found.iter().map(|object| metadata(object, "resourceVersion")));
+        if versions == self.versions && found.len() == self.stored.len() {
+            return false;
+        }
+        self.versions = versions;
+        let mut stored = Bundles::new();
+        for object in found {
+            let name = object.name().into_owned();
+            self.uids.extend(metadata(object, "uid").map(|uid| (name.clone(), uid)));
+            stored.insert(name, Arc::new(Bundle::of(object.json())));
+        }
+        std::mem::replace(&mut self.stored, stored) != self.stored
+    }
+
+    /// Builds a value from the versions in force, with as many of the stored changes as go together.
+    pub fn load<T>(
+        &mut self,
+        build: impl FnMut(Vec<Arc<Bundle>>) -> Result<T, SetupError>,
+    ) -> Result<T, SetupError> {
+        let Choice { built, chosen, refused } =
+            choose_versions(&self.in_force, &self.stored, build)?;
+        (self.chosen, self.refused) = (chosen, refused);
+        Ok(built)
+    }
+
+    /// Is called when the last load comes into force. `removed` are the policies that it ends.
+    pub fn note_in_force(&mut self, removed: &[String], metrics: &Metrics) {
+        let earlier = std::mem::replace(&mut self.in_force, std::mem::take(&mut self.chosen));
+        let deleted_but_kept = self.refused.keys().filter(|name| !self.stored.contains_key(*name));
+        metrics.config_maps.replace(self.stored.keys().chain(deleted_but_kept).map(|name| {
+            (vec![("config_map", name.clone())], i64::from(!self.refused.contains_key(name)))
+        }));
+        self.report_removals(&earlier, removed);
+        self.report_refusals();
+        self.uids
+            .retain(|name, _| self.stored.contains_key(name) || self.in_force.contains_key(name));
+        (self.is_recorded, self.next_record) = (false, None);
+        self.keep_record(metrics);
+    }
+
+    fn report_removals(&self, earlier: &Bundles, removed: &[String]) {
+        for (name, version) in earlier {
+            let cause = match self.in_force.get(name) {
+                None => "The ConfigMap was deleted or has lost its label",
+                Some(now) if now != version && !removed.is_empty() => "The ConfigMap has changed",
+                Some(_) => continue,
+            };
+            let effect = if removed.is_empty() { "what it held" } else { &removed.join(", ") };
+            self.warn(
+                name,
+                "PoliciesRemoved",
+                &format!("{cause}, and Doorward no longer applies {effect}"),
+            );
+        }
+    }
+
+    /// Reports each refused version once.
+    fn report_refusals(&mut self) {
+        self.reported.retain(|name, _| self.refused.contains_key(name));
+        for (name, cause) in &self.refused {
+            let version = self.stored.get(name).cloned();
+            if self.reported.insert(name.clone(), version.clone()).as_ref() == Some(&version) {
+                continue;
+            }
+            let (failure, effect) = match (version, self.in_force.contains_key(name)) {
+                (None, _) => ("remove", "its last good version stays in force"),
+                (Some(_), true) => ("load", "its last good version stays in force"),
+                (Some(_), false) => ("load", "its policies are not in force"),
+            };
+            tracing::error!(config_map = name, %cause, "cannot {failure} a ConfigMap; {effect}");
+            let message = format!("Doorward cannot {failure} it, so {effect}: {cause}");
+            self.warn(name, "PoliciesNotLoaded", &message);
+        }
+    }
+
+    fn warn(&self, name: &str, reason: &'static str, message: &str) {
+        let Some((maps, cluster)) = self.source.as_ref().filter(|_| self.writes) else { return };
+        let uid = self.uids.get(name).map(String::as_str);
+        cluster.warn(&ConfigMapWarning { namespace: &maps.namespace, name, uid, reason, message });
+    }
+
+    /// Writes the record of last good versions if that is due. Call this at every poll.
+    pub fn keep_record(&mut self, metrics: &Metrics) {
+        let Some((maps, cluster)) = self.source.as_ref().filter(|_| self.writes) else {
+            return metrics.last_good_recorded.replace([]);
+        };
+        if self.next_record.is_some_and(|next| Instant::now() < next) {
+            return;
+        }
+        let written = last_good::write(maps, cluster, &self.in_force, !self.is_recorded);
+        metrics.last_good_recorded.replace([(Vec::new(), written.is_ok().into())]);
+        let pause = match written {
+            Ok(Written::Current) => {
+                self.is_recorded = true;
+                RECORD_CHECK
+            }
+            Ok(Written::Overtaken) => Duration::ZERO,
+            Err(cause) => {
+                tracing::error!(config_map = maps.last_good, %cause, "cannot record the last good versions");
+                RECORD_RETRY
+            }
+        };
+        self.next_record = Some(Instant::now() + pause);
+    }
+}
