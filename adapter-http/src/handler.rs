@@ -55,12 +55,12 @@ async fn answer(
         return Err(Refusal::NoClientCertificate);
     }
     let served = shared.served.get();
-    let (route, call) = match served.gateway.route(&head, arrived)? {
+    let (route, call, share) = match served.gateway.route(&head, arrived)? {
         Route::Probe(asked) => return probe(shared, asked),
-        Route::Review(route, call) => (route, call),
+        Route::Review(route, call, share) => (route, call, share),
     };
     let body = shared.budget.read(request, payload).await?;
-    let response = Case { served, route, body, arrived }.judge(shared, call).await?;
+    let response = Case { served, route, body, arrived }.judge(shared, call, share).await?;
     Ok(json(StatusCode::OK, response))
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
+use doorward_core::internal::registration::Share;
 use doorward_core::internal::serve::{Allowance, Call, Progress, Refusal, Review};
 use tokio::time::{sleep, timeout_at};
 
@@ -37,10 +38,11 @@ impl Case {
         mut self,
         shared: &Arc<Shared>,
         call: Call<'static>,
+        share: Option<Share>,
     ) -> Result<String, Refusal> {
         let is_large = self.body.is_large();
-        let mut progress =
-            Progress::new(call, if is_large { Allowance::Full } else { Allowance::Inline });
+        let allowance = if is_large { Allowance::Full } else { Allowance::Inline };
+        let mut progress = Progress::new(call, allowance).limited_to(share);
         loop {
             let response = match shared.lanes.choose(progress.allowance(), is_large) {
                 None => self.attempt(shared, &mut progress, None),

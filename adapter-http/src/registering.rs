@@ -31,7 +31,7 @@ pub(crate) fn start(shared: Arc<Shared>) -> io::Result<()> {
             for (phase, registrar, last) in &mut keepers {
                 let now = registrar
                     .step(cluster, name, &served.webhooks)
-                    .inspect_err(|_| registrar.forget_proposal());
+                    .inspect_err(|_| registrar.forget_write());
                 // Another replica was faster, and the watch will bring its write.
                 if matches!(now, Err(ApiError::Refused(409, _))) {
                     continue;

@@ -111,7 +111,7 @@ fn client_config(
     authority: &Authority,
 ) -> WebhookClientConfig {
     let mut client = WebhookClientConfig::default();
-    let path = format!("/{}/{}", webhook.phase, webhook.name);
+    let path = webhook.route();
     match target {
         Target::Service(name, port) => {
             client.service = Some(ServiceReference {

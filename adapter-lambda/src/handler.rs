@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use doorward_core::internal::serve::{Gateway, HEALTHY, Probe, Refusal, Review, Route};
+use doorward_core::internal::serve::{Call, Gateway, HEALTHY, Probe, Refusal, Review, Route};
 use lambda_http::lambda_runtime::Diagnostic;
 use lambda_http::{Context, LambdaEvent};
 use serde_json::Value;
@@ -42,8 +42,8 @@ fn answer(
     context: &Context,
     arrived: Instant,
 ) -> Result<String, Refusal> {
-    let mut call = match gateway.route(&request.head(), arrived)? {
-        Route::Review(_, call) => call,
+    let (mut call, share) = match gateway.route(&request.head(), arrived)? {
+        Route::Review(_, call, share) => (call, share),
         Route::Probe(Probe::Health | Probe::Readiness) => return Ok(HEALTHY.to_owned()),
         Route::Probe(Probe::Metrics) => {
             return Err(Refusal::UnknownPath("on Lambda, metrics go to CloudWatch".to_owned()));
@@ -56,7 +56,7 @@ fn answer(
     }
     let body = request.take_body()?;
     let review = Review::parse(&body)?;
-    let decision = gateway.engine().decide(&review, call)?;
+    let decision = gateway.engine().decide(&review, Call { share: share.as_ref(), ..call })?;
     let response = decision.response();
     decision.log();
     metrics::count_decision(context, &decision, arrived.elapsed());

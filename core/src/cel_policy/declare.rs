@@ -1,10 +1,12 @@
 //! What a CEL policy declares: the requests that it matches, and the state that it reads.
 
-use super::run::{Matching, NamedRule};
-use super::{CelPolicy, Mutation};
+use super::run::{Matching, NamedRule, ObjectMatch};
+use super::{Binding, CelPolicy, Mutation};
 use crate::cel::{Expression, Input, Reading};
 use crate::field::Mode;
-use crate::policy::{Declaration, Phase};
+use crate::kubernetes::metadata::NAME_LABEL;
+use crate::kubernetes::{LabelSelector, Operator};
+use crate::policy::{BindingId, Declaration, Phase, Reach};
 use crate::review::Operation;
 use crate::schema::{Kind, Resource, TypeName, Watched};
 
@@ -42,7 +44,54 @@ impl CelPolicy {
         declaration.knows_updates = self.reads(Input::OldObject)
             || self.reads(Input::Request)
             || rules.any(|it| takes(it, Operation::Create) != takes(it, Operation::Update));
+        declaration.reaches = self.bindings.iter().map(|binding| self.reach_of(binding)).collect();
         declaration
+    }
+
+    fn reach_of(&self, binding: &Binding) -> Reach {
+        let mut namespaces = Vec::new();
+        let mut objects = Vec::new();
+        for matching in [&self.matching, &binding.matching] {
+            let only = matching.namespace.as_deref();
+            namespaces.extend(only.map(|name| by_name(Operator::In, &[name])));
+            namespaces.push(matching.namespaces.clone());
+            objects.push(matching.objects.clone());
+        }
+        if let Some(matched) = &binding.objects {
+            namespaces.extend(self.namespace_selectors_of(matched));
+            objects.push(matched.labels.clone());
+        }
+        namespaces.retain(|selector| !selector.is_empty());
+        objects.retain(|selector| !selector.is_empty());
+        Reach {
+            id: BindingId::new(&self.name, &binding.name),
+            denies: binding.mode == Mode::Enforce,
+            rules: binding.matching.rules.iter().map(|named| named.rule.clone()).collect(),
+            namespaces,
+            objects,
+        }
+    }
+
+    /// The parts of a constraint's `match` that a webhook's `namespaceSelector` can express.
+    fn namespace_selectors_of(&self, matched: &ObjectMatch) -> Vec<LabelSelector> {
+        // A pattern with `*` is no label value, and neither is a name that no namespace can have.
+        let is_name = |name: &&str| crate::kubernetes::names::LABEL.accepts(name);
+        let included = Vec::from_iter(matched.namespaces.iter().map(|pattern| &*pattern.0));
+        let excluded = matched.excluded_namespaces.iter().map(|pattern| &*pattern.0);
+        let excluded = Vec::from_iter(excluded.filter(is_name));
+        let mut selectors = Vec::new();
+        if !included.is_empty() && included.iter().all(is_name) {
+            selectors.push(by_name(Operator::In, &included));
+        }
+        if !excluded.is_empty() {
+            selectors.push(by_name(Operator::NotIn, &excluded));
+        }
+        // A constraint also matches a Namespace by its old labels, and a webhook does not.
+        let mut rules = self.matching.rules.iter();
+        if !rules.any(|named| named.rule.covers("", "v1", "namespaces", "")) {
+            selectors.push(matched.namespace_labels.clone());
+        }
+        selectors
     }
 
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
@@ -104,4 +153,8 @@ impl CelPolicy {
         let namespace = reading.namespace.as_ref().or(self.matching.namespace.as_ref());
         Some(kind.resource.only_in(namespace.filter(|it| !it.is_empty()).cloned()))
     }
+}
+
+fn by_name(operator: Operator, namespaces: &[&str]) -> LabelSelector {
+    LabelSelector::default().and(NAME_LABEL, operator, namespaces)
 }

@@ -13,6 +13,7 @@ mod mutations;
 mod progress;
 mod response;
 mod run;
+mod share;
 mod validations;
 
 use std::cell::RefCell;
@@ -24,6 +25,7 @@ pub(crate) use explain::Explanation;
 pub(crate) use hooks::ApiServerHooks;
 pub use installed::{Installed, Origin};
 pub use progress::Progress;
+pub use share::Share;
 
 use crate::policy::{Attempt, Blocking, Context, Deadlines, Phase, Rule};
 use crate::review::{Request, Review, ReviewError};
@@ -104,6 +106,8 @@ pub struct Call<'a> {
     pub phase: Option<Phase>,
     /// The policies to run.
     pub chosen: Chosen,
+    /// The bindings to run, if not all of those of the chosen policies.
+    pub share: Option<&'a Share>,
     /// When the answer is due.
     pub deadline: Option<Instant>,
     /// A source of cluster state to use instead of the engine's own.

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use super::finished::Finished;
 use super::mutations::Changes;
-use super::{Call, Decision, Engine, Run};
+use super::{Call, Decision, Engine, Run, Share};
 use crate::policy::{Answers, Attempt, Blocking, Deadlines, Stakes};
 use crate::review::{Request, Review, ReviewError};
 use crate::work::{Allowance, Usage};
@@ -22,6 +22,7 @@ use crate::work::{Allowance, Usage};
 /// [`Self::lookups`], and then makes the next attempt on a thread that suits [`Self::allowance`].
 pub struct Progress {
     call: Call<'static>,
+    share: Option<Share>,
     allowance: Allowance,
     deadlines: Deadlines,
     answers: RefCell<Answers>,
@@ -43,6 +44,7 @@ impl Progress {
         let (deadlines, (answers, usage)) = (call.deadlines(), Default::default());
         Self {
             call,
+            share: None,
             allowance,
             deadlines,
             answers,
@@ -52,6 +54,12 @@ impl Progress {
             gives_up_advice: false,
             usage,
         }
+    }
+
+    /// Makes the attempts run only these bindings.
+    #[must_use]
+    pub fn limited_to(self, share: Option<Share>) -> Self {
+        Self { share, ..self }
     }
 
     /// How much time and memory the next attempt may use.
@@ -122,7 +130,7 @@ impl Progress {
         if self.gives_up_advice {
             attempt = attempt.giving_up_advice();
         }
-        let decision = Run::new(engine, *call, &attempt)
+        let decision = Run::new(engine, Call { share: self.share.as_ref(), ..*call }, &attempt)
             .resuming(finished.as_ref())
             .decide(Request::read(review)?);
         let (awaits, outgrown) = (attempt.awaits.get(), attempt.outgrown());

@@ -13,7 +13,7 @@ use subtle::{Choice, ConstantTimeEq};
 pub use refusal::Refusal;
 pub(crate) use routes::check as check_routes;
 
-use crate::engine::{Call, Chosen, DEFAULT_TIMEOUT, Engine};
+use crate::engine::{ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, Share};
 use crate::policy::Phase;
 use crate::settings::{Settings, SetupError};
 
@@ -48,8 +48,8 @@ pub struct Head<'a> {
 /// What a request asks for.
 #[derive(Clone)]
 pub enum Route {
-    /// A review of the request's body. The path is that of the route, without any token.
-    Review(Arc<str>, Call<'static>),
+    /// A review of the request's body. The path is that of the route, without any token or share.
+    Review(Arc<str>, Call<'static>, Option<Share>),
     /// A probe, which needs no credentials.
     Probe(Probe),
 }
@@ -135,7 +135,15 @@ impl Gateway {
             return Ok(Route::Probe(probe));
         }
         let path = self.authenticate(head)?;
-        let route = self.routes.get_key_value(routes::without_final_slash(path));
+        let asked = routes::without_final_slash(path);
+        let mut route = self.routes.get_key_value(asked);
+        let mut share = None;
+        if route.is_none()
+            && let Some((phase, listed)) = Share::of_route(asked)
+        {
+            route = self.routes.get_key_value(&*format!("/{phase}/{ALL_CEL}"));
+            share = Some(listed);
+        }
         let (path, &(phase, chosen)) = route.ok_or_else(|| routes::unknown(&self.engine, path))?;
         if head.method != "POST" {
             return Err(Refusal::WrongMethod("POST"));
@@ -145,7 +153,11 @@ impl Gateway {
             return Err(Refusal::WrongContentType);
         }
         let deadline = Some(arrived + time_to_work(head.query));
-        Ok(Route::Review(Arc::clone(path), Call { phase, chosen, deadline, ..Call::default() }))
+        Ok(Route::Review(
+            Arc::clone(path),
+            Call { phase, chosen, deadline, ..Call::default() },
+            share,
+        ))
     }
 
     /// Checks the request's token, and returns the path without the token.

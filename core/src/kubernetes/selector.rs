@@ -143,6 +143,14 @@ impl LabelSelector {
         labels.map(|(key, value)| (&**key, Some(std::slice::from_ref(value)))).chain(required)
     }
 
+    /// The key, the operator and the values of each requirement, `matchLabels` included.
+    pub(crate) fn requirements(&self) -> impl Iterator<Item = (&str, Operator, &[String])> {
+        let labels = self.match_labels.iter();
+        let labels = labels.map(|(key, value)| (&**key, Operator::In, std::slice::from_ref(value)));
+        let expressions = self.match_expressions.iter();
+        labels.chain(expressions.map(|each| (&*each.key, each.operator, &*each.values)))
+    }
+
     /// Whether the selector looks at no label other than `key`.
     pub fn reads_only(&self, key: &str) -> bool {
         let keys = self.match_expressions.iter().map(|requirement| &requirement.key);

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Rule;
+use super::{Reach, Rule};
 use crate::field::Mode;
 use crate::kubernetes::LabelSelector;
 use crate::schema::{Kind, Resource};
@@ -80,6 +80,8 @@ pub struct Declaration {
     /// The selectors of the policy's webhook, unless the settings override them.
     pub(crate) namespace_selector: LabelSelector,
     pub(crate) object_selector: LabelSelector,
+    /// The reach of each binding of a CEL policy, in the order of the bindings.
+    pub(crate) reaches: Vec<Reach>,
 }
 
 impl Declaration {
@@ -105,6 +107,7 @@ impl Declaration {
             needs_version: false,
             namespace_selector: LabelSelector::default(),
             object_selector: LabelSelector::default(),
+            reaches: Vec::new(),
         }
     }
 

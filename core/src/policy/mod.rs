@@ -6,6 +6,7 @@ mod context;
 mod declaration;
 mod internal;
 mod lookups;
+mod reach;
 mod rule;
 mod selection;
 
@@ -16,6 +17,7 @@ pub(crate) use context::{Bindings, Decoder};
 pub use declaration::{Declaration, Phase};
 pub use lookups::Lookup;
 pub(crate) use lookups::Lookups;
+pub(crate) use reach::{BindingId, Reach};
 pub use rule::Rule;
 pub(crate) use rule::Scope;
 

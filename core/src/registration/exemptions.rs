@@ -1,11 +1,8 @@
 //! The requests that must not wait for Doorward, as a webhook's `matchConditions`.
-//!
-//! The Helm chart has the same conditions in `_exemptions.tpl`, and a test compares the two.
 
 use serde_json::{Value, json};
 
 use super::Webhook;
-use crate::engine::ALL_CEL;
 use crate::policy::Rule;
 use crate::review::Request;
 
@@ -82,6 +79,6 @@ impl Webhook {
     fn leaves_reviews_out(&self) -> bool {
         let mut resources = self.rules.iter().flat_map(|rule| &rule.resources);
         self.wildcard_policy.is_some()
-            || self.name == ALL_CEL && resources.any(|name| REVIEWS.contains(&name.as_str()))
+            || self.share.is_some() && resources.any(|name| REVIEWS.contains(&name.as_str()))
     }
 }

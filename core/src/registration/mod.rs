@@ -1,19 +1,23 @@
 //! The webhooks through which an API server calls the policies.
 //!
 //! Each compiled policy has its own webhook in each phase, so that one policy's opt-out label never
-//! lets an object bypass another policy. All CEL policies share one webhook in each phase.
+//! lets an object bypass another policy. The CEL policies share a few, as `groups` describes.
 
 mod exemptions;
+mod groups;
+mod labels;
 mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+pub use labels::widened_selector;
 pub use webhook::Webhook;
-use webhook::name_for;
 
-use crate::engine::Installed;
+pub use crate::engine::Share;
+use crate::engine::{ALL_CEL, Installed, Origin};
 use crate::field::Fault;
 use crate::kubernetes::metadata::NAME_LABEL;
+use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{Context, Phase};
 use crate::schema::Resource;
 use crate::settings::{PolicyConfigMaps, Settings, SetupError};
@@ -24,6 +28,9 @@ pub struct Registration {
     reads: HashSet<Resource>,
     reads_anything: bool,
     has_own_namespace_selector: bool,
+    /// What the settings add to the selectors of every CEL policy, for namespaces and for objects.
+    cel_namespaces: LabelSelector,
+    cel_objects: LabelSelector,
     namespace: String,
     left_out: Vec<String>,
     allows_wildcards: bool,
@@ -58,13 +65,31 @@ impl Registration {
         left_out.sort_unstable();
         left_out.dedup();
         let enabled = Vec::from_iter(policies.iter().filter(|policy| policy.is_enabled));
-        let groups = enabled.chunk_by(|left, right| name_for(left) == name_for(right));
-        let webhooks = groups.flat_map(|policies| {
-            Phase::ALL.map(|phase| Webhook::new(phase, policies, settings, &left_out))
-        });
+        let mut webhooks = Vec::new();
+        let are_cel =
+            |left: &&Installed, right: &&Installed| [left.origin, right.origin] == [Origin::Cel; 2];
+        for policies in enabled.chunk_by(are_cel) {
+            for phase in Phase::ALL {
+                match policies[0].origin {
+                    Origin::Cel => {
+                        webhooks.extend(Webhook::of_cel(phase, policies, settings, &left_out))
+                    }
+                    _ => webhooks.extend(Webhook::of_compiled(
+                        phase,
+                        policies[0],
+                        settings,
+                        &left_out,
+                    )),
+                }
+            }
+        }
+        let for_cel = settings.webhooks.get(ALL_CEL).cloned().unwrap_or_default();
+        let cel_namespaces = for_cel.namespace_selector.unwrap_or_default();
         let reads = enabled.iter().flat_map(|policy| policy.declaration.reads.iter().cloned());
         Self {
-            webhooks: webhooks.flatten().collect(),
+            webhooks,
+            cel_namespaces: cel_namespaces.and(NAME_LABEL, Operator::NotIn, &left_out),
+            cel_objects: for_cel.object_selector.unwrap_or_default(),
             reads: reads.collect(),
             reads_anything: enabled.iter().any(|policy| policy.declaration.reads_anything),
             has_own_namespace_selector: settings
@@ -173,11 +198,16 @@ impl Registration {
         phase: Phase,
         context: &Context<'_>,
     ) -> Result<Option<&str>, Fault> {
-        let is_its = |it: &&Webhook| it.phase == phase && it.name == name_for(policy);
+        let is_its = |webhook: &&Webhook| webhook.phase == phase && webhook.calls(policy);
         let Some(webhook) = self.webhooks.iter().find(is_its) else {
             return Ok(None);
         };
-        let (request, namespaces) = (context.request(), &webhook.namespace_selector);
+        // A CEL policy applies its own selectors, and says better why they leave a request out.
+        let (namespaces, objects) = match webhook.share {
+            Some(_) => (&self.cel_namespaces, &self.cel_objects),
+            None => (&webhook.namespace_selector, &webhook.object_selector),
+        };
+        let request = context.request();
         let is_selected = || {
             if request.is_namespaced() && namespaces.reads_only(NAME_LABEL) {
                 return Ok(namespaces.matches(|_| Some(request.namespace())));
@@ -188,7 +218,7 @@ impl Registration {
             Some("no webhook is called for the configuration of admission")
         } else if let Some(exemption) = webhook.exemption(request) {
             Some(exemption)
-        } else if !context.object_matches(&webhook.object_selector, context.object) {
+        } else if !context.object_matches(objects, context.object) {
             Some("its webhook's objectSelector leaves the object out")
         } else if !is_selected()? {
             Some("its webhook's namespaceSelector leaves the namespace out")

@@ -2,11 +2,12 @@
 
 use serde::Deserialize;
 
-use crate::engine::{ALL_CEL, Installed, Origin};
+use super::groups::groups;
+use crate::engine::{ALL_CEL, Installed, Origin, Share};
 use crate::field::Mode;
 use crate::kubernetes::metadata::NAME_LABEL;
 use crate::kubernetes::{LabelSelector, Operator};
-use crate::policy::{Phase, Rule};
+use crate::policy::{BindingId, Phase, Rule};
 use crate::review::Operation;
 use crate::settings::{FailurePolicy, Mutations, RegistrationSettings};
 
@@ -15,7 +16,7 @@ const DEFAULT_TIMEOUT_SECONDS: u8 = 5;
 /// An entry of a webhook configuration, without the address of the server.
 #[derive(Clone)]
 pub struct Webhook {
-    /// The webhook's name, which is the last segment of its URL path.
+    /// The webhook's name, which is unique in its phase.
     pub name: String,
     /// Whether the webhook mutates or validates.
     pub phase: Phase,
@@ -33,6 +34,10 @@ pub struct Webhook {
     pub is_reinvoked: bool,
     /// The name of one of its policies that matches every resource, if any does.
     pub(super) wildcard_policy: Option<String>,
+    /// The bindings that the webhook calls, if it is one of the CEL policies'.
+    pub share: Option<Share>,
+    /// The bindings in `share` that are known here.
+    bindings: Vec<BindingId>,
 }
 
 /// A rule without its scope, on which no `matchConditions` depend.
@@ -43,11 +48,6 @@ struct StoredRule {
     api_versions: Vec<String>,
     operations: Vec<Operation>,
     resources: Vec<String>,
-}
-
-/// The name of the webhooks that call this policy.
-pub(super) fn name_for(policy: &Installed) -> &str {
-    if policy.origin == Origin::Cel { ALL_CEL } else { &policy.name }
 }
 
 impl Webhook {
@@ -63,13 +63,35 @@ impl Webhook {
             timeout_seconds: DEFAULT_TIMEOUT_SECONDS,
             is_reinvoked: false,
             wildcard_policy: None,
+            share: None,
+            bindings: Vec::new(),
+        }
+    }
+
+    /// The path at which a server answers the webhook's calls.
+    pub fn route(&self) -> String {
+        match &self.share {
+            Some(share) => format!("/{}/{ALL_CEL}{share}", self.phase),
+            None => format!("/{}/{}", self.phase, self.name),
+        }
+    }
+
+    /// Whether a webhook with this share calls any of this webhook's bindings.
+    pub fn has_bindings_in(&self, share: &Share) -> bool {
+        self.bindings.iter().any(|&id| share.has(id))
+    }
+
+    pub(super) fn calls(&self, policy: &Installed) -> bool {
+        match &self.share {
+            Some(share) => share.has_part_of(policy),
+            None => policy.origin != Origin::Cel && *policy.name == self.name,
         }
     }
 
     /// Whether writes still succeed if the webhook is called on a replica of another version. Every
     /// version serves the CEL policies' path, but a compiled policy may be new to the program.
     pub fn is_safe_before_rollout(&self) -> bool {
-        self.name == ALL_CEL || matches!(self.failure_policy, FailurePolicy::Ignore)
+        self.share.is_some() || self.failure_policy == FailurePolicy::Ignore
     }
 
     /// The same webhook with other rules, which are given as they stand in a webhook configuration.
@@ -80,75 +102,95 @@ impl Webhook {
                 api_versions: it.api_versions,
                 operations: it.operations,
                 resources: it.resources,
-                scope: None,
+                ..Rule::new("", &[], "", &[])
             }));
         let wildcard_policy = rules.iter().any(Rule::has_any_resource).then(|| self.name.clone());
         Ok(Self { rules, wildcard_policy, ..self.clone() })
     }
 
-    /// Builds the webhook that `policies` share in a phase, or returns `None` if none of them has a
-    /// rule in that phase. The webhook never covers the namespaces in `left_out`.
-    pub(super) fn new(
+    /// Builds the webhook of a policy that is not in CEL, or returns `None` if it has no rule in
+    /// this phase. The webhook never covers the namespaces in `left_out`.
+    pub(super) fn of_compiled(
+        phase: Phase,
+        policy: &Installed,
+        settings: &RegistrationSettings,
+        left_out: &[&str],
+    ) -> Option<Self> {
+        let declared = &policy.declaration;
+        let mut rules = Vec::new();
+        add_rules(&mut rules, declared.rules(phase));
+        if rules.is_empty() {
+            return None;
+        }
+        let given = settings.webhooks.get(&*policy.name).cloned().unwrap_or_default();
+        let mut namespaces =
+            given.namespace_selector.unwrap_or(declared.namespace_selector.clone());
+        // The guard is for Doorward's own namespace, and must never keep anyone from mending a policy.
+        let is_guard = policy.origin == Origin::Guard;
+        if !is_guard {
+            namespaces = namespaces.and(NAME_LABEL, Operator::NotIn, left_out);
+        }
+        let can_deny = policy.common.mode == Mode::Enforce && declared.can_deny && !is_guard;
+        let can_change = phase == Phase::Mutate && policy.common.mutations == Mutations::Apply;
+        Some(Self {
+            wildcard_policy: rules
+                .iter()
+                .any(Rule::has_any_resource)
+                .then(|| policy.name.to_string()),
+            rules,
+            namespace_selector: namespaces,
+            object_selector: given.object_selector.unwrap_or(declared.object_selector.clone()),
+            failure_policy: given
+                .failure_policy
+                .unwrap_or(FailurePolicy::of(can_deny || can_change)),
+            timeout_seconds: given.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
+            is_reinvoked: !declared.must_run_once,
+            ..Self::idle(&policy.name, phase)
+        })
+    }
+
+    /// Builds the webhooks of the CEL policies in one phase. The one with the most bindings is
+    /// named `cel`, and has the shortest path.
+    pub(super) fn of_cel(
         phase: Phase,
         policies: &[&Installed],
         settings: &RegistrationSettings,
         left_out: &[&str],
-    ) -> Option<Self> {
-        let has_rules = |policy: &&Installed| !policy.declaration.rules(phase).is_empty();
-        let policies = Vec::from_iter(policies.iter().copied().filter(has_rules));
-        // The first policy can stand for all: only CEL policies share a webhook, and they declare
-        // no selectors.
-        let first = *policies.first()?;
-        let (name, declared) = (name_for(first), &first.declaration);
-        let given = settings.webhooks.get(name).cloned().unwrap_or_default();
-        let namespaces = given.namespace_selector.unwrap_or(declared.namespace_selector.clone());
-        // The guard is for Doorward's own namespace, and must never keep anyone from mending a policy.
-        let is_guard = first.origin == Origin::Guard;
-        Some(Self {
-            name: name.to_owned(),
-            phase,
-            rules: distinct_rules(&policies, phase),
-            namespace_selector: if is_guard {
-                namespaces
-            } else {
-                namespaces.and(NAME_LABEL, Operator::NotIn, left_out)
-            },
-            object_selector: given.object_selector.unwrap_or(declared.object_selector.clone()),
-            failure_policy: given
-                .failure_policy
-                .or(is_guard.then_some(FailurePolicy::Ignore))
-                .unwrap_or(default_failure_policy(&policies, phase)),
-            timeout_seconds: given.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
-            is_reinvoked: !policies.iter().any(|policy| policy.declaration.must_run_once),
-            wildcard_policy: wildcard_policy(&policies, phase),
-        })
+    ) -> Vec<Self> {
+        let given = settings.webhooks.get(ALL_CEL).cloned().unwrap_or_default();
+        let groups = groups(policies, phase, &given);
+        let largest = (0..groups.len()).rev().max_by_key(|&place| groups[place].bindings.len());
+        let others = groups.iter().enumerate().filter(|(place, _)| Some(*place) != largest);
+        let elsewhere = Vec::from_iter(others.flat_map(|(_, group)| &group.bindings).copied());
+        let webhooks = groups.into_iter().enumerate().map(|(place, group)| {
+            let (name, share) = match Some(place) == largest {
+                true => (ALL_CEL.to_owned(), Share::except(elsewhere.clone())),
+                false => (format!("{ALL_CEL}-{}", place + 1), Share::only(group.bindings.clone())),
+            };
+            let namespaces = group.terms.namespaces.selector();
+            Self {
+                name,
+                phase,
+                rules: group.rules,
+                namespace_selector: namespaces.and(NAME_LABEL, Operator::NotIn, left_out),
+                object_selector: group.terms.objects.selector(),
+                failure_policy: group.terms.failure_policy,
+                timeout_seconds: given.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
+                is_reinvoked: !group.terms.must_run_once,
+                wildcard_policy: group.wildcard_policy,
+                share: Some(share),
+                bindings: group.bindings,
+            }
+        });
+        webhooks.collect()
     }
 }
 
-fn distinct_rules(policies: &[&Installed], phase: Phase) -> Vec<Rule> {
-    let mut rules = Vec::new();
-    let declared = policies.iter().flat_map(|policy| policy.declaration.rules(phase));
-    for rule in declared.filter_map(Rule::registrable) {
+/// Adds each of `more` that `rules` lacks, in the form that the API server takes.
+pub(super) fn add_rules(rules: &mut Vec<Rule>, more: &[Rule]) {
+    for rule in more.iter().filter_map(Rule::registrable) {
         if !rules.contains(&rule) {
             rules.push(rule);
         }
     }
-    rules
-}
-
-/// Chooses `Ignore` for a webhook that can neither deny nor change a write, because writes need not
-/// fail while such a webhook is down.
-fn default_failure_policy(policies: &[&Installed], phase: Phase) -> FailurePolicy {
-    let can_deny_or_change = policies.iter().any(|policy| {
-        let can_deny = policy.common.mode == Mode::Enforce && policy.declaration.can_deny;
-        can_deny || phase == Phase::Mutate && policy.common.mutations == Mutations::Apply
-    });
-    if can_deny_or_change { FailurePolicy::Fail } else { FailurePolicy::Ignore }
-}
-
-fn wildcard_policy(policies: &[&Installed], phase: Phase) -> Option<String> {
-    let mut policies = policies.iter();
-    let found =
-        policies.find(|it| it.declaration.rules(phase).iter().any(Rule::has_any_resource))?;
-    Some(found.name.to_string())
 }

@@ -33,7 +33,7 @@ pub use layers::Inputs;
 pub(crate) use per_policy::Exception;
 pub use per_policy::{CommonSettings, Mutations};
 pub use registration::FailurePolicy;
-pub(crate) use registration::RegistrationSettings;
+pub(crate) use registration::{RegistrationSettings, WebhookSettings};
 pub use versions::{Bundles, Choice, choose_versions};
 
 use crate::field::Mismatch;

@@ -25,7 +25,7 @@ pub(crate) struct RegistrationSettings {
     pub managed: bool,
     /// The name of those configurations.
     pub name: String,
-    /// Settings for single webhooks, by the name of their policy. CEL policies share the webhook `cel`.
+    /// Settings for single webhooks, by the name of their policy. `cel` stands for those of all CEL policies.
     pub webhooks: BTreeMap<String, WebhookSettings>,
 }
 
@@ -54,13 +54,20 @@ pub(crate) struct WebhookSettings {
 }
 
 /// What the API server does with a write when a webhook does not answer.
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum FailurePolicy {
     /// The API server refuses the write.
     Fail,
     /// The API server goes on without the webhook.
     Ignore,
+}
+
+impl FailurePolicy {
+    /// Writes need not fail for a webhook that can neither deny nor change them.
+    pub(crate) fn of(can_deny_or_change: bool) -> Self {
+        if can_deny_or_change { Self::Fail } else { Self::Ignore }
+    }
 }
 
 impl RegistrationSettings {
@@ -86,7 +93,7 @@ impl RegistrationSettings {
                 path.clone(),
                 name,
                 webhooks,
-                "CEL policies share the webhook cel",
+                "The name cel stands for the webhooks of all CEL policies",
             )?;
             if let Some((key, problem)) = webhook.problem() {
                 return Err(settings.error_at(path.member(key), problem));

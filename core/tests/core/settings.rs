@@ -251,7 +251,7 @@ fn upstream_and_configured_paths_lead_to_their_policies() {
             content_type: Some(b"application/json; charset=utf-8"),
             ..Head::default()
         };
-        let Ok(Route::Review(_, call)) = gateway.route(&head, std::time::Instant::now()) else {
+        let Ok(Route::Review(_, call, _)) = gateway.route(&head, std::time::Instant::now()) else {
             panic!("{path}")
         };
         assert_eq!(

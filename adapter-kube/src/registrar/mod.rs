@@ -9,6 +9,8 @@
 //! wants something else withdraws the proposal. One that stands for some seconds is carried out. A
 //! webhook that another version of the program may not serve is only proposed, too.
 
+mod entries;
+
 use std::time::{Duration, Instant};
 
 use doorward_core::internal::registration::Webhook;
@@ -17,8 +19,9 @@ use doorward_core::internal::state::Watched;
 use doorward_core::{Query, Resource};
 use serde_json::{Value, json};
 
-use crate::registration::{ANCHOR, webhook_object};
+use crate::registration::ANCHOR;
 use crate::{ApiError, Cluster, Write};
+use entries::{entry, is_managed, widened};
 
 /// The annotations hold a digest of the webhooks that were last written whole, and of those that a
 /// replica proposes.
@@ -51,12 +54,14 @@ pub struct Registrar {
     proposal: Option<(String, Instant)>,
     /// The configuration's `resourceVersion`, and when this replica first saw it.
     version: Option<(Value, Instant)>,
+    /// The digest for which this replica has widened the webhooks since they were last settled.
+    widened_for: Option<String>,
 }
 
 impl Registrar {
     /// Creates the keeper of this phase's configuration.
     pub fn new(phase: Phase) -> Self {
-        Self { phase, proposal: None, version: None }
+        Self { phase, proposal: None, version: None, widened_for: None }
     }
 
     /// Looks at the configuration `name` once, and writes to it if it must. Call this at least once
@@ -108,6 +113,9 @@ impl Registrar {
         let annotation = |key| object["metadata"]["annotations"][key].as_str();
         let (settled, proposed) = (annotation(SETTLED), annotation(PROPOSED));
         let whole = || [anchor.clone()].into_iter().chain(exact.iter().cloned()).collect();
+        if settled.is_some() {
+            self.widened_for = None;
+        }
         let stood_for = self.age_of(&object["metadata"]["resourceVersion"], now);
 
         // The first write takes over from any webhooks that were registered by other means.
@@ -115,7 +123,10 @@ impl Registrar {
             write(object, Some(whole()), Some(&digest), None);
             return Ok(Standing::Updated);
         }
-        if let Some(wider) = widened(&live, &wanted, anchor)? {
+        // AKS adds requirements of its own to every selector, and would add them again without end.
+        let has_own_selectors = settled.or(self.widened_for.as_deref()) == Some(&digest);
+        if let Some(wider) = widened(&live, &wanted, anchor, !has_own_selectors)? {
+            self.widened_for = Some(digest);
             self.proposal = None;
             write(object, Some(wider), None, None);
             return Ok(Standing::Updated);
@@ -125,7 +136,6 @@ impl Registrar {
         let settled = settled.map(str::to_owned);
         match proposed {
             Some(other) if other != digest => write(object, None, settled.as_deref(), None),
-            // Selectors are not compared, because AKS adds its own requirements to them.
             _ if settled.as_ref() == Some(&digest) && live.len() == exact.len() + 1 => {
                 self.proposal = None;
             }
@@ -151,71 +161,10 @@ impl Registrar {
         now - self.version.get_or_insert_with(|| (version.clone(), now)).1
     }
 
-    /// Call this when a write has failed, so that a proposal in it is made again.
-    pub fn forget_proposal(&mut self) {
-        self.proposal = None;
+    /// Call this when a write has failed, so that what it held is written again.
+    pub fn forget_write(&mut self) {
+        (self.proposal, self.widened_for) = (None, None);
     }
-}
-
-/// The names differ from those of a webhook that the chart writes, so that Helm never takes one of
-/// these for its own.
-const MANAGED: &str = ".managed.doorward";
-
-fn is_managed(webhook: &Value) -> bool {
-    webhook["name"].as_str().is_some_and(|it| it.ends_with(MANAGED))
-}
-
-/// A webhook as the API server stores it, with the anchor's address.
-fn entry(webhook: &Webhook, anchor: &Value) -> serde_json::Result<Value> {
-    let mut entry = webhook_object(webhook)?;
-    entry["name"] = format!("{}.{}{MANAGED}", webhook.name, webhook.phase).into();
-    entry["clientConfig"] = anchor["clientConfig"].clone();
-    for pointer in ["/clientConfig/service/path", "/clientConfig/url"] {
-        if let Some(Value::String(address)) = entry.pointer_mut(pointer) {
-            *address = format!("{}{}", address.trim_end_matches(ANCHOR), webhook.name);
-        }
-    }
-    for rule in
-        entry["rules"].as_array_mut().into_iter().flatten().filter(|it| it["scope"].is_null())
-    {
-        rule["scope"] = "*".into();
-    }
-    Ok(entry)
-}
-
-/// The live webhooks with all that `wanted` needs added, or `None` if they lack nothing. Every
-/// difference is settled in one direction only, so two replicas cannot undo each other's writes.
-fn widened(
-    live: &[Value],
-    wanted: &[&Webhook],
-    anchor: &Value,
-) -> serde_json::Result<Option<Vec<Value>>> {
-    let mut all = live.to_vec();
-    for webhook in wanted {
-        let own = entry(webhook, anchor)?;
-        let Some(stored) = all.iter_mut().find(|it| it["name"] == own["name"]) else {
-            all.extend(webhook.is_safe_before_rollout().then_some(own));
-            continue;
-        };
-        let mut rules = stored["rules"].as_array().cloned().unwrap_or_default();
-        let lacking = Vec::from_iter(
-            own["rules"].as_array().into_iter().flatten().filter(|it| !rules.contains(it)),
-        );
-        if !lacking.is_empty() {
-            rules.extend(lacking.into_iter().cloned());
-            // A wildcard rule must never stand without the conditions that spare vital writes.
-            let joined = webhook.with_rules(&json!(rules))?;
-            stored["matchConditions"] = webhook_object(&joined)?["matchConditions"].take();
-            stored["rules"] = rules.into();
-        }
-        stored["clientConfig"] = own["clientConfig"].clone();
-        for (member, safer) in [("failurePolicy", "Fail"), ("reinvocationPolicy", "Never")] {
-            if own[member] == safer {
-                stored[member] = safer.into();
-            }
-        }
-    }
-    Ok((all != live).then_some(all))
 }
 
 fn digest_of(webhooks: &[Value]) -> String {
