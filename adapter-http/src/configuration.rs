@@ -14,6 +14,8 @@ use crate::config_maps::ConfigMaps;
 use crate::reload::{Reloadable, Stamps, Subject, stamps};
 use crate::{Flags, Metrics};
 
+const NO_CREDENTIALS: &str = "auth: this server reads a cluster, and its answers can show any caller what it has read. Set auth.tokens or registration.secret, or give --client-ca. If only the API server can reach the port, set auth.anonymous to true";
+
 /// All that follows from one version of the configuration.
 pub(crate) struct Served {
     pub gateway: Gateway,
@@ -36,6 +38,7 @@ pub(crate) struct Configuration {
     tried: Contents,
     in_force: Contents,
     config_maps: ConfigMaps,
+    has_client_ca: bool,
 }
 
 impl Configuration {
@@ -52,6 +55,7 @@ impl Configuration {
             tried: Contents::default(),
             in_force: Contents::default(),
             config_maps: ConfigMaps::new(flags.writes()),
+            has_client_ca: flags.client_ca.is_some(),
         }
     }
 }
@@ -91,6 +95,11 @@ impl Reloadable for Configuration {
             return Err(SetupError::new(
                 "policy_config_maps and registration.managed need a live cluster; set state.in_cluster or give --kubeconfig",
             ));
+        }
+        let auth = self.settings.auth();
+        let admits_anyone = auth.tokens.is_empty() && !self.has_client_ca;
+        if cluster.is_some() && admits_anyone && !auth.anonymous {
+            return Err(SetupError::new(NO_CREDENTIALS));
         }
         self.config_maps.follow(maps.cloned().zip(cluster.clone()))?;
         self.config_maps.load(|bundles| {

@@ -24,7 +24,12 @@ impl Server {
         Self::start_as(program("doorward-server").args(arguments), configuration)
     }
 
+    /// Starts a server that may read a cluster although its callers have no credentials.
     pub fn start_as(command: &mut Command, configuration: &str) -> Self {
+        Self::start_as_configured(command.env("DOORWARD__AUTH__ANONYMOUS", "true"), configuration)
+    }
+
+    pub fn start_as_configured(command: &mut Command, configuration: &str) -> Self {
         let (folder, authority) = (Folder::default(), Pair::authority());
         let (port, admin_port) = (free_port(), free_port());
         folder.write("ca.crt", authority.certificate_pem());

@@ -72,7 +72,7 @@ pub(crate) struct RouteSetting {
 pub struct Auth {
     /// The accepted tokens. If the list is not empty, a review must carry one of them.
     pub tokens: Vec<String>,
-    /// Lets a public Lambda function run with no token.
+    /// Lets a server that reads a live cluster, or a Lambda function, answer callers without credentials.
     pub anonymous: bool,
 }
 

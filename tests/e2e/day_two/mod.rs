@@ -1,5 +1,6 @@
 //! Policies from ConfigMaps, managed webhooks, the standing audit, and what watches over them.
 
+mod callers;
 mod chart;
 mod config_maps;
 mod denials;
