@@ -116,14 +116,18 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         &target,
         &authority,
     )?);
-    if matches!((&target, &authority), (Target::Service(..), Authority::System)) {
+    let has_own_secret = registration.managed().is_some_and(|managed| managed.secret.is_some());
+    if matches!((&target, &authority), (Target::Service(..), Authority::System)) && !has_own_secret
+    {
         warn("without --ca-bundle or --cert-manager, the API server will not trust the Service");
     }
     match (&target, settings.auth().tokens.is_empty()) {
         (Target::Service(..), false) => warn(
             "auth.tokens is set, so the API server must be configured to send one as a bearer token",
         ),
-        (Target::Url(_), true) if !flags.bearer && !settings.auth().anonymous => {
+        (Target::Url(_), true)
+            if !flags.bearer && !settings.auth().anonymous && !has_own_secret =>
+        {
             warn("auth.tokens is not set here, so the URL holds no token");
         }
         _ => {}

@@ -8,7 +8,7 @@ use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
 use actix_web::http::header::{self, HeaderName, HeaderValue};
 use actix_web::http::{ConnectionType, StatusCode};
 use actix_web::{HttpRequest, HttpResponse, web};
-use doorward_core::internal::serve::{HEALTHY, Head, Probe, Refusal, Route};
+use doorward_core::internal::serve::{HEALTHY, Head, Probe, Refusal, Route, answer_ping};
 
 use crate::Shared;
 use crate::judge::Case;
@@ -23,7 +23,7 @@ pub(crate) async fn serve(
 ) -> actix_web::Result<ServiceResponse> {
     let (request, mut payload) = request.into_parts();
     let mut response = answer(&shared, &request, &mut payload).await.unwrap_or_else(|refusal| {
-        if refusal != Refusal::ShuttingDown {
+        if !matches!(refusal, Refusal::ShuttingDown | Refusal::NotRegistered) {
             let peer = request.peer_addr().map(tracing::field::display);
             tracing::warn!(code = refusal.status(), peer, cause = %refusal, "refused a request");
             shared.metrics.count_refusal(refusal.status());
@@ -57,6 +57,10 @@ async fn answer(
     let served = shared.served.get();
     let (route, call, share) = match served.gateway.route(&head, arrived)? {
         Route::Probe(asked) => return probe(shared, asked),
+        Route::Ping => {
+            let body = shared.budget.read(request, payload).await?;
+            return Ok(json(StatusCode::OK, answer_ping(body.bytes())?));
+        }
         Route::Review(route, call, share) => (route, call, share),
     };
     let body = shared.budget.read(request, payload).await?;

@@ -6,7 +6,7 @@ use std::{io, thread};
 
 use doorward_core::internal::serve::Phase;
 use doorward_kube::ApiError;
-use doorward_kube::registrar::{Registrar, Standing};
+use doorward_kube::registrar::{Credentials, Registrar, Standing, Wanted};
 
 use crate::Shared;
 
@@ -20,7 +20,7 @@ pub(crate) fn start(shared: Arc<Shared>) -> io::Result<()> {
     let keep = move || {
         loop {
             let served = shared.served.get();
-            let Some((cluster, name)) =
+            let Some((cluster, managed)) =
                 served.cluster.as_ref().zip(served.settings.managed_registration())
             else {
                 shared.metrics.registration.replace([]);
@@ -28,9 +28,16 @@ pub(crate) fn start(shared: Arc<Shared>) -> io::Result<()> {
                 thread::sleep(4 * INTERVAL);
                 continue;
             };
+            let name = managed.name.as_str();
+            let wanted = Wanted {
+                webhooks: &served.webhooks,
+                credentials: Credentials::default(),
+                may_narrow: true,
+                unreached: None,
+            };
             for (phase, registrar, last) in &mut keepers {
                 let now = registrar
-                    .step(cluster, name, &served.webhooks)
+                    .step(cluster, name, &wanted)
                     .inspect_err(|_| registrar.forget_write());
                 // Another replica was faster, and the watch will bring its write.
                 if matches!(now, Err(ApiError::Refused(409, _))) {

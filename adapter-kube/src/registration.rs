@@ -8,7 +8,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, ServiceReference,
     ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
 };
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::api::rbac::v1::{
     self as rbac, ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef,
 };
@@ -57,6 +57,7 @@ pub enum RegistrationObject {
     Role(Role),
     RoleBinding(RoleBinding),
     ConfigMap(ConfigMap),
+    Secret(Secret),
     MutatingWebhookConfiguration(MutatingWebhookConfiguration),
     ValidatingWebhookConfiguration(ValidatingWebhookConfiguration),
 }
@@ -76,14 +77,19 @@ pub fn webhook_configurations(
         if registration.managed().is_some() { &anchors } else { registration.webhooks()? }
     {
         let client = client_config(webhook, registration.namespace(), target, authority);
-        let object = validating_webhook(webhook, client).map_err(SetupError::new)?;
+        let mut object = validating_webhook(webhook, client).map_err(SetupError::new)?;
+        if registration.managed().is_some() {
+            object.name = managed_name(webhook);
+        }
         match webhook.phase {
             Phase::Mutate => mutating.push(mutating_webhook(object, webhook.is_reinvoked)),
             Phase::Validate => validating.push(object),
         }
     }
-    let name = registration.managed().unwrap_or(name);
-    let mut metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
+    let name = registration.managed().map_or(name, |managed| &managed.name);
+    // The command for an emergency finds the configurations by this label.
+    let labels = Some([("app.kubernetes.io/name".to_owned(), "doorward".to_owned())].into());
+    let mut metadata = ObjectMeta { name: Some(name.to_owned()), labels, ..ObjectMeta::default() };
     if let Authority::CertManager(certificate) = authority {
         let own = metadata.annotations.get_or_insert_default();
         own.insert("cert-manager.io/inject-ca-from".to_owned(), certificate.clone());
@@ -102,6 +108,14 @@ pub fn webhook_configurations(
         objects.push(RegistrationObject::ValidatingWebhookConfiguration(configuration));
     }
     Ok(objects)
+}
+
+/// How the name of each entry of a managed configuration ends. Helm must never take an entry that
+/// the server wrote for a printed one.
+pub(crate) const MANAGED: &str = ".managed.doorward";
+
+pub(crate) fn managed_name(webhook: &Webhook) -> String {
+    format!("{}.{}{MANAGED}", webhook.name, webhook.phase)
 }
 
 fn client_config(
@@ -253,7 +267,11 @@ pub fn own_objects(registration: &Registration) -> Vec<RegistrationObject> {
         let metadata = named(&maps.namespace, &maps.last_good);
         RegistrationObject::ConfigMap(ConfigMap { metadata, ..ConfigMap::default() })
     });
-    record.into_iter().collect()
+    let secret = registration.managed().and_then(|managed| {
+        let metadata = named(&managed.namespace, managed.secret.as_ref()?);
+        Some(RegistrationObject::Secret(Secret { metadata, ..Secret::default() }))
+    });
+    record.into_iter().chain(secret).collect()
 }
 
 #[allow(clippy::useless_conversion, reason = "later Kubernetes versions make the group optional")]

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use doorward_core::internal::serve::{Call, Gateway, HEALTHY, Probe, Refusal, Review, Route};
+use doorward_core::internal::serve::{
+    Call, Gateway, HEALTHY, Probe, Refusal, Review, Route, answer_ping,
+};
 use lambda_http::lambda_runtime::Diagnostic;
 use lambda_http::{Context, LambdaEvent};
 use serde_json::Value;
@@ -44,6 +46,7 @@ fn answer(
 ) -> Result<String, Refusal> {
     let (mut call, share) = match gateway.route(&request.head(), arrived)? {
         Route::Review(_, call, share) => (call, share),
+        Route::Ping => return answer_ping(&request.take_body()?),
         Route::Probe(Probe::Health | Probe::Readiness) => return Ok(HEALTHY.to_owned()),
         Route::Probe(Probe::Metrics) => {
             return Err(Refusal::UnknownPath("on Lambda, metrics go to CloudWatch".to_owned()));

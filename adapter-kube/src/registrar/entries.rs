@@ -5,27 +5,74 @@ use doorward_core::internal::serve::Phase;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::registration::{ANCHOR, webhook_object};
+use super::address::{Credentials, authorities_of, route_of};
+use crate::registration::{ANCHOR, MANAGED, managed_name, webhook_object};
 
-/// The names differ from those of a webhook that the chart writes, so that Helm never takes one of
-/// these for its own.
-const MANAGED: &str = ".managed.doorward";
-
-pub(super) fn is_managed(entry: &Value) -> bool {
-    entry["name"].as_str().is_some_and(|name| name.ends_with(MANAGED))
+fn name_of(entry: &Value) -> &str {
+    entry["name"].as_str().unwrap_or_default()
 }
 
-/// A webhook as the API server stores it, with the anchor's address.
-pub(super) fn entry(webhook: &Webhook, anchor: &Value) -> serde_json::Result<Value> {
-    let mut entry = webhook_object(webhook)?;
-    entry["name"] = format!("{}.{}{MANAGED}", webhook.name, webhook.phase).into();
-    entry["clientConfig"] = anchor["clientConfig"].clone();
-    for pointer in ["/clientConfig/service/path", "/clientConfig/url"] {
-        if let Some(Value::String(address)) = entry.pointer_mut(pointer) {
-            let base = address.trim_end_matches(&format!("/{}/{ANCHOR}", webhook.phase));
-            *address = format!("{base}{}", webhook.route());
+pub(super) fn has_rules(entry: &Value) -> bool {
+    entry["rules"].as_array().is_some_and(|rules| !rules.is_empty())
+}
+
+pub(super) fn is_anchor(entry: &Value) -> bool {
+    name_of(entry).split('.').next() == Some(ANCHOR) && !has_rules(entry)
+}
+
+/// The name that a server gives an entry of Doorward's, whether it was printed or is managed already.
+fn adopted_name(entry: &Value, phase: Phase) -> Option<String> {
+    let name = name_of(entry);
+    let stem = name.strip_suffix(MANAGED).or(name.strip_suffix(".doorward"))?;
+    (stem.ends_with(&format!(".{phase}")) && has_rules(entry)).then(|| format!("{stem}{MANAGED}"))
+}
+
+pub(super) fn is_doorwards(entry: &Value, phase: Phase) -> bool {
+    adopted_name(entry, phase).is_some()
+}
+
+/// The live entries with the anchor's address and these credentials. Their routes, rules and
+/// authorities stay, so the replicas that answered them before still can.
+pub(super) fn readdressed(
+    live: &[Value],
+    phase: Phase,
+    anchor: &Value,
+    credentials: &Credentials,
+) -> Vec<Value> {
+    let mut all = Vec::new();
+    for stored in live {
+        let mut entry = stored.clone();
+        if let Some((name, route)) = adopted_name(stored, phase).zip(route_of(stored, phase)) {
+            let is_superseded =
+                name != name_of(stored) && live.iter().any(|other| name_of(other) == name);
+            if is_superseded {
+                continue;
+            }
+            entry["name"] = name.into();
+            entry["clientConfig"] =
+                credentials.beside_those_of(stored).client_config(anchor, phase, route);
+            if authorities_of(&entry)
+                .iter()
+                .all(|authority| authorities_of(stored).contains(authority))
+                && let Some(bundle) = stored["clientConfig"].get("caBundle")
+            {
+                entry["clientConfig"]["caBundle"] = bundle.clone();
+            }
         }
+        all.push(entry);
     }
+    all
+}
+
+/// A webhook as the API server stores it.
+pub(super) fn entry(
+    webhook: &Webhook,
+    anchor: &Value,
+    credentials: &Credentials,
+) -> serde_json::Result<Value> {
+    let mut entry = webhook_object(webhook)?;
+    entry["name"] = managed_name(webhook).into();
+    entry["clientConfig"] = credentials.client_config(anchor, webhook.phase, &webhook.route());
     for rule in entry["rules"].as_array_mut().into_iter().flatten() {
         if rule["scope"].is_null() {
             rule["scope"] = "*".into();
@@ -36,10 +83,9 @@ pub(super) fn entry(webhook: &Webhook, anchor: &Value) -> serde_json::Result<Val
 
 /// The bindings that a live entry calls, if it is one of the CEL policies'.
 fn share_of(entry: &Value, phase: Phase) -> Option<Share> {
-    let client = &entry["clientConfig"];
-    let address = client["url"].as_str().or(client["service"]["path"].as_str())?;
-    let route = &address[address.rfind(&format!("/{phase}/"))?..];
-    Share::of_route(route).map(|(_, share)| share).filter(|_| is_managed(entry))
+    Share::of_route(route_of(entry, phase)?)
+        .map(|(_, share)| share)
+        .filter(|_| is_doorwards(entry, phase))
 }
 
 /// The live entries with all that `wanted` needs added, or `None` if they lack nothing.
@@ -50,6 +96,7 @@ pub(super) fn widened(
     live: &[Value],
     wanted: &[&Webhook],
     anchor: &Value,
+    credentials: &Credentials,
     compares_selectors: bool,
 ) -> serde_json::Result<Option<Vec<Value>>> {
     let Some(phase) = wanted.first().map(|webhook| webhook.phase) else { return Ok(None) };
@@ -60,7 +107,7 @@ pub(super) fn widened(
     }
     let mut added = Vec::new();
     for webhook in wanted {
-        let own = entry(webhook, anchor)?;
+        let own = entry(webhook, anchor, credentials)?;
         let mut is_held = false;
         for (stored, share) in &mut all {
             let holds_it = match share {

@@ -8,7 +8,11 @@
 //! a replica adds what it lacks at once, but only *proposes* to take anything away. Any replica that
 //! wants something else withdraws the proposal. One that stands for some seconds is carried out. A
 //! webhook that another version of the program may not serve is only proposed, too.
+//!
+//! Credentials follow the same way. A replica adds its certificate authority at once, and an
+//! authority goes by a proposal, so only once no replica needs it.
 
+mod address;
 mod entries;
 
 use std::time::{Duration, Instant};
@@ -19,9 +23,11 @@ use doorward_core::internal::state::Watched;
 use doorward_core::{Query, Resource};
 use serde_json::{Value, json};
 
-use crate::registration::ANCHOR;
+use crate::registration::managed_name;
 use crate::{ApiError, Cluster, Write};
-use entries::{entry, is_managed, widened};
+use address::token_of;
+pub use address::{Credentials, Token};
+use entries::{entry, has_rules, is_anchor, is_doorwards, readdressed, widened};
 
 /// The annotations hold a digest of the webhooks that were last written whole, and of those that a
 /// replica proposes.
@@ -41,10 +47,24 @@ pub enum Standing {
     Unknown,
     /// It does not exist or has no anchor, so it is left alone.
     Absent,
+    /// It waits for the proof that the API server can reach Doorward.
+    Unreached,
     /// It has all that this replica needs.
     Current,
     /// It has just been given what this replica needs.
     Updated,
+}
+
+/// What a replica wants of the configurations.
+pub struct Wanted<'a> {
+    /// The webhooks of both phases.
+    pub webhooks: &'a [Webhook],
+    /// What their entries must carry.
+    pub credentials: Credentials,
+    /// Whether anything may be taken away. During a rollout, replicas may run that cannot object.
+    pub may_narrow: bool,
+    /// Doorward's namespace, until a ping has shown that the API server can reach Doorward.
+    pub unreached: Option<&'a str>,
 }
 
 /// The keeper of one configuration.
@@ -56,12 +76,32 @@ pub struct Registrar {
     version: Option<(Value, Instant)>,
     /// The digest for which this replica has widened the webhooks since they were last settled.
     widened_for: Option<String>,
+    /// The tokens in the configuration, as it last existed.
+    tokens: Vec<Token>,
+    is_answerable: bool,
 }
 
 impl Registrar {
     /// Creates the keeper of this phase's configuration.
     pub fn new(phase: Phase) -> Self {
-        Self { phase, proposal: None, version: None, widened_for: None }
+        Self {
+            phase,
+            proposal: None,
+            version: None,
+            widened_for: None,
+            tokens: Vec::new(),
+            is_answerable: false,
+        }
+    }
+
+    /// The tokens that the API server may send.
+    pub fn tokens(&self) -> &[Token] {
+        &self.tokens
+    }
+
+    /// Whether the last step saw that this replica could answer every call from the configuration.
+    pub fn is_answerable(&self) -> bool {
+        self.is_answerable
     }
 
     /// Looks at the configuration `name` once, and writes to it if it must. Call this at least once
@@ -70,8 +110,9 @@ impl Registrar {
         &mut self,
         cluster: &Cluster,
         name: &str,
-        wanted: &[Webhook],
+        wanted: &Wanted<'_>,
     ) -> Result<Standing, ApiError> {
+        self.is_answerable = false;
         let kind = if self.phase == Phase::Mutate {
             "MutatingWebhookConfiguration"
         } else {
@@ -83,7 +124,10 @@ impl Registrar {
         let Some(found) = cluster.followed(&Query::all(&resource)) else {
             return Ok(Standing::Unknown);
         };
-        let Some(stored) = found.first() else { return Ok(Standing::Absent) };
+        let Some(stored) = found.first() else {
+            self.is_answerable = true;
+            return Ok(Standing::Absent);
+        };
         let mut object: Value =
             serde_json::from_str(stored.json().raw()).map_err(ApiError::unusable)?;
         let before = object.clone();
@@ -99,48 +143,102 @@ impl Registrar {
     fn revise(
         &mut self,
         object: &mut Value,
-        wanted: &[Webhook],
+        wanted: &Wanted<'_>,
         now: Instant,
     ) -> serde_json::Result<Standing> {
+        let phase = self.phase;
         let live = object["webhooks"].as_array().cloned().unwrap_or_default();
-        let anchor_name = format!("{ANCHOR}.{}.doorward", self.phase);
-        let Some(anchor) = live.iter().find(|it| it["name"] == anchor_name) else {
+        let own = Vec::from_iter(live.iter().filter(|entry| is_doorwards(entry, phase)));
+        self.tokens = own.iter().filter_map(|entry| token_of(entry, phase)).collect();
+        self.is_answerable = own.iter().all(|entry| wanted.credentials.are_met_by(entry, phase));
+        let Some(anchor) = live.iter().find(|entry| is_anchor(entry)) else {
             return Ok(Standing::Absent);
         };
-        let wanted = Vec::from_iter(wanted.iter().filter(|it| it.phase == self.phase));
-        let exact: Vec<_> = wanted.iter().map(|it| entry(it, anchor)).collect::<Result<_, _>>()?;
-        let digest = digest_of(&exact);
-        let annotation = |key| object["metadata"]["annotations"][key].as_str();
-        let (settled, proposed) = (annotation(SETTLED), annotation(PROPOSED));
-        let whole = || [anchor.clone()].into_iter().chain(exact.iter().cloned()).collect();
+        let mut credentials = wanted.credentials.clone();
+        credentials.token = self.tokens.iter().chain(&credentials.token).max().cloned();
+        let addressed = readdressed(&live, phase, anchor, &credentials);
+        if addressed != live {
+            // A newer token alone leaves nothing behind that a proposal would have to remove.
+            let has_grown = !self.is_answerable
+                || addressed.iter().zip(&live).any(|(new, old)| {
+                    new["name"] != old["name"]
+                        || new["clientConfig"]["caBundle"] != old["clientConfig"]["caBundle"]
+                });
+            object["webhooks"] = addressed.into();
+            if has_grown {
+                self.proposal = None;
+                write(object, None, None, None);
+            }
+            return Ok(Standing::Updated);
+        }
+        self.revise_rules(object, anchor, wanted, &credentials, now)
+    }
+
+    /// `credentials` have the newest token, which need not be this replica's.
+    fn revise_rules(
+        &mut self,
+        object: &mut Value,
+        anchor: &Value,
+        wanted: &Wanted<'_>,
+        credentials: &Credentials,
+        now: Instant,
+    ) -> serde_json::Result<Standing> {
+        let mut live = object["webhooks"].as_array().cloned().unwrap_or_default();
+        let webhooks =
+            Vec::from_iter(wanted.webhooks.iter().filter(|webhook| webhook.phase == self.phase));
+        let entries_with = |credentials: &Credentials| {
+            let entries = webhooks.iter().map(|webhook| entry(webhook, anchor, credentials));
+            entries.collect::<serde_json::Result<Vec<_>>>()
+        };
+        let has_token = wanted.credentials.token.is_some();
+        let without_token = entries_with(&Credentials { token: None, ..credentials.clone() })?;
+        let digest = digest_of(&json!([without_token, has_token]));
+        let exact = if has_token { entries_with(credentials)? } else { without_token };
+        let whole = || Some([anchor].into_iter().chain(&exact).cloned().collect());
+        let annotation = |key| object["metadata"]["annotations"][key].as_str().map(str::to_owned);
+        let settled = annotation(SETTLED);
+        let proposed = annotation(PROPOSED);
+        let stood_for = self.age_of(&object["metadata"]["resourceVersion"], now);
         if settled.is_some() {
             self.widened_for = None;
         }
-        let stood_for = self.age_of(&object["metadata"]["resourceVersion"], now);
-
-        // The first write takes over from any webhooks that were registered by other means.
-        if settled.is_none() && !live.iter().any(is_managed) && !exact.is_empty() {
-            write(object, Some(whole()), Some(&digest), None);
+        if proposed.as_ref().is_some_and(|other| *other != digest) {
+            write(object, None, settled.as_deref(), None);
+            return Ok(Standing::Current);
+        }
+        let is_settled = settled.as_ref() == Some(&digest);
+        let ping = Webhook::ping(self.phase, wanted.unreached.unwrap_or_default());
+        let is_ping = |entry: &Value| entry["name"] == managed_name(&ping);
+        // Where writes fail without Doorward already, nobody needs a ping to learn of it.
+        let fails_closed =
+            live.iter().any(|entry| has_rules(entry) && entry["failurePolicy"] == "Fail");
+        if wanted.unreached.is_some() && !is_settled && !fails_closed && !exact.is_empty() {
+            if !live.iter().any(is_ping) {
+                live.push(entry(&ping, anchor, credentials)?);
+                object["webhooks"] = live.into();
+            }
+            return Ok(Standing::Unreached);
+        }
+        if !exact.is_empty() && live.iter().all(|entry| !has_rules(entry) || is_ping(entry)) {
+            write(object, whole(), Some(&digest), None);
             return Ok(Standing::Updated);
         }
         // AKS adds requirements of its own to every selector, and would add them again without end.
-        let has_own_selectors = settled.or(self.widened_for.as_deref()) == Some(&digest);
-        if let Some(wider) = widened(&live, &wanted, anchor, !has_own_selectors)? {
-            self.widened_for = Some(digest);
-            self.proposal = None;
+        let has_own_selectors = is_settled || self.widened_for.as_ref() == Some(&digest);
+        if let Some(wider) = widened(&live, &webhooks, anchor, credentials, !has_own_selectors)? {
+            (self.proposal, self.widened_for) = (None, Some(digest));
             write(object, Some(wider), None, None);
             return Ok(Standing::Updated);
         }
-        let is_pausing =
-            self.proposal.as_ref().is_some_and(|it| it.0 == digest && now - it.1 < PAUSE);
-        let settled = settled.map(str::to_owned);
+        let is_pausing = self
+            .proposal
+            .as_ref()
+            .is_some_and(|(last, time)| *last == digest && now - *time < PAUSE);
         match proposed {
-            Some(other) if other != digest => write(object, None, settled.as_deref(), None),
-            _ if settled.as_ref() == Some(&digest) && live.len() == exact.len() + 1 => {
-                self.proposal = None;
-            }
+            _ if !wanted.may_narrow => {}
+            _ if is_settled && live.len() == exact.len() + 1 => self.proposal = None,
             Some(_) if stood_for >= GRACE => {
-                write(object, Some(whole()), Some(&digest), None);
+                write(object, whole(), Some(&digest), None);
                 return Ok(Standing::Updated);
             }
             // The proposal may be that of another replica that wants the same.
@@ -167,8 +265,8 @@ impl Registrar {
     }
 }
 
-fn digest_of(webhooks: &[Value]) -> String {
-    let digest = openssl::sha::sha256(json!(webhooks).to_string().as_bytes());
+fn digest_of(value: &Value) -> String {
+    let digest = openssl::sha::sha256(value.to_string().as_bytes());
     digest[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
@@ -193,101 +291,4 @@ fn write(
 }
 
 #[cfg(test)]
-mod tests {
-    use doorward_core::internal::registration::Registration;
-    use doorward_core::{Engine, Settings};
-
-    use super::*;
-
-    fn replica(settings: &str) -> (Registrar, Vec<Webhook>) {
-        let settings = Settings::from_yaml(settings).unwrap();
-        let engine = Engine::builder().build(&settings).unwrap();
-        let registration = Registration::new(engine.policies(), &settings, None);
-        (Registrar::new(Phase::Validate), registration.webhooks().unwrap().to_vec())
-    }
-
-    /// Runs the replicas for some seconds, and returns each list of webhooks that they write.
-    fn run(
-        replicas: &mut [(Registrar, Vec<Webhook>)],
-        object: &mut Value,
-        clock: &mut Instant,
-        seconds: u32,
-    ) -> Vec<String> {
-        let mut written = Vec::new();
-        for _ in 0..seconds {
-            *clock += Duration::from_secs(1);
-            for (registrar, wanted) in &mut *replicas {
-                let before = object.clone();
-                registrar.revise(object, wanted, *clock).unwrap();
-                if *object != before {
-                    let version = &mut object["metadata"]["resourceVersion"];
-                    *version = (version.as_u64().unwrap_or(0) + 1).into();
-                }
-                let all = object["webhooks"].as_array().unwrap()[1..].iter();
-                let described = all.map(|it| {
-                    format!("{} {}", it["clientConfig"]["url"], it["failurePolicy"])
-                        .replace('"', "")
-                });
-                written.extend(
-                    (object["webhooks"] != before["webhooks"])
-                        .then(|| Vec::from_iter(described).join(", ")),
-                );
-            }
-        }
-        written
-    }
-
-    fn anchored() -> Value {
-        let anchor = json!({"name": "anchor.validate.doorward", "clientConfig": {"url": "/validate/anchor"}});
-        json!({"metadata": {}, "webhooks": [anchor]})
-    }
-
-    const OLD: &str = "enable: [pod-decoration, pod-security]";
-
-    #[test]
-    fn two_versions_keep_the_union_until_one_is_gone() {
-        let (object, clock) = (&mut anchored(), &mut Instant::now());
-        let new = "{enable: [pod-decoration, kubedirector-app], policies: {pod-decoration: &warn {mode: warn}, kubedirector-app: *warn}}";
-        let mut replicas = [replica(OLD), replica(new)];
-        assert_eq!(
-            run(&mut replicas[..1], object, clock, 60),
-            ["/validate/pod-decoration Fail, /validate/pod-security Fail"]
-        );
-        assert_eq!(
-            run(&mut replicas, object, clock, 300),
-            [
-                "/validate/pod-decoration Fail, /validate/pod-security Fail, /validate/kubedirector-app Ignore"
-            ]
-        );
-        assert_eq!(
-            run(&mut replicas[1..], object, clock, 60),
-            ["/validate/kubedirector-app Ignore, /validate/pod-decoration Ignore"]
-        );
-        let settled = object.clone();
-        run(&mut replicas[1..], object, clock, 60);
-        assert_eq!(*object, settled);
-    }
-
-    #[test]
-    fn two_new_replicas_neither_outvote_an_old_one_nor_send_it_what_it_may_not_serve() {
-        let (object, clock) = (&mut anchored(), &mut Instant::now());
-        let new = "enable: [kubedirector-app]";
-        let mut replicas = [replica(new), replica(new), replica(OLD)];
-        run(&mut replicas[2..], object, clock, 60);
-        assert_eq!(run(&mut replicas, object, clock, 300), [""; 0]);
-        assert_eq!(run(&mut replicas[..2], object, clock, 35), ["/validate/kubedirector-app Fail"]);
-    }
-
-    #[test]
-    fn an_edited_selector_stays_until_the_annotation_is_removed() {
-        let (object, clock) = (&mut anchored(), &mut Instant::now());
-        let replicas = &mut [replica(OLD)];
-        run(replicas, object, clock, 1);
-        let written = object["webhooks"].clone();
-        object["webhooks"][1]["objectSelector"] = json!({"matchLabels": {"a": "b"}});
-        assert_eq!(run(replicas, object, clock, 60), [""; 0]);
-        object["metadata"]["annotations"] = json!({});
-        run(replicas, object, clock, 6);
-        assert_eq!(object["webhooks"], written);
-    }
-}
+mod tests;

@@ -41,6 +41,9 @@ pub const ALL_CEL: &str = "cel";
 /// The name of the policy that the setting `workload_warnings` adds.
 pub(crate) const WORKLOADS: &str = "workloads";
 
+/// The name of the webhook with which a server tests that the API server can reach it.
+pub(crate) const PING: &str = "doorward-ping";
+
 /// How long an API server waits for a webhook unless told otherwise.
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -1,19 +1,21 @@
 //! The HTTP logic of a webhook, without any socket: authentication, routing and the response to
 //! each kind of bad request. The server and the Lambda function both use it.
 
+mod ping;
 mod refusal;
 mod routes;
+mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use subtle::{Choice, ConstantTimeEq};
-
+pub use ping::{PING_STATUS, answer_ping};
 pub use refusal::Refusal;
 pub(crate) use routes::check as check_routes;
+pub use tokens::IssuedTokens;
 
-use crate::engine::{ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, Share};
+use crate::engine::{ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, PING, Share};
 use crate::policy::Phase;
 use crate::settings::{Settings, SetupError};
 
@@ -28,6 +30,7 @@ pub struct Gateway {
     engine: Engine,
     routes: BTreeMap<Arc<str>, (Option<Phase>, Chosen)>,
     tokens: Vec<String>,
+    issued: Option<Arc<IssuedTokens>>,
 }
 
 /// What is known of an HTTP request before its body is read.
@@ -50,6 +53,8 @@ pub struct Head<'a> {
 pub enum Route {
     /// A review of the request's body. The path is that of the route, without any token or share.
     Review(Arc<str>, Call<'static>, Option<Share>),
+    /// The server's own test call, for [`answer_ping`].
+    Ping,
     /// A probe, which needs no credentials.
     Probe(Probe),
 }
@@ -91,7 +96,18 @@ impl Gateway {
     pub fn new(engine: Engine, settings: &Settings) -> Result<Self, SetupError> {
         let routes = routes::table(&engine, settings)?;
         let routes = routes.into_iter().map(|(path, route)| (path.into(), route)).collect();
-        Ok(Self { engine, routes, tokens: settings.auth().tokens.clone() })
+        Ok(Self { engine, routes, tokens: settings.auth().tokens.clone(), issued: None })
+    }
+
+    /// Makes the gateway ask for one of these tokens, in place of those from the settings.
+    #[must_use]
+    pub fn requiring(self, issued: Option<Arc<IssuedTokens>>) -> Self {
+        Self { issued, ..self }
+    }
+
+    /// Whether callers must present one of the server's own tokens.
+    pub fn requires_issued_tokens(&self) -> bool {
+        self.issued.is_some()
     }
 
     /// The engine that answers the reviews.
@@ -109,7 +125,7 @@ impl Gateway {
         for policy in before.difference(&now) {
             tracing::warn!(policy, "removed a policy");
         }
-        if self.tokens.is_empty() && !earlier.tokens.is_empty() {
+        if self.tokens.is_empty() && self.issued.is_none() && !earlier.tokens.is_empty() {
             tracing::warn!("removed the tokens; a review no longer needs one");
         }
         before.difference(&now).map(|&policy| policy.to_owned()).collect()
@@ -144,6 +160,9 @@ impl Gateway {
             route = self.routes.get_key_value(&*format!("/{phase}/{ALL_CEL}"));
             share = Some(listed);
         }
+        if route.is_none() && Phase::ALL.iter().any(|phase| asked == format!("/{phase}/{PING}")) {
+            return Ok(Route::Ping);
+        }
         let (path, &(phase, chosen)) = route.ok_or_else(|| routes::unknown(&self.engine, path))?;
         if head.method != "POST" {
             return Err(Refusal::WrongMethod("POST"));
@@ -167,18 +186,19 @@ impl Gateway {
             None => ("", head.path),
         };
         // A registration may still carry a token that the settings no longer ask for.
-        if self.tokens.is_empty() {
+        if self.tokens.is_empty() && self.issued.is_none() {
             return Ok(path);
         }
         let in_header =
             (head.authorization.and_then(|value| value.split_at_checked("Bearer ".len())))
                 .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer "))
                 .map_or(&[][..], |(_, token)| token.trim_ascii());
-        let is_valid =
-            self.tokens.iter().map(String::as_bytes).fold(Choice::from(0), |any, token| {
-                any | token.ct_eq(in_header) | token.ct_eq(in_path.as_bytes())
-            });
-        if is_valid.into() { Ok(path) } else { Err(Refusal::NoToken) }
+        let presented = [in_header, in_path.as_bytes()];
+        let is_valid = match &self.issued {
+            Some(issued) => issued.accept(&presented),
+            None => tokens::is_among(&self.tokens, &presented),
+        };
+        if is_valid { Ok(path) } else { Err(Refusal::NoToken) }
     }
 }
 

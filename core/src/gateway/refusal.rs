@@ -37,6 +37,9 @@ pub enum Refusal {
     /// 503
     #[error("the server is shutting down")]
     ShuttingDown,
+    /// 503
+    #[error("the webhooks do not yet have this replica's token and certificate authority")]
+    NotRegistered,
 }
 
 impl Refusal {
@@ -54,7 +57,7 @@ impl Refusal {
             Self::WrongMethod(_) => 405,
             Self::TooSlow => 408,
             Self::WrongContentType => 415,
-            Self::ShuttingDown => 503,
+            Self::ShuttingDown | Self::NotRegistered => 503,
         }
     }
 

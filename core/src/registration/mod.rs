@@ -11,7 +11,7 @@ mod webhook;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub use labels::widened_selector;
-pub use webhook::Webhook;
+pub use webhook::{PING_LABEL, Webhook};
 
 pub use crate::engine::Share;
 use crate::engine::{ALL_CEL, Installed, Origin};
@@ -20,7 +20,7 @@ use crate::kubernetes::metadata::NAME_LABEL;
 use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{Context, Phase};
 use crate::schema::Resource;
-use crate::settings::{PolicyConfigMaps, Settings, SetupError};
+use crate::settings::{Managed, PolicyConfigMaps, Settings, SetupError};
 
 /// What must exist in a cluster for an engine to do its work there.
 pub struct Registration {
@@ -34,8 +34,7 @@ pub struct Registration {
     namespace: String,
     left_out: Vec<String>,
     allows_wildcards: bool,
-    /// The name of the configurations that the server keeps current.
-    managed: Option<String>,
+    managed: Option<Managed>,
     config_maps: Option<PolicyConfigMaps>,
 }
 
@@ -99,7 +98,7 @@ impl Registration {
             namespace: namespace.to_owned(),
             left_out: left_out.iter().map(|&name| name.to_owned()).collect(),
             allows_wildcards: settings.allow_wildcards,
-            managed: managed.map(str::to_owned),
+            managed: managed.map(|managed| Managed { namespace: namespace.to_owned(), ..managed }),
             config_maps,
         }
     }
@@ -109,9 +108,9 @@ impl Registration {
         &self.namespace
     }
 
-    /// The name of the configurations, if the server keeps their webhooks current.
-    pub fn managed(&self) -> Option<&str> {
-        self.managed.as_deref()
+    /// The server's own objects, if it keeps its webhooks current.
+    pub fn managed(&self) -> Option<&Managed> {
+        self.managed.as_ref()
     }
 
     /// The ConfigMaps from which the server takes further policies.
@@ -156,15 +155,22 @@ impl Registration {
                 },
             ]);
         }
-        if let name @ Some(_) = self.managed() {
-            let (group, verbs) = ("admissionregistration.k8s.io", &["list", "watch", "update"]);
-            let resources = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"];
-            permissions.entry(None).or_default().extend(resources.map(|resource| Permission {
-                group,
-                resource,
-                verbs,
-                name,
-            }));
+        if let Some(Managed { name, namespace, secret, deployment }) = &self.managed {
+            const FOLLOW: &[&str] = &["list", "watch"];
+            const KEEP: &[&str] = &["list", "watch", "update"];
+            let admission = "admissionregistration.k8s.io";
+            let namespace = Some(namespace.as_str());
+            for (namespace, group, resource, verbs, name) in [
+                (None, admission, "mutatingwebhookconfigurations", KEEP, Some(name)),
+                (None, admission, "validatingwebhookconfigurations", KEEP, Some(name)),
+                (namespace, "", "secrets", KEEP, secret.as_ref()),
+                (namespace, "apps", "deployments", FOLLOW, deployment.as_ref()),
+            ] {
+                if let Some(name) = name {
+                    let permission = Permission { group, resource, verbs, name: Some(name) };
+                    permissions.entry(namespace).or_default().insert(permission);
+                }
+            }
         }
         permissions
     }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::groups::groups;
-use crate::engine::{ALL_CEL, Installed, Origin, Share};
+use crate::engine::{ALL_CEL, Installed, Origin, PING, Share};
 use crate::field::Mode;
 use crate::kubernetes::metadata::NAME_LABEL;
 use crate::kubernetes::{LabelSelector, Operator};
@@ -12,6 +12,9 @@ use crate::review::Operation;
 use crate::settings::{FailurePolicy, Mutations, RegistrationSettings};
 
 const DEFAULT_TIMEOUT_SECONDS: u8 = 5;
+
+/// The label that makes an update of a Secret match [`Webhook::ping`].
+pub const PING_LABEL: &str = "doorward/ping";
 
 /// An entry of a webhook configuration, without the address of the server.
 #[derive(Clone)]
@@ -65,6 +68,18 @@ impl Webhook {
             wildcard_policy: None,
             share: None,
             bindings: Vec::new(),
+        }
+    }
+
+    /// The webhook with which a server in `namespace` tests that the API server can reach it.
+    pub fn ping(phase: Phase, namespace: &str) -> Self {
+        let any = LabelSelector::default;
+        Self {
+            rules: vec![Rule::new("", &["v1"], "secrets", &[Operation::Update])],
+            namespace_selector: any().and(NAME_LABEL, Operator::In, &[namespace]),
+            object_selector: any().and(PING_LABEL, Operator::Exists, &[]),
+            timeout_seconds: 2,
+            ..Self::idle(PING, phase)
         }
     }
 

@@ -4,7 +4,7 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use super::{Auth, Settings, SetupError, StateSource, Validation};
+use super::{Auth, Managed, RegistrationSettings, Settings, SetupError, StateSource, Validation};
 use crate::text;
 
 #[doc(hidden)]
@@ -53,9 +53,16 @@ impl Settings {
         self.keys.validate
     }
 
-    /// The name of the webhook configurations that the server keeps current, if it is to.
-    pub fn managed_registration(&self) -> Option<&str> {
-        self.keys.registration.managed.then_some(&self.keys.registration.name)
+    /// The objects with which the server keeps its webhooks current, if it is to.
+    pub fn managed_registration(&self) -> Option<Managed> {
+        let RegistrationSettings { managed, name, namespace, secret, deployment, .. } =
+            self.keys.registration.clone();
+        managed.then_some(Managed { name, namespace, secret, deployment })
+    }
+
+    /// Whether the setting `enable` is given.
+    pub fn has_enable(&self) -> bool {
+        self.keys.enable.is_some()
     }
 
     /// The settings that authenticate callers.

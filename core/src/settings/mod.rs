@@ -32,7 +32,7 @@ pub use keys::{Auth, Eks, Live, StateSource, Validation};
 pub use layers::Inputs;
 pub(crate) use per_policy::Exception;
 pub use per_policy::{CommonSettings, Mutations};
-pub use registration::FailurePolicy;
+pub use registration::{FailurePolicy, Managed};
 pub(crate) use registration::{RegistrationSettings, WebhookSettings};
 pub use versions::{Bundles, Choice, choose_versions};
 

@@ -25,6 +25,11 @@ pub(crate) struct RegistrationSettings {
     pub managed: bool,
     /// The name of those configurations.
     pub name: String,
+    /// The Secret in `namespace` in which the replicas keep the key of their tokens, and the
+    /// certificate of `--managed-certificate`. It needs `managed`.
+    pub secret: Option<String>,
+    /// The replicas' Deployment in `namespace`. During its rollouts, managed webhooks only grow.
+    pub deployment: Option<String>,
     /// Settings for single webhooks, by the name of their policy. `cel` stands for those of all CEL policies.
     pub webhooks: BTreeMap<String, WebhookSettings>,
 }
@@ -37,6 +42,8 @@ impl Default for RegistrationSettings {
             allow_wildcards: false,
             managed: false,
             name: "doorward".to_owned(),
+            secret: None,
+            deployment: None,
             webhooks: BTreeMap::new(),
         }
     }
@@ -51,6 +58,19 @@ pub(crate) struct WebhookSettings {
     pub timeout_seconds: Option<u8>,
     pub namespace_selector: Option<LabelSelector>,
     pub object_selector: Option<LabelSelector>,
+}
+
+/// The objects of a server that keeps its own webhooks current.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Managed {
+    /// The name of the two webhook configurations.
+    pub name: String,
+    /// The namespace of the Secret and of the Deployment.
+    pub namespace: String,
+    /// The setting `registration.secret`.
+    pub secret: Option<String>,
+    /// The setting `registration.deployment`.
+    pub deployment: Option<String>,
 }
 
 /// What the API server does with a write when a webhook does not answer.
@@ -81,11 +101,20 @@ impl RegistrationSettings {
                 return Err(settings.error_at(["registration", key], problem));
             }
         }
-        if !SUBDOMAIN.accepts(&self.name) {
-            return Err(settings.error_at(
-                ["registration", "name"],
-                format_args!("must be {}", SUBDOMAIN.expected()),
-            ));
+        let names = [
+            ("name", Some(&self.name)),
+            ("secret", self.secret.as_ref()),
+            ("deployment", self.deployment.as_ref()),
+        ];
+        for (key, name) in names {
+            if name.is_some_and(|name| !SUBDOMAIN.accepts(name)) {
+                let problem = format_args!("must be {}", SUBDOMAIN.expected());
+                return Err(settings.error_at(["registration", key], problem));
+            }
+        }
+        if self.secret.is_some() && !self.managed {
+            let problem = "needs registration.managed, since the server must write its token and its CA into the webhooks";
+            return Err(settings.error_at(["registration", "secret"], problem));
         }
         for (name, webhook) in &self.webhooks {
             let path = FieldPath::from(["registration", "webhooks"]).member(name.clone());

@@ -16,7 +16,7 @@ pub use trial::{NotLoaded, Trial, is_match};
 
 use crate::apiserver::{self, Workloads, add_initial_namespaces, as_stored};
 use crate::cel_policy::{Cluster, SharedPolicies};
-use crate::engine::{ALL_CEL, Engine, Installed, Origin, WORKLOADS};
+use crate::engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS};
 use crate::field::Mode;
 use crate::kubernetes::names;
 use crate::policy::{Phase, Policy};
@@ -152,7 +152,7 @@ impl EngineBuilder {
             .check(settings, &[&compiled[..], &[ALL_CEL, WORKLOADS]].concat())?;
         let enabled = self.compiled.iter().filter(|policy| policy.is_enabled(settings));
         let mut reserved = Vec::from_iter(enabled.map(|policy| policy.name.as_str()));
-        reserved.extend([ALL_CEL, WORKLOADS]);
+        reserved.extend([ALL_CEL, WORKLOADS, PING]);
         reserved.extend(settings.policy_config_maps().map(|_| guard::NAME));
         let mut loaded = policy_files::load(
             settings,
