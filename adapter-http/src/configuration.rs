@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use doorward_core::internal::registration::{Registration, Webhook};
-use doorward_core::internal::serve::Gateway;
+use doorward_core::internal::serve::{Gateway, IssuedTokens};
 use doorward_core::internal::settings::{Inputs, Live, StateSource};
 use doorward_core::{EngineBuilder, Settings, SetupError};
 use doorward_kube::{Cluster, Connector};
@@ -39,10 +39,13 @@ pub(crate) struct Configuration {
     in_force: Contents,
     config_maps: ConfigMaps,
     has_client_ca: bool,
+    tokens: Arc<IssuedTokens>,
+    /// The setting `registration.secret` at the start.
+    secret: Option<String>,
 }
 
 impl Configuration {
-    pub fn new(policies: EngineBuilder, flags: &Flags) -> Self {
+    pub fn new(policies: EngineBuilder, flags: &Flags, tokens: Arc<IssuedTokens>) -> Self {
         let inputs = flags.config.clone().inputs();
         // An error is ignored here, because `load` reads the settings again and reports it.
         let settings = inputs.load().unwrap_or_default();
@@ -51,6 +54,8 @@ impl Configuration {
             inputs,
             connector: Connector::default().watching(),
             kubeconfig: Stamps::new(),
+            tokens,
+            secret: secret_of(&settings),
             settings,
             tried: Contents::default(),
             in_force: Contents::default(),
@@ -58,6 +63,31 @@ impl Configuration {
             has_client_ca: flags.client_ca.is_some(),
         }
     }
+
+    /// Returns the server's own tokens if callers must present one. They give way to the
+    /// credentials that the user has set up, since a token in a path is the weaker kind.
+    fn issued_tokens(&self, reads_cluster: bool) -> Result<Option<Arc<IssuedTokens>>, SetupError> {
+        if secret_of(&self.settings) != self.secret {
+            return Err(SetupError::new("registration.secret: a change takes a restart"));
+        }
+        if self.secret.is_some() && !self.settings.has_enable() {
+            return Err(SetupError::new(
+                "enable: a server that installs itself registers only what you choose. List the built-in policies that you use, or give [] for none",
+            ));
+        }
+        let auth = self.settings.auth();
+        if !reads_cluster || auth.anonymous || !auth.tokens.is_empty() || self.has_client_ca {
+            return Ok(None);
+        }
+        match self.secret {
+            Some(_) => Ok(Some(Arc::clone(&self.tokens))),
+            None => Err(SetupError::new(NO_CREDENTIALS)),
+        }
+    }
+}
+
+fn secret_of(settings: &Settings) -> Option<String> {
+    settings.managed_registration()?.secret
 }
 
 impl Reloadable for Configuration {
@@ -96,11 +126,7 @@ impl Reloadable for Configuration {
                 "policy_config_maps and registration.managed need a live cluster; set state.in_cluster or give --kubeconfig",
             ));
         }
-        let auth = self.settings.auth();
-        let admits_anyone = auth.tokens.is_empty() && !self.has_client_ca;
-        if cluster.is_some() && admits_anyone && !auth.anonymous {
-            return Err(SetupError::new(NO_CREDENTIALS));
-        }
+        let issued = self.issued_tokens(cluster.is_some())?;
         self.config_maps.follow(maps.cloned().zip(cluster.clone()))?;
         self.config_maps.load(|bundles| {
             let settings = self.settings.with_bundles(bundles)?;
@@ -112,7 +138,7 @@ impl Reloadable for Configuration {
                 None => Vec::new(),
             };
             Ok(Served {
-                gateway: Gateway::new(engine, &settings)?,
+                gateway: Gateway::new(engine, &settings)?.requiring(issued.clone()),
                 settings,
                 cluster: cluster.clone(),
                 webhooks,

@@ -30,6 +30,10 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "FILE", default_value = "/certs/tls.key")]
     pub tls_key: PathBuf,
 
+    /// Make and renew a certificate for this host name, and keep it in the Secret registration.secret
+    #[arg(long, value_name = "HOST", conflicts_with_all = ["tls_cert", "tls_key", "disable_tls"])]
+    pub managed_certificate: Option<String>,
+
     /// Answer reviews only for clients with a certificate from these authorities, in PEM
     #[arg(long, value_name = "FILE", conflicts_with = "disable_tls")]
     pub client_ca: Option<PathBuf>,
@@ -98,6 +102,11 @@ pub(crate) struct Flags {
 impl Flags {
     pub fn writes(&self) -> bool {
         !self.read_only && !self.trial
+    }
+
+    /// Whether an API server is meant to call this process. A trial and a pod that only audits get no calls.
+    pub fn answers_reviews(&self) -> bool {
+        !self.trial && !(self.read_only && self.audit_interval.is_some())
     }
 
     pub fn workers(&self) -> usize {

@@ -84,6 +84,7 @@ fn probe(shared: &Shared, probe: Probe) -> Result<HttpResponse, Refusal> {
         Probe::Readiness if shared.is_stopping.load(Ordering::Relaxed) => {
             Err(Refusal::ShuttingDown)
         }
+        Probe::Readiness if !shared.is_ready() => Err(Refusal::NotRegistered),
         Probe::Health | Probe::Readiness => Ok(json(StatusCode::OK, HEALTHY.to_owned())),
         Probe::Metrics => {
             Ok(HttpResponse::Ok().content_type(OPEN_METRICS).body(shared.metrics.render()))

@@ -20,8 +20,8 @@ mod handler;
 mod judge;
 mod lane;
 mod listen;
+mod managed;
 mod metrics;
-mod registering;
 mod reload;
 mod tls;
 mod watch_metrics;
@@ -29,15 +29,17 @@ mod watch_metrics;
 use std::error::Error;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use doorward_core::EngineBuilder;
 use doorward_core::internal::program::{fail, start_logging};
+use doorward_core::internal::serve::IssuedTokens;
 
 use body::Budget;
 use configuration::{Configuration, Served};
 use flags::Flags;
 use lane::Lanes;
+use managed::Manager;
 use metrics::Metrics;
 use reload::{Current, Polled};
 use tls::Credentials;
@@ -49,7 +51,17 @@ struct Shared {
     budget: Budget,
     lanes: Lanes,
     requires_client_certificate: bool,
+    /// The tokens of `registration.secret`.
+    tokens: Arc<IssuedTokens>,
+    /// Whether the webhooks have had all that this replica needs to answer their calls.
+    is_registered: AtomicBool,
     is_stopping: AtomicBool,
+}
+
+impl Shared {
+    fn is_ready(&self) -> bool {
+        self.is_registered.load(Ordering::Relaxed) && !self.is_stopping.load(Ordering::Relaxed)
+    }
 }
 
 /// Serves these policies, configured by the process's arguments, until a signal stops the server.
@@ -66,12 +78,16 @@ pub fn run(policies: EngineBuilder) -> ExitCode {
     }
 }
 
-/// Everything is loaded before a port opens, so a server that answers is ready.
+/// Everything is loaded before a port opens, so a server that answers has all of its policies.
 fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
     let metrics = Metrics::new();
-    let configuration = Polled::load(Configuration::new(policies, flags), &metrics)?;
+    let tokens = Arc::<IssuedTokens>::default();
+    let configuration =
+        Polled::load(Configuration::new(policies, flags, Arc::clone(&tokens)), &metrics)?;
+    let manager = Manager::new(&configuration.current().get(), flags)?;
+    let credentials = Credentials::of(flags, manager.certificate.clone());
     let credentials =
-        Credentials::of(flags).map(|files| Polled::load(files, &metrics)).transpose()?;
+        credentials.map(|credentials| Polled::load(credentials, &metrics)).transpose()?;
     let acceptor =
         credentials.as_ref().map(|credentials| tls::acceptor(credentials.current())).transpose()?;
     let shared = Arc::new(Shared {
@@ -80,11 +96,13 @@ fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
         budget: Budget::new(flags.max_in_flight_mib, flags.body_timeout),
         lanes: Lanes::new(flags.max_evaluation_mib, flags.workers())?,
         requires_client_certificate: flags.client_ca.is_some(),
+        tokens,
+        is_registered: AtomicBool::new(!manager.delays_readiness()),
         is_stopping: AtomicBool::new(false),
     });
     reload::keep_fresh(configuration, credentials, flags.reload_interval, Arc::clone(&shared))?;
     if flags.writes() {
-        registering::start(Arc::clone(&shared))?;
+        manager.start(Arc::clone(&shared))?;
     }
     if let Some(interval) = flags.audit_interval {
         if shared.served.get().cluster.is_none() {

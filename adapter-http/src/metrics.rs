@@ -60,6 +60,7 @@ pub(crate) struct Metrics {
     pub last_good_recorded: Gauges,
     policies: Gauges,
     pub registration: Gauges,
+    pub secret_current: Gauges,
     pub violations: Gauges,
     pub audit_complete: Gauges,
     pub audit_time: Gauges,
@@ -90,6 +91,10 @@ impl Metrics {
             registration: Gauges::new(
                 "registration_current",
                 "Whether the managed webhooks cover the policies.",
+            ),
+            secret_current: Gauges::new(
+                "secret_current",
+                "Whether the replicas' Secret exists and holds keys that need no renewal.",
             ),
             violations: Gauges::new("violations", "Findings of the last audit."),
             audit_complete: Gauges::new(
@@ -146,6 +151,7 @@ impl Metrics {
             &metrics.last_good_recorded,
             &metrics.policies,
             &metrics.registration,
+            &metrics.secret_current,
             &metrics.violations,
             &metrics.audit_complete,
             &metrics.audit_time,

@@ -17,15 +17,16 @@ use crate::{Configuration, Credentials, Metrics, Shared};
 pub(crate) struct Current<T>(RwLock<Arc<T>>);
 
 impl<T> Current<T> {
+    pub fn new(value: Arc<T>) -> Self {
+        Self(RwLock::new(value))
+    }
+
     pub fn get(&self) -> Arc<T> {
         Arc::clone(&self.0.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn replace(&self, value: T) -> Arc<T> {
-        std::mem::replace(
-            &mut self.0.write().unwrap_or_else(PoisonError::into_inner),
-            Arc::new(value),
-        )
+    pub fn replace(&self, value: Arc<T>) -> Arc<T> {
+        std::mem::replace(&mut self.0.write().unwrap_or_else(PoisonError::into_inner), value)
     }
 }
 
@@ -94,7 +95,7 @@ impl<R: Reloadable> Polled<R> {
         let tried = stamps(&source.files());
         let loaded = source.load()?;
         source.note_in_force(&loaded, None, metrics);
-        let current = Arc::new(Current(RwLock::new(Arc::new(loaded))));
+        let current = Arc::new(Current::new(Arc::new(loaded)));
         metrics.note_first_load(R::SUBJECT);
         Ok(Self { source, current, seen: tried.clone(), tried })
     }
@@ -121,7 +122,7 @@ impl<R: Reloadable> Polled<R> {
         metrics.count_reload(R::SUBJECT, loaded.is_ok());
         match loaded {
             Ok(loaded) => {
-                let earlier = self.current.replace(loaded);
+                let earlier = self.current.replace(Arc::new(loaded));
                 self.source.note_in_force(&self.current.get(), Some(&earlier), metrics);
                 tracing::info!(subject, "reloaded");
             }

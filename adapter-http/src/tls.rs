@@ -20,14 +20,40 @@ use openssl::x509::store::X509StoreBuilder;
 use openssl::x509::verify::X509VerifyFlags;
 use openssl::x509::{X509, X509Ref, X509VerifyResult};
 
+use crate::managed::Certificate;
 use crate::reload::{Current, Reloadable, Subject};
 use crate::{Flags, Metrics};
 
-/// The files that a handshake depends on. They are only ever loaded together.
+/// What a handshake depends on. Its parts are only ever loaded together.
 pub(crate) struct Credentials {
     certificate: PathBuf,
     key: PathBuf,
+    /// With this, the two files above are not read.
+    own: Option<Arc<OwnCertificate>>,
+    /// The own certificate that the last load took.
+    loaded: Option<Arc<Certificate>>,
     client_ca: Option<PathBuf>,
+}
+
+/// The certificate of `--managed-certificate`, which is renewed while the server runs.
+pub(crate) struct OwnCertificate {
+    offered: Current<Certificate>,
+    serving: Current<Certificate>,
+}
+
+impl OwnCertificate {
+    pub fn new(first: Arc<Certificate>) -> Arc<Self> {
+        Arc::new(Self { offered: Current::new(Arc::clone(&first)), serving: Current::new(first) })
+    }
+
+    /// Makes new connections get this certificate from the next reload on.
+    pub fn offer(&self, certificate: Arc<Certificate>) {
+        self.offered.replace(certificate);
+    }
+
+    pub fn serving(&self) -> Arc<Certificate> {
+        self.serving.get()
+    }
 }
 
 /// The reason why the certificate files cannot be used.
@@ -51,9 +77,26 @@ pub(crate) enum CredentialsError {
 pub(crate) struct VerifiedClient;
 
 impl Credentials {
-    pub fn of(flags: &Flags) -> Option<Self> {
-        let (certificate, key) = (flags.tls_cert.clone(), flags.tls_key.clone());
-        (!flags.disable_tls).then(|| Self { certificate, key, client_ca: flags.client_ca.clone() })
+    pub fn of(flags: &Flags, own: Option<Arc<OwnCertificate>>) -> Option<Self> {
+        (!flags.disable_tls).then(|| Self {
+            certificate: flags.tls_cert.clone(),
+            key: flags.tls_key.clone(),
+            own,
+            loaded: None,
+            client_ca: flags.client_ca.clone(),
+        })
+    }
+
+    fn read_pair(&self) -> Result<(Vec<X509>, PKey<Private>), CredentialsError> {
+        let chain = read_certificates(&self.certificate).map_err(CredentialsError::Unreadable)?;
+        let key = self.read_key().map_err(CredentialsError::Unreadable)?;
+        if !chain[0].public_key().is_ok_and(|public| public.public_eq(&key)) {
+            return Err(CredentialsError::Mismatched {
+                key: self.key.clone(),
+                certificate: self.certificate.clone(),
+            });
+        }
+        Ok((chain, key))
     }
 
     fn read_key(&self) -> Result<PKey<Private>, FileError> {
@@ -71,16 +114,22 @@ impl Reloadable for Credentials {
     const SUBJECT: Subject = Subject::Certificate;
 
     fn files(&self) -> Vec<PathBuf> {
-        [&self.certificate, &self.key].into_iter().chain(&self.client_ca).cloned().collect()
+        let pair = [&self.certificate, &self.key].into_iter().filter(|_| self.own.is_none());
+        pair.chain(&self.client_ca).cloned().collect()
+    }
+
+    fn has_news(&mut self, _: &Metrics) -> bool {
+        let both = self.own.as_ref().zip(self.loaded.as_ref());
+        both.is_some_and(|(own, loaded)| !Arc::ptr_eq(&own.offered.get(), loaded))
     }
 
     fn load(&mut self) -> Result<SslContext, CredentialsError> {
         let certificate = self.certificate.clone();
-        let chain = read_certificates(&certificate).map_err(CredentialsError::Unreadable)?;
-        let key = self.read_key().map_err(CredentialsError::Unreadable)?;
-        if !chain[0].public_key().is_ok_and(|public| public.public_eq(&key)) {
-            return Err(CredentialsError::Mismatched { key: self.key.clone(), certificate });
-        }
+        self.loaded = self.own.as_ref().map(|own| own.offered.get());
+        let (chain, key) = match &self.loaded {
+            Some(own) => (vec![own.own.clone()], own.key.clone()),
+            None => self.read_pair()?,
+        };
         let authorities = match &self.client_ca {
             Some(file) => read_certificates(file).map_err(CredentialsError::ClientAuthorities)?,
             None => Vec::new(),
@@ -90,6 +139,9 @@ impl Reloadable for Credentials {
     }
 
     fn note_in_force(&mut self, context: &SslContext, _: Option<&SslContext>, metrics: &Metrics) {
+        if let Some((own, loaded)) = self.own.as_ref().zip(self.loaded.clone()) {
+            own.serving.replace(loaded);
+        }
         let Some(certificate) = context.certificate() else { return };
         let expiry = expiry(certificate).unwrap_or_default();
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();

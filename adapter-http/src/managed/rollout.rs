@@ -1,0 +1,46 @@
+//! Tells when no replica of an earlier revision is left.
+//!
+//! Such a replica may not object when webhooks are narrowed, because it was registered by other
+//! means or cannot read the cluster.
+
+use std::time::{Duration, Instant};
+
+use doorward_core::internal::settings::Managed;
+use doorward_core::internal::state::Watched;
+use doorward_core::{Json, Query, Resource};
+use doorward_kube::Cluster;
+
+pub(super) struct Rollout {
+    /// A Deployment does not count a pod that is shutting down, which still answers for this long.
+    shutdown_delay: Duration,
+    over_since: Option<Instant>,
+}
+
+impl Rollout {
+    pub fn new(shutdown_delay: Duration) -> Self {
+        Self { shutdown_delay, over_since: None }
+    }
+
+    pub fn is_over(&mut self, cluster: &Cluster, managed: &Managed) -> bool {
+        let Some(name) = &managed.deployment else { return true };
+        let watched =
+            Watched { namespace: Some(managed.namespace.clone()), name: Some(name.clone()) };
+        let resource =
+            Resource::new("apps", &["v1"], "Deployment", "deployments").watching(watched);
+        let found = cluster.followed(&Query::all(&resource));
+        if !found
+            .is_some_and(|found| found.iter().all(|deployment| is_rolled_out(deployment.json())))
+        {
+            self.over_since = None;
+            return false;
+        }
+        self.over_since.get_or_insert_with(Instant::now).elapsed() >= self.shutdown_delay
+    }
+}
+
+fn is_rolled_out(deployment: Json<'_>) -> bool {
+    let number =
+        |section, key| deployment.find(&[section, key]).and_then(Json::as_i64).unwrap_or(0);
+    number("status", "observedGeneration") >= number("metadata", "generation")
+        && number("status", "updatedReplicas") >= number("status", "replicas")
+}
