@@ -1,16 +1,14 @@
-# Doorward with its default configuration. It needs cert-manager.
-# In an overlay, name your image with `images`, and replace webhooks.yaml if you change the policies.
+# Doorward in the namespace doorward. Set `enable` in doorward.yaml, and name your image in an overlay.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: doorward
 resources:
 - namespace.yaml
 - server.yaml
-- certificate.yaml
-# The output of: doorward webhooks --rbac --cert-manager doorward --annotation argocd.argoproj.io/sync-wave=1
+# The output of: doorward webhooks --rbac --config doorward.yaml
 - webhooks.yaml
 configMapGenerator:
-- name: doorward
+- name: doorward-config
   files: [doorward.yaml]
   options:
     annotations:

@@ -3,6 +3,14 @@ kind: ServiceAccount
 metadata:
   name: doorward
 ---
+# This is the highest value below the system's own classes, which GKE allows only in kube-system.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: doorward
+value: 1000000000
+description: Writes to the cluster wait for Doorward, so its pods must not wait for room.
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -23,6 +31,8 @@ metadata:
     app.kubernetes.io/name: doorward
 spec:
   replicas: 2
+  # A new install registers its webhooks within this time, so it is not done before they are in force.
+  minReadySeconds: 5
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
@@ -36,6 +46,7 @@ spec:
         kep-3633-alt.10h.in/ignore: "true"
     spec:
       serviceAccountName: doorward
+      priorityClassName: doorward
       enableServiceLinks: false
       # The delay, the 30 seconds that an API server may wait for an answer, and 5 to spare.
       terminationGracePeriodSeconds: 40
@@ -62,8 +73,7 @@ spec:
         args:
         - --listen=:8443
         - --admin-listen=:8081
-        - --tls-cert=/certs/tls.crt
-        - --tls-key=/certs/tls.key
+        - --managed-certificate=doorward.doorward.svc
         - --config=/etc/doorward/doorward.yaml
         - --shutdown-delay=5
         - --log-format=json
@@ -88,13 +98,10 @@ spec:
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
         volumeMounts:
-        - {name: certs, mountPath: /certs, readOnly: true}
         - {name: config, mountPath: /etc/doorward, readOnly: true}
       volumes:
-      - name: certs
-        secret: {secretName: doorward-tls}
       - name: config
-        configMap: {name: doorward}
+        configMap: {name: doorward-config}
 ---
 apiVersion: v1
 kind: Service

@@ -5,6 +5,26 @@ metadata:
   name: doorward
 rules:
 - apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - doorward
+  resources:
+  - mutatingwebhookconfigurations
+  verbs:
+  - list
+  - watch
+  - update
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - doorward
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - list
+  - watch
+  - update
+- apiGroups:
   - kubedirector.hpe.com
   resources:
   - kubedirectorapps
@@ -36,12 +56,57 @@ subjects:
   name: doorward
   namespace: doorward
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: doorward
+  namespace: doorward
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - doorward-identity
+  resources:
+  - secrets
+  verbs:
+  - list
+  - watch
+  - update
+- apiGroups:
+  - apps
+  resourceNames:
+  - doorward
+  resources:
+  - deployments
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: doorward
+  namespace: doorward
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: doorward
+subjects:
+- kind: ServiceAccount
+  name: doorward
+  namespace: doorward
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: doorward-identity
+  namespace: doorward
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  annotations:
-    argocd.argoproj.io/sync-wave: "1"
-    cert-manager.io/inject-ca-from: doorward/doorward
+  labels:
+    app.kubernetes.io/name: doorward
   name: doorward
 webhooks:
 - admissionReviewVersions:
@@ -51,110 +116,21 @@ webhooks:
     service:
       name: doorward
       namespace: doorward
-      path: /mutate/affinity-label-keys
+      path: /mutate/anchor
       port: 443
-  failurePolicy: Fail
-  name: affinity-label-keys.mutate.doorward
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - doorward
-      - kube-system
-  objectSelector:
-    matchExpressions:
-    - key: kep-3633-alt.10h.in/ignore
-      operator: DoesNotExist
-  reinvocationPolicy: IfNeeded
-  rules:
-  - apiGroups:
-    - ""
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    resources:
-    - pods
-  sideEffects: None
-  timeoutSeconds: 5
-- admissionReviewVersions:
-  - v1
-  - v1beta1
-  clientConfig:
-    service:
-      name: doorward
-      namespace: doorward
-      path: /mutate/azure-zones
-      port: 443
-  failurePolicy: Fail
-  name: azure-zones.mutate.doorward
-  namespaceSelector:
-    matchExpressions:
-    - key: gardener.cloud/role
-      operator: In
-      values:
-      - shoot
-    - key: high-availability-config.resources.gardener.cloud/consider
-      operator: Exists
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - doorward
-      - kube-system
+  failurePolicy: Ignore
+  name: anchor.mutate.managed.doorward
+  namespaceSelector: {}
   objectSelector: {}
-  reinvocationPolicy: IfNeeded
-  rules:
-  - apiGroups:
-    - ""
-    apiVersions:
-    - v1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - namespaces
-  sideEffects: None
-  timeoutSeconds: 5
-- admissionReviewVersions:
-  - v1
-  - v1beta1
-  clientConfig:
-    service:
-      name: doorward
-      namespace: doorward
-      path: /mutate/kubedirector-app
-      port: 443
-  failurePolicy: Fail
-  name: kubedirector-app.mutate.doorward
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - doorward
-      - kube-system
-  objectSelector: {}
-  reinvocationPolicy: IfNeeded
-  rules:
-  - apiGroups:
-    - kubedirector.hpe.com
-    apiVersions:
-    - v1beta1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - kubedirectorapps
+  reinvocationPolicy: Never
   sideEffects: None
   timeoutSeconds: 5
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  annotations:
-    argocd.argoproj.io/sync-wave: "1"
-    cert-manager.io/inject-ca-from: doorward/doorward
+  labels:
+    app.kubernetes.io/name: doorward
   name: doorward
 webhooks:
 - admissionReviewVersions:
@@ -164,91 +140,11 @@ webhooks:
     service:
       name: doorward
       namespace: doorward
-      path: /validate/kubedirector-app
+      path: /validate/anchor
       port: 443
-  failurePolicy: Fail
-  name: kubedirector-app.validate.doorward
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - doorward
-      - kube-system
+  failurePolicy: Ignore
+  name: anchor.validate.managed.doorward
+  namespaceSelector: {}
   objectSelector: {}
-  rules:
-  - apiGroups:
-    - kubedirector.hpe.com
-    apiVersions:
-    - v1beta1
-    operations:
-    - CREATE
-    - UPDATE
-    - DELETE
-    resources:
-    - kubedirectorapps
-  sideEffects: None
-  timeoutSeconds: 5
-- admissionReviewVersions:
-  - v1
-  - v1beta1
-  clientConfig:
-    service:
-      name: doorward
-      namespace: doorward
-      path: /validate/pod-decoration
-      port: 443
-  failurePolicy: Fail
-  name: pod-decoration.validate.doorward
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - doorward
-      - kube-system
-  objectSelector: {}
-  rules:
-  - apiGroups:
-    - apps.kusionstack.io
-    apiVersions:
-    - v1alpha1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - poddecorations
-  sideEffects: None
-  timeoutSeconds: 5
-- admissionReviewVersions:
-  - v1
-  - v1beta1
-  clientConfig:
-    service:
-      name: doorward
-      namespace: doorward
-      path: /validate/pod-unavailable-budget
-      port: 443
-  failurePolicy: Fail
-  name: pod-unavailable-budget.validate.doorward
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values:
-      - doorward
-      - kube-system
-  objectSelector: {}
-  rules:
-  - apiGroups:
-    - policy.kruise.io
-    apiVersions:
-    - v1beta1
-    - v1alpha1
-    operations:
-    - CREATE
-    - UPDATE
-    resources:
-    - podunavailablebudgets
   sideEffects: None
   timeoutSeconds: 5

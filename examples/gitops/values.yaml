@@ -5,7 +5,5 @@ config:
     selector:
       matchLabels:
         doorward/policies: "true"
-  registration:
-    managed: true
 audit:
   enabled: true

@@ -3,7 +3,7 @@
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{budget, install_definitions, list, policy, rule, spread_pod};
 use doorward_e2e::node::with_node;
-use doorward_e2e::process::{Ran, run};
+use doorward_e2e::process::{Ran, free_port, run};
 use doorward_e2e::{assert_mentions, in_repository, wait_until};
 use serde_json::{Value, json};
 
@@ -13,14 +13,15 @@ const WEBHOOKS: &str = "mutatingwebhookconfigurations,validatingwebhookconfigura
 struct Release<'a>(&'a ControlPlane);
 
 impl<'a> Release<'a> {
-    fn install(plane: &'a ControlPlane, chart: &str, port: u16, mut values: Value) -> Self {
+    fn install(plane: &'a ControlPlane, port: u16, mut values: Value) -> Self {
         let namespace = std::fs::read_to_string(in_repository("deploy/kustomize/namespace.yaml"));
         plane.apply(namespace.unwrap()).ok();
         values["service"] = json!({"port": port});
         values["replicas"] = 1.into();
+        values["rbac"] = reading_params();
         values["shutdownDelaySeconds"] = 1.into();
         let release = Self(plane);
-        release.helm("install", &[chart, "--values=-"], &values).ok();
+        release.helm("install", &[CHART, "--values=-"], &values).ok();
         release
     }
 
@@ -33,7 +34,11 @@ impl<'a> Release<'a> {
     }
 
     fn upgrade(&self, flags: &[&str], values: Value) -> Ran {
-        self.helm("upgrade", &[&[CHART, "--reuse-values", "--values=-"], flags].concat(), &values)
+        self.helm(
+            "upgrade",
+            &[&[CHART, "--reset-then-reuse-values", "--values=-"], flags].concat(),
+            &values,
+        )
     }
 
     fn items(&self, kinds: &str) -> Vec<Value> {
@@ -44,8 +49,8 @@ impl<'a> Release<'a> {
     /// What an upgrade could change.
     fn snapshot(&self) -> Vec<Value> {
         let items = self.items(&format!("{WEBHOOKS},clusterroles,roles,cm,secrets,deployments"));
-        let members = ["kind", "webhooks", "rules", "data", "spec"];
-        items.iter().map(|item| Value::from_iter(members.map(|name| item[name].clone()))).collect()
+        let members = ["/kind", "/webhooks/1/rules", "/webhooks/2", "/rules", "/data", "/spec"];
+        items.iter().map(|item| json!(members.map(|member| item.pointer(member)))).collect()
     }
 
     fn replace_pods(&self) {
@@ -65,6 +70,10 @@ impl<'a> Release<'a> {
         assert_eq!(self.items(&format!("{WEBHOOKS},clusterroles,roles,secrets")), [] as [Value; 0]);
         wait_until("the ConfigMaps and pods to go", || self.items("configmaps,pods").is_empty());
     }
+}
+
+fn reading_params() -> Value {
+    json!({"rules": [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["list", "watch"], "namespace": "default"}]})
 }
 
 /// Denies every pod, with a message that ends in the content of a param.
@@ -90,30 +99,38 @@ fn the_chart_installs_serves_upgrades_and_leaves() {
     let Some(plane) = ControlPlane::start(&["helm", "kube-controller-manager"]) else { return };
     install_definitions(&plane);
     with_node(&plane, |port| {
-        let release = Release::install(&plane, CHART, port, json!({}));
-        let adopting =
-            json!({"certificate": {"source": "existing", "existingSecret": "doorward-tls"}});
-        assert_mentions(&release.upgrade(&[], adopting).failed(), &["would delete"]);
-        let trust = || {
-            let authority = &release.items(WEBHOOKS)[0]["webhooks"][0]["clientConfig"]["caBundle"];
-            (release.items("secrets")[0]["data"].take(), authority.as_str().unwrap().to_owned())
-        };
-        let installed = trust();
-        let warning = json!({"policies": {"pod-decoration": {"mode": "warn"}}});
-        let notes = release.upgrade(&["--wait"], json!({"config": warning})).ok();
-        assert_mentions(&notes, &["config.enable is not set", "ports.webhook=10250"]);
-        assert_eq!(trust(), installed);
-
-        let renamed = json!({"webhooks": {"name": "zz-doorward"}});
-        release.upgrade(&["--no-hooks"], renamed).ok();
-        let in_force = release.items(WEBHOOKS).into_iter().filter(|it| it["webhooks"].is_array());
+        // Nothing listens on this port, as if a firewall stood before the pods.
+        let config = json!({"enable": ["affinity-label-keys", "pod-unavailable-budget"]});
+        let release = Release::install(&plane, free_port(), json!({"config": config}));
+        wait_until("the pod", || {
+            release.items("deployments")[0]["status"]["availableReplicas"] == 1
+        });
+        let names =
+            release.items(WEBHOOKS).into_iter().map(|item| item["webhooks"][1]["name"].clone());
         assert_eq!(
-            Vec::from_iter(in_force.map(|it| it["metadata"]["name"].clone())),
-            ["zz-doorward"; 2]
+            Vec::from_iter(names),
+            ["mutate", "validate"].map(|phase| format!("doorward-ping.{phase}.managed.doorward"))
         );
+        let dry_run = || plane.create("/api/v1/namespaces/default/pods?dryRun=All", &spread_pod());
+        assert_eq!(dry_run().status, 201);
 
+        let adopting =
+            json!({"certificate": {"source": "existing", "existingSecret": "doorward-identity"}});
+        assert_mentions(&release.upgrade(&[], adopting).failed(), &["would delete"]);
+        let installed = release.items("secrets")[0]["data"].take();
+        let notes = release.upgrade(&["--wait"], json!({"service": {"port": port}})).ok();
+        assert_mentions(
+            &notes,
+            &["--selector app.kubernetes.io/name=doorward", "ports.webhook=10250"],
+        );
+        assert_eq!(release.items("secrets")[0]["data"], installed);
+
+        wait_until("the webhooks", || {
+            Value::from(release.items(WEBHOOKS)).to_string().contains("podunavailablebudgets")
+        });
+        wait_until("the mutation", || dry_run().json()["spec"]["affinity"].is_object());
         plane.settle();
-        wait_until("the Service to be used", || plane.apply(spread_pod()).code == 0);
+        plane.apply(spread_pod()).ok();
         assert!(plane.get(&["pod/web"])["spec"]["affinity"].is_object());
         let budgets = list(["first", "second"].map(|name| budget(name, json!({"a": "b"}))));
         assert_mentions(&plane.apply(budgets).failed(), &["\"first\" already covers"]);
@@ -134,7 +151,7 @@ fn a_bad_upgrade_fails_its_trial_and_changes_nothing() {
     with_node(&plane, |port| {
         let values =
             json!({"config": {"enable": ["azure-zones"]}, "policies": denying(&plane, "first")});
-        let release = Release::install(&plane, CHART, port, values);
+        let release = Release::install(&plane, port, values);
         release.wait_for_denial("first says no");
         let before = release.snapshot();
         let bad_setting =
@@ -159,7 +176,7 @@ fn a_bad_upgrade_fails_its_trial_and_changes_nothing() {
         assert_mentions(&undone, &["has been rolled back"]);
         release.wait_for_denial("third says no");
 
-        // Helm uninstalls what the failed revision lists, and that needs no mutating webhook.
+        // Helm uninstalls only what the failed revision lists.
         release.upgrade(&[], bad_setting).failed();
         release.uninstall();
     });
@@ -170,10 +187,12 @@ fn without_a_trial_earlier_pods_keep_their_files_and_permissions() {
     let Some(plane) = ControlPlane::start(&["helm", "kube-controller-manager"]) else { return };
     with_node(&plane, |port| {
         let values = json!({"config": {"enable": []}, "policies": denying(&plane, "first")});
-        let release = Release::install(&plane, CHART, port, values);
+        let release = Release::install(&plane, port, values);
         release.wait_for_denial("first says no");
-        let upgrade = |flags: &[&str], policies: Value| {
-            release.upgrade(flags, json!({"upgradeTrial": false, "policies": policies}))
+        let upgrade_without_rules = |flags: &[&str], policies: Value| {
+            let values =
+                json!({"upgradeTrial": false, "policies": policies, "rbac": {"rules": []}});
+            release.upgrade(flags, values)
         };
         let survives_mistakes = |message: &str| {
             for function in ["startWith", "endWith", "contain"] {
@@ -181,26 +200,43 @@ fn without_a_trial_earlier_pods_keep_their_files_and_permissions() {
                 bad[0]["spec"]["matchConstraints"]["resourceRules"] = json!([rule("", "pods")]);
                 // Helm compares the next revision with this one only if this one did not fail.
                 if function == "endWith" {
-                    upgrade(&["--wait", "--timeout=1s"], bad).failed();
+                    upgrade_without_rules(&["--wait", "--timeout=1s"], bad).failed();
                 } else {
-                    upgrade(&[], bad).ok();
+                    upgrade_without_rules(&[], bad).ok();
                 }
             }
             release.replace_pods();
             release.wait_for_denial(message);
         };
         survives_mistakes("first says no");
-        upgrade(&["--wait"], denying(&plane, "second")).ok();
+        release
+            .upgrade(
+                &["--wait"],
+                json!({"policies": denying(&plane, "second"), "rbac": reading_params()}),
+            )
+            .ok();
         survives_mistakes("second says no");
 
-        let mounted = &release.items("deployments")[0]["spec"]["template"]["spec"]["volumes"][1];
-        let spoilt = json!({"data": {"doorward.yaml": "policies: {a: {}}", "policies.json": "{"}});
-        let name = mounted["configMap"]["name"].as_str().unwrap();
-        plane.kubectl(&["patch", "cm", name, "-n=doorward", "-p", &spoilt.to_string()], "").ok();
-        upgrade(&["--wait"], json!([])).ok();
-        upgrade(&["--wait"], json!([])).ok();
+        // The pod that runs is that of the second revision, and now nothing says what it reads.
+        let spoilt = json!({"data": {"reads.json": null, "policies.json": "{"}}).to_string();
+        let files = release
+            .items("configmaps")
+            .into_iter()
+            .find(|files| files.to_string().contains("second says"));
+        let name = files.as_ref().unwrap()["metadata"]["name"].as_str().unwrap();
+        plane.kubectl(&["patch", "cm", name, "-n=doorward", "-p", &spoilt], "").ok();
+        assert_mentions(
+            &upgrade_without_rules(&[], json!([])).failed(),
+            &["would take permissions", r#""namespace":"default","resources":["configmaps"]"#],
+        );
+        release.upgrade(&["--wait"], json!({"policies": [], "rbac": reading_params()})).ok();
+        for _ in 0..2 {
+            upgrade_without_rules(&["--wait"], json!([])).ok();
+        }
         assert_eq!(release.items("configmaps").len(), 1);
-        assert_eq!(release.items("roles,clusterroles"), [] as [Value; 0]);
+        assert!(
+            release.items("roles").iter().all(|role| role["metadata"]["namespace"] == "doorward")
+        );
         release.uninstall();
     });
 }
@@ -209,13 +245,13 @@ fn without_a_trial_earlier_pods_keep_their_files_and_permissions() {
 fn an_annotation_keeps_the_enforcer_of_aks_from_blocking_upgrades() {
     let Some(plane) = ControlPlane::start(&["helm"]) else { return };
     let values = json!({"config": {"enable": ["affinity-label-keys"]}, "upgradeTrial": false});
-    let release = Release::install(&plane, CHART, 443, values);
+    let release = Release::install(&plane, 443, values);
     let enforce = || {
         let mut configuration = release.items(WEBHOOKS).remove(0);
         if configuration["metadata"]["annotations"]["admissions.enforcer/disabled"] != "true" {
             let selector = &mut configuration["webhooks"][0]["namespaceSelector"];
             let own = json!({"key": "control-plane", "operator": "DoesNotExist"});
-            selector["matchExpressions"].as_array_mut().unwrap().push(own);
+            selector["matchExpressions"] = json!([own]);
             let arguments = ["replace", "--field-manager=admissionsenforcer", "--filename=-"];
             plane.kubectl(&arguments, configuration.to_string()).ok();
         }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{io, thread};
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use crate::Folder;
 use crate::control_plane::ControlPlane;
 use crate::http::Connection;
-use crate::process::{Daemon, free_port, program, tool};
+use crate::process::{Daemon, free_port, program, run, tool};
 
 const NAMESPACE: &str = "/api/v1/namespaces/doorward";
 
@@ -140,7 +141,9 @@ fn report(plane: &ControlPlane, path: &str, pod: &Value, phase: Phase) {
     if status["phase"] != name || status["conditions"][0]["status"] != ready {
         let mut pod = pod.clone();
         pod["status"]["phase"] = name.into();
-        pod["status"]["conditions"] = json!([{"type": "Ready", "status": ready}]);
+        let now = run(Command::new("date").args(["-u", "+%FT%TZ"]), "").ok();
+        pod["status"]["conditions"] =
+            json!([{"type": "Ready", "status": ready, "lastTransitionTime": now.trim()}]);
         plane.send("PUT", &format!("{path}/status"), pod.to_string());
     }
 }

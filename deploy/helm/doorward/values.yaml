@@ -10,24 +10,25 @@ imagePullSecrets: []
 
 replicas: 2
 
-# The content of doorward.yaml. The chart derives the webhooks and the RBAC rules from it.
-# The chart itself sets the source of state, policy_files and registration.namespace.
-# Begin with `enable`, the list of built-in policies. If it is not set, all but pod-security run.
+# The content of doorward.yaml. The chart itself sets the source of state, policy_files, and the names
+# of the release's own objects.
+# `enable` is required. It lists the built-in policies that run, and [] is none.
 config: {}
 
-# CEL policies and their bindings. Each item is a document, or YAML text with any number of them:
+# Policies in any format, and their bindings. Each item is a document, or YAML text with any number
+# of them:
 #   --set-file 'policies[0]=examples/policies/no-latest-tag.yaml'
 policies: []
 
-# The output of `doorward webhooks --rbac --namespace NAMESPACE`, in place of the webhooks and roles
-# that the chart works out. It serves policies of any format, and those in Rust:
+# By default the server registers its own webhooks. If it must write none, give the output of
+# `doorward webhooks --rbac --namespace NAMESPACE` here. See docs/registration.md.
 #   --set-file registration=webhooks.yaml
 registration: ""
 
 rbac:
-  # Further permissions for what policies look up, as rules of a role with the verbs get, list and
-  # watch. A rule with a `namespace` counts only there. With config.registration.managed, the params
-  # of policies go here.
+  # The permissions for the params and lookups of your policies, as rules of a role with the verbs
+  # get, list and watch. A rule with a `namespace` counts only there. `doorward webhooks --rbac`
+  # prints what policies need.
   rules: []
 
 # One more pod, which audits the cluster for the metric doorward_violations.
@@ -35,7 +36,7 @@ audit:
   enabled: false
   intervalSeconds: 300
   # Further resources to list, as {apiGroups, resources}. It can already list pods, workloads,
-  # Services, Ingresses, claims and Namespaces, and what the policies in these values match.
+  # Services, Ingresses, claims and Namespaces, and what the built-in policies match.
   rules: []
   # Empty means the same as `resources`.
   resources: {}
@@ -54,11 +55,10 @@ webhooks:
 upgradeTrial: true
 
 certificate:
-  # generated: the chart makes a CA and keeps it across upgrades. This needs `helm install`,
-  #   because `helm template` cannot read the earlier CA from the cluster.
+  # managed: the server makes and renews its own CA and certificate.
   # cert-manager: cert-manager issues and renews the certificate.
   # existing: you keep tls.crt and tls.key in the Secret `existingSecret`.
-  source: generated
+  source: managed
   # The issuer that cert-manager uses. Empty means a CA that the chart sets up.
   issuerRef: {}
   existingSecret: ""
@@ -116,6 +116,7 @@ networkPolicy:
   adminFrom: []
 
 fullnameOverride: ""
+# Empty means a class of the chart's own, which outranks every ordinary pod.
 priorityClassName: ""
 # Set this if the API server cannot reach pod addresses. The pods then violate the restricted Pod
 # Security level.

@@ -1,43 +1,57 @@
-//! The chart's optional objects, its value `registration`, and its table of built-in policies.
+//! The chart's optional objects, and its value `registration`.
 
-use std::{env, fs};
+use std::fs;
 
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{list, read_by_kubectl};
 use doorward_e2e::process::{self, doorward};
-use doorward_e2e::recorded::UPDATE;
 use doorward_e2e::{Folder, assert_mentions, in_repository};
 use serde_json::{Value, json};
 
-use crate::chart::{WAVE, registration, rendered};
+use crate::chart::{permissions, registration, rendered};
 
 #[test]
-fn printed_webhooks_and_roles_take_the_place_of_the_charts_own() {
+fn printed_webhooks_and_roles_take_the_place_of_the_servers_own() {
     if !process::has(&["helm", "kubectl"]) {
         return;
     }
-    let file = "examples/lookups/ingress-host-owner.yaml";
+    let files = [
+        "examples/lookups/ingress-host-owner.yaml",
+        "examples/policies/no-latest-tag.yaml",
+        "examples/policies/required-labels.yaml",
+    ];
+    let folder = Folder::default();
+    let config = folder.write("c.yaml", "{enable: [], policies: {no-latest-tag: {mode: warn}}}");
     let print = |flags: &[&str]| {
-        doorward(&[&["webhooks", "--rbac", "--policies", file], flags].concat(), "").ok()
+        let policies = files.map(|file| ["--policies", file]);
+        doorward(
+            &[&["webhooks", "--rbac", "--config", &config], &*policies.concat(), flags].concat(),
+            "",
+        )
+        .ok()
     };
     let values = |printed: String| {
-        json!({"policies": [fs::read_to_string(in_repository(file)).unwrap()], "registration": printed}).to_string()
+        let policies = files.map(|file| fs::read_to_string(in_repository(file)).unwrap());
+        json!({"policies": policies, "registration": printed, "certificate": {"source": "cert-manager"}, "config": {"auth": {"anonymous": true}}})
     };
-    let expected =
-        registration(&print(&["--namespace=admission", "--cert-manager=doorward", WAVE]));
+    let expected = print(&["--namespace=admission"]);
+    assert_mentions(&expected, &["/validate/cel/only/"]);
     for output in ["--output=yaml", "--output=json"] {
         let printed = print(&["--namespace=admission", "--service=elsewhere", output]);
-        assert_eq!(registration(&rendered(&values(printed)).ok()), expected);
+        let chart = rendered(&values(printed).to_string()).ok();
+        assert_eq!(registration(&chart).last(), registration(&expected).last());
+        assert_eq!(permissions(&chart), permissions(&expected));
+        assert_mentions(&chart, &["argocd.argoproj.io/sync-wave"]);
     }
-    assert_mentions(&rendered(&values(print(&[]))).failed(), &["printed for another namespace"]);
     assert_mentions(
-        &rendered("config: {policy_config_maps: {selector: {matchLabels: {a: b}}}}").failed(),
-        &["config.registration.managed"],
+        &rendered(&values(print(&[])).to_string()).failed(),
+        &["printed for another namespace"],
     );
-    assert_mentions(
-        &rendered("config: {enable: [azure]}").failed(),
-        &["config.enable: azure is none of"],
-    );
+    for (left_out, said) in [("certificate", "its own CA"), ("config", "no anonymous caller")] {
+        let mut values = values(expected.clone());
+        values.as_object_mut().unwrap().remove(left_out);
+        assert_mentions(&rendered(&values.to_string()).failed(), &[said]);
+    }
     assert_mentions(
         &rendered("rbac: {rules: [{apiGroups: [a], resources: [b], verbs: [list, patch]}]}")
             .failed(),
@@ -59,7 +73,7 @@ fn the_api_server_takes_every_optional_object() {
     };
     assert_eq!(
         find("PrometheusRule", "doorward")["spec"]["groups"][0]["rules"][0]["alert"],
-        "DoorwardPolicyErrors"
+        "DoorwardDown"
     );
     assert_eq!(find("Deployment", "doorward")["spec"]["replicas"], Value::Null);
     assert_eq!(find("HorizontalPodAutoscaler", "doorward")["spec"]["minReplicas"], 2);
@@ -104,69 +118,5 @@ fn a_name_beside_its_wildcard_does_not_make_the_api_server_refuse_the_webhooks()
     assert_eq!(
         Value::from_iter(rules.iter().map(|it| it["resources"].clone())),
         json!([["deployments/*", "pods"], ["*", "*/status"], ["*/*"]])
-    );
-}
-
-/// What `doorward webhooks` makes of one built-in policy with these settings, as an entry of the table.
-fn declared(name: &str, own: &Value) -> Value {
-    let folder = Folder::default();
-    let file =
-        folder.write("c.json", json!({"enable": [name], "policies": {name: own}}).to_string());
-    let printed = doorward(&["webhooks", "--rbac", "--output=json", "--config", &file], "").json();
-    let mut entry = json!({"name": name});
-    for object in printed["items"].as_array().unwrap() {
-        if object["kind"] == "ClusterRole" {
-            entry["reads"] = object["rules"].clone();
-        }
-        for mut webhook in object["webhooks"].as_array().cloned().unwrap_or_default() {
-            let phase = webhook["name"].as_str().unwrap().split('.').nth(1).unwrap().to_owned();
-            entry[phase] = webhook["rules"].take();
-            // The last requirement leaves Doorward's own namespace out, and the chart adds it itself.
-            webhook["namespaceSelector"]["matchExpressions"].as_array_mut().unwrap().pop();
-            for selector in ["namespaceSelector", "objectSelector"] {
-                if ![json!({}), json!({"matchExpressions": []})].contains(&webhook[selector]) {
-                    entry[selector] = webhook[selector].take();
-                }
-            }
-        }
-    }
-    entry
-}
-
-#[test]
-fn the_table_of_built_in_policies_is_generated() {
-    let mut table = format!(
-        "# What the built-in policies declare. A test writes this file under {UPDATE}=1.\n"
-    );
-    for policy in
-        doorward(&["policies", "--output=json"], "").json()["policies"].as_array().unwrap()
-    {
-        let name = policy["name"].as_str().unwrap();
-        let mut entry = declared(name, &json!({}));
-        for (switch, _) in
-            policy["settings"].as_object().unwrap().iter().filter(|it| *it.1 == false)
-        {
-            let switched = declared(name, &json!({switch: true}));
-            if entry["mutate"].is_null() && !switched["mutate"].is_null() {
-                (entry["mutatesOnlyWith"], entry["mutate"]) =
-                    (switch.as_str().into(), switched["mutate"].clone());
-            }
-        }
-        if policy["enabled"] == false {
-            entry["isOffByDefault"] = true.into();
-        }
-        for (place, (key, value)) in
-            entry.as_object().unwrap().iter().filter(|it| !it.1.is_null()).enumerate()
-        {
-            table += &format!("{} {key}: {value}\n", if place == 0 { '-' } else { ' ' });
-        }
-    }
-    let file = in_repository("deploy/helm/doorward/built-ins.yaml");
-    if env::var_os(UPDATE).is_some() {
-        fs::write(&file, &table).unwrap();
-    }
-    assert!(
-        fs::read_to_string(file).unwrap() == table,
-        "set {UPDATE} to write built-ins.yaml again"
     );
 }

@@ -1,13 +1,16 @@
 //! The chart's own objects, with two replicas that take their policies from ConfigMaps.
 
+use std::fs;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::fixtures::{pod, policy};
+use doorward_e2e::fixtures::{creation, pod};
+use doorward_e2e::http::Connection;
 use doorward_e2e::node::{repeating, with_node};
 use doorward_e2e::process::{Ran, run};
 use doorward_e2e::{assert_mentions, in_repository, wait_until};
+use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode};
 use serde_json::{Value, json};
 
 use super::{config_map, policy_text};
@@ -26,12 +29,32 @@ fn dry_run(plane: &ControlPlane, resource: &str, object: &Value) -> (u16, String
     (response.status, response.body)
 }
 
-/// The managed validating webhook of the CEL policies.
-fn cel_webhook(plane: &ControlPlane) -> Value {
-    let path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/doorward";
-    let webhooks = plane.send("GET", path, "").json()["webhooks"].take();
-    let mut all = webhooks.as_array().unwrap().iter();
-    all.find(|it| it["name"] == "cel.validate.managed.doorward").cloned().unwrap_or_default()
+/// The entries of the validating configuration, whatever its name is.
+fn validating_webhooks(plane: &ControlPlane) -> Vec<Value> {
+    let path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    let mut all = plane.send("GET", path, "").json();
+    all["items"][0]["webhooks"].take().as_array().cloned().unwrap_or_default()
+}
+
+/// The address and the authorities of the CEL policies' webhook.
+fn cel_client(plane: &ControlPlane) -> Value {
+    let mut all = validating_webhooks(plane).into_iter();
+    all.find(|webhook| webhook["name"] == "cel.validate.managed.doorward").unwrap_or_default()["clientConfig"].take()
+}
+
+fn can(plane: &ControlPlane, account: &str, request: &str) -> bool {
+    let user = format!("--as=system:serviceaccount:doorward:{account}");
+    let arguments =
+        ["auth", "can-i", "--namespace=doorward", &user].into_iter().chain(request.split(' '));
+    plane.kubectl(&Vec::from_iter(arguments), "").code == 0
+}
+
+/// Runs the first command of a section of the manual that begins with `kubectl`.
+fn run_documented(plane: &ControlPlane, page: &str, heading: &str) {
+    let page = fs::read_to_string(in_repository(page)).unwrap();
+    let section = page.split_once(&format!("# {heading}\n")).unwrap().1;
+    let command = section.lines().find_map(|line| line.strip_prefix("kubectl ")).unwrap();
+    plane.kubectl(&Vec::from_iter(command.split(' ').map(|word| word.trim_matches('\''))), "").ok();
 }
 
 /// Waits until something holds often enough in a row that both replicas must agree on it.
@@ -67,100 +90,133 @@ fn a_policy_lives_and_goes(plane: &ControlPlane) {
     assert!(is_denied("a"));
     plane.kubectl(&["delete", "configmap", "rules", "--namespace=doorward"], "").ok();
     wait_until("its rule to go", || {
-        !cel_webhook(plane)["rules"].to_string().contains("serviceaccounts")
+        !Value::from(validating_webhooks(plane)).to_string().contains("serviceaccounts")
     });
 }
 
+/// Stores a version of `no-bad-pods` that does not load, as happens while the guard is away.
+fn break_config_map(plane: &ControlPlane) {
+    let mut broken = plane.get(&["configmap/no-bad-pods", "--namespace=doorward"]);
+    broken["metadata"]["resourceVersion"].take();
+    broken["data"]["policy.yaml"] = policy_text("no-bad-pods", "pods", "1 +").into();
+    plane.store_all([("configmaps/doorward/no-bad-pods".to_owned(), broken)]);
+}
+
+fn renew_credentials(plane: &ControlPlane, port: u16) {
+    let secret = || plane.get(&["secret/doorward-identity", "--namespace=doorward"])["data"].take();
+    let before = cel_client(plane);
+    run_documented(plane, "docs/registration.md", "Renewal");
+    wait_until("the earlier authority to go", || {
+        let authority = cel_client(plane)["caBundle"].take();
+        authority != before["caBundle"] && authority == secret()["ca.crt"]
+    });
+    let path = |client: &Value| client["service"]["path"].as_str().unwrap().to_owned();
+    let registered = path(&cel_client(plane));
+    assert_ne!(registered, path(&before));
+
+    let mut trusting = SslConnector::builder(SslMethod::tls_client()).unwrap();
+    trusting.set_verify(SslVerifyMode::NONE);
+    let tls = trusting.build();
+    let status = |path: &str| {
+        Connection::open(port, Some(&tls)).unwrap().post(path, creation(&pod(json!({})))).status
+    };
+    assert_eq!(status(&registered), 200);
+    assert_eq!([status("/validate/cel"), status("/t/1-1-0/validate/cel")], [401; 2]);
+}
+
 #[test]
-fn policies_come_change_and_go_under_steady_writes() {
+fn no_good_write_fails_and_no_bad_one_gets_in_through_the_life_of_a_release() {
     let Some(plane) = ControlPlane::start(&["helm", "kube-controller-manager"]) else { return };
-    plane
-        .apply(std::fs::read_to_string(in_repository("deploy/kustomize/namespace.yaml")).unwrap())
-        .ok();
+    plane.apply(fs::read_to_string(in_repository("deploy/kustomize/namespace.yaml")).unwrap()).ok();
+    let rule = policy_text("no-bad-pods", "pods", "object.metadata.name != 'bad'");
+    plane.apply(config_map("no-bad-pods", json!({"policy.yaml": rule}))).ok();
+    let good = pod(json!({}));
+    let mut bad = good.clone();
+    bad["metadata"]["name"] = "bad".into();
+    let wrong = Mutex::new(Vec::new());
+    let rounds = AtomicUsize::new(0);
+    let writes_of = |pod: &Value, expected: u16| {
+        let answer = dry_run(&plane, "pods", pod);
+        let round = rounds.fetch_add(1, Ordering::Relaxed);
+        wrong.lock().unwrap().extend((answer.0 != expected).then_some((round, answer)));
+        std::thread::sleep(std::time::Duration::from_millis(30));
+    };
+    let release = [
+        "doorward",
+        "deploy/helm/doorward",
+        "--values=examples/gitops/values.yaml",
+        "--values=-",
+        "--wait",
+    ];
     with_node(&plane, |port| {
-        let validation = json!({"expression": "object.metadata.name != 'bad'"});
-        let fixed = policy("no-bad-pods", json!({"validations": [validation]}), json!({}));
-        let values = json!({"service": {"port": port}, "shutdownDelaySeconds": 2, "config": {"enable": []}, "policies": fixed});
-        let release = ["doorward", "deploy/helm/doorward", "--values=-", "--wait"];
-        helm(&plane, &[&["install"], &release[..]].concat(), values).ok();
-        let (good, mut bad) = (pod(json!({})), pod(json!({})));
-        bad["metadata"]["name"] = "bad".into();
-        wait_for_both("the webhook", || dry_run(&plane, "pods", &bad).0 == 422);
-
-        let (rounds, wrong) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let write = || {
-            for (pod, expected) in [(&good, 201), (&bad, 422)] {
-                wrong
-                    .lock()
-                    .unwrap()
-                    .extend(Some(dry_run(&plane, "pods", pod)).filter(|it| it.0 != expected));
+        let values = json!({"service": {"port": port}, "shutdownDelaySeconds": 2});
+        let helm_with = |verb: &[&str]| helm(&plane, &[verb, &release].concat(), values.clone());
+        let upgrade = |flags: &[&str]| helm_with(&[&["upgrade"], flags].concat());
+        let restart_both = || {
+            for step in ["restart", "status"] {
+                plane
+                    .kubectl(&["rollout", step, "deployment/doorward", "--namespace=doorward"], "")
+                    .ok();
             }
-            rounds.fetch_add(1, Ordering::Relaxed);
-            std::thread::sleep(std::time::Duration::from_millis(20));
         };
-        let upgrade = |flags: &[&str]| {
-            helm(&plane, &[&["upgrade", "--reuse-values"], &release[..], flags].concat(), json!({}))
-                .ok()
-        };
-        repeating(write, || {
-            upgrade(&["--values=examples/gitops/values.yaml"]);
-            wait_until("the server to take over", || cel_webhook(&plane).is_object());
-            wait_until("the earlier pods to go", || {
-                plane.get(&["pods", "--namespace=doorward"])["items"].as_array().unwrap().len() == 3
-            });
-            a_policy_lives_and_goes(&plane);
-            // Helm must leave the server's webhooks alone.
-            upgrade(&["--no-hooks"]);
-            assert!(cel_webhook(&plane).is_object());
-        });
+        repeating(
+            || writes_of(&good, 201),
+            || {
+                helm_with(&["install"]).ok();
+                repeating(
+                    || writes_of(&bad, 422),
+                    || {
+                        a_policy_lives_and_goes(&plane);
+                        break_config_map(&plane);
+                        restart_both();
+                        renew_credentials(&plane, port);
+                        upgrade(&["--set=webhooks.name=zz-doorward,config.enable={pod-security}"])
+                            .ok();
+                        wait_until("the new policy", || {
+                            Value::from(validating_webhooks(&plane))
+                                .to_string()
+                                .contains("pod-security")
+                        });
+                        let names = plane.kubectl(&["get", WEBHOOKS, "--output=name"], "").ok();
+                        assert!(
+                            names.lines().all(|name| name.ends_with("/zz-doorward")),
+                            "{names}"
+                        );
+                    },
+                );
+            },
+        );
         assert_eq!(*wrong.lock().unwrap(), []);
-        assert!(rounds.into_inner() > 20);
+        assert!(rounds.load(Ordering::Relaxed) > 100);
 
-        for change in [
-            "--set=webhooks.name=other",
-            "--set=config.registration.managed=false,config.policy_config_maps=null",
+        let update = "update validatingwebhookconfigurations/zz-doorward";
+        for own in [
+            update,
+            "update secrets/doorward-identity",
+            "list secrets/doorward-identity",
+            "create events",
         ] {
-            let arguments = [&["upgrade", "--reuse-values", change], &release[..]].concat();
-            assert_mentions(
-                &helm(&plane, &arguments, json!({})).failed(),
-                &["holds managed webhooks"],
-            );
+            assert!(can(&plane, "doorward", own) && !can(&plane, "doorward-audit", own), "{own}");
         }
+        for other in [
+            "update validatingwebhookconfigurations/other",
+            "create validatingwebhookconfigurations",
+            "list secrets",
+            "create secrets",
+            "update configmaps/no-bad-pods",
+        ] {
+            assert!(!can(&plane, "doorward", other), "{other}");
+        }
+        assert!(can(&plane, "doorward-audit", "list deployments --all-namespaces"));
 
-        let can = |account: &str, request: &str| {
-            let user = format!("--as=system:serviceaccount:doorward:{account}");
-            plane
-                .kubectl(
-                    &Vec::from_iter(["auth", "can-i", &user].into_iter().chain(request.split(' '))),
-                    "",
-                )
-                .code
-                == 0
-        };
-        let update = "update validatingwebhookconfigurations/doorward";
-        assert!(
-            can("doorward", update) && can("doorward-audit", "list deployments --all-namespaces")
-        );
-        assert!(
-            !can("doorward-audit", update)
-                && !can("doorward-audit", "create events --namespace=doorward")
-        );
-        assert!(
-            !can("doorward", "update validatingwebhookconfigurations/other")
-                && !can("doorward", "create validatingwebhookconfigurations")
-        );
-
-        plane
-            .kubectl(
-                &["apply", "--kustomize", in_repository("examples/gitops").to_str().unwrap()],
-                "",
-            )
-            .ok();
-        plane.kubectl(&["delete", WEBHOOKS, "doorward"], "").ok();
+        let example = in_repository("examples/gitops");
+        plane.kubectl(&["apply", "--kustomize", example.to_str().unwrap()], "").ok();
+        run_documented(&plane, "docs/install.md", "In an emergency");
         wait_for_both("the emergency switch", || dry_run(&plane, "pods", &bad).0 == 201);
         plane.settle();
         assert_eq!(plane.get(&[WEBHOOKS])["items"], json!([]));
-        upgrade(&["--no-hooks"]);
+        upgrade(&["--no-hooks", "--reset-then-reuse-values", "--set=config.enable={pod-security}"])
+            .ok();
         wait_until("the webhooks to come back", || dry_run(&plane, "pods", &bad).0 == 422);
         helm(&plane, &["uninstall", "doorward"], Value::Null).ok();
         assert_eq!(plane.get(&[WEBHOOKS])["items"], json!([]));

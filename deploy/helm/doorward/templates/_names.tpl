@@ -35,3 +35,17 @@ labels: {{- include "doorward.labels" . | nindent 2 }}
 {{- define "doorward.host" -}}
 {{ include "doorward.name" . }}.{{ .Release.Namespace }}.svc
 {{- end -}}
+
+{{/* The Secret in which the replicas keep their keys. */}}
+{{- define "doorward.identity" -}}
+{{ include "doorward.name" . }}-identity
+{{- end -}}
+
+{{/* The ConfigMap in which the replicas record the last good versions of policy ConfigMaps. */}}
+{{- define "doorward.lastGood" -}}
+{{ include "doorward.name" . }}-last-good
+{{- end -}}
+
+{{- define "doorward.priorityClass" -}}
+{{- .Values.priorityClassName | default (include "doorward.name" .) -}}
+{{- end -}}

@@ -17,12 +17,14 @@ enableServiceLinks: false
 securityContext:
   runAsNonRoot: true
   seccompProfile: {type: RuntimeDefault}
-{{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" }}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" }}
 {{- with get $root.Values $key }}{{ dict $key . | toYaml | nindent 0 }}{{ end }}
 {{- end }}
 volumes:
+{{- if ne $root.Values.certificate.source "managed" }}
 - name: certs
   secret: {secretName: {{ include "doorward.secret" $root }}}
+{{- end }}
 - name: config
   configMap: {name: {{ last . }}}
 {{- with $root.Values.extraVolumes }}{{ toYaml . | nindent 0 }}{{ end }}
@@ -37,8 +39,12 @@ imagePullPolicy: {{ $values.image.pullPolicy }}
 args:
 - --listen=:{{ $values.ports.webhook }}
 - --admin-listen=:{{ $values.ports.admin }}
+{{- if eq $values.certificate.source "managed" }}
+- --managed-certificate={{ include "doorward.host" (first .) }}
+{{- else }}
 - --tls-cert=/certs/tls.crt
 - --tls-key=/certs/tls.key
+{{- end }}
 - --config=/etc/doorward/doorward.yaml
 - --shutdown-delay={{ index . 1 }}
 - --log-format={{ $values.log.format }}
@@ -57,7 +63,9 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 volumeMounts:
+{{- if ne $values.certificate.source "managed" }}
 - {name: certs, mountPath: /certs, readOnly: true}
+{{- end }}
 - {name: config, mountPath: /etc/doorward, readOnly: true}
 {{- with $values.extraVolumeMounts }}{{ toYaml . | nindent 0 }}{{ end }}
 {{- end -}}

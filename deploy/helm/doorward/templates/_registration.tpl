@@ -1,22 +1,16 @@
-{{/* The two ways of registering in which the chart does not work the webhooks out itself. */}}
+{{/*
+The two ways of registering. By default the server writes its own webhooks beside an anchor. With the
+value `registration`, the chart takes those that `doorward webhooks` printed.
+*/}}
 
 {{/* Not empty if the server keeps its own webhooks current. */}}
 {{- define "doorward.isManaged" -}}
-{{- if dig "registration" "managed" false .Values.config }}true{{ end -}}
+{{- if or (not .Values.registration) (dig "registration" "managed" false .Values.config) }}true{{ end -}}
 {{- end -}}
 
 {{/* The objects in .Values.registration, which `doorward webhooks` printed, as a List in JSON. */}}
 {{- define "doorward.printed" -}}
 {{- include "doorward.objects" (list "registration" (compact (list .Values.registration))) -}}
-{{- end -}}
-
-{{/* The rules of the printed roles, each with its namespace, as a list in JSON. */}}
-{{- define "doorward.printedReads" -}}
-{{- $reads := list -}}
-{{- range $object := (include "doorward.printed" . | fromJson).items -}}
-  {{- range $object.rules }}{{ $reads = append $reads (set . "namespace" ($object.metadata.namespace | default "")) }}{{ end -}}
-{{- end -}}
-{{- toJson $reads -}}
 {{- end -}}
 
 {{/* How the API server reaches a route. Takes the root context, the path and the CA in base64. */}}
@@ -33,18 +27,34 @@
 {{- $root := index . 0 }}{{ $phase := index . 1 }}{{ $ca := index . 2 -}}
 {{- range (include "doorward.printed" $root | fromJson).items -}}
 {{- range .webhooks -}}
+{{- if hasPrefix "anchor." .name -}}
+  {{- fail "registration: it was printed with registration.managed, so it has no webhooks; set config.registration.managed too" -}}
+{{- end -}}
 {{- if hasSuffix (printf ".%s.doorward" $phase) .name -}}
-  {{- $namespaces := list -}}
-  {{- range dig "namespaceSelector" "matchExpressions" list . }}{{ $namespaces = concat $namespaces (.values | default list) }}{{ end -}}
+  {{- /* Doorward ends each selector with the requirement that names its own namespace. */ -}}
+  {{- $own := dig "namespaceSelector" "matchExpressions" (list dict) . | last -}}
   {{- /* A webhook that covered Doorward's own pods would keep them from ever starting again. */ -}}
-  {{- if not (has $root.Release.Namespace $namespaces) -}}
+  {{- if not (has $root.Release.Namespace ($own.values | default list)) -}}
     {{- fail (printf "registration: the webhook %s was printed for another namespace; give doorward webhooks --namespace %s" .name $root.Release.Namespace) -}}
   {{- end -}}
-  {{- $path := printf "/%s/%s" $phase (trimSuffix (printf ".%s.doorward" $phase) .name) }}
+  {{- $address := .clientConfig.url | default (dig "service" "path" "" .clientConfig) -}}
+  {{- $path := regexReplaceAll (printf "^.*(/%s/)" $phase) $address "${1}" }}
 - {{ set . "clientConfig" (include "doorward.clientConfig" (list $root $path $ca) | fromJson) | toJson }}
 {{- end -}}
 {{- end -}}
 {{- end -}}
+{{- end -}}
+
+{{/*
+This release's webhook configurations of one kind in the cluster, as a List in JSON. Takes the root
+context and the kind. `helm template` cannot see the cluster, so there the list is empty.
+*/}}
+{{- define "doorward.liveConfigurations" -}}
+{{- $root := first . }}{{ $own := list -}}
+{{- range (lookup "admissionregistration.k8s.io/v1" (last .) "" "").items -}}
+  {{- if include "doorward.isOwn" (list $root .) }}{{ $own = append $own . }}{{ end -}}
+{{- end -}}
+{{- dict "items" $own | toJson -}}
 {{- end -}}
 
 {{/*
@@ -53,14 +63,22 @@ the CA in base64 and the configuration's kind.
 */}}
 {{- define "doorward.anchor" -}}
 {{- $root := index . 0 }}{{ $phase := index . 1 -}}
-{{- /* Webhooks that the chart wrote earlier stay until the server replaces them, all in one write. */ -}}
-{{- $live := (lookup "admissionregistration.k8s.io/v1" (index . 3) "" (include "doorward.webhooksName" $root)).webhooks -}}
-{{- range $live }}
-{{- if and (hasSuffix (printf ".%s.doorward" $phase) .name) (not (hasPrefix "anchor." .name)) }}
-- {{ toJson . }}
+{{- /*
+Helm is about to remove the printed webhooks, and those in a configuration of another name. They stay
+here until the server takes them over, so that no write goes unjudged.
+*/ -}}
+{{- $kept := list -}}
+{{- range (include "doorward.liveConfigurations" (list $root (index . 3)) | fromJson).items -}}
+  {{- $isRenamed := ne .metadata.name (include "doorward.webhooksName" $root) -}}
+  {{- range .webhooks -}}
+    {{- $name := $isRenamed | ternary (replace ".managed.doorward" ".doorward" .name) .name -}}
+    {{- if and .rules (hasSuffix (printf ".%s.doorward" $phase) $name) (not (has $name $kept)) -}}
+      {{- $kept = append $kept $name }}
+- {{ set . "name" $name | toJson }}
+    {{- end -}}
+  {{- end -}}
 {{- end }}
-{{- end }}
-- name: anchor.{{ $phase }}.doorward
+- name: anchor.{{ $phase }}.managed.doorward
   clientConfig: {{ include "doorward.clientConfig" (list $root (printf "/%s/anchor" $phase) (index . 2)) }}
   namespaceSelector: {}
   objectSelector: {}
@@ -71,28 +89,4 @@ the CA in base64 and the configuration's kind.
   {{- if eq $phase "mutate" }}
   reinvocationPolicy: Never
   {{- end }}
-{{- end -}}
-
-{{/* Stops at values whose policies no webhook would cover. */}}
-{{- define "doorward.checkRegistration" -}}
-{{- $config := .Values.config -}}
-{{- $documents := (include "doorward.documents" . | fromJson).items -}}
-{{- $advice := "set config.registration.managed, or give the output of doorward webhooks --rbac as the value registration" -}}
-{{- if not (or .Values.registration (include "doorward.isManaged" .)) -}}
-  {{- if $config.policy_config_maps }}{{ fail (printf "config.policy_config_maps: the chart cannot know those policies; %s" $advice) }}{{ end -}}
-  {{- $names := list -}}
-  {{- range .Files.Get "built-ins.yaml" | fromYamlArray }}{{ $names = append $names .name }}{{ end -}}
-  {{- range $config.enable -}}
-    {{- if not (has . $names) }}{{ fail (printf "config.enable: %s is none of %s; for a policy in Rust, %s" . (join ", " $names) $advice) }}{{ end -}}
-  {{- end -}}
-  {{- range $documents -}}
-    {{- if regexMatch "(kyverno\\.io|gatekeeper\\.sh)/" (toString .apiVersion) -}}
-      {{- fail (printf "policies: the chart cannot work out the webhooks for a %v; %s" .kind $advice) -}}
-    {{- end -}}
-    {{- $names = append $names .metadata.name -}}
-  {{- end -}}
-  {{- range $name, $_ := $config.policies -}}
-    {{- if not (has $name $names) }}{{ fail (printf "config.policies.%s: there is no such policy" $name) }}{{ end -}}
-  {{- end -}}
-{{- end -}}
 {{- end -}}

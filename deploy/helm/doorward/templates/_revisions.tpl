@@ -1,13 +1,18 @@
 {{/* The files that the pods of this revision mount, as the data of a ConfigMap. */}}
 {{- define "doorward.files" -}}
-{{- $own := dict "state" (dict "in_cluster" true) "policy_files" (list "policies.json") "registration" (dict "namespace" .Release.Namespace) -}}
-{{- if include "doorward.isManaged" . }}{{ $_ := set $own.registration "name" (include "doorward.webhooksName" .) }}{{ end -}}
-doorward.yaml: | {{- mergeOverwrite (deepCopy .Values.config) $own | toYaml | nindent 2 }}
+{{- $own := dict "state" (dict "in_cluster" true) "registration" (dict "namespace" .Release.Namespace) -}}
+{{- if .Values.policies }}{{ $_ := set $own "policy_files" (list "policies.json") }}{{ end -}}
+{{- if include "doorward.isManaged" . -}}
+  {{- $managed := dict "managed" true "name" (include "doorward.webhooksName" .) "secret" (include "doorward.identity" .) "deployment" (include "doorward.name" .) -}}
+  {{- $_ := merge $own.registration $managed -}}
+{{- end -}}
+{{- if .Values.config.policy_config_maps }}{{ $_ := set $own "policy_config_maps" (dict "last_good" (include "doorward.lastGood" .)) }}{{ end -}}
+{{- /* `--set config.enable={}` gives a list of one empty name. */ -}}
+{{- $config := set (deepCopy .Values.config) "enable" (compact (.Values.config.enable | default list)) -}}
+doorward.yaml: | {{- mergeOverwrite $config $own | toYaml | nindent 2 }}
 policies.json: | {{- include "doorward.documents" . | fromJson | toPrettyJson | nindent 2 }}
-{{- if .Values.registration }}
 {{- /* The server does not read this. A later upgrade does, to keep these pods' permissions. */}}
-reads.json: {{ include "doorward.printedReads" . | quote }}
-{{- end }}
+reads.json: {{ include "doorward.reads" . | quote }}
 {{- end -}}
 
 {{/*

@@ -1,4 +1,4 @@
-{{- if dig "audit" "enabled" false .Values.AsMap }}
+{{- if .Values.audit.enabled }}
 {{- $name := printf "%s-audit" (include "doorward.name" .) }}
 {{- /* A different name label keeps the pod out of the webhook's Service and disruption budget. */}}
 {{- $selector := dict "app.kubernetes.io/name" "doorward-audit" "app.kubernetes.io/instance" .Release.Name }}
@@ -12,22 +12,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- omit $metadata "namespace" | toYaml | nindent 2 }}
 rules:
-- {apiGroups: [""], resources: [namespaces, persistentvolumeclaims, pods, replicationcontrollers, services], verbs: [list]}
-- {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list]}
-- {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
-- {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list]}
-{{- /* Secrets and wildcards are granted only where audit.rules names them. */}}
-{{- range $policy := (include "doorward.declarations" . | fromJson).all }}
-{{- range $rule := concat ($policy.mutate | default list) ($policy.validate | default list) }}
-{{- range $rule.resources }}
-{{- if not (regexMatch "[*/]|^secrets$" .) }}
-- {{ dict "apiGroups" $rule.apiGroups "resources" (list .) "verbs" (list "list") | toJson }}
-{{- end }}
-{{- end }}
-{{- end }}
-{{- end }}
-{{- range dig "audit" "rules" list .Values.AsMap }}
-- {{ merge (dict "verbs" (list "list")) . | toJson }}
+{{- range include "doorward.auditReads" . | fromJsonArray }}
+- {{ toJson . }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -54,13 +40,16 @@ spec:
       {{- end }}
     spec:
       {{- set (include "doorward.pod" (list . (include "doorward.configMap" .)) | fromYaml) "serviceAccountName" $name | toYaml | nindent 6 }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . }}
+      {{- end }}
       {{- with omit (.Values.affinity | default dict) "podAntiAffinity" }}
       affinity: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
-      {{- $interval := printf "--audit-interval=%d" (dig "audit" "intervalSeconds" 300 .Values.AsMap | int) }}
+      {{- $interval := printf "--audit-interval=%d" (.Values.audit.intervalSeconds | int) }}
       {{- $container := include "doorward.container" (list . 0 (list $interval "--read-only")) | fromYaml }}
-      {{- with dig "audit" "resources" dict .Values.AsMap }}{{ $_ := set $container "resources" . }}{{ end }}
+      {{- with .Values.audit.resources }}{{ $_ := set $container "resources" . }}{{ end }}
       - {{ toYaml $container | indent 8 | trim }}
         readinessProbe:
           httpGet: {path: /readyz, port: admin}

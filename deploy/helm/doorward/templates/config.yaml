@@ -1,4 +1,4 @@
-{{- include "doorward.checkRegistration" . -}}
+{{- include "doorward.check" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -2,9 +2,11 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "doorward.metadata" . | nindent 2 }}
 spec:
-  {{- if not (dig "autoscaling" "enabled" false .Values.AsMap) }}
+  {{- if not .Values.autoscaling.enabled }}
   replicas: {{ .Values.replicas }}
   {{- end }}
+  # A new release registers its webhooks within this time, so it is not done before they are in force.
+  minReadySeconds: 5
   strategy:
     {{- /*
     With hostNetwork there is no surge pod, because a second pod on a node could not bind the node's
@@ -21,6 +23,7 @@ spec:
       {{- end }}
     spec:
       {{- include "doorward.pod" (list . (include "doorward.configMap" .)) | nindent 6 }}
+      priorityClassName: {{ include "doorward.priorityClass" . }}
       # The delay, the 30 seconds that an API server may wait for an answer, and 5 to spare.
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 35 }}
       topologySpreadConstraints:

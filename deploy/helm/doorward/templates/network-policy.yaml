@@ -1,4 +1,4 @@
-{{- if dig "networkPolicy" "enabled" false .Values.AsMap }}
+{{- if .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {{- include "doorward.metadata" . | nindent 2 }}
@@ -12,7 +12,7 @@ spec:
   ingress:
   {{- range $port := list "webhook" "admin" }}
   - ports: [{port: {{ get $.Values.ports $port }}}]
-    {{- with dig "networkPolicy" (printf "%sFrom" $port) list $.Values.AsMap }}
+    {{- with get $.Values.networkPolicy (printf "%sFrom" $port) }}
     from: {{- toYaml . | nindent 4 }}
     {{- end }}
   {{- end }}

@@ -16,7 +16,7 @@ metadata:
   labels: {{- merge (include "doorward.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
 spec:
   selector:
-    {{- if dig "audit" "enabled" false .Values.AsMap }}
+    {{- if .Values.audit.enabled }}
     matchLabels:
       app.kubernetes.io/instance: {{ .Release.Name | quote }}
     matchExpressions:
