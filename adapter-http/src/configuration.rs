@@ -11,6 +11,7 @@ use doorward_kube::{Cluster, Connector};
 
 use crate::blank::Contents;
 use crate::config_maps::ConfigMaps;
+use crate::digest::digest;
 use crate::reload::{Reloadable, Stamps, Subject, stamps};
 use crate::{Flags, Metrics};
 
@@ -38,6 +39,7 @@ pub(crate) struct Configuration {
     tried: Contents,
     in_force: Contents,
     config_maps: ConfigMaps,
+    answers_reviews: bool,
     has_client_ca: bool,
     tokens: Arc<IssuedTokens>,
     /// The setting `registration.secret` at the start.
@@ -60,6 +62,7 @@ impl Configuration {
             tried: Contents::default(),
             in_force: Contents::default(),
             config_maps: ConfigMaps::new(flags.writes()),
+            answers_reviews: flags.answers_reviews(),
             has_client_ca: flags.client_ca.is_some(),
         }
     }
@@ -153,5 +156,10 @@ impl Reloadable for Configuration {
         served.gateway.log_setup();
         let removed = earlier.map(|earlier| served.gateway.log_changes_since(&earlier.gateway));
         self.config_maps.note_in_force(&removed.unwrap_or_default(), metrics);
+        if self.answers_reviews {
+            metrics
+                .policies_digest
+                .replace([(Vec::new(), digest(served, self.config_maps.in_force()))]);
+        }
     }
 }

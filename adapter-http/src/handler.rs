@@ -87,6 +87,8 @@ fn probe(shared: &Shared, probe: Probe) -> Result<HttpResponse, Refusal> {
         Probe::Readiness if !shared.is_ready() => Err(Refusal::NotRegistered),
         Probe::Health | Probe::Readiness => Ok(json(StatusCode::OK, HEALTHY.to_owned())),
         Probe::Metrics => {
+            let ready = (Vec::new(), shared.is_ready().into());
+            shared.metrics.ready.replace(shared.answers_reviews.then_some(ready));
             Ok(HttpResponse::Ok().content_type(OPEN_METRICS).body(shared.metrics.render()))
         }
     }

@@ -13,6 +13,7 @@ mod blank;
 mod body;
 mod config_maps;
 mod configuration;
+mod digest;
 mod first_read;
 mod flags;
 mod gauges;
@@ -51,6 +52,7 @@ struct Shared {
     budget: Budget,
     lanes: Lanes,
     requires_client_certificate: bool,
+    answers_reviews: bool,
     /// The tokens of `registration.secret`.
     tokens: Arc<IssuedTokens>,
     /// Whether the webhooks have had all that this replica needs to answer their calls.
@@ -96,6 +98,7 @@ fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
         budget: Budget::new(flags.max_in_flight_mib, flags.body_timeout),
         lanes: Lanes::new(flags.max_evaluation_mib, flags.workers())?,
         requires_client_certificate: flags.client_ca.is_some(),
+        answers_reviews: flags.answers_reviews(),
         tokens,
         is_registered: AtomicBool::new(!manager.delays_readiness()),
         is_stopping: AtomicBool::new(false),
@@ -111,6 +114,10 @@ fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
                     .into(),
             );
         }
+        shared
+            .metrics
+            .audit_interval
+            .replace([(Vec::new(), interval.as_secs().cast_signed().max(1))]);
         audit::start(Arc::clone(&shared), interval)?;
     }
     actix_web::rt::System::new().block_on(listen::serve(flags, acceptor, shared))

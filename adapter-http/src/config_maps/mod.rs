@@ -112,6 +112,10 @@ impl ConfigMaps {
         Ok(built)
     }
 
+    pub fn in_force(&self) -> &Bundles {
+        &self.in_force
+    }
+
     /// Is called when the last load comes into force. `removed` are the policies that it ends.
     pub fn note_in_force(&mut self, removed: &[String], metrics: &Metrics) {
         let earlier = std::mem::replace(&mut self.in_force, std::mem::take(&mut self.chosen));

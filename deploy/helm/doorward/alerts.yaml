@@ -1,7 +1,38 @@
 # Prometheus rules. docs/metrics.md says what each alert means.
 groups:
 - name: doorward
+  interval: 15s
   rules:
+  - alert: DoorwardDown
+    expr: absent(doorward_ready == 1)
+    for: 30s
+    labels: {severity: critical}
+    annotations:
+      summary: No replica of Doorward is ready, so the writes that it guards fail
+  - alert: DoorwardCallsFail
+    # This also catches a fault in the network, the certificate or the token.
+    expr: >-
+      sum by (name) (
+        increase(apiserver_admission_webhook_rejection_count{name=~".+[.]doorward", error_type="calling_webhook_error"}[1m])
+      ) > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: The API server refuses writes because it cannot call {{ $labels.name }}
+  - alert: DoorwardReplicasDisagree
+    expr: max by (namespace, job) (doorward_policies_digest) != min by (namespace, job) (doorward_policies_digest)
+    for: 45s
+    labels: {severity: critical}
+    annotations:
+      summary: Replicas of Doorward run different policies or settings, so a write's verdict depends on chance
+  - alert: DoorwardPolicyRemoved
+    expr: >-
+      max by (namespace, job, policy) (doorward_policy_in_force offset 15m)
+      unless max by (namespace, job, policy) (doorward_policy_in_force)
+      and on (namespace, job) doorward_ready == 1
+    labels: {severity: warning}
+    annotations:
+      summary: The policy {{ $labels.policy }} is no longer in force
   - alert: DoorwardPolicyErrors
     expr: sum by (policy) (rate(doorward_policy_errors_total[5m])) > 0
     for: 5m
@@ -50,6 +81,27 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The API server may not call Doorward for all of its policies
+  - alert: DoorwardLastGoodNotRecorded
+    expr: doorward_last_good_recorded == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A new replica would not find the last good versions of the ConfigMaps
+  - alert: DoorwardSecretNotCurrent
+    expr: doorward_secret_current == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The Secret with Doorward's keys is gone, or cannot be renewed
+# Leave this group out if no standing audit runs. The chart does so by itself.
+- name: doorward-audit
+  rules:
+  - alert: DoorwardAuditStalled
+    expr: absent(time() - doorward_audit_timestamp_seconds < 2 * doorward_audit_interval_seconds)
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: No audit has ended for two intervals, so the counts of violations are old or missing
   - alert: DoorwardAuditIncomplete
     expr: doorward_audit_complete == 0
     for: 30m

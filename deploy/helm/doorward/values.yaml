@@ -89,7 +89,7 @@ resources:
 serviceMonitor:
   enabled: false
   labels: {}
-  interval: 30s
+  interval: 15s
 
 # The alerts in alerts.yaml, for Prometheus Operator.
 prometheusRule:

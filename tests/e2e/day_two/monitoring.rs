@@ -6,7 +6,7 @@ use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::pod;
 use doorward_e2e::http::Connection;
 use doorward_e2e::server::Server;
-use doorward_e2e::{in_repository, wait_until};
+use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
 use serde_json::{Value, json};
 
 use super::{config_map, policy_text, selector};
@@ -21,7 +21,9 @@ fn labels_in<'a>(query: &'a str, text: &'a str) -> Vec<&'a str> {
         source.split(opening).skip(1).flat_map(move |it| words(it.split(closing).next().unwrap()))
     };
     let shown = after(text, "{{", '}').filter(|it| *it != "labels");
-    after(query, " by (", ')').chain(after(query, "{", '=')).chain(shown).collect()
+    let used = after(query, " by (", ')').chain(after(query, "{", '=')).chain(shown);
+    // Prometheus adds these two when it scrapes.
+    used.filter(|label| !["namespace", "job"].contains(label)).collect()
 }
 
 #[test]
@@ -40,7 +42,13 @@ fn every_query_reads_metrics_and_labels_that_exist() {
         .flat_map(|it| it["targets"].as_array().unwrap());
     let of_panels =
         targets.map(|it| (it["expr"].as_str().unwrap(), it["legendFormat"].as_str().unwrap()));
-    let queries = Vec::from_iter(of_panels.chain(values_of("expr: ").zip(values_of("summary: "))));
+    let of_alerts = alerts.split("expr: ").skip(1).map(|rule| {
+        let (query, rest) = rule.split_once("labels: ").unwrap();
+        (query, rest.split_once("summary: ").unwrap().1.lines().next().unwrap())
+    });
+    // One alert reads a metric of the API server.
+    let queries =
+        Vec::from_iter(of_panels.chain(of_alerts).filter(|(query, _)| query.contains("doorward_")));
     assert!(queries.len() > 20);
 
     let Some(plane) = ControlPlane::start(&[]) else { return };
@@ -51,8 +59,8 @@ fn every_query_reads_metrics_and_labels_that_exist() {
             json!({"p": policy_text("p", "pods", "namespaceObject.metadata.name == ''")}),
         ))
         .ok();
-    let settings =
-        json!({"policy_config_maps": {"selector": selector()}, "registration": {"managed": true}});
+    let registration = json!({"managed": true, "secret": "keys"});
+    let settings = json!({"enable": [], "policy_config_maps": {"selector": selector()}, "registration": registration});
     let server = Server::start(
         &settings.to_string(),
         &["--kubeconfig", &plane.kubeconfig, "--audit-interval=60"],
@@ -71,4 +79,28 @@ fn every_query_reads_metrics_and_labels_that_exist() {
             assert!(sample.contains(&format!("{label}=\"")), "{query} needs {label}: {sample}");
         }
     }
+}
+
+#[test]
+fn the_digest_follows_text_and_settings_and_a_first_denial_is_an_increase() {
+    let folder = Folder::default();
+    let start = |expression: &str, mode: &str| {
+        let file =
+            folder.write(&format!("{expression}.json"), policy_text("p", "pods", expression));
+        Server::start(
+            &json!({"policy_files": [file], "policies": {"p": {"mode": mode}}}).to_string(),
+            &[],
+        )
+    };
+    let servers =
+        [("false", "enforce"), ("false", "enforce"), ("true", "enforce"), ("false", "warn")];
+    let servers = servers.map(|(expression, mode)| start(expression, mode));
+    let [first, others @ ..] = servers.each_ref().map(|server| server.metric(&["policies_digest"]));
+    assert_eq!(others.map(|digest| digest == first), [true, false, false]);
+    assert_eq!(servers[0].metric(&["doorward_ready"]), 1.0);
+    let page = Connection::open(servers[0].admin_port, None).unwrap().get("/metrics").body;
+    assert_mentions(
+        &page,
+        &[r#"policy="p",phase="validate",operation="CREATE",outcome="denied"} 0"#],
+    );
 }

@@ -1,0 +1,28 @@
+//! A number that is the same on replicas which would give the same verdicts.
+
+use std::fs;
+
+use doorward_core::internal::settings::Bundles;
+use doorward_core::internal::source::files_at;
+use openssl::sha::{Sha256, sha256};
+use serde_json::json;
+
+use crate::configuration::Served;
+
+/// Covers the policies' text and settings. It has 48 bits, which a sample of Prometheus holds exactly.
+pub(crate) fn digest(served: &Served, config_maps: &Bundles) -> i64 {
+    let mut hasher = Sha256::new();
+    for policy in served.gateway.engine().policies().iter().filter(|policy| policy.is_enabled) {
+        hasher
+            .update(json!([&*policy.name, policy.common, policy.settings]).to_string().as_bytes());
+    }
+    let files = served.settings.policy_files().iter().flat_map(|path| files_at(path)).flatten();
+    // Only regular files are read, because a pipe can be read only once.
+    for content in files.filter(|file| file.is_file()).flat_map(fs::read) {
+        hasher.update(&sha256(&content));
+    }
+    for bundle in config_maps.values() {
+        hasher.update(bundle.to_config_map().to_string().as_bytes());
+    }
+    hasher.finish()[..6].iter().fold(0, |number, &byte| number << 8 | i64::from(byte))
+}
