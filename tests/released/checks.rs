@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, object, read_by_kubectl, values};
 use doorward_e2e::http::{Connection, JSON};
 use doorward_e2e::lambda::{Emulator, Front};
@@ -175,5 +176,22 @@ fn chart_values_still_render() {
         assert_eq!(deployment["spec"]["replicas"], 3);
         let files = objects.iter().find(|object| object["data"]["doorward.yaml"].is_string());
         assert_mentions(&files.unwrap()["data"].to_string(), &["westeurope", "no-host-network"]);
+    }
+}
+
+#[test]
+fn stored_config_maps_still_load_whole() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    plane.kubectl(&["create", "namespace", "doorward"], "").ok();
+    for folder in releases() {
+        plane.apply(read(folder.join("config-maps.yaml"))).ok();
+        let settings = json!({"policy_config_maps": {"selector": {"matchLabels": {"doorward/policies": "true"}}}});
+        // The second server starts from what the first has recorded.
+        for _ in 0..2 {
+            let server = Server::start(&settings.to_string(), &["--kubeconfig", &plane.kubeconfig]);
+            assert_eq!(server.metric(&["config_map_loaded"]), 2.0);
+            assert_eq!(server.metric(&["policy_in_force{", "team-label", "audit"]), 1.0);
+            assert_eq!(server.metric(&["last_good_recorded"]), 1.0);
+        }
     }
 }
