@@ -322,9 +322,7 @@ impl Compiler<'_> {
                 return self.variable(variables, field, access, at);
             }
             if name == "request" && !REQUEST_FIELDS.contains(&&**field) {
-                return Err(
-                    self.error(at, text::unknown("field of request", field, REQUEST_FIELDS))
-                );
+                return self.object_of_request(field, access, at);
             }
         }
         let operand = self.node(operand)?;
@@ -351,14 +349,17 @@ impl Compiler<'_> {
                 format!("with its variables it is nested more than {MAX_HEIGHT} levels deep");
             return Err(self.error(at, problem));
         }
-        let call = |name, is_method, node| {
-            Node::Call(Dialect::Kubernetes.overloads(name, is_method, 1), vec![node], Cost::Free)
+        Ok(always_present(Node::Variable(place), access))
+    }
+
+    fn object_of_request(&mut self, field: &str, access: Access, at: u64) -> Compiled {
+        let objects = self.environment.dialect.objects_of_request();
+        let Some(&(_, input)) = objects.iter().find(|(name, _)| *name == field) else {
+            let known = REQUEST_FIELDS.into_iter().chain(objects.iter().map(|(name, _)| *name));
+            return Err(self.error(at, text::unknown("field of request", field, known)));
         };
-        Ok(match (access, Node::Variable(place)) {
-            (Access::Required, node) => node,
-            (Access::Optional, node) => call("optional.of", false, node),
-            (Access::Test, node) => call("hasValue", true, call("optional.of", false, node)),
-        })
+        self.inputs.extend([Input::Request, input]);
+        Ok(always_present(Node::Input(input), access))
     }
 
     fn call(&mut self, call: &CallExpr, at: u64) -> Compiled {
@@ -540,6 +541,18 @@ impl Compiler<'_> {
             (None, Some(map)) => Node::Constant(map),
             _ => Node::Map(type_name.map(str::to_owned), entries),
         })
+    }
+}
+
+/// The selection of a field that always exists, and whose value `node` gives.
+fn always_present(node: Node, access: Access) -> Node {
+    let call = |name, is_method, node| {
+        Node::Call(Dialect::Kubernetes.overloads(name, is_method, 1), vec![node], Cost::Free)
+    };
+    match access {
+        Access::Required => node,
+        Access::Optional => call("optional.of", false, node),
+        Access::Test => call("hasValue", true, call("optional.of", false, node)),
     }
 }
 

@@ -22,7 +22,8 @@ const FOREIGN_NAMES: [(&[&str], &str); 6] = [
 pub(crate) enum Dialect {
     #[default]
     Kubernetes,
-    /// That of Kubernetes, with Kyverno's functions and its input `exceptions`.
+    /// That of Kubernetes, with Kyverno's functions, its input `exceptions`, and the objects in
+    /// `request`.
     Kyverno,
 }
 
@@ -40,6 +41,14 @@ impl Dialect {
     pub(super) fn inputs(self) -> impl Iterator<Item = (&'static str, Input)> {
         let exists = move |it: &(_, Input)| it.1 != Input::Exceptions || self == Self::Kyverno;
         Input::NAMED.into_iter().filter(exists)
+    }
+
+    /// The fields of `request` that hold its objects. Kubernetes leaves them out.
+    pub(super) fn objects_of_request(self) -> &'static [(&'static str, Input)] {
+        match self {
+            Self::Kubernetes => &[],
+            Self::Kyverno => &[("object", Input::SentObject), ("oldObject", Input::SentOldObject)],
+        }
     }
 
     pub(super) fn has(self, name: &str) -> bool {

@@ -32,6 +32,8 @@ pub(crate) struct Inputs<'a> {
     pub object: Option<Json<'a>>,
     pub old_object: Option<Json<'a>>,
     pub request: Option<Json<'a>>,
+    pub sent_object: Option<Json<'a>>,
+    pub sent_old_object: Option<Json<'a>>,
     pub params: Option<Json<'a>>,
     pub exceptions: Option<Json<'a>>,
     /// The source of `namespaceObject` and of lookups. It is asked only when an expression needs it.
@@ -167,6 +169,8 @@ impl<'a> Evaluator<'a> {
             Input::Object => self.inputs.object,
             Input::OldObject => self.inputs.old_object,
             Input::Request => self.inputs.request,
+            Input::SentObject => self.inputs.sent_object,
+            Input::SentOldObject => self.inputs.sent_old_object,
             Input::Params => self.inputs.params,
             Input::Exceptions => self.inputs.exceptions,
             Input::Namespace => {

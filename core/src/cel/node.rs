@@ -14,6 +14,11 @@ pub(crate) enum Input {
     Params,
     Namespace,
     Exceptions,
+    /// Kyverno's `request.object`. Unlike `object`, it is null if it is absent, and the policy's
+    /// mutations do not change it.
+    SentObject,
+    /// Kyverno's `request.oldObject`, which is null if it is absent.
+    SentOldObject,
 }
 
 impl Input {
@@ -25,6 +30,15 @@ impl Input {
         ("namespaceObject", Self::Namespace),
         ("exceptions", Self::Exceptions),
     ];
+
+    /// The input as an expression writes it.
+    pub(super) fn spelling(self) -> &'static str {
+        match self {
+            Self::SentObject => "request.object",
+            Self::SentOldObject => "request.oldObject",
+            _ => Self::NAMED.iter().find(|(_, input)| *input == self).map_or("", |(name, _)| name),
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::node::{Access, Element, Fold, Input, Lazy, Loop, Node};
+use super::node::{Access, Element, Fold, Lazy, Loop, Node};
 use super::{Expression, Meter, Value, library};
 use crate::text;
 
@@ -75,9 +75,7 @@ impl<'a> Speller<'a> {
         let mark = |element: &Element| if element.is_optional { "?" } else { "" };
         match node {
             Node::Constant(value) | Node::Computed(value, _) => self.value(value),
-            Node::Input(input) => {
-                Input::NAMED.iter().find(|it| it.1 == *input).map_or("", |it| it.0).to_owned()
-            }
+            Node::Input(input) => input.spelling().to_owned(),
             Node::Local(place) => self.locals[*place].to_owned(),
             Node::Variable(place) => format!("variables.{}", self.variables[*place].0),
             Node::Access(parts, access, _) => self.access(parts, *access),

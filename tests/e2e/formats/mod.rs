@@ -5,6 +5,7 @@ mod gatekeeper;
 mod kyverno;
 mod loading;
 mod lookups;
+mod request;
 mod runners;
 
 use doorward_e2e::Folder;

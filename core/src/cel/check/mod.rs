@@ -155,7 +155,7 @@ pub(crate) fn check<'s>(
         deferred: Vec::new(),
         tested: HashSet::new(),
         is_in_format: false,
-        null_namespace: None,
+        why_null: None,
         depth: 0,
         work: 0,
     };
@@ -185,8 +185,8 @@ struct Checker<'a, 's> {
     tested: HashSet<String>,
     /// Whether the node is within a call of `format`, where a list may mix types.
     is_in_format: bool,
-    /// Why `namespaceObject` is null, if it has just been read.
-    null_namespace: Option<&'static str>,
+    /// Why the input that has just been read is null, unless it is `object` or `oldObject`.
+    why_null: Option<&'static str>,
     depth: usize,
     /// What has been spent of [`EXTRA_WORK`].
     work: usize,
@@ -306,7 +306,14 @@ impl<'a, 's> Checker<'a, 's> {
             Type::Null => of_literal(Value::Null),
             _ => (of.clone(), Fact::Partly(&types.known["object"])),
         };
-        self.null_namespace = match input {
+        let operation = &types.known["operation"];
+        self.why_null = match input {
+            Input::SentObject if operation == "DELETE" => {
+                Some("request.object is null on DELETE; use request.oldObject")
+            }
+            Input::SentOldObject if operation == "CREATE" || operation == "CONNECT" => {
+                Some("request.oldObject is null except on UPDATE and DELETE")
+            }
             Input::Namespace if !self.scope.has_namespace => {
                 Some("namespaceObject is null in matchConditions")
             }
@@ -316,9 +323,9 @@ impl<'a, 's> Checker<'a, 's> {
             _ => None,
         };
         match input {
-            Input::Namespace if self.null_namespace.is_some() => of_literal(Value::Null),
-            Input::Object => object(&types.object),
-            Input::OldObject => object(&types.old_object),
+            _ if self.why_null.is_some() => of_literal(Value::Null),
+            Input::Object | Input::SentObject => object(&types.object),
+            Input::OldObject | Input::SentOldObject => object(&types.old_object),
             Input::Exceptions => (signature::read_type("Exceptions"), Fact::Unknown),
             Input::Params => (types.params.clone(), Fact::Unknown),
             Input::Request => {

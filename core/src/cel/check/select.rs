@@ -6,7 +6,7 @@ use super::facts::Fact;
 use super::types::{Fields, Generic, Type};
 use super::{Checker, FAULTY, Inferred, Note, Outcome, Place, Role};
 use crate::cel::Value;
-use crate::cel::node::Access;
+use crate::cel::node::{Access, Input};
 use crate::cel::parse::dotted_name;
 use crate::schema::Schema;
 use crate::text;
@@ -44,6 +44,14 @@ impl<'a, 's> Checker<'a, 's> {
         at: &Place,
     ) -> Outcome<'s> {
         let resolved = self.bindings.resolved(&operand.of);
+        if let Some(input) = self.object_of_request(&resolved, field) {
+            let (of, fact) = self.input(input);
+            return match access {
+                Access::Required => (of, fact),
+                Access::Optional => (Type::optional(of), Fact::Present),
+                Access::Test => (Type::Bool, Fact::of(true)),
+            };
+        }
         let inner = resolved.within(Generic::Optional).map(|inner| &inner[0]);
         // Once one step of a chain of selections is optional, every later step is optional too.
         let is_optional = inner.is_some() || access == Access::Optional;
@@ -89,6 +97,12 @@ impl<'a, 's> Checker<'a, 's> {
         }
     }
 
+    fn object_of_request(&self, of: &Type<'s>, field: &str) -> Option<Input> {
+        let is_request = matches!(of, Type::Record(record) if record.name == "AdmissionRequest");
+        let mut objects = self.scope.dialect.objects_of_request().iter();
+        objects.find(|(name, _)| is_request && *name == field).map(|(_, input)| *input)
+    }
+
     fn member(&mut self, of: &Type<'s>, field: &str) -> Result<Outcome<'s>, Missing> {
         let found = match of {
             Type::Dyn | Type::Object(_) => Type::Dyn,
@@ -127,7 +141,7 @@ impl<'a, 's> Checker<'a, 's> {
             Type::Null if let Some(types) = self.request() => {
                 let operation = types.known["operation"].as_str().unwrap_or_default();
                 let problem = match (&types.object, &types.old_object) {
-                    _ if let Some(why) = self.null_namespace => why.to_owned(),
+                    _ if let Some(why) = self.why_null => why.to_owned(),
                     (Type::Null, _) => format!("object is null on {operation}; use oldObject"),
                     (_, Type::Null) => format!("oldObject is null on {operation}"),
                     _ => "null has no fields".to_owned(),

@@ -236,6 +236,12 @@ impl<'a> Session<'a> {
             object: object.or(absent),
             old_object: request.old_object.or(absent),
             request: Some(request.json()),
+            // One call may run both phases, and a validating webhook is sent the mutated object.
+            sent_object: match self.policy.phase {
+                Phase::Mutate => request.object,
+                Phase::Validate => object,
+            },
+            sent_old_object: request.old_object,
             params: self.params.map(StoredObject::json),
             exceptions: self.allowed.get().or(nothing_allowed.as_ref()).map(Document::root),
             cluster: Some(self),
