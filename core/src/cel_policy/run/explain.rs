@@ -28,6 +28,8 @@ fn details(session: &Session<'_>, place: usize) -> Vec<String> {
     for (input, json, is_secret) in [
         (Input::Object, inputs.object, session.is_about_secret()),
         (Input::OldObject, inputs.old_object, session.is_about_secret()),
+        (Input::SentObject, inputs.sent_object, session.is_about_secret()),
+        (Input::SentOldObject, inputs.sent_old_object, session.is_about_secret()),
         (Input::Params, inputs.params, session.has_secret_params()),
     ] {
         let Some(json) = json else { continue };
@@ -39,6 +41,7 @@ fn details(session: &Session<'_>, place: usize) -> Vec<String> {
     }
     if session.context.may_hold_secrets {
         tainted.extend([Input::Object, Input::OldObject, Input::Request]);
+        tainted.extend([Input::SentObject, Input::SentOldObject]);
     }
     let (values, finds_secrets) = (SecretValues::of(known), session.policy.finds_secrets());
     let is_secret = |text: &str| values.are_in(&text[..text.floor_char_boundary(SEARCHED_BYTES)]);
