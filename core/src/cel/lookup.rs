@@ -37,6 +37,7 @@ pub(crate) struct Wanted<'a> {
     pub labels: BTreeMap<String, String>,
 }
 
+#[derive(Default)]
 pub(crate) struct Found<'a> {
     pub kind: &'a str,
     pub objects: Vec<Json<'a>>,
@@ -175,14 +176,14 @@ impl<'a> Evaluator<'a> {
         let api_version = Value::from(wanted.api_version.to_owned());
         let items = objects.into_iter().map(|it| with_type(it, &api_version, kind, meter));
         let mut items = items.collect::<Result<Vec<_>>>()?;
-        let Some(name) = wanted.name else {
+        if wanted.name.is_none() {
             let kind = Value::from(format!("{kind}List"));
             return Ok(record(
                 None,
                 [("apiVersion", api_version), ("kind", kind), ("items", items.into())],
             ));
-        };
-        items.pop().ok_or_else(|| Error::quoting("resource.Get finds no object named ", name, ""))
+        }
+        Ok(items.pop().unwrap_or(Value::Null))
     }
 }
 

@@ -32,6 +32,11 @@ pub(crate) struct Lookups<'a> {
 }
 
 impl Lookups<'_> {
+    /// Whether there is anywhere to look.
+    pub fn has_source(&self) -> bool {
+        self.attempt.source.is_some()
+    }
+
     /// Whether the source covers the whole cluster, so that an object that is not found does not
     /// exist.
     pub fn knows_cluster(&self) -> bool {

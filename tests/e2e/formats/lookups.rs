@@ -1,6 +1,6 @@
 //! `resource.Get` and `resource.List` on files and on earlier input.
 
-use doorward_e2e::fixtures::{list, object};
+use doorward_e2e::fixtures::{creation, list, object};
 use doorward_e2e::process::doorward;
 use doorward_e2e::{Folder, assert_mentions};
 use serde_json::{Value, json};
@@ -42,10 +42,16 @@ fn lookups_find_state_and_earlier_input() {
         ),
         ("resource.List('example.com/v1', 'widgets', 'other').items == []", ""),
         ("resource.List('example.com/v1', 'gadgets', '').items == []", ""),
-        (
-            "resource.Get('example.com/v1', 'widgets', 'default', 'later') != null",
-            "finds no object named \"later\"",
-        ),
+        ("resource.Get('example.com/v1', 'widgets', 'default', 'later') == null", ""),
+        ("resource.Get('v1', 'secrets', 'default', 'none').?data.orValue({}) == {}", ""),
+        ("resource.Get('v1', 'secrets', 'default', 'none').data == {}", "null has no key"),
+        ("resource.Get('v1', 'secrets', 'No_Namespace', 'none') == null", ""),
+        ("resource.Get('v1', 'namespaces', 'default', 'default') == null", ""),
+        ("resource.Get('v1', 'podz', 'default', 'none') == null", ""),
+        ("resource.Get(resource.ToGVR('v1', 'Podz'), 'default', 'a') == null", "does not serve"),
+        ("resource.Get('v1', 'pods', 'default', '') == null", "is no name of an object"),
+        ("resource.Get('v1', 'pods', 'default', 'a/b') == null", "is no name of an object"),
+        ("resource.Get('v1', 'pods', '..', 'a') == null", "is no name of a namespace"),
         ("resource.List('v1', 'podz', '').items == []", "does not serve \"v1 podz\""),
         (
             "resource.List('v1', 'pods', '../' + object.data.a).items == []",
@@ -61,6 +67,20 @@ fn lookups_find_state_and_earlier_input() {
             found.contains(expected) && found.is_empty() == expected.is_empty(),
             "{expression}: {found}"
         );
+    }
+}
+
+#[test]
+fn a_lookup_with_nowhere_to_look_is_no_approval() {
+    for expression in [
+        "resource.Get('v1', 'configmaps', 'shop', 'freeze') == null",
+        "resource.List('v1', 'configmaps', 'shop').items == []",
+    ] {
+        let review = creation(&config_map("shop", "c"));
+        let answer = with_policies(&[validating("p", expression)], &["review"], review).json();
+        let status = &answer["response"]["status"];
+        assert_eq!(status["code"], 500, "{answer}");
+        assert_mentions(&status.to_string(), &["no source of cluster state"]);
     }
 }
 

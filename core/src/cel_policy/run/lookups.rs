@@ -5,7 +5,7 @@ use crate::cel::{Error, Found, ObjectSource, Stop, Wanted};
 use crate::field::Fault;
 use crate::json::Json;
 use crate::kubernetes::LabelSelector;
-use crate::kubernetes::names::{is_label, is_subdomain};
+use crate::kubernetes::names::{PATH_SEGMENT, is_label, is_subdomain};
 use crate::schema::{Kind, Resource, TypeName};
 use crate::state::{Query, StoredObject};
 
@@ -30,13 +30,22 @@ impl ObjectSource for Session<'_> {
         let namespace =
             wanted.namespace.or(self.policy.matching.namespace.as_deref()).unwrap_or_default();
         let selector = LabelSelector::of_labels(wanted.labels.clone());
-        check_names(of, namespace, &selector)?;
-        let Some(kind) = self.kind_of(of)? else {
-            return Ok(Found { kind: "", objects: Vec::new() });
-        };
-        if !kind.is_namespaced && !kind.is_guessed && !namespace.is_empty() {
-            return Err(Error::quoting("", of.kind, " are in no namespace"));
+        check_names(of, namespace, wanted.name, &selector)?;
+        // Nothing would ever be found, and a policy would take that for the truth.
+        if !self.context.lookups.has_source() {
+            let problem = "it looks up objects, and no source of cluster state is configured; set state.kubeconfig, state.in_cluster or state.files";
+            return Err(self.stop(Fault::failed(problem)));
         }
+        let kind = match self.place_of(of, namespace)? {
+            Place::Served(kind) => kind,
+            Place::Unknown => return Ok(Found::default()),
+            // An API server answers 404 here too, which Kyverno's `Get` takes for a missing object.
+            // A kind is different: it comes from `resource.ToGVR`, which fails if it is not served.
+            Place::Absent(_) if wanted.name.is_some() && of.is_plural() => {
+                return Ok(Found::default());
+            }
+            Place::Absent(error) => return Err(error),
+        };
         let query = Query::all(&kind.resource).selecting(&selector);
         let query = match wanted.name {
             Some(name) => query.in_namespace(namespace).named(name),
@@ -56,24 +65,39 @@ impl ObjectSource for Session<'_> {
     }
 }
 
+/// Where a lookup's resource and namespace lead.
+enum Place {
+    Served(Kind),
+    /// The cluster has no such place, and the error says why.
+    Absent(Error),
+    /// It is a custom resource that an incomplete state knows nothing of.
+    Unknown,
+}
+
 impl Session<'_> {
-    /// Returns `None` for a custom resource that an incomplete state knows nothing of.
-    fn kind_of(&self, of: TypeName<'_>) -> Result<Option<Kind>, Error> {
-        if let Some(kind) = Kind::built_in_by_any_name(of) {
-            return Ok(Some(kind));
+    fn place_of(&self, of: TypeName<'_>, namespace: &str) -> Result<Place, Error> {
+        if !namespace.is_empty() && !is_label(namespace) {
+            return Ok(Place::Absent(no_namespace(namespace)));
         }
         let lookups = &self.context.lookups;
-        match lookups.kind(of).map_err(|fault| self.stop(fault))? {
-            // State from files has no trace of a custom resource that has no objects yet.
-            None if lookups.knows_every_kind() || Kind::is_built_in_group(of.group) => {
-                Err(Error::quoting("the cluster does not serve ", &of.to_string(), ""))
+        let kind = match Kind::built_in_by_any_name(of) {
+            None => lookups.kind(of).map_err(|fault| self.stop(fault))?,
+            built_in => built_in,
+        };
+        Ok(match kind {
+            Some(kind) if !kind.is_namespaced && !kind.is_guessed && !namespace.is_empty() => {
+                Place::Absent(Error::quoting("", of.kind, " are in no namespace"))
             }
+            Some(kind) => Place::Served(kind),
+            None if lookups.knows_every_kind() || Kind::is_built_in_group(of.group) => {
+                Place::Absent(Error::quoting("the cluster does not serve ", &of.to_string(), ""))
+            }
+            // State from files has no trace of a custom resource that has no objects yet.
             None => {
                 self.context.note_missing_state("custom resources");
-                Ok(None)
+                Place::Unknown
             }
-            found => Ok(found),
-        }
+        })
     }
 
     fn stop(&self, fault: Fault) -> Error {
@@ -83,16 +107,27 @@ impl Session<'_> {
 }
 
 /// The arguments may come from the object under review, and they become parts of a URL.
-fn check_names(of: TypeName<'_>, namespace: &str, selector: &LabelSelector) -> Result<(), Error> {
+fn check_names(
+    of: TypeName<'_>,
+    namespace: &str,
+    name: Option<&str>,
+    selector: &LabelSelector,
+) -> Result<(), Error> {
     if !(of.group.is_empty() || is_subdomain(of.group)) || !is_label(of.version) {
         Err(Error::quoting("", &of.api_version(), " is no apiVersion"))
     } else if !is_label(&of.kind.to_lowercase()) {
         Err(Error::quoting("", of.kind, " is no resource"))
-    } else if !namespace.is_empty() && !is_label(namespace) {
-        Err(Error::quoting("", namespace, " is no name of a namespace"))
+    } else if !namespace.is_empty() && !PATH_SEGMENT.accepts(namespace) {
+        Err(no_namespace(namespace))
+    } else if let Some(name) = name.filter(|name| !PATH_SEGMENT.accepts(name)) {
+        Err(Error::quoting("", name, " is no name of an object"))
     } else if !selector.is_empty() && selector.problem().is_some() {
         Err(Error::new("the labels to select by are not valid"))
     } else {
         Ok(())
     }
+}
+
+fn no_namespace(given: &str) -> Error {
+    Error::quoting("", given, " is no name of a namespace")
 }
