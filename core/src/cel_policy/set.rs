@@ -111,7 +111,7 @@ impl<'a> PolicySet<'a> {
     ) -> Self {
         shared.prune();
         let (policies, bindings, exceptions, templates, constraints) = Default::default();
-        let point = EnforcementPoint::Webhook;
+        let point = EnforcementPoint::Admission;
         Self {
             shared,
             reserved,

@@ -1,7 +1,9 @@
 //! How Gatekeeper's constraints match, and what they register.
 
-use doorward_e2e::assert_mentions;
+use std::fs;
+
 use doorward_e2e::fixtures::creation;
+use doorward_e2e::{Folder, assert_mentions, in_repository};
 use serde_json::{Value, json};
 
 use super::{TEMPLATE, config_map, constraint, findings, with_policies};
@@ -81,7 +83,7 @@ fn parameters_get_defaults_only_where_they_are_present() {
 }
 
 #[test]
-fn the_action_of_the_webhook_counts() {
+fn the_strictest_action_on_a_write_counts() {
     let scoped = |action: &str, point: &str| json!({"action": action, "enforcementPoints": [{"name": point}]});
     for (action, list, expected) in [
         ("warn", json!(null), "warned"),
@@ -95,6 +97,17 @@ fn the_action_of_the_webhook_counts() {
             "warned",
         ),
         ("scoped", json!([scoped("dryrun", "*"), scoped("deny", "*")]), "denied"),
+        ("scoped", json!([scoped("warn", "vap.k8s.io")]), "warned"),
+        (
+            "scoped",
+            json!([scoped("warn", "validation.gatekeeper.sh"), scoped("deny", "vap.k8s.io")]),
+            "denied",
+        ),
+        (
+            "scoped",
+            json!([scoped("deny", "validation.gatekeeper.sh"), scoped("dryrun", "vap.k8s.io")]),
+            "denied",
+        ),
         ("scoped", json!([scoped("deny", "gator.gatekeeper.sh")]), ""),
     ] {
         let spec = json!({"parameters": {}, "enforcementAction": action, "scopedEnforcementActions": list});
@@ -103,6 +116,23 @@ fn the_action_of_the_webhook_counts() {
             Some(expected)
         );
     }
+}
+
+#[test]
+fn a_template_that_generates_no_native_policy_has_no_action_there() {
+    let text = fs::read_to_string(in_repository(TEMPLATE)).unwrap();
+    let text = text.replace("        variables:", "        generateVAP: false\n        variables:");
+    let folder = Folder::default();
+    let template = folder.write("template.yaml", text);
+    let actions = json!([
+        {"action": "deny", "enforcementPoints": [{"name": "vap.k8s.io"}]},
+        {"action": "warn", "enforcementPoints": [{"name": "validation.gatekeeper.sh"}]},
+    ]);
+    let spec = json!({"parameters": {}, "enforcementAction": "scoped", "scopedEnforcementActions": actions});
+    assert_eq!(
+        findings(&[constraint("c", spec)], &["--policies", &template], &[config_map("shop", "c")]),
+        ["warned c: lacks the label owner"]
+    );
 }
 
 #[test]

@@ -217,7 +217,8 @@ fn a_reload_follows_an_exception_and_a_constraint() {
 #[test]
 fn lint_warns_of_a_constraint_that_may_never_run() {
     let naming = |group: &str, kind: &str| json!({"match": {"kinds": [{"apiGroups": [group], "kinds": [kind]}]}});
-    let elsewhere = json!([{"action": "deny", "enforcementPoints": [{"name": "vap.k8s.io"}]}]);
+    let elsewhere =
+        json!([{"action": "deny", "enforcementPoints": [{"name": "gator.gatekeeper.sh"}]}]);
     for (spec, said) in [
         (naming("", "Pods"), "the nearest is \"Pod\""),
         (naming("example.com", "Person"), "only if the resource is named persons"),

@@ -110,7 +110,7 @@ impl Foreign {
                     &constraint,
                     &self.templates,
                     cluster,
-                    EnforcementPoint::Webhook,
+                    EnforcementPoint::Admission,
                 );
                 remarks.warnings.extend(gatekeeper::doubts(object.json, cluster));
                 match joined {

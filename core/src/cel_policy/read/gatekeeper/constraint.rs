@@ -26,7 +26,7 @@ pub(super) fn check(root: Field<'_>) {
         "scopedEnforcementActions",
     ]);
     matched(spec.get("match"));
-    action(spec, "");
+    action(spec, &[]);
 }
 
 pub(super) fn matched(field: Field<'_>) -> ObjectMatch {
@@ -65,8 +65,8 @@ pub(super) fn matched(field: Field<'_>) -> ObjectMatch {
     }
 }
 
-/// The strictest action at this enforcement point, if there is any.
-pub(super) fn action(spec: Field<'_>, point: &str) -> Option<&'static str> {
+/// The strictest action at these enforcement points, if there is any.
+pub(super) fn action(spec: Field<'_>, wanted: &[&str]) -> Option<&'static str> {
     let action =
         word(spec.get("enforcementAction"), &["deny", "warn", "dryrun", "scoped"], Some("deny"));
     if action != "scoped" {
@@ -91,7 +91,7 @@ pub(super) fn action(spec: Field<'_>, point: &str) -> Option<&'static str> {
         let points = Vec::from_iter(
             points.map(|it| word(it.allow_only(&["name"]).get("name"), POINTS, None)),
         );
-        points.iter().any(|it| [point, "*"].contains(it)).then_some(action)
+        points.iter().any(|point| *point == "*" || wanted.contains(point)).then_some(action)
     });
     actions.min_by_key(|it| mode(it))
 }

@@ -24,15 +24,19 @@ use crate::text;
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum EnforcementPoint {
-    Webhook,
+    Admission,
     Gator,
 }
 
 impl EnforcementPoint {
-    fn name(self) -> &'static str {
+    /// Gatekeeper's names for it. A write passes both Gatekeeper's webhook and the
+    /// ValidatingAdmissionPolicy that Gatekeeper makes of the template's `code`, if it makes one.
+    fn names(self, code: Json<'_>) -> &'static [&'static str] {
+        let has_native_policy = code.get("generateVAP").and_then(Json::as_bool) != Some(false);
         match self {
-            Self::Webhook => "validation.gatekeeper.sh",
-            Self::Gator => "gator.gatekeeper.sh",
+            Self::Admission if has_native_policy => &["validation.gatekeeper.sh", "vap.k8s.io"],
+            Self::Admission => &["validation.gatekeeper.sh"],
+            Self::Gator => &["gator.gatekeeper.sh"],
         }
     }
 }
@@ -96,11 +100,11 @@ pub(in crate::cel_policy) fn join(
         .ok_or_else(|| at_kind(FaultKind::Refused, format!("its template {ONLY_REGO}")))?;
     let parameters = template::parameters(template, constraint.json, cluster)?;
     let (action, _) = Field::faults_of(constraint.json, |root| {
-        constraint::action(root.get("spec"), point.name())
+        constraint::action(root.get("spec"), point.names(code))
     });
     let matched = constraint.json.find(&["spec", "match"]);
     let rules = match point {
-        EnforcementPoint::Webhook => rules::of(matched, &template::operations(template), cluster),
+        EnforcementPoint::Admission => rules::of(matched, &template::operations(template), cluster),
         // gator hands every object to the constraint, in a request that has no operation.
         EnforcementPoint::Gator => Vec::new(),
     };
@@ -131,9 +135,7 @@ pub(in crate::cel_policy) fn policy(
             &given.get("title").as_str().unwrap_or("A constraint of Gatekeeper".into()),
         ),
         matching: selection::matching(given.get("matchConstraints"), phase),
-        idle: mode
-            .is_none()
-            .then_some("has no action for the enforcement point validation.gatekeeper.sh"),
+        idle: mode.is_none().then_some("has no action for an enforcement point that judges writes"),
         bindings: vec![binding],
         ..template::compile(root.get("source"), outline)
     }
