@@ -27,11 +27,10 @@ pub use trial::Tried;
 
 use crate::cel::Expression;
 use crate::field::{Edits, Fault, FaultKind, Mode};
-use crate::json::Json;
 use crate::policy::{Context, Declaration, Phase, Policy};
 use crate::state::StoredObject;
 use format::Format;
-use run::{Exception, Matching, ObjectMatch, ParamKind, ParamRef, mutate, validate};
+use run::{Exception, Exclusions, Matching, ObjectMatch, ParamKind, ParamRef, mutate, validate};
 
 /// A policy with its bindings.
 pub(crate) struct CelPolicy {
@@ -42,6 +41,7 @@ pub(crate) struct CelPolicy {
     /// Why the policy judges no request, as the end of a sentence about it.
     idle: Option<&'static str>,
     matching: Matching,
+    exclusions: Exclusions,
     param_kind: Option<ParamKind>,
     /// Whether the policy's `failurePolicy` ignores an error in a condition, and any other error.
     ignores_broken_conditions: bool,
@@ -92,6 +92,7 @@ impl CelPolicy {
             phase,
             idle: None,
             matching,
+            exclusions: Exclusions::default(),
             param_kind: None,
             ignores_broken_conditions: false,
             ignores_errors: false,
@@ -120,16 +121,7 @@ impl CelPolicy {
     fn variant_for(&self, context: &Context<'_>) -> &Self {
         let request = context.request();
         let is_for = |copy: &&Self| copy.matching.rules.iter().any(|it| it.rule.matches(request));
-        // A Deployment that does not find its own template in its ReplicaSet creates another, without
-        // end. And it could never scale down an old one that a newer policy denies.
-        let is_left_to_owner = || {
-            let owners = request.metadata().and_then(|it| it.get("ownerReferences"));
-            let controls =
-                |it: Json<'_>| it.get("controller").and_then(Json::as_bool) == Some(true);
-            request.resource() == "replicasets"
-                && owners.is_some_and(|all| all.items().any(controls))
-        };
-        self.generated.iter().find(is_for).filter(|_| !is_left_to_owner()).unwrap_or(self)
+        self.generated.iter().find(is_for).unwrap_or(self)
     }
 }
 

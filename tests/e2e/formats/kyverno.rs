@@ -165,19 +165,11 @@ fn an_exception_counts_only_from_the_policy_sources_and_until_it_expires() {
 }
 
 #[test]
-fn a_controller_is_judged_once_and_its_replica_set_is_left_to_it() {
+fn a_controller_is_judged_once() {
     let spec = json!({"matchConstraints": on("", "pods"), "validations": [{"expression": "size(object.spec.containers) > 1", "message": "too few"}]});
     let (policies, workload) =
         ([of_kyverno("ValidatingPolicy", "p", spec)], deployment(&pod(json!({}))));
     assert_eq!(findings(&policies, &[], std::slice::from_ref(&workload)).len(), 1);
-    let mut set = workload;
-    set["kind"] = "ReplicaSet".into();
-    let is_allowed = |set: &Value| {
-        with_policies(&policies, &["review"], creation(set)).json()["response"]["allowed"].take()
-    };
-    assert_eq!(is_allowed(&set), false);
-    set["metadata"]["ownerReferences"] = json!([{"kind": "Deployment", "controller": true}]);
-    assert_eq!(is_allowed(&set), true);
 }
 
 #[test]

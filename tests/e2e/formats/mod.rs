@@ -1,6 +1,7 @@
 //! Kyverno's CEL policies and Gatekeeper's CEL templates.
 
 mod cluster;
+mod exclusions;
 mod gatekeeper;
 mod kyverno;
 mod loading;

@@ -1,6 +1,7 @@
 //! Running a policy on a request, whichever format it was read from.
 
 mod conditions;
+mod exclusions;
 mod explain;
 mod lookups;
 mod matching;
@@ -11,6 +12,7 @@ mod session;
 pub(super) mod validate;
 
 pub(super) use conditions::Exception;
+pub(super) use exclusions::Exclusions;
 pub(super) use matching::{Matching, NamedRule};
 pub(super) use object_match::{ObjectMatch, Pattern};
 pub(super) use params::{ParamKind, ParamRef};

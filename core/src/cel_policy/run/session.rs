@@ -64,6 +64,12 @@ impl CelPolicy {
         if matching::is_exempt(context.request()) {
             return context.skip(|| "no document applies to this resource".to_owned());
         }
+        // Kyverno's own tests leave nothing out.
+        if let Some(what) = self.exclusions.covering(context.request())
+            && !context.is_trial
+        {
+            return context.skip(|| format!("Kyverno's default exclusions leave out {what}"));
+        }
         let (mut has_applied, mut reasons) = (false, Vec::new());
         let is_due = |binding: &&Binding| match context.bindings {
             Bindings::All => true,

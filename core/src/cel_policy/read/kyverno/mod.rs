@@ -1,6 +1,7 @@
 //! Kyverno's ValidatingPolicy and MutatingPolicy, their Namespaced kinds, and PolicyException.
 
 mod autogen;
+mod exclusions;
 
 use jiff::Timestamp;
 use serde_json::json;
@@ -146,6 +147,11 @@ fn without_copies(
             (_, true) => Some("matches only DELETE"),
             _ => None,
         },
+        exclusions: exclusions::read(
+            spec.get("matchConstraints"),
+            matching.namespace.as_deref(),
+            outline,
+        ),
         // A validation that breaks denies in Kyverno, whatever the `failurePolicy`.
         ignores_errors: is_ignoring && mutates,
         ignores_broken_conditions: is_ignoring,
