@@ -2,7 +2,6 @@
 //! constants.
 
 use std::fmt::Display;
-use std::sync::Arc;
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedEntryExpr, IdedExpr, LiteralValue};
 
@@ -14,11 +13,17 @@ use super::node::{Access, Element, Input, Lazy, Node};
 use super::parse::{MAX_LEVELS, Syntax, qualified_name, too_deep};
 use super::typed::unescaped;
 use super::value::{Entries, Key, TYPE_NAMES};
-use super::{Dialect, Error, Value, loops};
+use super::{Budget, Dialect, Error, Value, loops};
 use crate::text::{self, SourceError};
 
 /// Bounds the evaluator's recursion through an expression and the variables that it uses.
 const MAX_HEIGHT: usize = 320;
+
+/// What one compiled node takes at most, apart from the text of its strings.
+const NODE_BYTES: usize = 176;
+const NODE_EFFORT: usize = 100;
+
+pub(super) const TAKE_REGEXES: [&str; 3] = ["matches", "find", "findAll"];
 
 const REQUEST_FIELDS: [&str; 13] = [
     "uid",
@@ -88,14 +93,21 @@ pub(crate) struct Expression {
 impl Expression {
     /// Must be called within [`with_room_to_parse`](super::with_room_to_parse).
     pub fn compile(source: &str, environment: Environment<'_>) -> Result<Self, SourceError> {
-        Self::of(&Syntax::parse(source)?, environment).map_err(|it| it.error)
+        let budget = Budget::default();
+        Self::of(&Syntax::parse(source, &budget)?, environment, &budget)
+            .map_err(|failure| failure.error)
     }
 
-    pub fn of(syntax: &Syntax, environment: Environment<'_>) -> Result<Self, CompileError> {
+    pub fn of(
+        syntax: &Syntax,
+        environment: Environment<'_>,
+        budget: &Budget,
+    ) -> Result<Self, CompileError> {
         let given = if environment.is_schema_rule { &["self", "oldSelf"][..] } else { &[] };
         let mut compiler = Compiler {
             environment,
             syntax,
+            budget,
             locals: given.iter().map(|&name| (name.to_owned(), Known::Nothing)).collect(),
             reads_old_self: false,
             depth: 0,
@@ -136,6 +148,7 @@ pub(super) type Compiled = Result<Node, SourceError>;
 pub(super) struct Compiler<'a> {
     environment: Environment<'a>,
     syntax: &'a Syntax,
+    budget: &'a Budget,
     locals: Vec<(String, Known)>,
     reads_old_self: bool,
     depth: usize,
@@ -160,6 +173,11 @@ impl Compiler<'_> {
         if self.depth > usize::from(MAX_LEVELS) + 1 {
             return Err(too_deep(self.offset(tree.id)));
         }
+        // A name is searched for among the locals and the variables.
+        let names = self.locals.len() + self.environment.variables.map_or(0, <[_]>::len);
+        let charged =
+            self.budget.add_effort(NODE_EFFORT + names / 4).and(self.budget.keep(NODE_BYTES));
+        charged.map_err(|excess| self.error(tree.id, excess))?;
         let node = self.lower(tree);
         self.depth -= 1;
         node
@@ -488,11 +506,12 @@ impl Compiler<'_> {
             nodes = vec![Node::List(items.collect())];
         }
         if let Some(Node::Constant(given)) = nodes.get_mut(1)
-            && let ("matches" | "find" | "findAll", Value::String(source)) = (name, &given)
+            && let Value::String(source) = &given
+            && TAKE_REGEXES.contains(&name)
         {
-            let pattern = Pattern::literal(source, name != "matches");
+            let pattern = Pattern::literal(source, name != "matches", self.budget);
             let pattern = pattern.map_err(|error| self.error(trees[1].id, error))?;
-            *given = Value::Pattern(Arc::new(pattern));
+            *given = Value::Pattern(pattern);
         }
         let known = trees.iter().zip(&nodes).map(|(tree, node)| self.known_as_written(tree, node));
         let known = Vec::from_iter(known);
@@ -504,11 +523,14 @@ impl Compiler<'_> {
             return Ok(Node::Constant(false.into()));
         }
         let cost = Cost::of_call(overloads[0], &nodes, &known);
-        let Some((arguments, before)) = constants(nodes.iter().map(Some)) else {
+        nodes.shrink_to_fit();
+        // The effort of a search depends on caches, which must not decide whether a policy loads.
+        let known = constants(nodes.iter().map(Some)).filter(|_| !TAKE_REGEXES.contains(&name));
+        let Some((arguments, before)) = known else {
             return Ok(Node::Call(overloads, nodes, cost));
         };
         let is_literal = before.is_none() && CONVERSIONS.contains(&name);
-        match library::call_early(&overloads, &arguments, cost) {
+        match library::call_early(&overloads, &arguments, cost, self.budget) {
             Ok((value, _)) if is_literal => Ok(Node::Constant(value)),
             Ok((value, cost)) => Ok(Node::Computed(value, before.unwrap_or(0) + cost)),
             // The API server refuses `duration(1)` too, but a policy that has it must keep loading.

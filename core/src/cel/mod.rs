@@ -7,6 +7,7 @@
 //! review's JSON in place.
 
 mod access;
+mod budget;
 pub(crate) mod check;
 mod compare;
 mod compile;
@@ -24,15 +25,17 @@ mod meter;
 mod node;
 mod parse;
 mod spell;
+mod tokens;
 mod typed;
 mod value;
 
+pub(crate) use budget::{Bill, Budget, Excess, RegexKey};
 pub(crate) use compile::{CompileError, Environment, Expression};
 pub(crate) use dialect::Dialect;
 pub(crate) use error::{Error, Stop};
 pub(crate) use eval::{Evaluator, Inputs};
 pub(crate) use explain::{Secrecy, explain};
-pub(crate) use library::has_format;
+pub(crate) use library::{Pattern, has_format};
 pub(crate) use lookup::{Found, ObjectSource, Reading, Wanted};
 pub(crate) use meter::Meter;
 pub(crate) use node::Input;

@@ -6,15 +6,25 @@ use std::{io, panic, thread};
 use cel::Env;
 use cel::common::ast::{Expr, IdedExpr, SourceInfo};
 
+use super::tokens::Extent;
+use super::{Budget, Excess};
 use crate::text::SourceError;
 
 /// The API server's limits on the length and the nesting of an expression.
 const MAX_CHARACTERS: usize = 100_000;
 pub(super) const MAX_LEVELS: u16 = 250;
 
-/// Several times the stack that the parser needs at the deepest nesting. Only the part that is used
-/// takes memory.
-const STACK_BYTES: usize = if cfg!(debug_assertions) { 256 << 20 } else { 32 << 20 };
+/// What the parser was measured to take at most. Its own tree has a dozen nodes above each literal,
+/// and is freed when it ends. Its lexer is slow on characters beyond ASCII.
+const PEAK_BYTES_PER_TOKEN: usize = 2_750;
+const SYNTAX_BYTES_PER_TOKEN: usize = 160;
+const EFFORT_PER_EXPRESSION: usize = 1_000;
+const EFFORT_PER_TOKEN: usize = 250;
+const EFFORT_PER_WIDE_CHARACTER: usize = 250;
+
+/// At least twice the stack that the parser needs at the deepest nesting. Only the part that is used
+/// takes memory, but a limit such as `ulimit -d` counts all of it.
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 96 << 20 } else { 32 << 20 };
 
 /// Runs `work`, which compiles expressions, on a stack that the deepest expression cannot overflow.
 pub(crate) fn with_room_to_parse<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
@@ -33,7 +43,20 @@ pub(crate) struct Syntax {
 
 impl Syntax {
     /// Must be called within [`with_room_to_parse`].
-    pub fn parse(source: &str) -> Result<Self, SourceError> {
+    pub fn parse(source: &str, budget: &Budget) -> Result<Self, SourceError> {
+        if source.chars().count() > MAX_CHARACTERS {
+            return Err(SourceError::new(
+                0,
+                format!("it is longer than {MAX_CHARACTERS} characters"),
+            ));
+        }
+        let Extent { tokens, depth } = Extent::of(source);
+        // The parser gives up on such nesting by itself, and knows where. It is only kept from
+        // starting on a long expression.
+        if depth > usize::from(MAX_LEVELS) + 1 && tokens > 8 * usize::from(MAX_LEVELS) {
+            return Err(too_deep(0));
+        }
+        charge(source, tokens, budget).map_err(|excess| SourceError::new(0, excess))?;
         let (tree, info) = parse(source)?;
         Ok(Self { tree, info, source: source.to_owned() })
     }
@@ -110,10 +133,15 @@ pub(super) fn qualified_name(tree: &IdedExpr) -> Option<String> {
     dotted_name(tree, 3)
 }
 
+fn charge(source: &str, tokens: usize, budget: &Budget) -> Result<(), Excess> {
+    let wide = source.chars().filter(|character| !character.is_ascii()).count();
+    let lexing = 2 * source.len() + wide * EFFORT_PER_WIDE_CHARACTER;
+    budget.ensure_room(8 * source.len() + tokens * PEAK_BYTES_PER_TOKEN)?;
+    budget.hold(3 * source.len() + tokens * SYNTAX_BYTES_PER_TOKEN)?;
+    budget.add_effort(EFFORT_PER_EXPRESSION + lexing + tokens * EFFORT_PER_TOKEN)
+}
+
 fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), SourceError> {
-    if source.chars().count() > MAX_CHARACTERS {
-        return Err(SourceError::new(0, format!("it is longer than {MAX_CHARACTERS} characters")));
-    }
     let parser =
         || Env::default().with_optional_support(true).parser().max_recursion_depth(MAX_LEVELS);
     let parsed = panic::catch_unwind(|| parser().parse_with_source_info(source));

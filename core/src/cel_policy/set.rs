@@ -96,9 +96,11 @@ fn checked<T>(
     subject: &str,
     read: impl FnOnce(Field<'_>, &mut Outline) -> T,
 ) -> Result<(T, Outline), LoadError> {
-    let mut outline = Outline::default();
+    let mut outline =
+        Outline::of(object).map_err(|excess| LoadError::of_fault(subject, &excess))?;
     let (result, mut faults) = Field::faults_of(object, |root| read(root, &mut outline));
     faults.splice(..0, outline.faults.drain(..));
+    faults.extend(outline.excess().cloned());
     LoadError::of_faults(subject, &faults).map_or(Ok((result, outline)), Err)
 }
 
@@ -145,7 +147,8 @@ impl<'a> PolicySet<'a> {
         };
         let (mut remarks, cluster) = (Remarks::default(), self.cluster);
         let mut remark = |policy: Option<&CelPolicy>, outline: &Outline| {
-            remarks.add(reader, json, policy, outline, cluster, Depth::Warnings)
+            remarks.add(reader, json, policy, outline, cluster, Depth::Warnings);
+            outline.excess().map_or(Ok(()), |excess| Err(LoadError::of_fault(subject, excess)))
         };
         let keep = |is_rego, origin| Kept {
             object: StoredObject::copy_of(json),
@@ -166,7 +169,7 @@ impl<'a> PolicySet<'a> {
                     )));
                 }
                 if let Some(compiled) = &policy.compiled {
-                    remark(Some(compiled), &outline);
+                    remark(Some(compiled), &outline)?;
                     policy.remarks = remarks;
                 }
                 remarks = policy.remarks.clone();
@@ -178,7 +181,7 @@ impl<'a> PolicySet<'a> {
                     checked(json, subject, |root, _| ((reader.essence)(root), read(root, phase)))?;
                 let key = (name, phase);
                 is_new(self.bindings.get(&key).map(|it| &it.origin))?;
-                remark(None, &outline);
+                remark(None, &outline)?;
                 self.bindings
                     .insert(key, Box::new(AddedBinding { binding, essence, policy, origin }));
             }
@@ -187,13 +190,13 @@ impl<'a> PolicySet<'a> {
                     ((reader.essence)(root), Arc::new(read(root, outline)))
                 })?;
                 is_new(self.exceptions.get(&name).map(|it| &it.origin))?;
-                remark(None, &outline);
+                remark(None, &outline)?;
                 self.exceptions.insert(name, AddedException { exception, essence, origin });
             }
             Read::Template(read) => {
                 let (code, outline) = checked(json, subject, read)?;
                 is_new(self.templates.get(&name).map(|it| &it.origin))?;
-                remark(code.as_ref(), &outline);
+                remark(code.as_ref(), &outline)?;
                 self.templates.insert(name, keep(code.is_none(), origin));
             }
             Read::Constraint(check) => {
@@ -335,6 +338,10 @@ impl<'a> PolicySet<'a> {
 impl LoadError {
     fn whole(problem: String) -> Self {
         Self { field: FieldPath::root(), is_unsupported: false, problem }
+    }
+
+    fn of_fault(subject: &str, fault: &Fault) -> Self {
+        Self { field: fault.field().clone(), ..Self::whole(format!("{subject}: {fault}")) }
     }
 
     /// Builds an error that shows one fault and counts the others. Returns `None` if there are no

@@ -4,7 +4,7 @@ use super::Inferred;
 use super::facts;
 use super::signature::Overloads;
 use super::types::{Generic, Type};
-use crate::cel::{Dialect, Error};
+use crate::cel::{Budget, Dialect, Error};
 use crate::text;
 
 pub(super) const QUANTITIES: &str = "write quantity(a).isLessThan(quantity(b)), or use compareTo";
@@ -111,7 +111,8 @@ pub(super) fn on_argument(name: &str, argument: &Inferred<'_>) -> Option<Error> 
         _ => return None,
     };
     argument.fact.string()?;
-    facts::evaluate(Dialect::Kubernetes, parser, false, std::slice::from_ref(argument))?.err()
+    let arguments = std::slice::from_ref(argument);
+    facts::evaluate(Dialect::Kubernetes, parser, false, arguments, &Budget::default())?.err()
 }
 
 /// The cure for an unknown name. `before` is the source in front of it.

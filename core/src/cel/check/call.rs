@@ -8,15 +8,13 @@ use super::facts::{self, Fact};
 use super::signature::{self, Overloads};
 use super::types::{Generic, Type};
 use super::{Checker, FAULTY, Inferred, Outcome, Pass, Place, advice};
-use crate::cel::compile::CONVERSIONS;
+use crate::cel::compile::{CONVERSIONS, TAKE_REGEXES};
 use crate::cel::library::Pattern;
 use crate::cel::lookup::Verb;
 use crate::cel::node::Access;
 use crate::cel::parse::qualified_name;
 use crate::cel::{Dialect, Error, Value, loops};
 use crate::schema::KubernetesVersion;
-
-const TAKE_REGEXES: [&str; 3] = ["matches", "find", "findAll"];
 
 impl<'a, 's> Checker<'a, 's> {
     pub(super) fn call(&mut self, call: &'a CallExpr, at: &Place) -> Outcome<'s> {
@@ -293,7 +291,8 @@ impl<'a, 's> Checker<'a, 's> {
                 }
             }
             (_, [argument]) if CONVERSIONS.contains(&name) => {
-                match facts::evaluate(self.scope.dialect, name, is_method, given) {
+                match facts::evaluate(self.scope.dialect, name, is_method, given, self.scope.budget)
+                {
                     Some(Ok(value)) => return Fact::Constant(value),
                     Some(Err(error @ Error::Failed(_))) => _ = self.fault(&argument.at, error),
                     _ => {}
@@ -306,7 +305,7 @@ impl<'a, 's> Checker<'a, 's> {
 
     fn check_regex(&mut self, regex: &Inferred<'s>) {
         if let Some(Err(error @ Error::Failed(_))) =
-            regex.fact.string().map(|it| Pattern::literal(it, false))
+            regex.fact.string().map(|it| Pattern::literal(it, false, self.scope.budget))
         {
             self.fault(&regex.at, error);
         }
@@ -327,7 +326,10 @@ impl<'a, 's> Checker<'a, 's> {
                 format_args!("this compares the spelling of quantities; {}", advice::QUANTITIES),
             );
         }
-        match (facts::evaluate(self.scope.dialect, name, is_method, given), given) {
+        match (
+            facts::evaluate(self.scope.dialect, name, is_method, given, self.scope.budget),
+            given,
+        ) {
             (Some(Ok(value)), _) => Fact::Constant(value),
             (Some(Err(error @ Error::Failed(_))), [only]) => self.fault(&only.at, error).1,
             (Some(Err(error @ Error::Failed(_))), [_, regex, ..])

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::Inferred;
 use super::types::Generic;
 use crate::cel::library;
-use crate::cel::{Dialect, Result, Value};
+use crate::cel::{Budget, Dialect, Result, Value};
 
 /// Stands for an unknown part of a [`Fact::Text`].
 pub(super) const GAP: char = '\0';
@@ -123,10 +123,11 @@ pub(super) fn evaluate(
     name: &str,
     is_method: bool,
     arguments: &[Inferred<'_>],
+    budget: &Budget,
 ) -> Option<Result<Value<'static>>> {
     let values: Vec<_> =
         arguments.iter().map(|it| it.fact.constant().cloned()).collect::<Option<_>>()?;
     let overloads = dialect.overloads(name, is_method, values.len());
     let cost = overloads.first()?.cost;
-    Some(library::call_early(&overloads, &values, cost).map(|(value, _)| value))
+    Some(library::call_early(&overloads, &values, cost, budget).map(|(value, _)| value))
 }

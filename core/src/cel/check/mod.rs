@@ -26,7 +26,7 @@ use cel::common::ast::{Expr, IdedExpr};
 use super::compile::constant;
 use super::parse::{MAX_LEVELS, Syntax, qualified_name, too_deep};
 use super::value::TYPE_NAMES;
-use super::{Dialect, Input, Value};
+use super::{Budget, Dialect, Input, Value};
 use crate::schema::{KubernetesVersion, Schema, TypeName};
 use crate::text;
 use facts::Fact;
@@ -37,6 +37,16 @@ use unify::Bindings;
 
 /// Bounds the work that one expression may cause beyond a single walk, counted in nodes.
 const EXTRA_WORK: usize = 20_000;
+
+/// What one visit of a node takes, with its note, and what each part of its type adds to that.
+const NODE_EFFORT: usize = 50;
+const NODE_BYTES: usize = 128;
+const TYPE_EFFORT: usize = 20;
+const TYPE_BYTES: usize = 128;
+
+/// What a fault takes, with its search for a similar name among the functions or fields.
+const FAULT_EFFORT: usize = 3_000;
+const FAULT_BYTES: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Pass<'s> {
@@ -89,6 +99,8 @@ pub(crate) struct Scope<'a, 's> {
     pub variables: &'a [(&'s str, Inferred<'s>)],
     /// Whether the expression is known to compile, so that its regexes need no second look.
     pub compiles: bool,
+    /// Once this is spent, the checker skips what is left, and its notes mean nothing.
+    pub budget: &'a Budget,
 }
 
 /// A token in one of a policy's expressions.
@@ -215,14 +227,25 @@ impl<'a, 's> Checker<'a, 's> {
     }
 
     fn fault(&mut self, at: &Place, problem: impl Display) -> Outcome<'s> {
-        self.notes.push(Note::Fault(at.clone(), problem.to_string()));
+        let problem = problem.to_string();
+        let names = self.scope.variables.iter().map(|(name, _)| name);
+        let names = names.chain(self.locals.iter().map(|(name, _)| name));
+        let searched: usize = names.map(|name| 4 + name.len()).sum();
+        self.charge(FAULT_EFFORT + 4 * searched, FAULT_BYTES + problem.len());
+        self.notes.push(Note::Fault(at.clone(), problem));
         FAULTY
+    }
+
+    /// A failure shows at the next node.
+    fn charge(&self, effort: usize, bytes: usize) {
+        let _ = self.scope.budget.add_effort(effort).and(self.scope.budget.hold(bytes));
     }
 
     fn infer(&mut self, tree: &'a IdedExpr) -> Inferred<'s> {
         let at = self.place(self.syntax.token(tree));
         self.depth += 1;
         let (of, fact) = match &tree.expr {
+            _ if self.scope.budget.excess().is_some() => FAULTY,
             _ if self.depth > usize::from(MAX_LEVELS) + 1 => self.fault(&at, too_deep(0).problem),
             Expr::Ident(_) | Expr::Select(_) if let Some(named) = self.type_named(tree) => named,
             Expr::Literal(literal) => of_literal(constant(literal)),
@@ -235,6 +258,9 @@ impl<'a, 's> Checker<'a, 's> {
             _ => self.fault(&at, "this kind of expression is not supported"),
         };
         self.depth -= 1;
+        let parts = of.parts();
+        let names = self.locals.len() + self.scope.variables.len();
+        self.charge(NODE_EFFORT + parts * TYPE_EFFORT + names / 4, NODE_BYTES + parts * TYPE_BYTES);
         Inferred { of, fact, at }
     }
 

@@ -4,7 +4,7 @@ use cel::common::ast::{IdedExpr, SelectExpr};
 
 use super::facts::Fact;
 use super::types::{Fields, Generic, Type};
-use super::{Checker, FAULTY, Inferred, Note, Outcome, Place, Role};
+use super::{Checker, FAULT_BYTES, FAULT_EFFORT, FAULTY, Inferred, Note, Outcome, Place, Role};
 use crate::cel::Value;
 use crate::cel::node::{Access, Input};
 use crate::cel::parse::dotted_name;
@@ -71,6 +71,7 @@ impl<'a, 's> Checker<'a, 's> {
             }
             Err((problem, is_elsewhere)) if is_tolerant && self.request().is_some() => {
                 let field = field.to_owned();
+                self.charge(FAULT_EFFORT, FAULT_BYTES + problem.len());
                 self.notes.push(Note::Absent { at: at.clone(), problem, field, is_elsewhere });
                 is_present = is_kind_test.then_some(false);
                 FAULTY

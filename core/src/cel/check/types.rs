@@ -176,6 +176,16 @@ impl<'s> Type<'s> {
         matches!(self, Self::Structure(_) | Self::Record(_) | Self::Object(_))
     }
 
+    /// How many types this one is made of, itself included.
+    pub(super) fn parts(&self) -> usize {
+        match self {
+            Self::Generic(_, inner) | Self::Either(inner) => {
+                1 + inner.iter().map(Self::parts).sum::<usize>()
+            }
+            _ => 1,
+        }
+    }
+
     pub(super) fn has_fault(&self) -> bool {
         match self {
             Self::Generic(_, inner) | Self::Either(inner) => inner.iter().any(Self::has_fault),

@@ -11,6 +11,7 @@ mod convert;
 mod format;
 pub(super) mod kyverno;
 mod lists;
+mod literals;
 mod named_formats;
 mod net;
 mod operators;
@@ -31,14 +32,14 @@ pub(super) use format::clauses;
 pub(super) use named_formats::Format;
 pub(crate) use named_formats::has_format;
 pub(super) use net::Cidr;
-pub(super) use pattern::Pattern;
+pub(crate) use pattern::Pattern;
 pub(super) use quantity::Amount;
 pub(super) use time::Time;
 pub(super) use url::Url;
 
 use super::check::signature;
 use super::cost::Cost;
-use super::{Error, Meter, Result, Stop, Value};
+use super::{Budget, Error, Meter, Result, Stop, Value};
 use crate::schema::KubernetesVersion;
 use crate::work::{Account, Allowance};
 
@@ -199,19 +200,24 @@ pub(super) fn call_early(
     overloads: &[&Function],
     arguments: &[Value<'static>],
     cost: Cost,
+    budget: &Budget,
 ) -> Result<(Value<'static>, usize)> {
     if overloads.iter().any(|it| it.is_volatile) {
         return Err(Error::Stopped(Stop::NoInput));
     }
     let account = Account::new(Allowance::Inline);
     let meter = Meter::new(&account, EARLY_BUDGET as u64);
-    meter.with_expression_limit(|| {
+    let result = meter.with_expression_limit(|| {
         let result = call(overloads, arguments, cost, &meter)?;
         let cost = EARLY_BUDGET - meter.cost_left();
         // Charge for the result's size too, because it stays in memory for as long as the policy
         // does.
         meter.charge(result.unshared_bytes() / 10).map(|()| (result, cost))
-    })
+    });
+    budget.add_effort(account.usage().effort as usize).map_err(Error::new)?;
+    let bytes = result.as_ref().map_or(0, |(value, _)| value.unshared_bytes());
+    budget.keep(bytes).map_err(Error::new)?;
+    result
 }
 
 /// The error for a string that does not have the `expected` form.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::literals;
 use super::re2::{self, Translation};
 use super::search::{Automaton, Direction};
-use crate::cel::{Error, Meter, Result, Stop};
-use crate::work::{Exhausted, KEPT_REGEX_BYTES};
+use crate::cel::{Budget, Error, Meter, RegexKey, Result, Stop};
+use crate::work::{Exhausted, KEPT_REGEX_BYTES, Usage};
 
 /// Bounds the memory of one compiled automaton.
 const MAX_COMPILED_BYTES: usize = 2 << 20;
@@ -45,9 +46,42 @@ pub(crate) struct Pattern {
 }
 
 impl Pattern {
-    /// Compiles a regex that is a literal in the policy. This happens at load.
-    pub fn literal(source: &str, finds: bool) -> Result<Self> {
-        Self::compile(source, &translate(source)?, finds, MAX_COMPILED_BYTES)
+    /// Compiles a regex that is a literal in a policy, unless a loaded policy has the same one. The
+    /// charge is the same in both cases, and is made once for each document.
+    pub fn literal(source: &str, finds: bool, budget: &Budget) -> Result<Arc<Self>> {
+        let key = RegexKey { source: source.into(), finds };
+        if let Some(pattern) = budget.regex(&key) {
+            return Ok(pattern);
+        }
+        let effort_before = budget.effort();
+        budget.add_effort(source.len() * EFFORT_PER_BYTE).map_err(Error::new)?;
+        let translation = translate(source)?;
+        let room = parsing_bytes(source, &translation) + BUILDING * MAX_COMPILED_BYTES;
+        budget.ensure_room(room).map_err(Error::new)?;
+        budget.add_effort(parsing_effort(&translation)).map_err(Error::new)?;
+        let compiled = Self::shared(&key, &translation);
+        let bytes = match &compiled {
+            Ok(pattern) => pattern.bytes(source),
+            Err(Error::Stopped(_)) => MAX_COMPILED_BYTES,
+            Err(_) => 0,
+        };
+        budget.add_effort(building_effort(bytes)).map_err(Error::new)?;
+        let pattern = compiled?;
+        // An automaton does not report its spare capacity, and each table of regexes has the source.
+        let memory = size_of::<Self>() + bytes + bytes / 2 + 3 * source.len();
+        budget.keep(memory).map_err(Error::new)?;
+        budget.add_regex(key, &pattern, Usage { effort: budget.effort() - effort_before, memory });
+        Ok(pattern)
+    }
+
+    fn shared(key: &RegexKey, translation: &Translation) -> Result<Arc<Self>> {
+        if let Some(pattern) = literals::find(key) {
+            return Ok(pattern);
+        }
+        let pattern =
+            Arc::new(Self::compile(&key.source, translation, key.finds, MAX_COMPILED_BYTES)?);
+        literals::insert(key.clone(), &pattern);
+        Ok(pattern)
     }
 
     pub fn computed(source: &str, finds: bool, meter: &Meter) -> Result<Arc<Self>> {
@@ -57,14 +91,16 @@ impl Pattern {
             return Ok(pattern);
         }
         meter.ensure_room(source.len() * MEMORY_PER_BYTE)?;
+        if let Some(pattern) = literals::find(&RegexKey { source: source.into(), finds }) {
+            return Ok(pattern);
+        }
         meter.add_effort(source.len() * EFFORT_PER_BYTE)?;
         let translation = translate(source)?;
-        let Translation { unicode_classes, folded_characters, .. } = translation;
-        let effort = unicode_classes * EFFORT_PER_CLASS + folded_characters / 2;
+        let effort = parsing_effort(&translation);
         if effort > MAX_COMPILING_EFFORT {
             return Err(Error::Stopped(Stop::RegexTooLarge));
         }
-        let parsing = source.len() * MEMORY_PER_BYTE + unicode_classes * MEMORY_PER_CLASS;
+        let parsing = parsing_bytes(source, &translation);
         meter.ensure_room(parsing)?;
         meter.add_effort(effort)?;
         let most_bytes = MAX_COMPILED_BYTES.min((meter.room_left() - parsing) / BUILDING);
@@ -80,7 +116,7 @@ impl Pattern {
         };
         let bytes = pattern.bytes(source);
         kept().insert(source, &pattern);
-        meter.add_effort(2_000 + bytes / 2)?;
+        meter.add_effort(building_effort(bytes))?;
         Ok(pattern)
     }
 
@@ -141,6 +177,18 @@ impl Kept {
         self.bytes += bytes;
         self.patterns.insert(source.into(), Arc::clone(pattern));
     }
+}
+
+fn parsing_bytes(source: &str, translation: &Translation) -> usize {
+    source.len() * MEMORY_PER_BYTE + translation.unicode_classes * MEMORY_PER_CLASS
+}
+
+fn parsing_effort(translation: &Translation) -> usize {
+    translation.unicode_classes * EFFORT_PER_CLASS + translation.folded_characters / 2
+}
+
+fn building_effort(bytes: usize) -> usize {
+    2_000 + bytes / 2
 }
 
 fn translate(source: &str) -> Result<Translation> {

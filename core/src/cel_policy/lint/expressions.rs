@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::requests::{self, Request};
 use super::{Cluster, Depth, Remarks};
+use crate::cel::Budget;
 use crate::cel::check::{self, Inferred, Note, Pass, Place, Role, Scope};
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::read::{Outline, Written};
@@ -22,17 +23,24 @@ struct Checked {
     notes: Vec<Vec<Note>>,
     /// Whether a condition is false, so that nothing else is evaluated.
     is_ruled_out: bool,
+    /// The expression at which the budget ran out. It and the later ones have no notes.
+    stopped_at: Option<usize>,
 }
 
+/// Returns the effort of the checks against schemas. These only warn, and depend on the CRDs that
+/// are known, so they have a budget of their own that refuses no policy.
 pub(super) fn check(
     policy: &CelPolicy,
     outline: &Outline,
     cluster: Cluster<'_>,
     depth: Depth,
     remarks: &mut Remarks,
-) {
+) -> u64 {
     let all = &outline.expressions;
-    let at_apply = run(policy, all, Pass::Apply(cluster.release));
+    let at_apply = run(policy, all, Pass::Apply(cluster.release), &outline.budget);
+    if let Some(last) = at_apply.stopped_at {
+        outline.has_room_after(|| all[last].field.clone());
+    }
     let mut refused = IndexMap::new();
     for note in at_apply.notes.iter().flatten() {
         if let Note::Fault(at, problem) = note {
@@ -54,16 +62,21 @@ pub(super) fn check(
             remarks.add_unloadable(vec![fault]);
         }
     }
-    if depth == Depth::Errors {
-        return;
+    if depth == Depth::Errors || at_apply.stopped_at.is_some() {
+        return 0;
     }
     let unused = unused_variables(all, &at_apply);
-    let warnings = against_schemas(policy, all, &unused, cluster);
+    let budget = Budget::default();
+    let warnings = against_schemas(policy, all, &unused, cluster, &budget).unwrap_or_else(|| {
+        let problem = "the policy is too large to be checked against the schema of each kind";
+        remarks.warnings.push(Fault::new(FaultKind::Invalid, ["spec"], problem));
+        Vec::new()
+    });
     let new = warnings.iter().filter(|(at, _)| !refused.contains_key(at)).take(MAX_LISTED);
     remarks.warnings.extend(new.map(|(at, problem)| fault_at(all, at, problem)));
     // An expression that cannot be parsed may well use the variable.
     if all.iter().all(|it| it.syntax.is_some()) {
-        remarks.warnings.extend(unused.iter().map(|&place| {
+        remarks.warnings.extend(unused.iter().take(MAX_LISTED).map(|&place| {
             let Written { name, field, .. } = &all[place];
             Fault::new(
                 FaultKind::Invalid,
@@ -72,11 +85,12 @@ pub(super) fn check(
             )
         }));
     }
+    budget.effort()
 }
 
 /// Adds an error for each expression that does not compile.
 pub(super) fn add_failures(outline: &Outline, remarks: &mut Remarks) {
-    for fault in &outline.faults {
+    for fault in outline.faults.iter().take(MAX_LISTED) {
         let written = outline.expressions.iter().find(|it| it.field == *fault.field());
         remarks.errors.push(
             match written.and_then(|it| it.failure.as_ref().map(|error| (it, error))) {
@@ -99,7 +113,7 @@ fn fault_at(all: &[Written], at: &Place, problem: &str) -> Fault {
 }
 
 /// The variables come first in `all`, so a variable's index is also that of its expression.
-fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>) -> Checked {
+fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>, budget: &Budget) -> Checked {
     let (mut variables, mut notes, mut is_ruled_out) = (Vec::new(), Vec::new(), false);
     let mut always_holds = false;
     for (place, written) in all.iter().enumerate() {
@@ -119,11 +133,16 @@ fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>) -> Checked {
                 || policy.phase == Phase::Mutate && !policy.format.is_native,
             variables: &variables,
             compiles: written.failure.is_none(),
+            budget,
         };
         let (result, own) = match &written.syntax {
             Some(syntax) => check::check(syntax, place, scope),
             None => (Inferred::faulty(), Vec::new()),
         };
+        if budget.excess().is_some() {
+            notes.resize_with(all.len(), Vec::new);
+            return Checked { notes, is_ruled_out, stopped_at: Some(place) };
+        }
         notes.push(own);
         match written.role {
             Role::Variable => variables.push((written.name.as_str(), result)),
@@ -134,7 +153,7 @@ fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>) -> Checked {
             _ => {}
         }
     }
-    Checked { notes, is_ruled_out }
+    Checked { notes, is_ruled_out, stopped_at: None }
 }
 
 fn unused_variables(all: &[Written], checked: &Checked) -> Vec<usize> {
@@ -155,8 +174,10 @@ fn reached(
     all: &[Written],
     unused: &[usize],
     request: &Request<'_>,
+    budget: &Budget,
 ) -> Vec<Note> {
-    let Checked { mut notes, is_ruled_out } = run(policy, all, Pass::Request(&request.types));
+    let Checked { mut notes, is_ruled_out, .. } =
+        run(policy, all, Pass::Request(&request.types), budget);
     if is_ruled_out {
         // The condition that is false hides the errors of the others.
         let conditions = notes.into_iter().zip(all).filter(|(_, it)| it.role == Role::Condition);
@@ -187,23 +208,30 @@ fn reached(
     reached
 }
 
+/// Returns `None` if the budget runs out.
 fn against_schemas(
     policy: &CelPolicy,
     all: &[Written],
     unused: &[usize],
     cluster: Cluster<'_>,
-) -> Vec<(Place, String)> {
-    let mut requests = requests::of(policy, cluster);
+    budget: &Budget,
+) -> Option<Vec<(Place, String)>> {
+    let mut requests = requests::of(policy, cluster, budget).ok()?;
     let for_each = |requests: &[Request<'_>]| {
-        Vec::from_iter(requests.iter().map(|it| reached(policy, all, unused, it)))
+        let each = requests.iter().map(|request| {
+            let notes = reached(policy, all, unused, request, budget);
+            budget.add_effort(all.len()).ok().map(|()| notes)
+        });
+        each.collect::<Option<Vec<_>>>()
     };
-    let mut notes = for_each(&requests);
+    let mut notes = for_each(&requests)?;
     let kind_tests = kind_tests(&notes);
     let is_doubt =
         |it: &Note| matches!(it, Note::Fault(..) | Note::Absent { is_elsewhere: true, .. });
     if !kind_tests.is_empty() && notes.iter().flatten().any(is_doubt) {
+        budget.hold(2 * requests.len() * kind_tests.len() * size_of::<Place>()).ok()?;
         requests.iter_mut().for_each(|it| it.types.kind_tests.clone_from(&kind_tests));
-        notes = for_each(&requests);
+        notes = for_each(&requests)?;
     }
     let found = found_in(&notes);
     // Each place gets one problem, with advice if any has some, and the kinds that have any.
@@ -220,6 +248,9 @@ fn against_schemas(
             })
         };
         for note in own {
+            if let Note::Absent { is_elsewhere: true, .. } = note {
+                budget.add_effort(own.len()).ok()?;
+            }
             let (at, problem) = match note {
                 Note::Fault(at, problem) => (at, problem),
                 // Such a test quietly lets a kind pass that has the field in its template.
@@ -247,7 +278,7 @@ fn against_schemas(
         true => (at.clone(), format!("for {}: {problem}", text::one_of(some))),
         false => (at.clone(), problem.clone()),
     });
-    described.collect()
+    Some(described.collect())
 }
 
 fn found_in(notes: &[Vec<Note>]) -> HashSet<&Place> {

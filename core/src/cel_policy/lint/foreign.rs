@@ -68,7 +68,14 @@ impl Foreign {
     }
 
     fn read(&self, reader: &Reader, object: &Object<'_>, cluster: Cluster<'_>) -> Linted {
-        let (mut outline, mut runs) = (Outline::default(), Some(true));
+        let mut outline = match Outline::of(object.json) {
+            Ok(outline) => outline,
+            Err(excess) => {
+                let remarks = Remarks { errors: vec![excess], warnings: Vec::new() };
+                return Linted { remarks, runs: Some(false) };
+            }
+        };
+        let mut runs = Some(true);
         let (mut policy, errors) = Field::faults_of(object.json, |root| {
             (reader.essence)(root);
             match reader.read {
@@ -98,6 +105,7 @@ impl Foreign {
         let mut remarks = Remarks { errors, warnings: Vec::new() };
         remarks.add(reader, object.json, policy.as_ref(), &outline, cluster, Depth::Warnings);
         expressions::add_failures(&outline, &mut remarks);
+        remarks.errors.extend(outline.excess().cloned());
         match reader.read {
             Read::Template(_) if policy.is_none() && remarks.errors.is_empty() => {
                 let problem = format_args!("the template {}", gatekeeper::ONLY_REGO);

@@ -55,22 +55,44 @@ pub(crate) fn lint(
     depth: Depth,
 ) -> Option<std::io::Result<Remarks>> {
     let reader = read::find_reader(of).filter(|it| it.format.is_native)?;
-    Some(crate::cel::with_room_to_parse(|| {
-        let mut outline = Outline::default();
-        let (policy, faults) = Field::faults_of(object, |root| match reader.read {
-            Read::Policy(read) => Some(read(root, reader.phase, &mut outline)),
-            Read::Binding(read) => {
-                read(root, reader.phase);
-                None
+    let linted = crate::cel::with_room_to_parse(|| {
+        let (mut remarks, excess) = remarks_on(reader, object, cluster, depth);
+        match excess {
+            // Whoever asks only for errors must not take their absence for approval.
+            Some(excess) if depth == Depth::Errors && remarks.errors.is_empty() => {
+                return Err(std::io::Error::other(excess.to_string()));
             }
-            _ => None,
-        });
-        let (own, refused) = faults.into_iter().partition(is_only_ours);
-        let mut remarks = Remarks { errors: refused, warnings: Vec::new() };
-        remarks.add_unloadable(own);
-        remarks.add(reader, object, policy.as_ref(), &outline, cluster, depth);
-        remarks
-    }))
+            excess => remarks.add_unloadable(Vec::from_iter(excess)),
+        }
+        Ok(remarks)
+    });
+    Some(linted.flatten())
+}
+
+/// Also returns the fault of a document that passes a limit on loading, and so is not checked whole.
+fn remarks_on(
+    reader: &Reader,
+    object: Json<'_>,
+    cluster: Cluster<'_>,
+    depth: Depth,
+) -> (Remarks, Option<Fault>) {
+    let mut outline = match Outline::of(object) {
+        Ok(outline) => outline,
+        Err(excess) => return (Remarks::default(), Some(excess)),
+    };
+    let (policy, faults) = Field::faults_of(object, |root| match reader.read {
+        Read::Policy(read) => Some(read(root, reader.phase, &mut outline)),
+        Read::Binding(read) => {
+            read(root, reader.phase);
+            None
+        }
+        _ => None,
+    });
+    let (own, refused) = faults.into_iter().partition(is_only_ours);
+    let mut remarks = Remarks { errors: refused, warnings: Vec::new() };
+    remarks.add_unloadable(own);
+    remarks.add(reader, object, policy.as_ref(), &outline, cluster, depth);
+    (remarks, outline.excess().cloned())
 }
 
 /// Whether Doorward refuses to load something that the API server takes.
@@ -82,8 +104,8 @@ fn is_only_ours(fault: &Fault) -> bool {
 }
 
 impl Remarks {
-    /// Adds what reading a document does not find. Must be called within
-    /// [`with_room_to_parse`](crate::cel::with_room_to_parse).
+    /// Adds what reading a document does not find, and returns the effort that went into
+    /// warnings alone. Must be called within [`with_room_to_parse`](crate::cel::with_room_to_parse).
     pub(super) fn add(
         &mut self,
         reader: &Reader,
@@ -92,18 +114,18 @@ impl Remarks {
         outline: &Outline,
         cluster: Cluster<'_>,
         depth: Depth,
-    ) {
+    ) -> u64 {
         let is_new = |fault: &Fault| self.errors.iter().all(|it| it.field() != fault.field());
         let (_, mut stricter) = Field::faults_of(object, |root| reader.stricter.apply(root));
         stricter.retain(is_new);
         self.errors.extend(stricter);
         self.warnings.extend_from_slice(&outline.warnings);
-        if let Some(policy) = policy {
+        let effort = policy.map_or(0, |policy| {
             // On an older cluster only Doorward can run the policy, and it has every function.
             let is_applied = cluster.release >= FIRST_WITH_POLICIES && policy.format.is_native;
             let release = if is_applied { cluster.release } else { KubernetesVersion(u32::MAX) };
-            expressions::check(policy, outline, Cluster { release, ..cluster }, depth, self);
-        }
+            expressions::check(policy, outline, Cluster { release, ..cluster }, depth, self)
+        });
         if depth == Depth::Warnings {
             self.warnings.extend(
                 Field::faults_of(object, |root| rules::check(root, cluster))
@@ -112,6 +134,7 @@ impl Remarks {
                     .filter(|it| it.kind() != FaultKind::Unreadable),
             );
         }
+        effort
     }
 
     /// Adds the expressions whose start YAML has taken for a tag. Such an expression may still

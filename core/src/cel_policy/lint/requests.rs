@@ -6,14 +6,18 @@ use serde_json::{Value, json};
 
 use super::Cluster;
 use super::resources::{Known, subresources_of};
-use crate::cel::Input;
 use crate::cel::check::{Record, RequestTypes, Type};
+use crate::cel::{Budget, Excess, Input};
 use crate::cel_policy::CelPolicy;
 use crate::policy::Rule;
 use crate::review::Operation;
 use crate::schema::{Schema, TypeName};
 
 const SCALED: [&str; 4] = ["deployments", "replicasets", "statefulsets", "replicationcontrollers"];
+
+/// What a target takes, with a request for each operation.
+const TARGET_BYTES: usize = 20_000;
+const TARGET_EFFORT: usize = 2_000;
 
 pub(super) struct Request<'a> {
     /// The kind of the object, for messages.
@@ -31,17 +35,25 @@ struct Target<'a> {
     may_be_namespaced: bool,
 }
 
-pub(super) fn of<'a>(policy: &CelPolicy, cluster: Cluster<'a>) -> Vec<Request<'a>> {
+pub(super) fn of<'a>(
+    policy: &CelPolicy,
+    cluster: Cluster<'a>,
+    budget: &Budget,
+) -> Result<Vec<Request<'a>>, Excess> {
     let params = params(policy, cluster);
     let tells_updates = policy.reads(Input::OldObject) || policy.reads(Input::Request);
     let (mut requests, mut seen) = (Vec::new(), HashSet::new());
-    let rules = policy.matching.rules.iter().map(|it| &it.rule);
-    let targets =
-        Vec::from_iter(rules.flat_map(|rule| {
-            rule.resources.iter().flat_map(|it| targets(policy, rule, it, cluster))
-        }));
-    let has_namespace = targets.iter().any(|it| it.may_be_namespaced);
-    for target in targets {
+    let mut all = Vec::new();
+    for rule in policy.matching.rules.iter().map(|named| &named.rule) {
+        for resource in &rule.resources {
+            let own = targets(policy, rule, resource, cluster);
+            budget.hold(own.len() * TARGET_BYTES)?;
+            budget.add_effort(own.len() * TARGET_EFFORT)?;
+            all.extend(own);
+        }
+    }
+    let has_namespace = all.iter().any(|target| target.may_be_namespaced);
+    for target in all {
         for &operation in &target.operations {
             let is_like_creation = operation == Operation::Update && !tells_updates;
             let mut known = target.known.clone();
@@ -63,7 +75,7 @@ pub(super) fn of<'a>(policy: &CelPolicy, cluster: Cluster<'a>) -> Vec<Request<'a
             requests.push(Request { kind: target.kind.clone(), types });
         }
     }
-    requests
+    Ok(requests)
 }
 
 fn params<'a>(policy: &CelPolicy, cluster: Cluster<'a>) -> Type<'a> {

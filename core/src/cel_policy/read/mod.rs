@@ -9,6 +9,7 @@ mod outline;
 mod parts;
 mod refused;
 mod selection;
+mod size;
 mod stricter;
 
 pub(super) use outline::{Outline, Written};

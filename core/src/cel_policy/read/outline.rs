@@ -1,13 +1,23 @@
 //! A policy's expressions as they were written, which `lint` needs and a running policy does not.
 
+use std::cell::OnceCell;
 use std::fmt::Display;
 
+use super::size;
 use crate::cel::check::Role;
-use crate::cel::{CompileError, Environment, Expression, Syntax};
+use crate::cel::{Budget, CompileError, Environment, Excess, Expression, Syntax};
 use crate::field::{Fault, FaultKind, Field};
-use crate::json::FieldPath;
+use crate::json::{FieldPath, Json};
 use crate::schema::{BuiltIn, Kind, TypeName};
 use crate::text::{self, Position, SourceError};
+
+/// A compiled expression without its nodes, and its entry in the outline.
+const EXPRESSION_BYTES: usize = 400;
+const WRITTEN_BYTES: usize = 1_000;
+
+/// A fault or a warning, with its search for a similar name.
+const REMARK_BYTES: usize = 600;
+const REMARK_EFFORT: usize = 3_000;
 
 #[derive(Default)]
 pub(in crate::cel_policy) struct Outline {
@@ -17,6 +27,9 @@ pub(in crate::cel_policy) struct Outline {
     pub faults: Vec<Fault>,
     /// What a reader has noticed, and loads all the same.
     pub warnings: Vec<Fault>,
+    pub budget: Budget,
+    /// Where the budget ran out.
+    excess: OnceCell<Fault>,
 }
 
 pub(in crate::cel_policy) struct Written {
@@ -40,6 +53,46 @@ impl Written {
 }
 
 impl Outline {
+    /// Starts on a document. The fault says that it is too large to be read at all.
+    pub fn of(document: Json<'_>) -> Result<Self, Fault> {
+        let outline = Self::default();
+        let charged = size::charge(document, &outline.budget);
+        charged.map_err(|excess| Fault::new(FaultKind::Invalid, ["spec"], excess))?;
+        Ok(outline)
+    }
+
+    /// The fault of a document that has passed a limit on loading. The later expressions of such a
+    /// document are placeholders.
+    pub fn excess(&self) -> Option<&Fault> {
+        self.has_room_after(|| FieldPath::from(["spec"]));
+        self.excess.get()
+    }
+
+    /// Whether the budget has lasted. If it has just run out, `field` is at fault.
+    pub fn has_room_after(&self, field: impl FnOnce() -> FieldPath) -> bool {
+        let Some(excess) = self.budget.excess() else { return true };
+        self.excess.get_or_init(|| Fault::new(FaultKind::Invalid, field(), excess));
+        false
+    }
+
+    /// Call this before the document is rewritten.
+    pub(super) fn charge_for_copy(&self, document: Json<'_>) -> Result<(), Excess> {
+        // The rewrite makes a text up to four times as long, and works on a copy of it.
+        self.budget.ensure_room(8 * document.get("spec").map_or(0, |spec| spec.raw().len()))?;
+        size::charge(document, &self.budget)
+    }
+
+    /// Reads a rewritten copy of the document on the same budget, and returns the faults of the
+    /// copy's expressions.
+    pub(super) fn read_copy<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> (T, Vec<Fault>) {
+        let mut own = Self { budget: std::mem::take(&mut self.budget), ..Self::default() };
+        let copy = read(&mut own);
+        self.budget = own.budget;
+        self.excess =
+            self.excess.take().or(own.excess.take()).map(OnceCell::from).unwrap_or_default();
+        (copy, own.faults)
+    }
+
     /// Compiles and records the expression in `field`. One with a fault gives a placeholder.
     pub(super) fn compile(
         &mut self,
@@ -56,12 +109,19 @@ impl Outline {
         if source.trim().is_empty() {
             field.fault(FaultKind::Required, "is required");
         } else {
-            match Syntax::parse(&source)
+            // A charge that fails makes the parser refuse to start.
+            let _ = self.budget.keep(EXPRESSION_BYTES).and(self.budget.hold(WRITTEN_BYTES));
+            let compiled = Syntax::parse(&source, &self.budget)
                 .map_err(CompileError::from)
-                .and_then(|it| Expression::of(written.syntax.insert(it), environment))
-            {
+                .and_then(|syntax| {
+                    Expression::of(written.syntax.insert(syntax), environment, &self.budget)
+                });
+            match compiled {
+                _ if !self.has_room_after(|| field.path()) => {}
                 Ok(compiled) => expression = compiled,
                 Err(CompileError { error, is_unsupported }) => {
+                    let variables = environment.variables.unwrap_or_default().iter();
+                    self.charge_for_remark(variables.map(|(name, _)| 4 + name.len()).sum());
                     self.faults.push(Fault::new(
                         if is_unsupported { FaultKind::Refused } else { FaultKind::Invalid },
                         field,
@@ -82,22 +142,33 @@ impl Outline {
                 self.warn(field, text::unknown("resource", name, text::alike(name, known)));
             }
         }
+        self.has_room_after(|| field.path());
         self.expressions.push(written);
         expression
     }
 
     /// Compiles a variable that the format supplies. Unlike the author's, it can read `params`.
     pub(super) fn compile_given(&mut self, name: &str, source: &str) -> (String, Expression) {
-        let syntax = Syntax::parse(source).ok();
+        let syntax = Syntax::parse(source, &self.budget).ok();
         let environment = Environment { has_params: true, ..Environment::default() };
-        let compiled = syntax.as_ref().and_then(|it| Expression::of(it, environment).ok());
+        let compiled =
+            syntax.as_ref().and_then(|it| Expression::of(it, environment, &self.budget).ok());
         let written = Written::new(FieldPath::root(), Role::Variable);
         self.expressions.push(Written { name: name.to_owned(), is_given: true, syntax, ..written });
         (name.to_owned(), compiled.unwrap_or_else(Expression::null))
     }
 
     pub fn warn(&mut self, field: Field<'_>, warning: impl Display) {
+        self.charge_for_remark(0);
         self.warnings.push(Fault::new(FaultKind::Invalid, field, warning));
+    }
+
+    /// `searched` are the bytes of the policy's own names among which a similar one was sought.
+    fn charge_for_remark(&self, searched: usize) {
+        let _ = self
+            .budget
+            .add_effort(REMARK_EFFORT + 4 * searched)
+            .and(self.budget.hold(REMARK_BYTES));
     }
 
     pub(super) fn compile_variable(

@@ -57,14 +57,17 @@ pub(super) fn copies(
         if rules.is_empty() {
             continue;
         }
+        if outline.charge_for_copy(json).is_err() {
+            break;
+        }
         let Some(document) = rewritten(json, policy.phase, template) else {
             autogen.invalid("the policy cannot be rewritten for controllers");
             continue;
         };
         // The faults outside the expressions are those of the original.
-        let mut own = Outline::default();
-        let (mut copy, _) = Field::faults_of(document.root(), |root| read(root, &mut own));
-        outline.faults.extend(own.faults.iter().map(|it| {
+        let (mut copy, faults) =
+            outline.read_copy(|own| Field::faults_of(document.root(), |root| read(root, own)).0);
+        outline.faults.extend(faults.iter().map(|it| {
             let problem = format_args!("once it is rewritten for {template}, {}", it.message());
             Fault::new(it.kind(), it.field().clone(), problem)
         }));
