@@ -4,6 +4,7 @@
 //! counted in bytes by the code that holds it, and is limited by [`Allowance::memory`].
 
 use std::cell::Cell;
+use std::ops::Add;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
@@ -71,6 +72,14 @@ pub struct Usage {
     pub effort: u64,
     /// The most bytes that were held at once.
     pub memory: usize,
+}
+
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { effort: self.effort + other.effort, memory: self.memory + other.memory }
+    }
 }
 
 /// Why work has to stop.

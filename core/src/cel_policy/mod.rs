@@ -8,6 +8,7 @@
 mod declare;
 mod format;
 mod lint;
+mod list;
 mod patch;
 mod read;
 mod run;
@@ -30,6 +31,8 @@ use crate::field::{Edits, Fault, FaultKind, Mode};
 use crate::policy::{Context, Declaration, Phase, Policy};
 use crate::state::StoredObject;
 use format::Format;
+use list::SharedList;
+use read::gatekeeper::Template;
 use run::{Exception, Exclusions, Matching, ObjectMatch, ParamKind, ParamRef, mutate, validate};
 
 /// A policy with its bindings.
@@ -46,16 +49,18 @@ pub(crate) struct CelPolicy {
     /// Whether the policy's `failurePolicy` ignores an error in a condition, and any other error.
     ignores_broken_conditions: bool,
     ignores_errors: bool,
-    conditions: Vec<(String, Expression)>,
-    variables: Vec<(String, Expression)>,
-    validations: Vec<Validation>,
-    annotations: Vec<(String, Expression)>,
+    conditions: SharedList<(String, Expression)>,
+    variables: SharedList<(String, Expression)>,
+    validations: SharedList<Validation>,
+    annotations: SharedList<(String, Expression)>,
     mutations: Vec<Mutation>,
     is_reinvoked: bool,
     bindings: Vec<Binding>,
     exceptions: Vec<Arc<Exception>>,
     /// The copies of a policy on pods that judge controllers instead.
     generated: Vec<Self>,
+    /// A constraint keeps its template alive, so that later loads find it compiled.
+    _template: Option<Arc<Template>>,
 }
 
 struct Binding {
@@ -96,15 +101,16 @@ impl CelPolicy {
             param_kind: None,
             ignores_broken_conditions: false,
             ignores_errors: false,
-            conditions: Vec::new(),
-            variables: Vec::new(),
-            validations: Vec::new(),
-            annotations: Vec::new(),
+            conditions: SharedList::default(),
+            variables: SharedList::default(),
+            validations: SharedList::default(),
+            annotations: SharedList::default(),
             mutations: Vec::new(),
             is_reinvoked: false,
             bindings: Vec::new(),
             exceptions: Vec::new(),
             generated: Vec::new(),
+            _template: None,
         }
     }
 

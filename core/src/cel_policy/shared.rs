@@ -1,14 +1,19 @@
 //! Compiled policies, shared between the engines of one builder.
 //!
 //! During a reload the old engine serves while the new one is built, and allocators do not return
-//! the old engine's fragmented memory to the system. So the new engine reuses each policy that has
-//! not changed, and only changed policies take memory and time.
+//! the old engine's fragmented memory to the system. So the new engine reuses each policy, template
+//! and exception that has not changed, and only changed ones take memory.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use sha2::{Digest, Sha256};
+
+use super::read::gatekeeper::Template;
+use super::run::Exception;
 use super::{CelPolicy, Remarks};
-use crate::policy::{Declaration, Phase, Policy};
+use crate::cel::Bill;
+use crate::policy::{Declaration, Policy};
 
 /// A compiled policy with its bindings, and its declaration.
 pub(crate) struct Bound {
@@ -16,58 +21,109 @@ pub(crate) struct Bound {
     pub declaration: Arc<Declaration>,
 }
 
-/// Everything that determines what a policy means, apart from its bindings.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Source {
-    pub phase: Phase,
-    /// The policy document without the metadata that has no effect.
-    pub json: Arc<str>,
+/// Stands for everything that determines what a document means.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Fingerprint([u8; 32]);
+
+/// What loading a document has found in it, and has taken.
+#[derive(Clone, Default)]
+pub(super) struct Summary {
+    pub remarks: Remarks,
+    pub bill: Bill,
 }
 
-/// The policies that earlier loads compiled. The references are weak, so they keep no policy alive.
+/// What earlier loads compiled. The references are weak, so they keep nothing alive.
 #[derive(Default)]
-pub(crate) struct SharedPolicies(HashMap<Source, Entry>);
+pub(crate) struct SharedPolicies {
+    policies: HashMap<Fingerprint, Entry>,
+    templates: HashMap<Fingerprint, (Weak<Template>, Arc<Summary>)>,
+    exceptions: HashMap<Fingerprint, Weak<Exception>>,
+}
 
 struct Entry {
-    /// The names and specs of the policy's bindings and exceptions.
-    bindings: Box<str>,
+    /// Stands for the policy's bindings and exceptions, or for a constraint's template.
+    attached: Fingerprint,
     policy: Weak<CelPolicy>,
     declaration: Weak<Declaration>,
-    remarks: Remarks,
+    summary: Arc<Summary>,
+}
+
+impl Fingerprint {
+    pub fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let mut hasher = Sha256::new();
+        for part in parts {
+            hasher.update(part.as_ref().len().to_le_bytes());
+            hasher.update(part);
+        }
+        Self(hasher.finalize().into())
+    }
+}
+
+impl AsRef<[u8]> for Fingerprint {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 impl SharedPolicies {
-    /// Forgets the policies that no engine holds any more.
+    /// Forgets what no engine holds any more.
     pub(super) fn prune(&mut self) {
-        self.0.retain(|_, entry| entry.policy.strong_count() > 0);
+        self.policies.retain(|_, entry| entry.policy.strong_count() > 0);
+        self.templates.retain(|_, (template, _)| template.strong_count() > 0);
+        self.exceptions.retain(|_, exception| exception.strong_count() > 0);
     }
 
-    /// Returns the stored copy of `source`, if an earlier load compiled it, and what that load found
-    /// in it.
-    pub(super) fn known(&self, source: &Source) -> Option<(Source, Remarks)> {
-        self.0.get_key_value(source).map(|(kept, entry)| (kept.clone(), entry.remarks.clone()))
+    /// Returns `None` unless an earlier load has compiled this policy.
+    pub(super) fn summary(&self, policy: Fingerprint) -> Option<Arc<Summary>> {
+        self.policies.get(&policy).map(|entry| Arc::clone(&entry.summary))
     }
 
-    pub(super) fn get(&self, source: &Source, bindings: &str) -> Option<Bound> {
-        let entry = self.0.get(source).filter(|entry| *entry.bindings == *bindings)?;
+    pub(super) fn policy(&self, policy: Fingerprint, attached: Fingerprint) -> Option<Bound> {
+        let entry = self.policies.get(&policy).filter(|entry| entry.attached == attached)?;
         Some(Bound { policy: entry.policy.upgrade()?, declaration: entry.declaration.upgrade()? })
     }
 
-    pub(super) fn insert(
+    pub(super) fn insert_policy(
         &mut self,
-        source: Source,
-        bindings: &str,
+        fingerprint: Fingerprint,
+        attached: Fingerprint,
         policy: CelPolicy,
-        remarks: Remarks,
+        summary: Arc<Summary>,
     ) -> Bound {
-        let (declaration, policy) = (Arc::new(policy.declare()), Arc::new(policy));
+        let declaration = Arc::new(policy.declare());
+        let policy = Arc::new(policy);
         let entry = Entry {
-            bindings: bindings.into(),
+            attached,
             policy: Arc::downgrade(&policy),
             declaration: Arc::downgrade(&declaration),
-            remarks,
+            summary,
         };
-        self.0.insert(source, entry);
+        self.policies.insert(fingerprint, entry);
         Bound { policy, declaration }
+    }
+
+    pub(super) fn template(
+        &self,
+        fingerprint: Fingerprint,
+    ) -> Option<(Arc<Template>, Arc<Summary>)> {
+        let (template, summary) = self.templates.get(&fingerprint)?;
+        Some((template.upgrade()?, Arc::clone(summary)))
+    }
+
+    pub(super) fn insert_template(
+        &mut self,
+        fingerprint: Fingerprint,
+        template: &Arc<Template>,
+        summary: Arc<Summary>,
+    ) {
+        self.templates.insert(fingerprint, (Arc::downgrade(template), summary));
+    }
+
+    /// Returns the equal exception that is already in force, or else `new`.
+    pub(super) fn exception(&mut self, fingerprint: Fingerprint, new: Exception) -> Arc<Exception> {
+        let entry = self.exceptions.entry(fingerprint).or_default();
+        let exception = entry.upgrade().unwrap_or_else(|| Arc::new(new));
+        *entry = Arc::downgrade(&exception);
+        exception
     }
 }

@@ -1,16 +1,14 @@
 //! Lints the documents of Kyverno and of Gatekeeper. No API server checks these, so an error is
 //! what keeps Doorward from loading one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Cluster, Depth, Remarks, expressions};
-use crate::cel_policy::CelPolicy;
-use crate::cel_policy::read::gatekeeper::{self, Constraint, EnforcementPoint};
+use crate::cel_policy::read::gatekeeper::{self, EnforcementPoint, Joined};
 use crate::cel_policy::read::{self, Outline, Read, Reader};
 use crate::cel_policy::set::reference_to;
 use crate::field::{Fault, FaultKind, Field};
-use crate::json::Document;
-use crate::policy::Phase;
+use crate::policy::Rule;
 use crate::schema::TypeName;
 use crate::source::Object;
 use crate::state::StoredObject;
@@ -18,7 +16,8 @@ use crate::state::StoredObject;
 /// What the documents of one input know of each other.
 #[derive(Default)]
 pub(crate) struct Foreign {
-    templates: Vec<StoredObject>,
+    /// The first template of each kind.
+    templates: BTreeMap<String, StoredObject>,
     /// The kinds of the templates that have an error.
     broken: HashSet<String>,
     /// The kind and the name of each policy of Kyverno, as an exception names it.
@@ -35,18 +34,13 @@ fn reader_of(of: TypeName<'_>) -> Option<&'static Reader> {
     read::find_reader(of).filter(|it| !it.format.is_native)
 }
 
-/// The policy that a constraint becomes. The faults of its expressions are reported at the template.
-fn compiled(joined: &str) -> Option<CelPolicy> {
-    let read = |root: Field<'_>| gatekeeper::policy(root, Phase::Validate, &mut Outline::default());
-    Some(Field::faults_of(Document::parse(joined).ok()?.root(), read).0)
-}
-
 impl Foreign {
     pub fn foresee(&mut self, object: &Object<'_>, cluster: Cluster<'_>) {
         match reader_of(object.type_name()).map(|it| &it.read) {
             Some(Read::Policy(_)) => _ = self.policies.insert(reference_to(object)),
             Some(Read::Template(_)) => {
-                self.templates.push(StoredObject::copy_of(object.json));
+                let kind = gatekeeper::kind_of(object.json).into_owned();
+                self.templates.entry(kind).or_insert_with(|| StoredObject::copy_of(object.json));
                 if let Some(Ok(it)) = self.lint(object, cluster)
                     && !it.remarks.errors.is_empty()
                 {
@@ -67,6 +61,21 @@ impl Foreign {
         Some(crate::cel::with_room_to_parse(|| self.read(reader, object, cluster)))
     }
 
+    /// The faults of the template's expressions are reported at the template.
+    fn join<'a>(
+        &'a self,
+        constraint: &Object<'a>,
+        cluster: Cluster<'_>,
+    ) -> Result<Joined<'a>, Vec<Fault>> {
+        let Some(template) = self.templates.get(&*constraint.kind).map(StoredObject::json) else {
+            let all = self.templates.values().map(StoredObject::json);
+            return Err(vec![gatekeeper::no_template(&constraint.kind, all)]);
+        };
+        gatekeeper::code_of(template).ok_or_else(|| vec![gatekeeper::no_cel()])?;
+        let joined = Joined::new(constraint.json, template, cluster, EnforcementPoint::Admission);
+        joined.parameters(cluster).map(|_| joined)
+    }
+
     fn read(&self, reader: &Reader, object: &Object<'_>, cluster: Cluster<'_>) -> Linted {
         let mut outline = match Outline::of(object.json) {
             Ok(outline) => outline,
@@ -76,11 +85,13 @@ impl Foreign {
             }
         };
         let mut runs = Some(true);
-        let (mut policy, errors) = Field::faults_of(object.json, |root| {
+        let (policy, errors) = Field::faults_of(object.json, |root| {
             (reader.essence)(root);
             match reader.read {
                 Read::Policy(read) => return Some(read(root, reader.phase, &mut outline)),
-                Read::Template(read) => return read(root, &mut outline),
+                Read::Template(read) => {
+                    return read(root, &mut outline).map(|template| template.code);
+                }
                 Read::Exception(read) => {
                     let references = root.get("spec").get("policyRefs").set_items();
                     for (field, meant) in references.zip(read(root, &mut outline).policies) {
@@ -106,6 +117,8 @@ impl Foreign {
         remarks.add(reader, object.json, policy.as_ref(), &outline, cluster, Depth::Warnings);
         expressions::add_failures(&outline, &mut remarks);
         remarks.errors.extend(outline.excess().cloned());
+        let mut idle = policy.as_ref().and_then(|policy| policy.idle);
+        let mut has_wildcard = false;
         match reader.read {
             Read::Template(_) if policy.is_none() && remarks.errors.is_empty() => {
                 let problem = format_args!("the template {}", gatekeeper::ONLY_REGO);
@@ -113,32 +126,26 @@ impl Foreign {
                 runs = Some(false);
             }
             Read::Constraint(_) => {
-                let constraint = Constraint { name: "", kind: &object.kind, json: object.json };
-                let joined = gatekeeper::join(
-                    &constraint,
-                    &self.templates,
-                    cluster,
-                    EnforcementPoint::Admission,
-                );
                 remarks.warnings.extend(gatekeeper::doubts(object.json, cluster));
-                match joined {
-                    Ok(json) if remarks.errors.is_empty() => policy = compiled(&json),
-                    joined => remarks.errors.extend(joined.err().into_iter().flatten()),
+                match self.join(object, cluster) {
+                    Ok(joined) => {
+                        idle = joined.idle();
+                        has_wildcard = joined.rules.iter().any(Rule::has_any_resource);
+                    }
+                    Err(faults) => remarks.errors.extend(faults),
                 }
                 runs = Some(!self.broken.contains(&*object.kind));
             }
             _ => {}
         }
-        if let Some(policy) = policy.filter(|_| remarks.errors.is_empty()) {
+        if remarks.errors.is_empty() {
             let mut warn = |problem: &str| {
                 remarks.warnings.push(Fault::new(FaultKind::Invalid, ["metadata", "name"], problem))
             };
-            if let Some(why) = policy.idle {
+            if let Some(why) = idle {
                 warn(&format!("the policy {why}, so it does nothing"));
                 runs = Some(false);
-            } else if matches!(reader.read, Read::Constraint(_))
-                && policy.matching.rules.iter().any(|it| it.rule.has_any_resource())
-            {
+            } else if has_wildcard {
                 warn(
                     "the constraint names no kind, so a webhook for it needs registration.allow_wildcards",
                 );

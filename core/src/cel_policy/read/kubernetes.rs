@@ -107,7 +107,7 @@ fn policy(root: Field<'_>, phase: Phase, outline: &mut Outline) -> CelPolicy {
             && word(spec.get("reinvocationPolicy"), &["Never", "IfNeeded"], None) == "IfNeeded",
         conditions,
         variables,
-        validations,
+        validations: validations.into(),
         annotations,
         mutations,
         ..CelPolicy::new(name.into_owned(), &KUBERNETES, phase, matching)

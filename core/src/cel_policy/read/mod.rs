@@ -54,8 +54,8 @@ pub(super) enum Read {
     /// Returns the binding and the name of its policy.
     Binding(fn(Field<'_>, Phase) -> (Binding, String)),
     Exception(fn(Field<'_>, &mut Outline) -> Exception),
-    /// Returns the template's code, unless it has no CEL.
-    Template(fn(Field<'_>, &mut Outline) -> Option<CelPolicy>),
+    /// Returns `None` if the template has no CEL.
+    Template(fn(Field<'_>, &mut Outline) -> Option<gatekeeper::Template>),
     /// Checks what can be checked without the constraint's template.
     Constraint(fn(Field<'_>)),
     /// Doorward does not run the kind. The text says what to do instead.

@@ -3,7 +3,7 @@
 use super::Outline;
 use crate::cel::check::Role;
 use crate::cel::{Environment, Expression};
-use crate::cel_policy::{Mutation, Validation};
+use crate::cel_policy::{Mutation, SharedList, Validation};
 use crate::field::{FaultKind, Field};
 use crate::json::Json;
 use crate::kubernetes::names::SUBDOMAIN;
@@ -54,7 +54,7 @@ pub(super) fn variables(
     mut variables: Vec<(String, Expression)>,
     environment: Environment<'_>,
     outline: &mut Outline,
-) -> Vec<(String, Expression)> {
+) -> SharedList<(String, Expression)> {
     let mut seen = Unique::default();
     for item in list.set_items() {
         let name = item.allow_only(&["name", "expression"]).get("name");
@@ -64,7 +64,7 @@ pub(super) fn variables(
         let compiled = outline.compile_variable(&name.text(), item.get("expression"), earlier);
         variables.push((name.text().into_owned(), compiled));
     }
-    variables
+    variables.into()
 }
 
 /// Compiles conditions or audit annotations.
@@ -73,14 +73,14 @@ pub(super) fn named(
     role: Role,
     environment: Environment<'_>,
     outline: &mut Outline,
-) -> Vec<(String, Expression)> {
+) -> SharedList<(String, Expression)> {
     let members =
         if role == Role::Condition { ["name", "expression"] } else { ["key", "valueExpression"] };
     let items = list.set_items().map(|item| {
         let name = item.allow_only(&members).get(members[0]);
         (name.text().into_owned(), outline.compile(item.get(members[1]), role, environment))
     });
-    items.collect()
+    Vec::from_iter(items).into()
 }
 
 pub(super) fn validations(

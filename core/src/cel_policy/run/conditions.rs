@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::session::{Miss, Session};
 use crate::cel::{Error, Evaluator, Expression, Inputs, Meter};
+use crate::cel_policy::SharedList;
 use crate::field::Trace;
 use crate::json::{Document, Json};
 
@@ -17,7 +18,7 @@ pub(in crate::cel_policy) struct Exception {
     pub name: String,
     /// The kind and the name of each policy that it is for.
     pub policies: Vec<[String; 2]>,
-    pub conditions: Vec<(String, Expression)>,
+    pub conditions: SharedList<(String, Expression)>,
     /// If this or `values` has an entry, the policy still runs, and reads them from `exceptions`.
     pub images: Vec<String>,
     pub values: Vec<String>,

@@ -1,25 +1,26 @@
 //! Gatekeeper's ConstraintTemplates that have CEL, and their constraints.
 //!
-//! Each constraint becomes one policy. [`join`] writes the constraint and its template as one
-//! document, which [`policy`] then reads.
+//! Each constraint becomes one policy. It shares the compiled expressions of its template.
 
 mod constraint;
 mod rules;
 mod template;
 
-use serde_json::{Value, json};
+use std::sync::Arc;
 
 pub(in crate::cel_policy) use rules::doubts;
-pub(in crate::cel_policy) use template::kind_of;
+pub(in crate::cel_policy) use template::{Template, code_of, kind_of};
 
-use super::{Outline, Read, Reader, parts, selection};
+use super::{Read, Reader, parts};
 use crate::cel_policy::format::GATEKEEPER;
+use crate::cel_policy::run::{Matching, NamedRule};
 use crate::cel_policy::{Binding, CelPolicy, Cluster};
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::Json;
-use crate::policy::Phase;
+use crate::field::{Fault, FaultKind, Field, Mode};
+use crate::json::{Document, Json};
+use crate::policy::{Phase, Rule};
 use crate::state::StoredObject;
 use crate::text;
+use crate::work::Usage;
 
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,9 +31,10 @@ pub(crate) enum EnforcementPoint {
 
 impl EnforcementPoint {
     /// Gatekeeper's names for it. A write passes both Gatekeeper's webhook and the
-    /// ValidatingAdmissionPolicy that Gatekeeper makes of the template's `code`, if it makes one.
-    fn names(self, code: Json<'_>) -> &'static [&'static str] {
-        let has_native_policy = code.get("generateVAP").and_then(Json::as_bool) != Some(false);
+    /// ValidatingAdmissionPolicy that Gatekeeper makes of the template, if it makes one.
+    fn names(self, template: Json<'_>) -> &'static [&'static str] {
+        let generates = code_of(template).and_then(|code| code.get("generateVAP"));
+        let has_native_policy = generates.and_then(Json::as_bool) != Some(false);
         match self {
             Self::Admission if has_native_policy => &["validation.gatekeeper.sh", "vap.k8s.io"],
             Self::Admission => &["validation.gatekeeper.sh"],
@@ -67,76 +69,114 @@ pub(super) const CONSTRAINT_READER: Reader = Reader {
 
 pub(in crate::cel_policy) const ONLY_REGO: &str = "has only Rego, which Doorward does not run; give it a K8sNativeValidation engine, or leave it to Gatekeeper";
 
-/// A constraint whose own faults were already reported.
-pub(in crate::cel_policy) struct Constraint<'a> {
-    pub name: &'a str,
-    pub kind: &'a str,
-    pub json: Json<'a>,
+/// The fault of a constraint whose kind none of the `templates` defines.
+pub(in crate::cel_policy) fn no_template<'a>(
+    kind: &str,
+    templates: impl Iterator<Item = Json<'a>>,
+) -> Fault {
+    let known = Vec::from_iter(templates.map(kind_of));
+    let unknown = text::unknown("kind", kind, text::alike(kind, known.iter().map(|kind| &**kind)));
+    let problem = format_args!("no ConstraintTemplate among the policies defines it: {unknown}");
+    Fault::new(FaultKind::Invalid, ["kind"], problem)
 }
 
-/// Finds the constraint's template among `templates`, and writes the document for [`policy`]. The
-/// faults are at the constraint's fields.
-pub(in crate::cel_policy) fn join(
-    constraint: &Constraint<'_>,
-    templates: &[StoredObject],
-    cluster: Cluster<'_>,
-    point: EnforcementPoint,
-) -> Result<String, Vec<Fault>> {
-    let at_kind = |kind, problem: String| vec![Fault::new(kind, ["kind"], problem)];
-    let mut all = templates.iter().map(StoredObject::json);
-    let template = all.find(|it| kind_of(*it) == constraint.kind).ok_or_else(|| {
-        let known = Vec::from_iter(templates.iter().map(|it| kind_of(it.json())));
-        let unknown = text::unknown(
-            "kind",
-            constraint.kind,
-            text::alike(constraint.kind, known.iter().map(|it| &**it)),
-        );
-        at_kind(
-            FaultKind::Invalid,
-            format!("no ConstraintTemplate among the policies defines it: {unknown}"),
-        )
-    })?;
-    let code = template::code_of(template)
-        .ok_or_else(|| at_kind(FaultKind::Refused, format!("its template {ONLY_REGO}")))?;
-    let parameters = template::parameters(template, constraint.json, cluster)?;
-    let (action, _) = Field::faults_of(constraint.json, |root| {
-        constraint::action(root.get("spec"), point.names(code))
-    });
-    let matched = constraint.json.find(&["spec", "match"]);
-    let rules = match point {
-        EnforcementPoint::Admission => rules::of(matched, &template::operations(template), cluster),
-        // gator hands every object to the constraint, in a request that has no operation.
-        EnforcementPoint::Gator => Vec::new(),
-    };
-    let title = template.find_str(&["metadata", "annotations", "metadata.gatekeeper.sh/title"]);
-    let raw = |json: Option<Json<'_>>| json.map_or("null", Json::raw).to_owned();
-    let given = json!({
-        "name": constraint.name, "title": title, "action": action, "parameters": parameters,
-        "matchConstraints": {"resourceRules": Value::from(rules)},
-    });
-    Ok(format!(r#"{{"constraint":{given},"match":{},"source":{}}}"#, raw(matched), code.raw()))
+/// The fault of a constraint whose template has no CEL.
+pub(in crate::cel_policy) fn no_cel() -> Fault {
+    Fault::new(FaultKind::Refused, ["kind"], format_args!("its template {ONLY_REGO}"))
 }
 
-pub(in crate::cel_policy) fn policy(
-    root: Field<'_>,
-    phase: Phase,
-    outline: &mut Outline,
-) -> CelPolicy {
-    let given = root.get("constraint");
-    let mode = given.get("action").as_str().map(|it| constraint::mode(&it));
-    let binding = Binding {
-        objects: Some(constraint::matched(root.get("match"))),
-        parameters: given.get("parameters").json().map(StoredObject::copy_of),
-        ..Binding::implicit(mode.unwrap_or_default())
-    };
-    CelPolicy {
-        name: given.get("name").text().into_owned(),
-        summary: text::one_line(
-            &given.get("title").as_str().unwrap_or("A constraint of Gatekeeper".into()),
-        ),
-        matching: selection::matching(given.get("matchConstraints"), phase),
-        idle: mode.is_none().then_some("has no action for an enforcement point that judges writes"),
-        bindings: vec![binding],
-        ..template::compile(root.get("source"), outline)
+/// A constraint with its template. Their own faults were already reported.
+pub(in crate::cel_policy) struct Joined<'a> {
+    constraint: Json<'a>,
+    template: Json<'a>,
+    /// `None` if the constraint has no action at the enforcement point.
+    mode: Option<Mode>,
+    pub rules: Vec<Rule>,
+}
+
+impl<'a> Joined<'a> {
+    pub fn new(
+        constraint: Json<'a>,
+        template: Json<'a>,
+        cluster: Cluster<'_>,
+        point: EnforcementPoint,
+    ) -> Self {
+        let (action, _) = Field::faults_of(constraint, |root| {
+            constraint::action(root.get("spec"), point.names(template))
+        });
+        let matched = constraint.find(&["spec", "match"]);
+        let rules = match point {
+            EnforcementPoint::Admission => {
+                rules::of(matched, &template::operations(template), cluster)
+            }
+            // gator hands every object to the constraint, in a request that has no operation.
+            EnforcementPoint::Gator => Vec::new(),
+        };
+        Self { constraint, template, mode: action.map(constraint::mode), rules }
+    }
+
+    /// Everything that determines what the constraint means, apart from its name and its template.
+    pub fn essence(&self) -> String {
+        let spec = self.constraint.get("spec").map_or("", Json::raw);
+        format!("{:?}{:?}{spec}", self.mode, self.rules)
+    }
+
+    /// Why the constraint judges no request, as the end of a sentence about it.
+    pub fn idle(&self) -> Option<&'static str> {
+        self.mode.is_none().then_some("has no action for an enforcement point that judges writes")
+    }
+
+    /// The parameters with their defaults. The faults are at the constraint's fields.
+    pub fn parameters(&self, cluster: Cluster<'_>) -> Result<Option<StoredObject>, Vec<Fault>> {
+        let parameters = template::parameters(self.template, self.constraint, cluster)?;
+        let document =
+            Document::parse(parameters.to_string()).map_err(|error| vec![Fault::failed(error)])?;
+        Ok((!parameters.is_null()).then(|| StoredObject::new(document)))
+    }
+
+    /// Also returns what the policy has taken beyond the constraint and the template themselves.
+    pub fn into_policy(
+        self,
+        name: &str,
+        template: &Arc<Template>,
+        cluster: Cluster<'_>,
+    ) -> Result<(CelPolicy, Usage), Vec<Fault>> {
+        let parameters = self.parameters(cluster)?;
+        let title =
+            self.template.find_str(&["metadata", "annotations", "metadata.gatekeeper.sh/title"]);
+        let summary = text::one_line(title.as_deref().unwrap_or("A constraint of Gatekeeper"));
+        let mut usage = Usage {
+            effort: template.effort_per_constraint,
+            memory: 2 * summary.len() + self.rules.iter().map(rules::bytes_of).sum::<usize>(),
+        };
+        if let Some(parameters) = &parameters {
+            usage.effort += template::effort_of_checking(parameters.json());
+            usage.memory += parameters.memory_bytes();
+        }
+        let (objects, _) = Field::faults_of(self.constraint, |root| {
+            constraint::matched(root.get("spec").get("match"))
+        });
+        let binding = Binding {
+            objects: Some(objects),
+            parameters,
+            ..Binding::implicit(self.mode.unwrap_or_default())
+        };
+        let idle = self.idle();
+        let rules = self.rules.into_iter().map(|rule| NamedRule { rule, names: Vec::new() });
+        let matching = Matching { rules: rules.collect(), ..Matching::default() };
+        let code = &template.code;
+        let policy = CelPolicy {
+            summary,
+            idle,
+            bindings: vec![binding],
+            ignores_errors: code.ignores_errors,
+            ignores_broken_conditions: code.ignores_broken_conditions,
+            conditions: code.conditions.clone(),
+            variables: code.variables.clone(),
+            validations: code.validations.clone(),
+            _template: Some(Arc::clone(template)),
+            ..CelPolicy::new(name.to_owned(), &GATEKEEPER, Phase::Validate, matching)
+        };
+        Ok((policy, usage))
     }
 }

@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 
 use indexmap::IndexSet;
-use serde_json::{Value, json};
 
 use crate::cel_policy::Cluster;
 use crate::field::{Fault, FaultKind};
 use crate::json::{FieldPath, Json};
+use crate::policy::Rule;
+use crate::review::Operation;
 use crate::schema::{Kind, TypeName};
 use crate::text;
 
 /// What Gatekeeper's webhook gets as it is shipped.
-const USUAL: &[&str] = &["CREATE", "UPDATE"];
+const USUAL: [Operation; 2] = [Operation::Create, Operation::Update];
 
 /// The subresources that Gatekeeper registers: the group and the kind of the object that is sent,
 /// and then the group and the names of the subresources.
@@ -37,8 +38,12 @@ pub(super) fn of(
     matched: Option<Json<'_>>,
     named: &[Cow<'_, str>],
     cluster: Cluster<'_>,
-) -> Vec<Value> {
-    let operations = if named.is_empty() { json!(USUAL) } else { json!(named) };
+) -> Vec<Rule> {
+    let is_named = |operation: &Operation| named.iter().any(|name| name == operation.as_str());
+    let operations = match named {
+        [] => USUAL.to_vec(),
+        _ => Operation::ALL.into_iter().filter(is_named).collect(),
+    };
     let mut entries = Vec::from_iter(
         matched.and_then(|it| it.get("kinds")).into_iter().flat_map(Json::items).map(Some),
     );
@@ -50,17 +55,18 @@ pub(super) fn of(
         let [groups, kinds] =
             ["apiGroups", "kinds"].map(|list| names(entry.and_then(|it| it.get(list))));
         let has = |all: &[Cow<'_, str>], name: &str| all.iter().any(|it| it == "*" || it == name);
-        let mut add = |groups: Value, resources: Value, operations: &Value| {
-            let rule = json!({"apiGroups": groups, "apiVersions": ["*"], "operations": operations, "resources": resources});
-            if !rules.contains(&rule) {
-                rules.push(rule);
-            }
-        };
+        let mut add =
+            |api_groups: Vec<String>, resources: Vec<String>, operations: &[Operation]| {
+                let rule = Rule { api_groups, resources, ..Rule::new("", &["*"], "", operations) };
+                if !rules.contains(&rule) {
+                    rules.push(rule);
+                }
+            };
         let resources = IndexSet::<_>::from_iter(
             kinds.iter().flat_map(|kind| resources(&groups, kind, cluster)),
         );
         if !resources.is_empty() {
-            add(json!(groups), Value::from_iter(resources), &operations);
+            add(owned(&groups), Vec::from_iter(resources), &operations);
         }
         for (group, kind, parents, subresources) in SUBRESOURCES {
             // Only CONNECT sends options, so a constraint that names them must mean it.
@@ -69,14 +75,24 @@ pub(super) fn of(
                 has(&kinds, kind) && (!is_connect || kinds[0] != "*" || has(named, "CONNECT"));
             if has(&groups, group) && is_meant {
                 add(
-                    json!([parents]),
-                    json!(subresources),
-                    &if is_connect { json!(["CONNECT"]) } else { operations.clone() },
+                    owned(&[parents]),
+                    owned(subresources),
+                    if is_connect { &[Operation::Connect] } else { &operations },
                 );
             }
         }
     }
     rules
+}
+
+fn owned(names: &[impl AsRef<str>]) -> Vec<String> {
+    names.iter().map(|name| name.as_ref().to_owned()).collect()
+}
+
+/// What a rule takes in a policy and in its declaration.
+pub(super) fn bytes_of(rule: &Rule) -> usize {
+    let names = rule.api_groups.iter().chain(&rule.api_versions).chain(&rule.resources);
+    2 * (2 * size_of::<Rule>() + names.map(|name| 64 + name.len()).sum::<usize>())
 }
 
 /// Warns of each kind whose resource is not known. With a wrong guess the constraint never runs.

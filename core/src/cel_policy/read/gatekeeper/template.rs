@@ -1,11 +1,12 @@
 //! A ConstraintTemplate: its CEL, and the schema of its constraints' parameters.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::cel::Environment;
 use crate::cel::check::Role;
+use crate::cel::{Budget, Environment, Expression, Pattern, Syntax};
 use crate::cel_policy::format::GATEKEEPER;
 use crate::cel_policy::read::Outline;
 use crate::cel_policy::read::parts::{self, word};
@@ -22,6 +23,19 @@ const ENGINE: &str = "K8sNativeValidation";
 const GIVEN: [(&str, &str); 2] =
     [("anyObject", "object != null ? object : oldObject"), ("params", "params")];
 
+/// Declaring a constraint goes through the expressions of its template.
+const EFFORT_PER_EXPRESSION: usize = 10;
+const EFFORT_PER_VALUE: usize = 40;
+
+/// A compiled template, which all of its constraints share.
+pub(in crate::cel_policy) struct Template {
+    /// A policy that matches nothing.
+    pub code: CelPolicy,
+    pub(super) effort_per_constraint: u64,
+    /// The patterns of the parameters' schema, which checks find compiled while they are held here.
+    _patterns: Vec<Arc<Pattern>>,
+}
+
 pub(in crate::cel_policy) fn kind_of(template: Json<'_>) -> Cow<'_, str> {
     template.find_str(&["spec", "crd", "spec", "names", "kind"]).unwrap_or_default()
 }
@@ -30,7 +44,7 @@ fn target(template: Json<'_>) -> Option<Json<'_>> {
     template.find(&["spec", "targets"])?.items().next()
 }
 
-pub(super) fn code_of(template: Json<'_>) -> Option<Json<'_>> {
+pub(in crate::cel_policy) fn code_of(template: Json<'_>) -> Option<Json<'_>> {
     let mut entries = target(template)?.get("code")?.items();
     entries.find(|it| it.find_str(&["engine"]).as_deref() == Some(ENGINE))?.get("source")
 }
@@ -43,8 +57,8 @@ pub(super) fn operations(template: Json<'_>) -> Vec<Cow<'_, str>> {
     if listed.iter().any(|it| it == "*") { Vec::new() } else { listed }
 }
 
-/// Checks a template. Returns its code as a policy that matches nothing, or `None` if it has no CEL.
-pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<CelPolicy> {
+/// Checks and compiles a template. Returns `None` if it has no CEL.
+pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<Template> {
     let (name, spec) =
         (parts::metadata(root).get("name"), root.get("spec").allow_only(&["crd", "targets"]));
     let defined =
@@ -71,10 +85,45 @@ pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<CelPolicy> 
         word(it.allow_only(&["engine", "source"]).get("engine"), &["Rego", ENGINE], None) == ENGINE
     };
     let code = *Vec::from_iter(target.get("code").set_items().filter(is_cel)).first()?;
-    Some(compile(code.get("source"), outline))
+    let code = compile(code.get("source"), outline);
+    let expressions = code.conditions.len() + code.variables.len() + code.validations.len();
+    let effort_per_constraint = (EFFORT_PER_EXPRESSION * expressions) as u64;
+    let mut template = Template { code, effort_per_constraint, _patterns: Vec::new() };
+    let schema = defined.get("validation").get("openAPIV3Schema");
+    if let Some(json) = schema.json() {
+        template.prepare_schema(json, &outline.budget);
+        outline.has_room_after(|| schema.path());
+    }
+    Some(template)
 }
 
-pub(super) fn compile(source: Field<'_>, outline: &mut Outline) -> CelPolicy {
+impl Template {
+    /// Compiles the patterns of the parameters' schema, and counts what the schema takes for each
+    /// constraint. Mistakes in the schema show when a constraint is checked against it.
+    fn prepare_schema(&mut self, schema: Json<'_>, budget: &Budget) {
+        self.effort_per_constraint += effort_of_checking(schema);
+        for part in schema.inner_tokens().chain([schema]) {
+            if let Some(pattern) = part.find_str(&["pattern"]) {
+                self._patterns.extend(Pattern::literal(&pattern, false, budget));
+            }
+            let rules = part.get("x-kubernetes-validations").into_iter().flat_map(Json::items);
+            for rule in rules.filter_map(|rule| rule.find_str(&["rule"])) {
+                let before = budget.effort();
+                let environment = Environment { is_schema_rule: true, ..Environment::default() };
+                let _ = Syntax::parse(&rule, budget)
+                    .map(|syntax| Expression::of(&syntax, environment, budget));
+                self.effort_per_constraint += budget.effort() - before;
+            }
+        }
+    }
+}
+
+/// The effort that a schema or a value adds to a check of the one against the other.
+pub(super) fn effort_of_checking(json: Json<'_>) -> u64 {
+    (json.raw().len() + EFFORT_PER_VALUE * json.inner_tokens().len()) as u64
+}
+
+fn compile(source: Field<'_>, outline: &mut Outline) -> CelPolicy {
     source.allow_only(&[
         "validations",
         "variables",
@@ -110,7 +159,7 @@ pub(super) fn compile(source: Field<'_>, outline: &mut Outline) -> CelPolicy {
             environment,
             outline,
         ),
-        validations,
+        validations: validations.into(),
         variables,
         ..CelPolicy::new(String::new(), &GATEKEEPER, Phase::Validate, Matching::default())
     }

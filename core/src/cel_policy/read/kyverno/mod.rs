@@ -161,7 +161,7 @@ fn without_copies(
             for_conditions,
             outline,
         ),
-        validations: parts::validations(spec.get("validations"), environment, outline),
+        validations: parts::validations(spec.get("validations"), environment, outline).into(),
         annotations: parts::named(
             spec.get("auditAnnotations"),
             Role::Annotation,
