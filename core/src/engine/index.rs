@@ -17,8 +17,11 @@ impl Index {
         let mut places: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
         for (place, policy) in policies.iter().enumerate().filter(|(_, policy)| policy.is_enabled) {
             let rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
-            for pattern in rules.flat_map(|rule| &rule.resources) {
-                let resource = pattern.split_once('/').map_or(&**pattern, |(resource, _)| resource);
+            // A rule for a kind matches it under any resource name.
+            let guessed = rules.clone().filter(|rule| rule.guessed_kind.is_some()).map(|_| ANY);
+            for pattern in rules.flat_map(|rule| &rule.resources).map(String::as_str).chain(guessed)
+            {
+                let resource = pattern.split_once('/').map_or(pattern, |(resource, _)| resource);
                 places.entry(resource).or_default().insert(place);
             }
         }

@@ -15,6 +15,10 @@ pub struct Rule {
     pub(crate) resources: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) scope: Option<Scope>,
+    /// The kind that the rule stands for, if `resources` is only a guess at its plural. The rule
+    /// then matches the objects of that kind under any resource name.
+    #[serde(skip)]
+    pub(crate) guessed_kind: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -35,7 +39,15 @@ impl Rule {
             operations: operations.to_vec(),
             resources: vec![resource.to_owned()],
             scope: None,
+            guessed_kind: None,
         }
+    }
+
+    /// The kind that the rule stands for, if its resource was guessed from that kind. Discovery then
+    /// knows the right resource in each of the rule's groups, where `*` is any group.
+    #[doc(hidden)]
+    pub fn guessed_kind(&self) -> Option<&str> {
+        self.guessed_kind.as_deref()
     }
 
     pub(crate) fn flaw(&self) -> Option<String> {
@@ -81,27 +93,38 @@ impl Rule {
     }
 
     pub(crate) fn matches(&self, request: &Request<'_>) -> bool {
+        let is_guessed = || {
+            self.guessed_kind.as_ref().is_some_and(|kind| {
+                request.subresource().is_empty()
+                    && self.covers_group(request.api_group(), request.version())
+                    && *kind == request.kind()
+            })
+        };
         request.operation().is_some_and(|operation| self.operations.contains(&operation))
-            && self.covers(
+            && (self.covers(
                 request.api_group(),
                 request.version(),
                 request.resource(),
                 request.subresource(),
-            )
+            ) || is_guessed())
             && self.admits_scope(|| request.is_namespaced())
     }
 
     /// Whether the rule matches objects of this kind in any operation. A rule that names only their
     /// subresources does not count.
     pub(crate) fn is_about(&self, kind: &Kind) -> bool {
-        let of = kind.type_name();
-        self.covers(of.group, of.version, kind.resource.plural(), "")
-            && self.admits_scope(|| kind.is_namespaced)
+        self.is_about_version(kind, kind.type_name().version)
     }
 
     pub(crate) fn is_about_any_version_of(&self, kind: &Kind) -> bool {
-        let (group, plural) = (kind.resource.group(), kind.resource.plural());
-        self.api_versions.iter().any(|version| self.covers(group, version, plural, ""))
+        self.api_versions.iter().any(|version| self.is_about_version(kind, version))
+    }
+
+    fn is_about_version(&self, kind: &Kind, version: &str) -> bool {
+        let resource = &kind.resource;
+        let is_guessed = self.guessed_kind() == Some(resource.kind())
+            && self.covers_group(resource.group(), version);
+        (is_guessed || self.covers(resource.group(), version, resource.plural(), ""))
             && self.admits_scope(|| kind.is_namespaced)
     }
 
@@ -112,14 +135,16 @@ impl Rule {
         resource: &str,
         subresource: &str,
     ) -> bool {
-        let covers = |pattern: &str, given: &str| pattern == "*" || pattern == given;
         let covers_resource = |pattern: &String| {
             let (own, below) = pattern.split_once('/').unwrap_or((pattern, ""));
             covers(own, resource) && covers(below, subresource)
         };
+        self.covers_group(group, version) && self.resources.iter().any(covers_resource)
+    }
+
+    fn covers_group(&self, group: &str, version: &str) -> bool {
         self.api_groups.iter().any(|pattern| covers(pattern, group))
             && self.api_versions.iter().any(|pattern| covers(pattern, version))
-            && self.resources.iter().any(covers_resource)
     }
 
     fn admits_scope(&self, is_namespaced: impl FnOnce() -> bool) -> bool {
@@ -149,6 +174,10 @@ impl std::fmt::Display for Rule {
             Some(Scope::Any) | None => Ok(()),
         }
     }
+}
+
+fn covers(pattern: &str, given: &str) -> bool {
+    pattern == "*" || pattern == given
 }
 
 /// Each name once, leaving out those that another one covers.

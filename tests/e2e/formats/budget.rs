@@ -45,7 +45,7 @@ fn costly_policies(numbers: std::ops::Range<usize>) -> Vec<Value> {
 fn constraints(count: usize) -> Vec<Value> {
     let pattern = r"^[\pL\pN]{1,63}$";
     let validations = json!([
-        {"expression": format!("request.name.matches(r'{pattern}')"), "message": "has a bad name"},
+        {"expression": format!("object.metadata.name.matches(r'{pattern}')"), "message": "has a bad name"},
         {"expression": long_list(2_000)},
     ]);
     let code = json!({"engine": "K8sNativeValidation", "source": {"validations": validations}});
@@ -176,6 +176,7 @@ fn a_capped_server_lives_through_costly_config_maps() {
     let selector = json!({"matchLabels": {"policies": "yes"}});
     let mut settings = json!({"enable": [], "policy_config_maps": {"selector": selector}});
     let file = plane.folder.write("settings.json", settings.to_string());
+    settings["auth"] = json!({"anonymous": true});
     settings["state"] =
         json!({"kubeconfig": plane.least_privileged_kubeconfig(&["--config", &file])});
     let long = holding("long", native("long", [long_list(49_000)]).into());

@@ -7,6 +7,7 @@ mod gatekeeper;
 mod kyverno;
 mod loading;
 mod lookups;
+mod plurals;
 mod request;
 mod runners;
 

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Cluster, Depth, Remarks, expressions};
-use crate::cel_policy::read::gatekeeper::{self, EnforcementPoint, Joined};
+use crate::cel_policy::read::gatekeeper::{self, Doubt, EnforcementPoint, Joined};
 use crate::cel_policy::read::{self, Outline, Read, Reader};
 use crate::cel_policy::set::reference_to;
 use crate::field::{Fault, FaultKind, Field};
@@ -126,7 +126,8 @@ impl Foreign {
                 runs = Some(false);
             }
             Read::Constraint(_) => {
-                remarks.warnings.extend(gatekeeper::doubts(object.json, cluster));
+                let wanted = [Doubt::Misspelt, Doubt::Guessed];
+                remarks.warnings.extend(gatekeeper::doubts(object.json, cluster, &wanted));
                 match self.join(object, cluster) {
                     Ok(joined) => {
                         idle = joined.idle();

@@ -66,7 +66,7 @@ fn rule(field: Field<'_>, phase: Phase) -> NamedRule {
     });
     let [api_groups, api_versions, resources] =
         ["apiGroups", "apiVersions", "resources"].map(strings);
-    let rule = Rule { api_groups, api_versions, operations, resources, scope };
+    let rule = Rule { api_groups, api_versions, operations, resources, scope, guessed_kind: None };
     NamedRule { rule, names: strings("resourceNames") }
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub(crate) use error::LoadError;
 
-use super::read::gatekeeper::{self, EnforcementPoint, Template};
+use super::read::gatekeeper::{self, Doubt, EnforcementPoint, Template};
 use super::read::{self, Outline, Read, ReadPolicy, Reader};
 use super::run::Exception;
 use super::shared::{Bound, Fingerprint, SharedPolicies, Summary};
@@ -296,8 +296,10 @@ impl<'a> PolicySet<'a> {
         let ((), outline) = new.read(|root, _| check(root))?;
         new.check_name(self.origin_of(&new.name))?;
         self.ledger.add(&outline.budget.bill()).map_err(|overrun| new.error(overrun))?;
-        let mut remarks =
-            Remarks { errors: Vec::new(), warnings: gatekeeper::doubts(new.json, self.cluster) };
+        let mut remarks = Remarks {
+            errors: Vec::new(),
+            warnings: gatekeeper::doubts(new.json, self.cluster, &[Doubt::Misspelt]),
+        };
         self.ledger.add_warnings(&mut remarks, 0);
         let [kind, _] = new.reference;
         let object = StoredObject::copy_of(new.json);

@@ -8,7 +8,7 @@ mod template;
 
 use std::sync::Arc;
 
-pub(in crate::cel_policy) use rules::doubts;
+pub(in crate::cel_policy) use rules::{Doubt, doubts};
 pub(in crate::cel_policy) use template::{Template, code_of, kind_of};
 
 use super::{Read, Reader, parts};

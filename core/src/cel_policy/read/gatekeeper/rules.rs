@@ -51,22 +51,29 @@ pub(super) fn of(
         entries.push(None);
     }
     let mut rules = Vec::new();
+    let mut add = |rule: Rule| {
+        if !rule.api_groups.is_empty() && !rule.resources.is_empty() && !rules.contains(&rule) {
+            rules.push(rule);
+        }
+    };
+    let rule = |api_groups, resources, operations: &[Operation]| Rule {
+        api_groups,
+        resources,
+        ..Rule::new("", &["*"], "", operations)
+    };
     for entry in entries {
         let [groups, kinds] =
             ["apiGroups", "kinds"].map(|list| names(entry.and_then(|it| it.get(list))));
         let has = |all: &[Cow<'_, str>], name: &str| all.iter().any(|it| it == "*" || it == name);
-        let mut add =
-            |api_groups: Vec<String>, resources: Vec<String>, operations: &[Operation]| {
-                let rule = Rule { api_groups, resources, ..Rule::new("", &["*"], "", operations) };
-                if !rules.contains(&rule) {
-                    rules.push(rule);
-                }
-            };
-        let resources = IndexSet::<_>::from_iter(
-            kinds.iter().flat_map(|kind| resources(&groups, kind, cluster)),
-        );
-        if !resources.is_empty() {
-            add(owned(&groups), Vec::from_iter(resources), &operations);
+        let places = Vec::from_iter(kinds.iter().map(|kind| Places::of(kind, &groups, cluster)));
+        let certain =
+            IndexSet::<_>::from_iter(places.iter().flat_map(|places| places.certain.clone()));
+        add(rule(owned(&groups), Vec::from_iter(certain), &operations));
+        for (kind, Places { open_groups, guessed, .. }) in kinds.iter().zip(places) {
+            add(Rule {
+                guessed_kind: Some(kind.to_string()),
+                ..rule(open_groups, guessed, &operations)
+            });
         }
         for (group, kind, parents, subresources) in SUBRESOURCES {
             // Only CONNECT sends options, so a constraint that names them must mean it.
@@ -74,11 +81,8 @@ pub(super) fn of(
             let is_meant =
                 has(&kinds, kind) && (!is_connect || kinds[0] != "*" || has(named, "CONNECT"));
             if has(&groups, group) && is_meant {
-                add(
-                    owned(&[parents]),
-                    owned(subresources),
-                    if is_connect { &[Operation::Connect] } else { &operations },
-                );
+                let operations = if is_connect { &[Operation::Connect] } else { &*operations };
+                add(rule(owned(&[parents]), owned(subresources), operations));
             }
         }
     }
@@ -95,24 +99,39 @@ pub(super) fn bytes_of(rule: &Rule) -> usize {
     2 * (2 * size_of::<Rule>() + names.map(|name| 64 + name.len()).sum::<usize>())
 }
 
-/// Warns of each kind whose resource is not known. With a wrong guess the constraint never runs.
-pub(in crate::cel_policy) fn doubts(constraint: Json<'_>, cluster: Cluster<'_>) -> Vec<Fault> {
+/// Why a kind of a constraint may be a mistake.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::cel_policy) enum Doubt {
+    /// Its groups are Kubernetes' own, and do not have it.
+    Misspelt,
+    /// Its CRD is not known. That matters only to a webhook that is registered without discovery.
+    Guessed,
+}
+
+/// Warns of each kind whose resource is not known, if its doubt is `wanted`.
+pub(in crate::cel_policy) fn doubts(
+    constraint: Json<'_>,
+    cluster: Cluster<'_>,
+    wanted: &[Doubt],
+) -> Vec<Fault> {
     let entries = constraint.find(&["spec", "match", "kinds"]).into_iter().flat_map(Json::items);
     let mut doubts = Vec::new();
     for (place, entry) in entries.enumerate() {
         let [groups, kinds] = ["apiGroups", "kinds"].map(|list| names(entry.get(list)));
-        for kind in
-            kinds.iter().filter(|it| *it != "*" && SUBRESOURCES.iter().all(|sent| sent.1 != *it))
-        {
-            let known = Vec::from_iter(cluster.resources_in(&groups).map(|it| it.kind));
-            let problem = match groups.iter().all(|it| Kind::is_built_in_group(it)) {
-                _ if known.contains(kind) => continue,
-                true => {
-                    text::unknown("kind", kind, text::alike(kind, known.iter().map(|it| &**it)))
+        let known = Vec::from_iter(cluster.resources_in(&groups).map(|known| known.kind));
+        let is_built_in = groups.iter().all(|group| Kind::is_built_in_group(group));
+        let doubt = if is_built_in { Doubt::Misspelt } else { Doubt::Guessed };
+        let is_doubted = |kind: &&Cow<'_, str>| {
+            *kind != "*" && !known.contains(kind) && SUBRESOURCES.iter().all(|sent| sent.1 != *kind)
+        };
+        for kind in kinds.iter().filter(is_doubted).filter(|_| wanted.contains(&doubt)) {
+            let problem = match doubt {
+                Doubt::Misspelt => {
+                    text::unknown("kind", kind, text::alike(kind, known.iter().map(|name| &**name)))
                 }
-                false => format!(
-                    "no CRD is known for {kind}, so the constraint runs only if the resource is named {}",
-                    resources(&groups, kind, cluster).concat()
+                Doubt::Guessed => format!(
+                    "no CRD is known for {kind}, so a printed webhook gets it only if the resource is named {}",
+                    guessed_plural(kind)
                 ),
             };
             let field = FieldPath::from(["spec", "match", "kinds"]).index(place).member("kinds");
@@ -128,17 +147,44 @@ fn names(list: Option<Json<'_>>) -> Vec<Cow<'_, str>> {
     if names.is_empty() || names.iter().any(|it| it == "*") { vec!["*".into()] } else { names }
 }
 
-/// The resources that have this kind. For a custom kind whose CRD is not known, that is a guess.
-fn resources(groups: &[Cow<'_, str>], kind: &str, cluster: Cluster<'_>) -> Vec<String> {
-    if kind == "*" {
-        return vec!["*".to_owned()];
+/// The resources under which some groups have one kind.
+#[derive(Default)]
+struct Places {
+    certain: Vec<String>,
+    /// The groups in which a CRD that is not known may define the kind, and its likely resources there.
+    open_groups: Vec<String>,
+    guessed: Vec<String>,
+}
+
+impl Places {
+    fn of(kind: &str, groups: &[Cow<'_, str>], cluster: Cluster<'_>) -> Self {
+        if kind == "*" {
+            return Self { certain: vec!["*".to_owned()], ..Self::default() };
+        }
+        let known = Vec::from_iter(cluster.resources_in(groups).filter(|known| known.kind == kind));
+        let plurals = IndexSet::<_>::from_iter(known.iter().map(|known| known.plural.to_string()));
+        if groups == ["*"] && !known.is_empty() {
+            return Self {
+                certain: Vec::new(),
+                open_groups: owned(groups),
+                guessed: Vec::from_iter(plurals),
+            };
+        }
+        let is_settled = |group: &str| {
+            known.iter().any(|known| known.group == group)
+                || SUBRESOURCES.iter().any(|sent| (sent.0, sent.1) == (group, kind))
+                // A kind that is known nowhere may be one of a later Kubernetes.
+                || !known.is_empty() && Kind::is_built_in_group(group)
+        };
+        let open_groups = groups.iter().filter(|group| !is_settled(group));
+        Self {
+            certain: Vec::from_iter(plurals),
+            open_groups: open_groups.map(|group| group.to_string()).collect(),
+            guessed: vec![guessed_plural(kind)],
+        }
     }
-    let known = Vec::from_iter(
-        cluster.resources_in(groups).filter(|it| it.kind == kind).map(|it| it.plural.into_owned()),
-    );
-    let is_sent_below = |group: &str| SUBRESOURCES.iter().any(|it| (it.0, it.1) == (group, kind));
-    if !known.is_empty() || groups.iter().all(|it| is_sent_below(it)) {
-        return known;
-    }
-    vec![Kind::guess(TypeName::new("v1", kind), true).resource.plural().to_owned()]
+}
+
+fn guessed_plural(kind: &str) -> String {
+    Kind::guess(TypeName::new("v1", kind), true).resource.plural().to_owned()
 }
