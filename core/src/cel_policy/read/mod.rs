@@ -13,6 +13,7 @@ mod size;
 mod stricter;
 
 pub(super) use outline::{Outline, Written};
+pub(super) use size::bytes_per_binding;
 
 use super::format::{Format, GATEKEEPER};
 use super::run::Exception;

@@ -7,13 +7,14 @@ use crate::json::Json;
 const DOCUMENT_BYTES: usize = 1_500;
 const DOCUMENT_EFFORT: usize = 2_000;
 
-/// A value of the JSON stays as a string in a list at most. It may be part of a tree meanwhile.
-const KEPT_BYTES_PER_VALUE: usize = 32;
+/// A value of the JSON may be part of a tree during the load. An item of a list often stays as a
+/// string of its own, also in the policy's declaration.
+const KEPT_BYTES_PER_VALUE: usize = 24;
+const KEPT_BYTES_PER_ITEM: usize = 112;
 const HELD_BYTES_PER_VALUE: usize = 256;
 const EFFORT_PER_VALUE: usize = 20;
 
-/// A name in a rule is copied into declarations and webhooks, and searched for among the resources.
-const BYTES_PER_NAME: usize = 160;
+/// A name in a rule is searched for among the resources.
 const EFFORT_PER_NAME: usize = 500;
 
 /// Where the formats have their rules, below `spec`.
@@ -34,8 +35,21 @@ pub(super) fn charge(document: Json<'_>, budget: &Budget) -> Result<(), Excess> 
     let lists = rules.flat_map(Json::members).filter(|(name, _)| name != "resourceNames");
     let names: usize = lists.map(|(_, list)| list.items().count()).sum();
     let text = spec.raw().len();
-    budget.keep(DOCUMENT_BYTES + text + values * KEPT_BYTES_PER_VALUE + names * BYTES_PER_NAME)?;
+    let items: usize = spec.inner_tokens().map(|value| value.items().count()).sum();
+    budget.keep(
+        DOCUMENT_BYTES + text + values * KEPT_BYTES_PER_VALUE + items * KEPT_BYTES_PER_ITEM,
+    )?;
     budget.add_effort(DOCUMENT_EFFORT + text + values * EFFORT_PER_VALUE)?;
     // Each name is compared with the others, so that no webhook has one twice.
     budget.add_effort(names.saturating_mul(EFFORT_PER_NAME + names))
+}
+
+/// What each binding of a policy adds, since its declaration has the policy's selectors too.
+pub(in crate::cel_policy) fn bytes_per_binding(policy: Json<'_>) -> usize {
+    let selectors = ["namespaceSelector", "objectSelector"]
+        .map(|selector| policy.find(&["spec", "matchConstraints", selector]));
+    let bytes = |selector: Json<'_>| {
+        selector.raw().len() + selector.inner_tokens().len() * KEPT_BYTES_PER_ITEM
+    };
+    selectors.into_iter().flatten().map(bytes).sum()
 }

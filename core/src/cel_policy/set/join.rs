@@ -110,7 +110,8 @@ impl PolicySet<'_> {
         let readings: usize =
             conditions.clone().map(|(_, condition)| condition.readings.len()).sum();
         let effort = (conditions.count() + readings * readings) as u64;
-        let own = Usage { effort, memory: readings * BYTES_PER_READING };
+        let memory = readings * BYTES_PER_READING + bindings.len() * added.bytes_per_binding;
+        let own = Usage { effort, memory };
         let counted = self.ledger.add(&Bill { own, ..Bill::default() });
         counted.map_err(|overrun| LoadError::whole(format!("{subject}: {overrun}")))?;
 

@@ -52,6 +52,7 @@ struct AddedPolicy {
     phase: Phase,
     fingerprint: Fingerprint,
     summary: Arc<Summary>,
+    bytes_per_binding: usize,
     /// The kind and the name by which an exception names the policy, unless a binding names it.
     reference: Option<[String; 2]>,
     origin: String,
@@ -221,8 +222,15 @@ impl<'a> PolicySet<'a> {
         };
         let remarks = summary.remarks.clone();
         let reference = (!new.reader.format.is_native).then_some(new.reference);
-        let added =
-            AddedPolicy { code, phase, fingerprint, summary, reference, origin: new.origin };
+        let added = AddedPolicy {
+            code,
+            phase,
+            fingerprint,
+            summary,
+            bytes_per_binding: read::bytes_per_binding(new.json),
+            reference,
+            origin: new.origin,
+        };
         self.policies.insert(new.name, added);
         Ok(remarks)
     }
