@@ -1,5 +1,7 @@
 //! All three formats behind a real API server, and on Lambda.
 
+use std::fs;
+
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, definition, deployment, list, object, pod, policy};
 use doorward_e2e::lambda::{Emulator, Front};
@@ -128,5 +130,42 @@ fn the_function_gives_the_filters_answer() {
             function.invoke(Front::FunctionUrl.event("/validate", &review))["body"],
             filtered.trim_end()
         );
+    }
+}
+
+#[test]
+fn the_steps_export_only_the_exceptions_that_kyverno_trusts() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let page = fs::read_to_string(in_repository("docs/kyverno.md")).unwrap();
+    let commands = page.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
+    let commands = commands
+        .replace("doorward lint", &format!("{} lint", process::program_path("doorward").display()));
+    let never = validating("never", "false");
+    let mut of_policies = definition(&never);
+    of_policies["metadata"]["name"] = "validatingpolicies.policies.kyverno.io".into();
+    of_policies["spec"]["names"]["plural"] = "validatingpolicies".into();
+    plane.apply(list([of_policies, definition(&exception("never", "true"))])).ok();
+    wait_until("the policy's CRD", || plane.apply(&never).code == 0);
+    for namespace in ["kyverno", "shop"] {
+        plane.kubectl(&["create", "namespace", namespace], "").ok();
+        let mut lifting = exception("never", "true");
+        lifting["metadata"]["namespace"] = namespace.into();
+        wait_until("the exception's CRD", || plane.apply(&lifting).code == 0);
+    }
+    let mut controller = deployment(&pod(json!({})));
+    controller["metadata"] =
+        json!({"name": "kyverno-admission-controller", "namespace": "kyverno"});
+    for (flags, documents) in [
+        (["--enablePolicyException=false", "--exceptionNamespace=*"], "1 document read"),
+        (["--enablePolicyException=true", "--exceptionNamespace=kyverno"], "2 documents read"),
+        (["--enablePolicyException=true", "--exceptionNamespace=*"], "3 documents read"),
+        (["--enablePolicyException=true", "--v=2"], "3 documents read"),
+    ] {
+        controller["spec"]["template"]["spec"]["containers"][0]["args"] = json!(flags);
+        plane.apply(&controller).ok();
+        let folder = Folder::default();
+        let mut shell = plane.command("sh");
+        shell.args(["-ec", &commands]).current_dir(folder.path(""));
+        assert_mentions(&process::run(&mut shell, "").ok(), &[documents]);
     }
 }
