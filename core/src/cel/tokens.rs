@@ -1,11 +1,39 @@
 //! Measures an expression before it is parsed, since the parser cannot be stopped.
 
-/// An upper bound on what the parser will find.
+/// What the parser will find.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Extent {
+    /// At most this many tokens.
     pub tokens: usize,
-    /// The most brackets that are open at once.
+    /// At least this many levels.
     pub depth: usize,
+}
+
+/// Tracks what nests a tree most often: brackets, and chains such as `a.b.c` and `a + b + c`.
+#[derive(Default)]
+struct Nesting {
+    brackets: usize,
+    selections: usize,
+    sums: usize,
+}
+
+impl Nesting {
+    /// Returns the levels that are certain after this token.
+    fn after(&mut self, token: &[u8]) -> usize {
+        match token {
+            b"." => self.selections += 1,
+            b"+" => *self = Self { sums: self.sums + 1, selections: 0, ..*self },
+            b"(" | b"[" | b"{" => *self = Self { brackets: self.brackets + 1, ..Self::default() },
+            b")" | b"]" | b"}" => {
+                *self = Self { brackets: self.brackets.saturating_sub(1), ..Self::default() }
+            }
+            [first, ..]
+                if token != b"in" && (first.is_ascii_alphanumeric() || b"_'\"".contains(first)) => {
+            }
+            _ => *self = Self { brackets: self.brackets, ..Self::default() },
+        }
+        self.brackets.max(self.selections).max(self.sums)
+    }
 }
 
 const PAIRS: [&[u8]; 6] = [b"&&", b"||", b"==", b"!=", b"<=", b">="];
@@ -14,7 +42,7 @@ impl Extent {
     pub fn of(source: &str) -> Self {
         let mut extent = Self::default();
         let mut rest = source.as_bytes();
-        let mut open = 0_usize;
+        let mut nesting = Nesting::default();
         // After a mistake the parser may take the inside of a string or a comment for code, and so
         // from there on these count as code too.
         let mut is_sound = true;
@@ -35,13 +63,10 @@ impl Extent {
                     string.flatten().unwrap_or(word.max(1))
                 }
             };
-            match first {
-                b'(' | b'[' | b'{' if is_sound => open += 1,
-                b')' | b']' | b'}' => open = open.saturating_sub(1),
-                _ => {}
-            }
             extent.tokens += 1;
-            extent.depth = extent.depth.max(open);
+            if is_sound {
+                extent.depth = extent.depth.max(nesting.after(&rest[..length]));
+            }
             rest = &rest[length..];
         }
         extent
@@ -92,12 +117,13 @@ mod tests {
     fn a_string_is_one_token_only_if_the_parser_takes_it_for_one() {
         for (source, tokens, depth) in [
             ("object.a == 1 && f([2])", 12, 2),
-            (r"'[1, \' \u00e9]' + r'\d[' + b'(' // [1, 2]", 6, 0),
+            (r"'[1, \' \u00e9]' + r'\d[' + b'(' // [1, 2]", 6, 2),
+            ("a.b.c.d + 1.5 in e.f", 15, 3),
             ("'''a'\n[1]'''", 1, 0),
             (r"'\d[1,1]'", 9, 0),
             ("'[1,1]\n'", 7, 0),
             ("&'[1,1]'", 8, 0),
-            ("a.`//`[1,1]", 11, 0),
+            ("a.`//`[1,1]", 11, 1),
             (r"1ur'\',1,1'", 10, 0),
         ] {
             assert_eq!(Extent::of(source), Extent { tokens, depth }, "{source}");
