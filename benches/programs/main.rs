@@ -9,6 +9,7 @@ mod expressions;
 mod growth;
 mod kyverno;
 mod lambda;
+mod loading;
 mod native;
 mod overload;
 mod peers;
@@ -61,7 +62,7 @@ enum Benchmark {
         #[arg(long, default_value = "10")]
         minutes: u64,
     },
-    /// Huge, deep, stalled and idle requests, and costly CEL. Fails at 256 MB. Needs 4,096 open files
+    /// Huge, deep, stalled and idle requests, costly CEL and costly loads. Fails at 256 MB. Needs 4,096 open files
     Overload(overload::Flags),
     #[command(hide = true)]
     Ceiling(ceiling::Flags),

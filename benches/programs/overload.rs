@@ -19,11 +19,18 @@ pub struct Flags {
     /// Run only the part for CEL, and only the calls that hold this text
     #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = "")]
     cel: Option<String>,
+    /// Run only the part that loads costly policies
+    #[arg(long, conflicts_with = "cel")]
+    loading: bool,
 }
 
 pub fn run(flags: &Flags) {
+    if flags.loading {
+        return crate::loading::run();
+    }
     if flags.cel.is_none() {
         floods();
+        crate::loading::run();
     }
     println!("\nCEL, with 256 MiB to allocate");
     crate::expressions::run(flags.cel.as_deref().unwrap_or_default());
