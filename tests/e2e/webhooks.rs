@@ -156,6 +156,19 @@ fn a_webhook_fails_closed_only_for_what_its_bindings_could_deny() {
 }
 
 #[test]
+fn what_kyverno_excludes_does_not_wait_for_its_policies() {
+    let folder = Folder::default();
+    let rules = [rule("", "services"), rule("", "events")];
+    let spec = json!({"matchConstraints": {"resourceRules": rules}, "validations": [{"expression": "false"}]});
+    let document = json!({"apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy", "metadata": {"name": "p"}, "spec": spec});
+    let webhook =
+        printed("enable: []", &["--policies", &folder.write("p.json", document.to_string())])
+            .remove(0);
+    assert_eq!(webhook["rules"], json!([rule("", "services")]));
+    assert_mentions(&webhook["namespaceSelector"].to_string(), &["kube-node-lease"]);
+}
+
+#[test]
 fn many_selectors_still_give_few_webhooks() {
     let teams = Vec::from_iter((10..40).map(|number| format!("team-{number}")));
     let mut documents =
@@ -219,6 +232,8 @@ fn an_outage_blocks_only_the_writes_that_a_policy_could_deny() {
     };
     assert_eq!(statuses(), [201, 422, 422]);
     assert_eq!(server.metric(&["decisions_total", "on-secrets"]), 1.0);
+    // In `shop` both webhooks are called, and each runs only its own binding.
+    assert_eq!(server.metric(&["decisions_total", "on-pods", "denied"]), 1.0);
     drop(server);
     assert_eq!(statuses(), [201, 500, 500]);
 }

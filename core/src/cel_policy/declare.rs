@@ -1,12 +1,12 @@
 //! What a CEL policy declares: the requests that it matches, and the state that it reads.
 
-use super::run::{Matching, NamedRule, ObjectMatch};
+use super::run::{Exclusions, Matching, NamedRule, ObjectMatch};
 use super::{Binding, CelPolicy, Mutation};
 use crate::cel::{Expression, Input, Reading};
 use crate::field::Mode;
 use crate::kubernetes::metadata::NAME_LABEL;
 use crate::kubernetes::{LabelSelector, Operator};
-use crate::policy::{BindingId, Declaration, Phase, Reach};
+use crate::policy::{BindingId, Declaration, Phase, Reach, Rule};
 use crate::review::Operation;
 use crate::schema::{Kind, Resource, TypeName, Watched};
 
@@ -61,15 +61,38 @@ impl CelPolicy {
             namespaces.extend(self.namespace_selectors_of(matched));
             objects.push(matched.labels.clone());
         }
+        if self.exclusions.namespaces {
+            namespaces.push(by_name(Operator::NotIn, &Exclusions::NAMESPACES));
+        }
         namespaces.retain(|selector| !selector.is_empty());
         objects.retain(|selector| !selector.is_empty());
         Reach {
             id: BindingId::new(&self.name, &binding.name),
             denies: binding.mode == Mode::Enforce,
-            rules: binding.matching.rules.iter().map(|named| named.rule.clone()).collect(),
+            rules: self.rules_of(binding),
             namespaces,
             objects,
         }
+    }
+
+    /// The rules that narrow the policy's own, or none if nothing does.
+    fn rules_of(&self, binding: &Binding) -> Vec<Rule> {
+        let is_excluded = |name: &String| {
+            let (resource, subresource) = name.split_once('/').unwrap_or((name, ""));
+            self.exclusions.resources && Exclusions::has_resource(resource, subresource)
+        };
+        let own =
+            [self].into_iter().chain(&self.generated).flat_map(|policy| &policy.matching.rules);
+        if !own.clone().flat_map(|named| &named.rule.resources).any(is_excluded) {
+            return binding.matching.rules.iter().map(|named| named.rule.clone()).collect();
+        }
+        let judged = own.flat_map(|named| &named.rule.resources).filter(|name| !is_excluded(name));
+        let operations =
+            [Operation::Create, Operation::Update, Operation::Delete, Operation::Connect];
+        vec![Rule {
+            resources: judged.cloned().collect(),
+            ..Rule::new("*", &["*"], "", &operations)
+        }]
     }
 
     /// The parts of a constraint's `match` that a webhook's `namespaceSelector` can express.

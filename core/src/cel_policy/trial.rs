@@ -64,6 +64,7 @@ impl Bound {
             lookups: Lookups { attempt, stakes: Stakes::Verdict },
             account: attempt.account(Stakes::Verdict),
             bindings: Bindings::All,
+            has_binding: None,
             report: &report,
             decoder: None,
             version: KubernetesVersion::DEFAULT,

@@ -128,6 +128,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             return false;
         }
         let pending_reads = attempt.pending_reads.get();
+        let has_binding = self.call.share.map(|share| move |id| share.has(id));
         let context = Context {
             request,
             object,
@@ -135,6 +136,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             lookups: Lookups { attempt, stakes: lookup_stakes.min(self.highest_stakes) },
             account: attempt.account(stakes.min(self.highest_stakes)),
             bindings,
+            has_binding: has_binding.as_ref().map(|has| has as _),
             report,
             decoder: self.hooks.map(|hooks| hooks as _),
             version: self.engine.version,

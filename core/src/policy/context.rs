@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use super::{Declaration, Lookups};
+use super::{BindingId, Declaration, Lookups};
 use crate::field::{Fault, FaultKind, Field, Report, Trail};
 use crate::json::{Document, FieldPath, Json, JsonKind, Step};
 use crate::review::{MAX_OBJECT_DEPTH, Operation, Request};
@@ -19,6 +19,8 @@ pub struct Context<'a> {
     pub(crate) lookups: Lookups<'a>,
     pub(crate) account: &'a Account<'a>,
     pub(crate) bindings: Bindings,
+    /// Tells which bindings the webhook that was called has, if it does not have all.
+    pub(crate) has_binding: Option<&'a dyn Fn(BindingId) -> bool>,
     pub(crate) report: &'a Report,
     /// In a simulation, the API server's decoding.
     pub(crate) decoder: Option<&'a dyn Decoder>,

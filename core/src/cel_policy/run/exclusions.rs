@@ -7,8 +7,6 @@ use crate::review::Request;
 
 const GROUP_OF_KUBELETS: &str = "system:nodes";
 
-const NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
-
 /// Which of the exclusions hold for one policy.
 #[derive(Clone, Copy, Default)]
 pub(in crate::cel_policy) struct Exclusions {
@@ -18,6 +16,8 @@ pub(in crate::cel_policy) struct Exclusions {
 }
 
 impl Exclusions {
+    pub const NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
+
     /// Says what is left out, if the request is a part of it.
     #[inline]
     pub fn covering(self, request: &Request<'_>) -> Option<&'static str> {
@@ -33,7 +33,7 @@ impl Exclusions {
     }
 
     pub fn has_namespace(name: &str) -> bool {
-        NAMESPACES.contains(&name)
+        Self::NAMESPACES.contains(&name)
     }
 
     fn has_namespace_of(request: &Request<'_>) -> bool {

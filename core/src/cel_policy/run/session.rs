@@ -71,12 +71,19 @@ impl CelPolicy {
             return context.skip(|| format!("Kyverno's default exclusions leave out {what}"));
         }
         let (mut has_applied, mut reasons) = (false, Vec::new());
-        let is_due = |binding: &&Binding| match context.bindings {
+        let is_due = |binding: &Binding| match context.bindings {
             Bindings::All => true,
             Bindings::Denying => binding.mode == Mode::Enforce,
             Bindings::Others => binding.mode != Mode::Enforce,
         };
-        for binding in self.bindings.iter().filter(is_due) {
+        let is_called = |place: usize| {
+            let reach = context.declaration.reaches.get(place);
+            context.has_binding.zip(reach).is_none_or(|(has, reach)| has(reach.id))
+        };
+        for (place, binding) in self.bindings.iter().enumerate() {
+            if !is_due(binding) || !is_called(place) {
+                continue;
+            }
             // Ignore the error: matching continues even in an attempt that will be repeated, so
             // that the lookups of later bindings get started.
             let _ = context.expect_effort(BINDING_EFFORT);
