@@ -61,6 +61,8 @@ pub struct Settings {
     /// `tree` before any ConfigMaps were added to it. It is `None` until they are read.
     configured: Option<Value>,
     bundles: Vec<Arc<Bundle>>,
+    /// The ConfigMap whose constraints may lack their templates, because it is only being applied.
+    pub(crate) awaiting_templates: Option<String>,
     keys: Keys,
     state: StateSource,
     /// Whether only some of the configured policies are loaded, so that settings may name others.

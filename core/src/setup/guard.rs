@@ -90,20 +90,27 @@ impl Guard {
         let mut last_good = by_name(self.settings.bundles().iter().cloned());
         let earlier = last_good.remove(&new.name).or(old.map(|old| Arc::new(Bundle::of(old))));
         new.check_against(earlier.as_deref())?;
-        let build =
-            |bundles| self.builder.build(&self.settings.with_bundles(bundles)?.without_state());
-        last_good.insert(new.name.clone(), Arc::clone(new));
-        let error = match build(last_good.values().cloned().collect()) {
-            Ok(engine) => return Ok(engine),
-            Err(error) => error,
+        let build = |bundles, awaits_templates: bool| {
+            let mut settings = self.settings.with_bundles(bundles)?.without_state();
+            settings.awaiting_templates = awaits_templates.then(|| new.name.clone());
+            self.builder.build(&settings)
         };
-        // The same `kubectl apply` may just have stored a ConfigMap that this one needs.
-        let Some(mut stored) = self.stored(context) else { return Err(error) };
-        stored.insert(new.name.clone(), Arc::clone(new));
-        if stored == last_good {
-            return Err(error);
+        last_good.insert(new.name.clone(), Arc::clone(new));
+        let in_force = || last_good.values().cloned().collect();
+        if let Ok(engine) = build(in_force(), false) {
+            return Ok(engine);
         }
-        choose_versions(&last_good, &stored, build).map(|choice| choice.built).or(Err(error))
+        // One `kubectl apply` may hold a ConfigMap that this one needs. That one has either just
+        // been stored, or comes next.
+        let mut stored = self.stored(context).unwrap_or(last_good.clone());
+        stored.insert(new.name.clone(), Arc::clone(new));
+        if stored != last_good
+            && let Ok(choice) =
+                choose_versions(&last_good, &stored, |bundles| build(bundles, false))
+        {
+            return Ok(choice.built);
+        }
+        build(in_force(), true)
     }
 
     /// The ConfigMaps as the API server has them now, if it can be asked.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::cel_policy::{Cluster, Loaded, PolicySet, SharedPolicies};
-use crate::settings::{Settings, SetupError};
+use crate::settings::{Bundle, Settings, SetupError};
 use crate::source::{self, File, Object, SourceDocument};
 use crate::text::{self, Position, SourceError};
 
@@ -27,38 +27,44 @@ pub(super) fn load(
 fn read_into(mut set: PolicySet<'_>, settings: &Settings) -> Result<Loaded, SetupError> {
     let mut origins = Origins { files: HashSet::new(), last: (0, Position::START) };
     let (paths, mut mistakes) = (settings.policy_files(), Vec::new());
-    let mut add = |file: &File, document: &SourceDocument, object: &Object<'_>, is_strict: bool| {
-        let origin = origins.next(file, document.span_of(object.json).start);
-        let mut remarks = set.add(object, origin).map_err(|error| {
-            SourceError::new(document.span_at(object.json, &error.field).start, error)
-        })?;
-        remarks.add_tagged(document, object.json);
-        let errors = remarks.errors.iter().map(|it| (it, "the API server would refuse "));
-        for (fault, lead) in errors.chain(remarks.warnings.iter().map(|it| (it, ""))) {
-            let span = match fault.token.clone() {
-                Some(token) => {
-                    document.span_of_token(&file.text, object.json, fault.field(), token)
+    let mut add =
+        |file: &File, document: &SourceDocument, object: &Object<'_>, bundle: Option<&Bundle>| {
+            // A ConfigMap may bypass CI, so there every error of `lint` counts.
+            let is_strict = bundle.is_some();
+            set.awaits_templates = bundle
+                .is_some_and(|bundle| settings.awaiting_templates.as_ref() == Some(&bundle.name));
+            let origin = origins.next(file, document.span_of(object.json).start);
+            let mut remarks = set.add(object, origin).map_err(|error| {
+                SourceError::new(document.span_at(object.json, &error.field).start, error)
+            })?;
+            remarks.add_tagged(document, object.json);
+            let errors = remarks.errors.iter().map(|it| (it, "the API server would refuse "));
+            for (fault, lead) in errors.chain(remarks.warnings.iter().map(|it| (it, ""))) {
+                let span = match fault.token.clone() {
+                    Some(token) => {
+                        document.span_of_token(&file.text, object.json, fault.field(), token)
+                    }
+                    None => document.span_at(object.json, fault.field()),
+                };
+                let name = object.json.find_str(&["metadata", "name"]).unwrap_or_default();
+                if is_strict && !lead.is_empty() {
+                    return Err(SourceError::new(
+                        span.start,
+                        format_args!("{} {}: {fault}", object.kind, text::quoted(&name)),
+                    ));
                 }
-                None => document.span_at(object.json, fault.field()),
-            };
-            let name = object.json.find_str(&["metadata", "name"]).unwrap_or_default();
-            if is_strict && !lead.is_empty() {
-                return Err(SourceError::new(
-                    span.start,
-                    format_args!("{} {}: {fault}", object.kind, text::quoted(&name)),
-                ));
+                mistakes.push(format!("{}: {lead}{name}: {fault}", origins.near(file, span.start)));
             }
-            mistakes.push(format!("{}: {lead}{name}: {fault}", origins.near(file, span.start)));
-        }
-        Ok(())
-    };
+            Ok(())
+        };
     let found = source::policy_files_at(paths)?;
     let files = source::each_object(&found.files, |file, document, object| {
-        add(file, document, object, false)
+        add(file, document, object, None)
     })?;
-    // Nothing checks a ConfigMap in CI for sure, so there every error of `lint` counts.
-    for file in settings.bundles().iter().flat_map(|it| &it.documents) {
-        file.each_object(|file, document, object| add(file, document, object, true))?;
+    for bundle in settings.bundles() {
+        for file in &bundle.documents {
+            file.each_object(|file, document, object| add(file, document, object, Some(bundle)))?;
+        }
     }
     let Loaded { policies, warnings } = set.finish().map_err(SetupError::new)?;
     let warnings =

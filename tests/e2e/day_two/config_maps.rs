@@ -213,3 +213,31 @@ fn check_judges_a_config_map_as_the_guard_does() {
         &["policy_config_maps.selector: is empty"],
     );
 }
+
+#[test]
+fn a_template_and_its_constraint_are_taken_from_one_apply_in_either_order() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let server = Server::start(&connected(&plane, settings()), &[]);
+    plane.register(&server);
+    let mut both =
+        [config_map("a", json!({"t": template()})), config_map("b", json!({"c": constraint()}))];
+    for has_to_wait in [false, true] {
+        let applied = plane.apply(list(both.clone()));
+        assert_eq!(
+            applied.err.contains("no ConstraintTemplate defines NeedsLabels yet"),
+            has_to_wait
+        );
+        applied.ok();
+        wait_until("the constraint", || answer(&server).contains("lacks the label owner"));
+        let without_template = config_map("a", json!({"p": policy_text("p", "pods", "true")}));
+        assert_mentions(
+            &plane.apply(without_template).failed(),
+            &["ConfigMap b", "no ConstraintTemplate"],
+        );
+        plane.kubectl(&["delete", "configmap", "a", "b", "--namespace=doorward"], "").ok();
+        wait_until("its removal", || {
+            server.metric(&["config_map_loaded"]) == 0.0 && !answer(&server).contains("lacks")
+        });
+        both.reverse();
+    }
+}

@@ -30,6 +30,7 @@ impl PolicySet<'_> {
     /// An error begins with the origin of the document at fault.
     pub fn finish(mut self) -> Result<Loaded, LoadError> {
         let mut warnings = self.idle_objects();
+        warnings.extend(self.drop_waiting_constraints());
         let mut bindings = self.bindings_by_policy(&mut warnings);
         let exceptions = self.exceptions_by_policy();
         let mut joined = BTreeMap::new();
@@ -137,8 +138,19 @@ impl PolicySet<'_> {
         Ok(self.shared.insert_policy(added.fingerprint, attached, policy, added.summary))
     }
 
+    /// Takes out the constraints whose template is yet to come, and returns a warning for each.
+    fn drop_waiting_constraints(&mut self) -> Vec<String> {
+        let waiting = self.constraints.extract_if(.., |_, added| {
+            added.awaits_template && !self.templates.contains_key(&added.kind.to_lowercase())
+        });
+        let warnings = waiting.map(|(_, AddedConstraint { kind, origin, .. })| {
+            format!("{origin}: no ConstraintTemplate defines {kind} yet. Until one does, this version of the ConfigMap is not in force")
+        });
+        warnings.collect()
+    }
+
     fn join_constraint(&mut self, name: &str, added: &AddedConstraint) -> Result<Bound, LoadError> {
-        let AddedConstraint { object, kind, origin } = added;
+        let AddedConstraint { object, kind, origin, .. } = added;
         let subject = format!("{origin}: {kind} {}", text::quoted(&object.name()));
         let faulty = |faults: Vec<Fault>| {
             LoadError::of_faults(&subject, &faults)

@@ -31,6 +31,8 @@ pub(crate) struct PolicySet<'a> {
     reserved: &'a [&'a str],
     cluster: Cluster<'a>,
     point: EnforcementPoint,
+    /// Whether a constraint that is added now may lack its template, and then only gives a warning.
+    pub awaits_templates: bool,
     ledger: Ledger,
     policies: BTreeMap<String, AddedPolicy>,
     bindings: BTreeMap<(String, Phase), Box<AddedBinding>>,
@@ -90,6 +92,7 @@ struct AddedConstraint {
     object: StoredObject,
     kind: String,
     origin: String,
+    awaits_template: bool,
 }
 
 /// The object that is being added.
@@ -159,6 +162,7 @@ impl<'a> PolicySet<'a> {
             reserved,
             cluster,
             point: EnforcementPoint::Admission,
+            awaits_templates: false,
             ledger: Ledger::default(),
             policies: BTreeMap::new(),
             bindings: BTreeMap::new(),
@@ -311,7 +315,15 @@ impl<'a> PolicySet<'a> {
         self.ledger.add_warnings(&mut remarks, 0);
         let [kind, _] = new.reference;
         let object = StoredObject::copy_of(new.json);
-        self.constraints.insert(new.name, AddedConstraint { object, kind, origin: new.origin });
+        self.constraints.insert(
+            new.name,
+            AddedConstraint {
+                object,
+                kind,
+                origin: new.origin,
+                awaits_template: self.awaits_templates,
+            },
+        );
         Ok(remarks)
     }
 
