@@ -103,9 +103,7 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
         Command::Test(flags) => suites::run(&flags, &inputs, policies),
         Command::Review(flags) => review::run(&flags, &load()?.0),
         Command::Policies(flags) => policies::run(&flags, &describe()?.0),
-        Command::Webhooks(flags) => {
-            describe().and_then(|(engine, settings)| webhooks::run(flags, &engine, &settings))
-        }
+        Command::Webhooks(flags) => webhooks::run(flags, policies, &inputs.load()?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Flags::command(), PROGRAM, &mut script);

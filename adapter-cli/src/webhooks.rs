@@ -1,14 +1,20 @@
 //! `doorward webhooks`: the objects that make an API server call Doorward.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use doorward_core::internal::program::complain;
-use doorward_core::internal::registration::{Registration, is_qualified_name, is_subdomain};
+use doorward_core::internal::registration::{
+    Registration, Webhook, is_qualified_name, is_subdomain,
+};
 use doorward_core::internal::serve::TOKEN_PREFIX;
+use doorward_core::internal::settings::{Live, StateSource};
 use doorward_core::internal::source::{Document, FileError, read_text};
-use doorward_core::{Engine, Settings};
+use doorward_core::internal::text::printable;
+use doorward_core::{EngineBuilder, Settings};
+use doorward_kube::Connector;
 use doorward_kube::registration::{
     Authority, Subject, Target, own_objects, roles, webhook_configurations,
 };
@@ -16,7 +22,7 @@ use serde_json::json;
 
 use crate::request::namespace;
 use crate::yaml::to_yaml;
-use crate::{Failure, PROGRAM};
+use crate::{Failure, PROGRAM, tell_warnings};
 
 /// Print the webhook configurations for the enabled policies
 ///
@@ -86,8 +92,22 @@ enum Format {
     Json,
 }
 
-pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
-    let registration = Registration::new(engine.policies(), settings, flags.namespace.as_deref());
+pub(crate) fn run(
+    flags: Flags,
+    policies: &EngineBuilder,
+    settings: &Settings,
+) -> Result<ExitCode, Failure> {
+    // The command must work without the cluster that a server would read.
+    let offline = match settings.state() {
+        StateSource::Live(_) => &settings.without_state(),
+        StateSource::Files(_) | StateSource::None => settings,
+    };
+    let engine = policies.build(offline).inspect(tell_warnings)?;
+    let mut registration =
+        Registration::new(engine.policies(), settings, flags.namespace.as_deref());
+    if registration.managed().is_none() {
+        discover_plurals(&mut registration, settings)?;
+    }
     let target = match (flags.url, settings.auth().tokens.first()) {
         (Some(url), Some(token)) if !flags.bearer => Target::Url(with_token(&url, token)?),
         (Some(url), _) => Target::Url(url),
@@ -146,6 +166,41 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Asks a kubeconfig's cluster for the resources whose plural is a guess, and warns of the others.
+fn discover_plurals(registration: &mut Registration, settings: &Settings) -> Result<(), Failure> {
+    let guesses = registration.webhooks()?.iter().flat_map(Webhook::guessed_kinds);
+    let guesses =
+        BTreeSet::from_iter(guesses.map(|(group, kind)| (group.to_owned(), kind.to_owned())));
+    let mut found = Vec::new();
+    if !guesses.is_empty()
+        && matches!(settings.state(), StateSource::Live(Live::Kubeconfig { .. }))
+        && let Some(cluster) = Connector::default().cluster(settings)?
+    {
+        for group in BTreeSet::from_iter(guesses.iter().map(|(group, _)| group)) {
+            let (resources, errors): (Vec<_>, Vec<_>) =
+                cluster.resources(group).into_iter().partition(Result::is_ok);
+            if let Some(Err(cause)) = errors.first().filter(|_| resources.is_empty()) {
+                return Err(Failure::trouble(format_args!(
+                    "cannot list the cluster's kinds: {cause}"
+                )));
+            }
+            found.extend(resources.into_iter().flatten());
+        }
+    }
+    registration.add_discovered(&found);
+    // A rule for every group is a guess even if it is about Pods, so only `lint` warns of those.
+    for (_, kind) in guesses.into_iter().filter(|(group, _)| group != "*") {
+        let is_known = found.iter().any(|resource| resource.kind() == kind);
+        if !is_known {
+            warn(&format!(
+                "no CRD is known for {}, so its webhook has a guessed plural; give --kubeconfig, or the CRD with --state",
+                printable(&kind)
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn warn(warning: &str) {

@@ -73,6 +73,25 @@ impl Cluster {
         Ok(served.into_iter().filter(|it| it.can_list).map(|it| it.kind).collect())
     }
 
+    /// The resources of a group, or of every group for `*`. A version that cannot be read is an
+    /// error of its own, since one broken API must not hide the others.
+    pub fn resources(&self, group: &str) -> Vec<Result<Resource, ApiError>> {
+        let groups = match self.groups() {
+            Ok(groups) => groups,
+            Err(error) => return vec![Err(error)],
+        };
+        let mut found = Vec::new();
+        for (name, versions) in groups.iter().filter(|(name, _)| group == "*" || name == group) {
+            for version in versions {
+                match self.listable(name, version) {
+                    Ok(kinds) => found.extend(kinds.into_iter().map(|kind| Ok(kind.resource))),
+                    Err(error) => found.push(Err(error)),
+                }
+            }
+        }
+        found
+    }
+
     /// All objects of a kind, a page at a time.
     pub fn pages(
         &self,

@@ -2,6 +2,7 @@
 //! in them current, and says when the replica can answer their calls.
 
 mod identity;
+mod plurals;
 mod rollout;
 mod secret;
 
@@ -21,6 +22,7 @@ use crate::configuration::Served;
 use crate::tls::OwnCertificate;
 use crate::{Flags, Shared};
 pub(crate) use identity::Certificate;
+use plurals::Plurals;
 use rollout::Rollout;
 use secret::{Secret, unix_now};
 
@@ -44,6 +46,8 @@ pub(crate) struct Manager {
     pub certificate: Option<Arc<OwnCertificate>>,
     phases: [PhaseState; 2],
     rollout: Rollout,
+    /// Its thread starts with the first guessed plural.
+    plurals: Option<Arc<Plurals>>,
     /// The tokens that the webhooks have had lately, each with when it was last there.
     registered_tokens: BTreeMap<Token, Instant>,
     answerable_since: Option<Instant>,
@@ -92,6 +96,7 @@ impl Manager {
                 last: Ok(Standing::Unknown),
             }),
             rollout: Rollout::new(flags.shutdown_delay),
+            plurals: None,
             registered_tokens: BTreeMap::new(),
             answerable_since: None,
             is_reached: secret.is_none(),
@@ -120,7 +125,7 @@ impl Manager {
     }
 
     /// Looks at everything once, and returns how long to wait before the next look.
-    fn step(&mut self, shared: &Shared) -> Result<Duration, Box<dyn Error>> {
+    fn step(&mut self, shared: &Arc<Shared>) -> Result<Duration, Box<dyn Error>> {
         let served = shared.served.get();
         let Some((cluster, managed)) =
             served.cluster.as_ref().zip(served.settings.managed_registration())
@@ -138,10 +143,20 @@ impl Manager {
             credentials.token.take_if(|_| !served.gateway.requires_issued_tokens());
         }
         self.publish_tokens(shared)?;
+        if self.plurals.is_none()
+            && served.webhooks.iter().any(|webhook| webhook.guessed_kinds().next().is_some())
+        {
+            self.plurals = Some(Plurals::start(Arc::clone(shared))?);
+        }
+        let completed = self.plurals.as_ref().map(|plurals| plurals.complete(&served.webhooks));
+        let (webhooks, is_complete) = match &completed {
+            Some((webhooks, is_complete)) => (webhooks, *is_complete),
+            None => (&served.webhooks, true),
+        };
         let wanted = Wanted {
-            webhooks: &served.webhooks,
+            webhooks,
             credentials,
-            may_narrow: self.rollout.is_over(cluster, &managed),
+            may_narrow: self.rollout.is_over(cluster, &managed) && is_complete,
             unreached: (!self.is_reached).then_some(&managed.namespace),
         };
         for phase in &mut self.phases {

@@ -130,6 +130,13 @@ impl Registration {
         }
     }
 
+    /// Gives the webhooks the real resources of the kinds whose plural they have guessed.
+    pub fn add_discovered(&mut self, resources: &[Resource]) {
+        for webhook in &mut self.webhooks {
+            webhook.add_discovered(resources);
+        }
+    }
+
     /// The permissions that the policies' lookups and the server need, by namespace. The key `None` stands for
     /// cluster-wide permissions.
     pub fn permissions(&self) -> BTreeMap<Option<&str>, BTreeSet<Permission<'_>>> {

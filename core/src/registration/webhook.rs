@@ -9,6 +9,7 @@ use crate::kubernetes::metadata::NAME_LABEL;
 use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{BindingId, Phase, Rule};
 use crate::review::Operation;
+use crate::schema::Resource;
 use crate::settings::{FailurePolicy, Mutations, RegistrationSettings};
 
 const DEFAULT_TIMEOUT_SECONDS: u8 = 5;
@@ -94,6 +95,27 @@ impl Webhook {
     /// Whether a webhook with this share calls any of this webhook's bindings.
     pub fn has_bindings_in(&self, share: &Share) -> bool {
         self.bindings.iter().any(|&id| share.has(id))
+    }
+
+    /// The group and the kind of each rule whose resource is only a guess. The group may be `*`.
+    pub fn guessed_kinds(&self) -> impl Iterator<Item = (&str, &str)> {
+        let guesses = self.rules.iter().filter_map(|rule| Some((rule, rule.guessed_kind()?)));
+        guesses.flat_map(|(rule, kind)| rule.api_groups.iter().map(move |group| (&**group, kind)))
+    }
+
+    /// Adds a rule for each of these resources that a guessed rule is meant for but does not name.
+    pub fn add_discovered<'r>(&mut self, resources: impl IntoIterator<Item = &'r Resource>) {
+        for resource in resources {
+            let (group, plural) = (resource.group(), resource.plural());
+            let missed = self.rules.iter().filter(|rule| {
+                rule.guessed_kind() == Some(resource.kind())
+                    && rule.api_groups.iter().any(|own| own == "*" || own == group)
+                    && !rule.resources.iter().any(|own| own == plural)
+            });
+            let exact = missed.map(|rule| Rule::new(group, &["*"], plural, &rule.operations));
+            let exact = Vec::from_iter(exact);
+            add_rules(&mut self.rules, &exact);
+        }
     }
 
     pub(super) fn calls(&self, policy: &Installed) -> bool {

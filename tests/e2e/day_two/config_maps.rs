@@ -3,7 +3,7 @@
 use std::fs;
 
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::fixtures::{creation, list, pod, policy};
+use doorward_e2e::fixtures::{creation, definition, list, object, pod, policy};
 use doorward_e2e::process::{Daemon, doorward, program};
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
@@ -240,4 +240,36 @@ fn a_template_and_its_constraint_are_taken_from_one_apply_in_either_order() {
         });
         both.reverse();
     }
+}
+
+#[test]
+fn a_constraint_judges_a_kind_with_an_irregular_plural_whose_crd_comes_later() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let mut settings = settings();
+    settings["registration"] = json!({"managed": true});
+    let server = Server::start(&connected(&plane, settings), &["--reload-interval=0.05"]);
+    plane.register(&server);
+    let mut constraint: Value = serde_json::from_str(&constraint()).unwrap();
+    constraint["spec"]["match"] =
+        json!({"kinds": [{"apiGroups": ["zoo.test"], "kinds": ["Mouse"]}]});
+    let documents = json!({"c": constraint.to_string(), "t": template()});
+    plane.apply(config_map("mice", documents)).ok();
+    wait_until("the guess", || {
+        plane.get(&["validatingwebhookconfigurations"]).to_string().contains("mouses")
+    });
+
+    let mouse = object("zoo.test/v1", "Mouse", "m", json!({}));
+    plane.apply(definition(&mouse).to_string().replace("mouses", "mice")).ok();
+    wait_until("the denial", || {
+        let path = "/apis/zoo.test/v1/namespaces/default/mice?dryRun=All";
+        plane.create(path, &mouse).body.contains("lacks the label owner")
+    });
+
+    let file = plane.folder.write("mice.yaml", format!("{}\n---\n{constraint}", template()));
+    let print =
+        |flags: &[&str]| doorward(&[&["webhooks", "--policies", &file], flags].concat(), "");
+    assert_mentions(&print(&["--kubeconfig", &plane.kubeconfig]).ok(), &["- mice"]);
+    let definitions = plane.folder.write("crds.json", plane.get(&["crds"]).to_string());
+    assert_mentions(&print(&["--state", &definitions]).ok(), &["- mice"]);
+    assert_mentions(&print(&[]).err, &["no CRD is known for Mouse"]);
 }
