@@ -15,7 +15,9 @@ pub use refusal::Refusal;
 pub(crate) use routes::check as check_routes;
 pub use tokens::IssuedTokens;
 
-use crate::engine::{ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, PING, Share};
+use crate::engine::{ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, Installed, PING, Share};
+use crate::kubernetes::LabelSelector;
+use crate::kubernetes::metadata::NAME_LABEL;
 use crate::policy::Phase;
 use crate::settings::{Settings, SetupError};
 
@@ -94,6 +96,7 @@ impl Probe {
 impl Gateway {
     /// Creates a gateway to `engine`, with the routes and tokens from the settings.
     pub fn new(engine: Engine, settings: &Settings) -> Result<Self, SetupError> {
+        check_state(&engine)?;
         let routes = routes::table(&engine, settings)?;
         let routes = routes.into_iter().map(|(path, route)| (path.into(), route)).collect();
         Ok(Self { engine, routes, tokens: settings.auth().tokens.clone(), issued: None })
@@ -199,6 +202,22 @@ impl Gateway {
             None => tokens::is_among(&self.tokens, &presented),
         };
         if is_valid { Ok(path) } else { Err(Refusal::NoToken) }
+    }
+}
+
+/// Fails if a binding could never apply, because it selects Namespaces by a label that nothing
+/// supplies. Its writes would all be admitted.
+fn check_state(engine: &Engine) -> Result<(), SetupError> {
+    let needs_labels = |policy: &&Installed| {
+        let selectors = policy.declaration.reaches.iter().flat_map(|reach| &reach.namespaces);
+        selectors.flat_map(LabelSelector::required_labels).any(|(key, _)| key != NAME_LABEL)
+    };
+    match engine.policies().iter().filter(|_| engine.state().is_none()).find(needs_labels) {
+        Some(policy) => Err(SetupError::new(format_args!(
+            "state: the policy {} selects namespaces by their labels, so without a source of cluster state it would judge nothing",
+            policy.name
+        ))),
+        None => Ok(()),
     }
 }
 

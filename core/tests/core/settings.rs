@@ -316,3 +316,20 @@ fn the_most_specific_override_outranks_every_other_setting() {
     let idle = with_policies(&["team-b"], json!({"overrides": {"shop-*": {"mode": "warn"}}}));
     assert!(idle.unwrap().warnings()[0].ends_with("it matches no policy"));
 }
+
+#[test]
+fn a_webhook_without_state_refuses_a_selector_that_it_could_never_match() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("p.json");
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let settings = Settings::from_yaml(&json!({"policy_files": [file]}).to_string()).unwrap();
+    for (label, is_served) in [("env", false), ("kubernetes.io/metadata.name", true)] {
+        let matched =
+            json!({"resourceRules": [rule], "namespaceSelector": {"matchLabels": {label: "prod"}}});
+        let spec = json!({"matchConstraints": matched, "validations": [{"expression": "false"}]});
+        let policy = json!({"apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy", "metadata": {"name": "p"}, "spec": spec});
+        std::fs::write(&file, policy.to_string()).unwrap();
+        let refusal = gateway(&settings).err().map(|error| error.to_string());
+        assert_eq!(refusal.is_none(), is_served, "{refusal:?}");
+    }
+}
