@@ -7,10 +7,10 @@ use std::process::ExitCode;
 use doorward_core::internal::offline::{Scenario, Simulator};
 use doorward_core::internal::text::printable;
 use doorward_core::{Engine, Settings};
-use glob::Pattern;
+use globset::GlobMatcher;
 
 use crate::Failure;
-use crate::input::{Input, JudgedChunk, Reader, inputs, pattern};
+use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
 use crate::render::{Release, Survey, Unfinished, Unrendered, real};
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
@@ -30,7 +30,7 @@ pub(crate) struct Flags {
 
     /// Leave out the files and folders that match; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = pattern)]
-    exclude: Vec<Pattern>,
+    exclude: Vec<GlobMatcher>,
 
     /// Build kustomizations and charts first, with your own kustomize, kubectl or helm
     #[arg(long)]
@@ -57,7 +57,7 @@ pub(crate) struct Flags {
 pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
     let report = flags.report.report().with_baseline(&flags.baseline)?;
     let mut report = report.with_warnings_of(engine).unfolded(flags.explain);
-    let inputs = inputs(&flags.paths, &flags.exclude)?;
+    let inputs = manifest_inputs(&flags.paths, &flags.exclude)?;
     // An excluded kustomization still tells which of the other files are its patches and bases.
     let files = Vec::from_iter(
         inputs.iter().filter_map(|it| it.file().or(it.excluded())).map(PathBuf::from),

@@ -10,7 +10,7 @@ use doorward_core::internal::text::printable;
 use doorward_core::{Engine, Settings};
 
 use crate::Failure;
-use crate::input::{JudgedChunk, Reader, inputs};
+use crate::input::{JudgedChunk, Reader, policy_inputs};
 use crate::render::Sources;
 use crate::report::{Locator, Report, ReportFlags, Trouble};
 
@@ -44,7 +44,7 @@ pub(crate) fn run(
     let mut keep =
         |chunk: JudgedChunk| chunks.extend(Linter::may_need(&chunk.chunk.text).then_some(chunk));
     let paths = if flags.paths.is_empty() { configured } else { &flags.paths };
-    Reader::new(None, &mut report, &mut keep).read(inputs(paths, &[])?);
+    Reader::new(None, &mut report, &mut keep).read(policy_inputs(paths)?);
     // A library's samples are no more its policies here than they are for `--policies`.
     let found = paths.iter().flat_map(|path| files_at(path)).flatten();
     let mut aside = HashSet::<_>::from_iter(found);

@@ -8,7 +8,7 @@ use doorward_core::internal::offline::{Scenario, Simulator, without_secrets};
 use doorward_core::internal::source::Document;
 use doorward_core::{Engine, Settings};
 
-use crate::input::{JudgedChunk, Reader, inputs};
+use crate::input::{JudgedChunk, Reader, manifest_inputs};
 use crate::report::Report;
 use crate::request::RequestFlags;
 use crate::yaml::to_yaml;
@@ -56,7 +56,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         }
     };
     let simulator = Simulator::new(engine, settings, scenario);
-    Reader::new(Some(simulator), &mut report, &mut each).read(inputs(&flags.paths, &[])?);
+    Reader::new(Some(simulator), &mut report, &mut each).read(manifest_inputs(&flags.paths, &[])?);
     // Kustomize calls its functions even if a kustomization has no resources.
     if !is_function {
         report.require_objects();

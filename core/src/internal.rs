@@ -53,9 +53,9 @@ pub mod source {
     pub use crate::json::Document;
     pub use crate::source::yaml::is_text_when_plain;
     pub use crate::source::{
-        Chunk, Counterpart, Decoded, FileError, NOT_AN_OBJECT, Object, SourceDocument, Splitter,
-        ToolTest, documents, files_at, hidden_tool_tests, is_kustomization, is_test_suite, objects,
-        policy_files_at, read_text,
+        Chunk, Counterpart, Decoded, FileError, Found, NOT_AN_OBJECT, Object, SourceDocument,
+        Splitter, ToolTest, documents, files_at, files_below, hidden_tool_tests, is_hidden,
+        is_kustomization, is_test_suite, objects, policy_files_at, read_text,
     };
 }
 

@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use doorward_core::internal::source::{FileError, files_at};
-use glob::{MatchOptions, Pattern};
+use globset::{GlobBuilder, GlobMatcher};
 
+use super::ignored::{self, LeftOut, Search};
 use crate::Failure;
 
 pub(crate) enum Input {
@@ -18,6 +19,8 @@ pub(crate) enum Input {
     /// A file that is known to be no manifest.
     Skipped(PathBuf),
     Excluded(PathBuf),
+    /// A file or a folder that the search of a folder has passed over.
+    LeftOut(PathBuf, LeftOut),
     Unreadable(FileError),
 }
 
@@ -37,8 +40,30 @@ impl Input {
     }
 }
 
-/// The inputs at `paths`, or standard input if there are no paths.
-pub(crate) fn inputs(paths: &[PathBuf], excluded: &[Pattern]) -> Result<Vec<Input>, Failure> {
+/// The manifests at `paths`, or standard input if there are no paths.
+pub(crate) fn manifest_inputs(
+    paths: &[PathBuf],
+    excluded: &[GlobMatcher],
+) -> Result<Vec<Input>, Failure> {
+    inputs(paths, excluded, |given| {
+        if given.is_dir() { ignored::search(given) } else { everything_at(given) }
+    })
+}
+
+/// Like `manifest_inputs`, for files that a `.gitignore` must not hide.
+pub(crate) fn policy_inputs(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
+    inputs(paths, &[], everything_at)
+}
+
+fn everything_at(path: &Path) -> Search {
+    Search { files: files_at(path), ..Search::default() }
+}
+
+fn inputs(
+    paths: &[PathBuf],
+    excluded: &[GlobMatcher],
+    search: fn(&Path) -> Search,
+) -> Result<Vec<Input>, Failure> {
     if paths.is_empty() && io::stdin().is_terminal() {
         return Err(Failure::trouble(
             "name a file or a folder, or send manifests to standard input",
@@ -50,37 +75,36 @@ pub(crate) fn inputs(paths: &[PathBuf], excluded: &[Pattern]) -> Result<Vec<Inpu
             inputs.push(Input::Standard);
             continue;
         }
-        let is_wanted = |path: &Path| !excluded.iter().any(|it| excludes(it, given, path));
-        inputs.extend(files_at(given).into_iter().filter_map(|found| match found {
+        let is_wanted =
+            |path: &Path| !excluded.iter().any(|pattern| excludes(pattern, given, path));
+        let Search { files, left_out } = search(given);
+        inputs.extend(files.into_iter().filter_map(|found| match found {
             Ok(path) if is_wanted(&path) => Some(Input::File { is_found: path != *given, path }),
             Ok(path) => Some(Input::Excluded(path)),
             // A pattern for all that a folder holds also stands for the folder.
             Err(error) => is_wanted(&error.path.join("_")).then_some(Input::Unreadable(error)),
         }));
+        inputs.extend(left_out.into_iter().map(|(path, reason)| Input::LeftOut(path, reason)));
     }
     Ok(inputs)
 }
 
 /// Parses the value of `--exclude`.
-pub(crate) fn pattern(written: &str) -> Result<Pattern, &'static str> {
+pub(crate) fn pattern(written: &str) -> Result<GlobMatcher, String> {
     let glob = written.strip_prefix("./").unwrap_or(written).trim_end_matches('/');
-    if glob.contains('{') {
-        return Err("braces are not supported; repeat --exclude instead");
-    }
-    Pattern::new(glob).map_err(|error| error.msg)
+    let built = GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
+    built.map(|glob| glob.compile_matcher()).map_err(|error| error.kind().to_string())
 }
 
 /// Whether the pattern matches the file or a folder above it: by its name, by its path as reports
 /// show it, or by its path within the folder that was `given`.
-fn excludes(pattern: &Pattern, given: &Path, file: &Path) -> bool {
-    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    let within = file.strip_prefix(given).ok().filter(|it| !it.as_os_str().is_empty());
+fn excludes(pattern: &GlobMatcher, given: &Path, file: &Path) -> bool {
+    let within = file.strip_prefix(given).ok().filter(|rest| !rest.as_os_str().is_empty());
     // The folders above an absolute path are no part of the repository.
-    let shown = Some(file.strip_prefix(".").unwrap_or(file));
-    let named = shown.filter(|it| it.is_relative() || Path::new(pattern.as_str()).is_absolute());
+    let shown = file.strip_prefix(".").unwrap_or(file);
+    let is_absolute = Path::new(pattern.glob().glob()).is_absolute();
+    let named = (shown.is_relative() || is_absolute).then_some(shown);
     let paths = [named, within].into_iter().flatten().flat_map(Path::ancestors);
     let names = within.or(file.file_name().map(Path::new)).into_iter().flatten().map(Path::new);
-    paths
-        .chain(names)
-        .any(|it| !it.as_os_str().is_empty() && pattern.matches_path_with(it, options))
+    paths.chain(names).any(|path| !path.as_os_str().is_empty() && pattern.is_match(path))
 }

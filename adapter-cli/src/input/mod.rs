@@ -5,6 +5,7 @@
 
 mod ahead;
 mod files;
+mod ignored;
 mod recognize;
 mod turn;
 
@@ -21,7 +22,8 @@ use crate::cores;
 use crate::render::{Origin, Release, Root, SourceLines, Sources, Unfinished, real};
 use crate::report::{Report, Trouble};
 use ahead::{Batch, Step};
-pub(crate) use files::{Input, inputs, pattern};
+pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
+use ignored::LeftOut;
 use recognize::{is_chart_template, is_local};
 
 const STANDARD_INPUT: &str = "<stdin>";
@@ -102,6 +104,7 @@ impl<'a, 'e> Reader<'a, 'e> {
                 }
                 Input::File { path, is_found } => self.file(&path, is_found),
                 Input::Excluded(_) => {}
+                Input::LeftOut(path, reason) => self.leave_out(&path, reason),
                 Input::Skipped(path) => self.push(Step::Skip(shown(&path))),
                 Input::Unreadable(error) => {
                     self.push(Step::Trouble(Trouble::in_file(&shown(&error.path), error.problem)))
@@ -139,6 +142,15 @@ impl<'a, 'e> Reader<'a, 'e> {
                 self.flush();
             }
         }
+    }
+
+    fn leave_out(&mut self, path: &Path, reason: LeftOut) {
+        let reason = match reason {
+            LeftOut::Hidden if path.ends_with(".git") => return,
+            LeftOut::Hidden => "it is hidden",
+            LeftOut::Ignored => "a .gitignore lists it",
+        };
+        self.report.leave_out(&shown(path), reason);
     }
 
     /// Shows the simulator the Namespaces and CRDs of a file. Errors wait for the file's own turn.

@@ -245,7 +245,15 @@ impl Report {
     }
 
     pub fn skip_file(&mut self, file: String) {
+        self.leave_out(&file, "it holds no manifest");
         self.summary.skipped_files.push(file);
+    }
+
+    /// Names a path that is not read, if the command's output is meant to stand for its input.
+    pub fn leave_out(&mut self, path: &str, reason: &str) {
+        if self.is_aside {
+            self.say(format_args!("note: {}: left out, because {reason}", printable(path)));
+        }
     }
 
     pub fn note(&mut self, note: String) {

@@ -1,10 +1,10 @@
-//! Finding files of manifests, and reading them.
+//! Reading files of manifests.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use super::{Decoded, NOT_AN_OBJECT, Object, SourceDocument, documents, objects};
+use super::{Decoded, NOT_AN_OBJECT, Object, SourceDocument, documents, files_at, objects};
 use crate::text::{self, SourceError};
 
 /// A file or folder that cannot be used, and why.
@@ -28,82 +28,6 @@ impl FileError {
 pub fn read_text(path: &Path) -> Result<String, FileError> {
     let read = |file| io::read_to_string(Decoded::new(io::BufReader::new(file)));
     fs::File::open(path).and_then(read).map_err(|error| FileError::new(path, error))
-}
-
-/// Returns `path` itself if it is a file, or else the YAML and JSON files below it in name order. A
-/// folder that cannot be read appears in the list as an error.
-///
-/// Hidden entries are skipped. That also keeps the `..data` folders of a mounted ConfigMap from
-/// showing each file three times.
-pub fn files_at(path: &Path) -> Vec<Result<PathBuf, FileError>> {
-    if !path.is_dir() {
-        return vec![Ok(path.to_owned())];
-    }
-    let mut files = Vec::new();
-    walk(path, &|name| !name.starts_with('.'), &mut HashSet::new(), &mut files);
-    files
-}
-
-/// Like `files_at` for a folder, with the hidden entries too. It leaves out what cannot be read,
-/// Git's own folder and the copies in a mounted ConfigMap.
-pub(super) fn files_even_hidden(folder: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    walk(
-        folder,
-        &|name| name != ".git" && !name.starts_with(".."),
-        &mut HashSet::new(),
-        &mut files,
-    );
-    files.into_iter().flatten().collect()
-}
-
-fn walk(
-    folder: &Path,
-    is_wanted: &dyn Fn(&str) -> bool,
-    visited: &mut HashSet<PathBuf>,
-    files: &mut Vec<Result<PathBuf, FileError>>,
-) {
-    let entries = match unvisited_entries(folder, visited) {
-        Ok(entries) => entries,
-        Err(error) => return files.push(Err(FileError::new(folder, error))),
-    };
-    for entry in entries.into_iter().filter(|it| is_wanted(&it.file_name().to_string_lossy())) {
-        let path = entry.path();
-        let ends_in = |suffix| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(suffix));
-        match is_folder(&entry) {
-            Ok(true) => walk(&path, is_wanted, visited, files),
-            Ok(false) if ["yaml", "yml", "json"].into_iter().any(ends_in) => files.push(Ok(path)),
-            Ok(false) if path.ends_with("Kustomization") => files.push(Ok(path)),
-            Ok(false) => {}
-            Err(error) => files.push(Err(FileError::new(&path, error))),
-        }
-    }
-}
-
-fn unvisited_entries(
-    folder: &Path,
-    visited: &mut HashSet<PathBuf>,
-) -> io::Result<Vec<fs::DirEntry>> {
-    // Symbolic links can form a loop.
-    if !visited.insert(folder.canonicalize()?) {
-        return Ok(Vec::new());
-    }
-    let mut entries: Vec<_> = fs::read_dir(folder).and_then(Iterator::collect)?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    Ok(entries)
-}
-
-/// Whether the entry is a folder or a link to one. A dangling link is not a folder. A link whose
-/// target we have no permission to inspect might be one, so it is an error.
-fn is_folder(entry: &fs::DirEntry) -> io::Result<bool> {
-    let file_type = entry.file_type()?;
-    if !file_type.is_symlink() {
-        return Ok(file_type.is_dir());
-    }
-    match fs::metadata(entry.path()) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
-        target => Ok(target.is_ok_and(|target| target.is_dir())),
-    }
 }
 
 /// A file's name and text.

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::files::{files_even_hidden, is_kustomization};
+use super::files::is_kustomization;
+use super::search::files_even_hidden;
 use super::{FileError, SourceDocument, documents, files_at, is_test_suite, read_text};
 use crate::json::Json;
 

@@ -125,6 +125,7 @@ fn a_pattern_excludes_by_name_or_by_path() {
         "**/deep/**",
         "*.gen.yaml",
         "old/*/b.*",
+        "{old,older}",
         "**/b.gen.yaml",
     ] {
         assert_eq!(
@@ -144,5 +145,5 @@ fn a_pattern_excludes_by_name_or_by_path() {
         );
     }
     assert_mentions(&check(&folder, &["in", "--exclude=in"]).failed(), &["no Kubernetes object"]);
-    assert_mentions(&check(&folder, &["in", "--exclude={a,b}"]).failed(), &["repeat --exclude"]);
+    assert_mentions(&check(&folder, &["in", "--exclude={a,b"]).failed(), &["unclosed"]);
 }

@@ -3,8 +3,10 @@
 mod baseline;
 mod cores;
 mod findings;
+mod ignored;
 mod render;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use doorward_e2e::process::{Ran, program, run};
@@ -35,11 +37,26 @@ spec:
     )
 }
 
+/// A Namespace that enforces a level of Pod Security.
+fn namespace(name: &str, level: &str) -> String {
+    let labels = format!("{{pod-security.kubernetes.io/enforce: '{level}'}}");
+    format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {name}, labels: {labels}}}\n")
+}
+
+fn example_policy() -> PathBuf {
+    in_repository("examples/policies/no-latest-tag.yaml")
+}
+
+/// `doorward` in the folder, with only these arguments.
+fn doorward_in(folder: &Folder, arguments: &[&str]) -> Ran {
+    run(program("doorward").current_dir(folder.path("")).args(arguments), "")
+}
+
 /// `doorward check` in the folder, with the example policy against the tag `latest`.
 fn command(folder: &Folder, arguments: &[&str]) -> Command {
     let mut command = program("doorward");
     command.current_dir(folder.path("")).args(["check", "--validate=strict", "--policies"]);
-    command.arg(in_repository("examples/policies/no-latest-tag.yaml")).args(arguments);
+    command.arg(example_policy()).args(arguments);
     command
 }
 
