@@ -11,7 +11,7 @@ inputs:
     description: Doorward's configuration file
     default: ""
   flags:
-    description: Further flags of doorward check, one on each line, such as --validate=strict
+    description: Further flags of doorward check, one on each line, such as --render
     default: ""
 runs:
   using: composite

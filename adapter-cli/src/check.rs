@@ -11,7 +11,7 @@ use globset::GlobMatcher;
 
 use crate::Failure;
 use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
-use crate::render::{Release, Survey, Unfinished, Unrendered, real};
+use crate::render::{Placeholders, Release, Survey, Unrendered, real};
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
 
@@ -20,7 +20,7 @@ use crate::request::RequestFlags;
 /// The exit code is 0 if nothing is denied, 1 if something is, and 2 if some input cannot be checked.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  doorward check manifests/ --validate=strict --policies policies/
+  doorward check manifests/ --policies policies/
   doorward check . --render --exclude examples --baseline known.json
   helm template . | doorward check - --namespace shop
   doorward check . --output sarif > doorward.sarif")]
@@ -92,7 +92,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     let mut each =
         |judged: JudgedChunk| judged.documents.iter().for_each(|it| unrendered.add(it.0.root()));
     let mut reader = Reader::new(Some(simulator), &mut report, &mut each)
-        .sparing(Unfinished::new(&survey, &files));
+        .suppressing(Placeholders::new(&survey, &files));
     reader.read(inputs.collect());
     if let Some(release) = &release {
         reader.render(&survey.roots, release, &excluded);

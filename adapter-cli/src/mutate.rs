@@ -8,7 +8,8 @@ use doorward_core::internal::offline::{Scenario, Simulator, without_secrets};
 use doorward_core::internal::source::Document;
 use doorward_core::{Engine, Settings};
 
-use crate::input::{JudgedChunk, Reader, manifest_inputs};
+use crate::input::{Input, JudgedChunk, Reader, manifest_inputs};
+use crate::render::{Placeholders, Survey};
 use crate::report::Report;
 use crate::request::RequestFlags;
 use crate::yaml::to_yaml;
@@ -56,7 +57,17 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         }
     };
     let simulator = Simulator::new(engine, settings, scenario);
-    Reader::new(Some(simulator), &mut report, &mut each).read(manifest_inputs(&flags.paths, &[])?);
+    let inputs = manifest_inputs(&flags.paths, &[])?;
+    let files = Vec::from_iter(inputs.iter().filter_map(Input::file).map(PathBuf::from));
+    let survey = Survey::of(&files);
+    let inputs = inputs.into_iter().map(|input| match input {
+        // Applied as it stands, a patch would replace the object that it is meant to change.
+        Input::File { path, is_found: true } if survey.is_part(&path) => Input::Skipped(path),
+        input => input,
+    });
+    Reader::new(Some(simulator), &mut report, &mut each)
+        .suppressing(Placeholders::new(&survey, &files))
+        .read(inputs.collect());
     // Kustomize calls its functions even if a kustomization has no resources.
     if !is_function {
         report.require_objects();

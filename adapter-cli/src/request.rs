@@ -20,7 +20,7 @@ pub(crate) struct RequestFlags {
     #[arg(long, value_enum, ignore_case = true)]
     operation: Option<Verb>,
 
-    /// What to make of an object that the API server itself would refuse [default: warn]
+    /// What to make of an object that the API server itself would refuse [default: strict]
     #[arg(long, value_enum, value_name = "MODE")]
     validate: Option<Validation>,
 }
@@ -63,8 +63,14 @@ impl AskerFlags {
 impl RequestFlags {
     pub fn scenario(self, settings: &Settings) -> Scenario {
         let operation = self.operation.map(Operation::from);
-        let validation = self.validate.or(settings.validation()).unwrap_or(Validation::Warn);
-        Scenario { namespace: self.namespace, operation, validation, ..self.asker.scenario() }
+        let validation = self.validate.or(settings.validation()).unwrap_or(Validation::Strict);
+        Scenario {
+            namespace: self.namespace,
+            operation,
+            validation,
+            keeps_denied: true,
+            ..self.asker.scenario()
+        }
     }
 }
 

@@ -145,14 +145,14 @@ fn input_that_is_no_manifest_is_trouble() {
 }
 
 #[test]
-fn earlier_objects_are_state_unless_they_are_denied() {
+fn earlier_objects_are_state_even_if_they_are_denied() {
     let same = |name: &str| budget(name, json!({"app": "web"})).to_string();
     let denied = |input: &[String]| {
         report(&doorward(&["check", "-o", "json"], input.concat()))["summary"]["denied"].take()
     };
     assert_eq!(denied(&[same("a"), same("b")]), 1);
     assert_eq!(denied(&[same("a"), same("a")]), 0, "the second is an update");
-    assert_eq!(denied(&[same("a").replace("maxUnavailable", "other"), same("b")]), 1);
+    assert_eq!(denied(&[same("a").replace("maxUnavailable", "other"), same("b")]), 2);
 }
 
 #[test]
@@ -281,10 +281,10 @@ fn the_readmes_first_command_prints_what_the_readme_shows() {
 }
 
 #[test]
-fn the_examples_pass_and_completions_name_the_commands() {
+fn the_examples_show_their_mistakes_and_completions_name_the_commands() {
     assert_mentions(
-        &doorward(&["check", "examples/"], "").ok(),
-        &["warning[affinity-label-keys]", "0 denied"],
+        &doorward(&["check", "examples/"], "").out,
+        &["warning[affinity-label-keys]", "the nearest is \"replicas\"", " 1 denied"],
     );
     assert_mentions(&doorward(&["completions", "bash"], "").ok(), &["mutate", "--explain"]);
 }
@@ -304,7 +304,7 @@ fn nothing_passes_unjudged_without_a_word() {
     );
     assert_eq!((check(&local).code, local == latest), (1, false));
     assert_mentions(
-        &check(&latest.replace("\"v1\"", "\"core/v1\"")).failed(),
+        &check(&latest.replace("\"v1\"", "\"core/v1\"")).out,
         &["its apiVersion is v1"],
     );
     assert_mentions(

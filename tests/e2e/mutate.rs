@@ -12,7 +12,7 @@ const UNTOUCHED: &str =
 
 fn changing() -> String {
     format!(
-        "kind: Pod\napiVersion: v1\nspec:\n  containers: []\nmetadata:\n  name: a\n  labels: {{app: 'yes'}}\n  annotations:\n    {ANTI_AFFINITY}: '[{{topologyKey: zone, matchLabelKeys: [app]}}]'\n"
+        "kind: Pod\napiVersion: v1\nspec:\n  containers: [{{name: a, image: a}}]\nmetadata:\n  name: a\n  labels: {{app: 'yes'}}\n  annotations:\n    {ANTI_AFFINITY}: '[{{topologyKey: zone, matchLabelKeys: [app]}}]'\n"
     )
 }
 
@@ -23,7 +23,7 @@ fn only_changed_documents_are_written_anew() {
     let out = doorward(&["mutate"], format!("{before}{}{after}", changing())).ok();
     let middle = out.strip_prefix(&before).unwrap().strip_suffix(&after).unwrap();
     assert!(
-        middle.starts_with("kind: Pod\napiVersion: v1\nspec:\n  containers: []\n  affinity:\n"),
+        middle.starts_with("kind: Pod\napiVersion: v1\nspec:\n  containers:\n  - name: a\n    image: a\n  affinity:\n"),
         "{middle}"
     );
     assert_mentions(middle, &["- \"yes\"\n", "\nmetadata:\n  name: a\n  labels:"]);
@@ -89,7 +89,9 @@ fn tricky_yaml_is_read_and_written_as_kubectl_reads_it() {
     for input in [yaml.to_owned(), yaml.replace('\n', "\r\n"), format!("\u{FEFF}{yaml}")] {
         let (theirs, ours) = (
             read_by_kubectl(&input),
-            read_by_kubectl(doorward(&["mutate", "--policies", &file], &input).ok()),
+            read_by_kubectl(
+                doorward(&["mutate", "--validate=warn", "--policies", &file], &input).ok(),
+            ),
         );
         assert_eq!((theirs.len(), ours.len()), (4, 4));
         let answers = theirs.iter().map(|object| (recorded::name_of(object), object.clone()));

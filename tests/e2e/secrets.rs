@@ -114,11 +114,17 @@ fn a_diff_shows_that_a_value_changes_and_not_the_value() {
     let diff = |spec, input: &Value| {
         let policies = write_policy(&folder, spec, json!({}));
         assert!(
-            doorward(&["mutate", "--policies", &policies], input.to_string())
+            doorward(&["mutate", "--validate=warn", "--policies", &policies], input.to_string())
                 .ok()
                 .contains("aHVudGVy")
         );
-        discreet(doorward(&["mutate", "--diff", "--policies", &policies], input.to_string()), 0)
+        discreet(
+            doorward(
+                &["mutate", "--validate=warn", "--diff", "--policies", &policies],
+                input.to_string(),
+            ),
+            0,
+        )
     };
     let mut applied = secret();
     applied["metadata"]["annotations"] = json!({"kubectl.kubernetes.io/last-applied-configuration": r#"{"stringData":{"key":"hunter2-old"}}"#});
@@ -152,7 +158,8 @@ fn a_diff_hides_what_a_mutation_copies_from_a_secret_in_the_state() {
     let binding = with_secret_params(&mut spec);
     let policies = write_policy(&folder, spec, binding);
     let state = folder.write("state.json", secret().to_string());
-    let arguments = ["mutate", "--diff", "--policies", &policies, "--state", &state];
+    let arguments =
+        ["mutate", "--validate=warn", "--diff", "--policies", &policies, "--state", &state];
     let output = discreet(doorward(&arguments, config_map().to_string()), 0);
     assert_mentions(&output, &["copy: \"*** (after)\"", "key: open"]);
 
@@ -319,7 +326,10 @@ fn a_value_that_a_missing_space_has_made_a_key_is_not_shown() {
     let output = discreet(doorward(&["check", "--policies", &policies], &input), 1);
     assert_mentions(&output, &["data in Secret default/s"]);
     let policies = write_policy(&folder, labelling("{'a': 'b'}"), json!({}));
-    let output = discreet(doorward(&["mutate", "--diff", "--policies", &policies], input), 0);
+    let output = discreet(
+        doorward(&["mutate", "--validate=warn", "--diff", "--policies", &policies], input),
+        0,
+    );
     assert_mentions(&output, &["\"***\": null"]);
 }
 

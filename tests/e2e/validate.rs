@@ -80,7 +80,7 @@ fn a_refusal_is_an_error_a_warning_or_not_looked_for() {
     let check = |arguments: &[&str]| {
         doorward(&[&["check", "-o=json"], arguments].concat(), typo.to_string())
     };
-    let (denied, warned) = (check(&["--validate=strict"]), check(&[]));
+    let (denied, warned) = (check(&[]), check(&["--validate=warn"]));
     assert_eq!((denied.code, findings(&denied)), (1, vec!["error api-server spec.replica".into()]));
     assert_mentions(&denied.out, &["replicas"]);
     assert_eq!(
@@ -91,10 +91,10 @@ fn a_refusal_is_an_error_a_warning_or_not_looked_for() {
     assert!(findings(&check(&["--validate=ignore"])).is_empty());
 
     let folder = Folder::default();
-    let config = folder.write("doorward.yaml", "validate: strict");
-    assert_eq!(check(&["--config", &config]).code, 1);
-    assert_eq!(check(&["--config", &config, "--validate=warn"]).code, 0);
-    let mutated = doorward(&["mutate", "--validate=strict"], typo.to_string());
+    let config = folder.write("doorward.yaml", "validate: warn");
+    assert_eq!(check(&["--config", &config]).code, 0);
+    assert_eq!(check(&["--config", &config, "--validate=strict"]).code, 1);
+    let mutated = doorward(&["mutate"], typo.to_string());
     assert_eq!((mutated.code, &*mutated.out), (1, ""));
 
     let test = |verdict, more: &str| {
@@ -151,12 +151,13 @@ fn every_fault_is_reported_at_its_line_and_no_secret_is_quoted() {
     lines.sort_unstable();
     lines.dedup();
     assert_eq!(lines, [4, 9, 11, 12, 13, 19, 20], "{found}");
-    let text = doorward(&["check"], input).ok();
+    let text = doorward(&["check"], input).out;
+    assert!(text.contains("error[api-server]"), "{text}");
     assert!(!text.contains("hunter") && !text.contains("31337"), "{text}");
     for (kind, value) in [("Secrets", json!("hunter2")), ("Secret", json!([98765432100_u64]))] {
         let input = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}, "data": {"a": value}});
-        let text = doorward(&["check"], input.to_string()).ok();
-        assert!(text.contains("warning[api-server]"), "{text}");
+        let text = doorward(&["check"], input.to_string()).out;
+        assert!(text.contains("error[api-server]"), "{text}");
         assert!(!text.contains("hunter") && !text.contains("98765"), "{text}");
     }
 }
@@ -167,7 +168,9 @@ fn policies_see_the_decoded_object_and_a_patch_must_decode() {
     unknown["spec"]["unheardOf"] = 1.into();
     let seeing = saying(&folder, rule("", "pods"), "'sees ' + string(has(object.spec.unheardOf))");
     assert_mentions(&strict(&[&seeing], &unknown).out, &["sees false"]);
-    let mutate = |policy: &str, pod: &Value| doorward(&["mutate", policy], pod.to_string());
+    let mutate = |policy: &str, pod: &Value| {
+        doorward(&["mutate", "--validate=warn", policy], pod.to_string())
+    };
     let written = mutate(&patching(&folder, "/spec/hostname", "'a'"), &unknown).json();
     assert_eq!(
         (&written["spec"]["unheardOf"], &written["spec"]["hostname"]),

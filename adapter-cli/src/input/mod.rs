@@ -19,7 +19,7 @@ use doorward_core::internal::offline::Simulator;
 use doorward_core::internal::source::{Chunk, Document, SourceDocument, Splitter, objects};
 
 use crate::cores;
-use crate::render::{Origin, Release, Root, SourceLines, Sources, Unfinished, real};
+use crate::render::{Origin, Placeholders, Release, Root, SourceLines, Sources, real};
 use crate::report::{Report, Trouble};
 use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
@@ -53,7 +53,7 @@ pub(crate) struct Reader<'a, 'e> {
     batch: Batch,
     source: Source,
     sources: Sources,
-    unfinished: Option<Unfinished<'a>>,
+    placeholders: Option<Placeholders<'a>>,
 }
 
 /// The state of the file whose turn it is.
@@ -79,11 +79,11 @@ impl<'a, 'e> Reader<'a, 'e> {
         each: &'a mut dyn FnMut(JudgedChunk),
     ) -> Self {
         let (batch, source, sources) = Default::default();
-        Self { simulator, report, each, batch, source, sources, unfinished: None }
+        Self { simulator, report, each, batch, source, sources, placeholders: None }
     }
 
-    pub fn sparing(self, unfinished: Unfinished<'a>) -> Self {
-        Self { unfinished: Some(unfinished), ..self }
+    pub fn suppressing(self, placeholders: Placeholders<'a>) -> Self {
+        Self { placeholders: Some(placeholders), ..self }
     }
 
     /// Reads and judges the inputs, as if they were applied one after another.
@@ -162,6 +162,9 @@ impl<'a, 'e> Reader<'a, 'e> {
     }
 
     fn foresee(&mut self, chunk: &mut Chunk) {
+        if let Some(placeholders) = &self.placeholders {
+            placeholders.preload(&chunk.text);
+        }
         let Some(simulator) =
             self.simulator.as_mut().filter(|_| Simulator::may_foresee(&chunk.text))
         else {

@@ -125,8 +125,8 @@ impl Reader<'_, '_> {
                         json,
                         &admission,
                     );
-                    if let Some(unfinished) = &self.unfinished {
-                        unfinished.spare(json, &mut admission, &mut written);
+                    if let Some(placeholders) = &self.placeholders {
+                        placeholders.suppress(json, &mut admission, &mut written);
                     }
                     self.report.object(&admission, Some(&written));
                 }

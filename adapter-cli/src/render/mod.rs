@@ -4,11 +4,11 @@
 mod chart;
 mod kustomization;
 mod origin;
+mod placeholders;
 mod source_lines;
 mod survey;
 mod template;
 mod tool;
-mod unfinished;
 mod unrendered;
 
 use std::path::{Path, PathBuf};
@@ -18,9 +18,9 @@ use doorward_core::internal::source::{Chunk, files_at, read_text};
 pub(crate) use chart::Release;
 use kustomization::Kustomization;
 pub(crate) use origin::{Origin, Sources};
+pub(crate) use placeholders::Placeholders;
 pub(crate) use source_lines::SourceLines;
 pub(crate) use survey::Survey;
-pub(crate) use unfinished::Unfinished;
 pub(crate) use unrendered::Unrendered;
 
 /// A kustomization or a chart that no other one includes.

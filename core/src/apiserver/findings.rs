@@ -108,6 +108,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether one of the API server's own steps makes such findings.
+    pub fn is_of_api_server(&self) -> bool {
+        [API_SERVER, pod_security::NAME].contains(&&*self.policy)
+    }
+
     /// Whether the finding is about the pods that the object's controller would create.
     pub fn is_about_pods(&self) -> bool {
         self.created_kind == Some("Pod")
@@ -226,7 +231,7 @@ impl Admission {
         }
         let mut paths = Vec::new();
         for finding in &mut self.findings {
-            if [API_SERVER, pod_security::NAME].contains(&&*finding.policy) {
+            if finding.is_of_api_server() {
                 secret::hide_quotations(&mut finding.message);
                 paths.extend([&mut finding.field, &mut finding.place]);
             }

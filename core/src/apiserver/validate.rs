@@ -10,6 +10,7 @@ use crate::kubernetes::objects;
 use crate::kubernetes::pod_security::{self, Standard};
 use crate::review::Operation;
 use crate::settings::Validation;
+use crate::text;
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest.
@@ -89,7 +90,16 @@ impl ApiServer<'_> {
         admission: &mut Admission,
     ) {
         let Some(namespace) = cluster.namespace(&admission.namespace) else { return };
-        let standards = Standard::default().of_namespace(namespace.json());
+        let mut standards = Standard::default().of_namespace(namespace.json());
+        // Kubernetes would enforce the strictest level for one that it cannot read, but no cluster
+        // takes such a Namespace: the label is a mistake, or a variable that is filled in later.
+        if pod_security::has_unreadable_level(namespace.json()) {
+            standards.retain(|(mode, _)| *mode != Mode::Enforce);
+            admission.notes.push(format!(
+                "Pod Security is not enforced in {}, because its level is not known",
+                text::quoted(&admission.namespace)
+            ));
+        }
         for (mode, fault) in pod_security::faults(pod, &standards, self.version) {
             match mode {
                 // Decoding has already reported a value of the wrong type.

@@ -158,9 +158,9 @@ impl Simulator<'_> {
         admission.changed = admission.changed.take().or(changed);
 
         Ok(match result {
-            _ if admission.is_stopped => Effect::None,
+            _ if admission.is_stopped && !self.scenario.keeps_denied => Effect::None,
             Some(object) if interest.is_kept => Effect::Store(StoredObject::new(object)),
-            _ if operation == Operation::Delete => Effect::Delete,
+            _ if operation == Operation::Delete && !admission.is_stopped => Effect::Delete,
             _ => Effect::None,
         })
     }

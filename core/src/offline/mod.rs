@@ -55,6 +55,9 @@ pub struct Scenario {
     pub keeps_changes: bool,
     /// What to make of an object that the API server itself would refuse.
     pub validation: Validation,
+    /// Whether later objects see a denied one, as they will once it is mended. A run that may forgive
+    /// a denial needs this, and so does the run that writes its baseline.
+    pub keeps_denied: bool,
 }
 
 impl Default for Scenario {
@@ -68,6 +71,7 @@ impl Default for Scenario {
             traces: false,
             keeps_changes: false,
             validation: Validation::Ignore,
+            keeps_denied: false,
         }
     }
 }
@@ -225,6 +229,9 @@ impl<'e> Simulator<'e> {
             self.writes.add(&kind.resource, &identity);
         }
         match effect {
+            Effect::Store(object) if admission.is_stopped => {
+                self.state.put_denied(kind, &identity, object)
+            }
             Effect::Store(object) => self.state.put(kind, &identity, object),
             Effect::Delete => self.state.delete(kind, &identity),
             Effect::None => {}

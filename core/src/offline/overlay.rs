@@ -14,6 +14,7 @@ use crate::state::{ClusterState, MemoryState, Query, QueryKey, StateError, Store
 const MAX_ANSWERS: usize = 4096;
 
 /// The applied objects, on top of the engine's own source of state.
+#[derive(Default)]
 pub(super) struct Overlay<'a> {
     base: Option<&'a dyn ClusterState>,
     /// Layers of objects on top of `base`, which several simulations share. A later layer overrides
@@ -26,6 +27,8 @@ pub(super) struct Overlay<'a> {
     /// Those that were foreseen for good. `foreseen` overrides them.
     background: MemoryState,
     from_input: HashSet<QueryKey>,
+    /// For each denied object in `applied`, what it has taken the place of above the base.
+    before_denied: HashMap<QueryKey, Vec<StoredObject>>,
     /// The objects of the base and of the shared layers that were deleted.
     gone: HashSet<QueryKey>,
     /// The cached answers of `base`, so that a live cluster gets each query only once.
@@ -51,18 +54,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<'a> Overlay<'a> {
     pub fn new(base: Option<&'a dyn ClusterState>) -> Self {
-        let (shared, applied, foreseen, from_input, gone, answers) = Default::default();
-        Self {
-            base,
-            shared,
-            applied,
-            has_given_objects: false,
-            foreseen,
-            background: MemoryState::default(),
-            from_input,
-            gone,
-            answers,
-        }
+        Self { base, ..Self::default() }
     }
 
     pub fn start_from(&mut self, objects: MemoryState) {
@@ -87,11 +79,25 @@ impl<'a> Overlay<'a> {
     /// Forgets all that was applied, foreseen or deleted.
     pub fn clear(&mut self) {
         (self.applied, self.foreseen, self.from_input, self.gone) = Default::default();
+        self.before_denied.clear();
     }
 
     pub fn put(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
         if !identity.has_generated_name {
-            self.from_input.insert(query(kind, identity).subject());
+            let subject = query(kind, identity).subject();
+            self.before_denied.remove(&subject);
+            self.from_input.insert(subject);
+            self.applied.insert(kind.resource.group(), kind.resource.kind(), object);
+        }
+    }
+
+    /// Lets lookups find a denied object. A later copy is still no update of it, because many
+    /// policies pass an update that keeps a fault.
+    pub fn put_denied(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
+        if !identity.has_generated_name {
+            let query = query(kind, identity);
+            let before = self.above_base(&query);
+            self.before_denied.entry(query.subject()).or_insert(before);
             self.applied.insert(kind.resource.group(), kind.resource.kind(), object);
         }
     }
@@ -156,7 +162,8 @@ impl View<'_> {
             return Ok(None);
         }
         let (overlay, query) = (self.overlay, query(kind, identity));
-        let mut found = overlay.above_base(&query);
+        let before_denied = overlay.before_denied.get(&query.subject()).cloned();
+        let mut found = before_denied.unwrap_or_else(|| overlay.above_base(&query));
         if let Some(base) = overlay.base
             && found.is_empty()
             && !overlay.gone.contains(&query.subject())

@@ -3,6 +3,7 @@
 mod baseline;
 mod cores;
 mod findings;
+mod forgiven;
 mod ignored;
 mod render;
 
@@ -11,7 +12,7 @@ use std::process::Command;
 
 use doorward_e2e::process::{Ran, program, run};
 use doorward_e2e::{Folder, in_repository};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 fn repository(files: &[(&str, &str)]) -> Folder {
     let folder = Folder::default();
@@ -43,6 +44,36 @@ fn namespace(name: &str, level: &str) -> String {
     format!("apiVersion: v1\nkind: Namespace\nmetadata: {{name: {name}, labels: {labels}}}\n")
 }
 
+/// A pod that the level `baseline` refuses.
+const HOST_POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: host, namespace: shop}, spec: {hostPID: true, containers: [{name: a, image: 'a:1'}]}}\n";
+
+/// A Flux Kustomization that substitutes variables.
+const FLUX: &str = "apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: apps}
+spec:
+  path: ./apps
+  postBuild: {substitute: {ENV: prod}}
+";
+
+/// The CRD of the kind `Lamp`, whose `spec` has this one field.
+fn definition(field: &str) -> String {
+    definition_with(json!({"type": "object", "properties": {field: {"type": "integer"}}}))
+}
+
+fn definition_with(spec: Value) -> String {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
+    let whole = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": "lamps.a.example"},
+        "spec": {
+            "group": "a.example", "scope": "Namespaced", "names": {"kind": "Lamp", "plural": "lamps"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    format!("{whole}\n")
+}
+
 fn example_policy() -> PathBuf {
     in_repository("examples/policies/no-latest-tag.yaml")
 }
@@ -55,7 +86,7 @@ fn doorward_in(folder: &Folder, arguments: &[&str]) -> Ran {
 /// `doorward check` in the folder, with the example policy against the tag `latest`.
 fn command(folder: &Folder, arguments: &[&str]) -> Command {
     let mut command = program("doorward");
-    command.current_dir(folder.path("")).args(["check", "--validate=strict", "--policies"]);
+    command.current_dir(folder.path("")).args(["check", "--policies"]);
     command.arg(example_policy()).args(arguments);
     command
 }

@@ -7,7 +7,7 @@ mod standard;
 use std::borrow::Cow;
 use std::fmt::Display;
 
-pub(crate) use standard::{Level, Standard, Version, check_labels};
+pub(crate) use standard::{Level, Standard, Version, check_labels, has_unreadable_level};
 
 use super::container::all_containers;
 use crate::field::{Fault, FaultKind, Field, Mode};

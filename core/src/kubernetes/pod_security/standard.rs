@@ -117,6 +117,15 @@ impl Standard {
     }
 }
 
+/// Whether a Namespace that no cluster has stored asks to enforce something that is not a level.
+pub(crate) fn has_unreadable_level(namespace: Json<'_>) -> bool {
+    let is_unreadable = |key| {
+        label(namespace, key).is_some_and(|given| LEVELS.iter().all(|(name, _)| *name != given))
+    };
+    LABELS.into_iter().any(|(mode, level, _)| mode == Mode::Enforce && is_unreadable(level))
+        && namespace.find(&["metadata", "resourceVersion"]).is_none()
+}
+
 /// Checks the labels with which a Namespace chooses its standards.
 pub(crate) fn check_labels(namespace: Field<'_>) {
     let labels = namespace.get("metadata").get("labels");

@@ -1,0 +1,121 @@
+//! Values that another tool fills in before the API server sees them. What the API server would say of
+//! such a value is not known, so it becomes a note and no finding.
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use doorward_core::Json;
+use doorward_core::internal::offline::{API_SERVER, Admission, Finding};
+use doorward_core::internal::source::{Counterpart, documents, objects, read_text};
+use doorward_core::internal::text::printable;
+
+use super::Survey;
+use crate::report::Written;
+
+const FLUX_GROUP: &str = "kustomize.toolkit.fluxcd.io";
+
+pub(crate) struct Placeholders<'a> {
+    survey: &'a Survey,
+    files: &'a [PathBuf],
+    has_flux_variables: OnceCell<bool>,
+}
+
+impl<'a> Placeholders<'a> {
+    pub fn new(survey: &'a Survey, files: &'a [PathBuf]) -> Self {
+        Self { survey, files, has_flux_variables: OnceCell::new() }
+    }
+
+    /// Takes note of input that is not among the files, before any object is judged.
+    pub fn preload(&self, text: &str) {
+        if has_flux_substitute(text) {
+            self.has_flux_variables.get_or_init(|| true);
+        }
+    }
+
+    /// Takes the API server's findings about such values out of `admission` and `written`.
+    pub fn suppress(&self, object: Json<'_>, admission: &mut Admission, written: &mut Written) {
+        if !admission.findings.iter().any(Finding::is_of_api_server) {
+            return;
+        }
+        let spots = std::mem::take(&mut written.spots);
+        for (finding, spot) in std::mem::take(&mut admission.findings).into_iter().zip(spots) {
+            match self.reason(object, admission, written, &finding) {
+                Some(what) => admission
+                    .notes
+                    .push(format!("{}: {what} not validated", printable(&written.file))),
+                None => {
+                    admission.findings.push(finding);
+                    written.spots.push(spot);
+                }
+            }
+        }
+        admission.is_refused &= admission.findings.iter().any(Finding::is_of_api_server);
+    }
+
+    fn reason(
+        &self,
+        object: Json<'_>,
+        admission: &Admission,
+        written: &Written,
+        finding: &Finding,
+    ) -> Option<&'static str> {
+        let is_namespace = admission.kind == "Namespace";
+        // Of a Namespace, Pod Security only validates the labels.
+        if !(*finding.policy == *API_SERVER || is_namespace && finding.is_of_api_server()) {
+            return None;
+        }
+        let field = finding.place.to_string();
+        let outermost = field.split(['.', '[']).next().unwrap_or_default();
+        if object.find(&["sops", "mac"]).is_some()
+            && ["sops", "data", "stringData"].contains(&outermost)
+        {
+            return Some("what SOPS has encrypted is");
+        }
+        let found = Counterpart::of(&finding.place, object, object);
+        let value = found.value.as_str().filter(|_| found.is_same).unwrap_or_default();
+        let has_variable = value.contains("${") || finding.message.contains("${");
+        if has_variable
+            && !finding.message.starts_with("unknown field")
+            && !opts_out_of_substitution(object)
+            && self.has_flux_variables()
+        {
+            return Some("the values that Flux substitutes are");
+        }
+        (is_namespace
+            && field == "metadata.name"
+            && written.root.is_none()
+            && self.survey.sets_namespace_of(Path::new(&written.file)))
+        .then_some("the name that a kustomization gives this Namespace is")
+    }
+
+    fn has_flux_variables(&self) -> bool {
+        *self.has_flux_variables.get_or_init(|| {
+            // A pipe can be read only once.
+            let files = self.files.iter().filter(|file| file.is_file());
+            files.flat_map(|file| read_text(file)).any(|text| has_flux_substitute(&text))
+        })
+    }
+}
+
+fn opts_out_of_substitution(object: Json<'_>) -> bool {
+    ["labels", "annotations"].into_iter().any(|map| {
+        let mark = object.find_str(&["metadata", map, "kustomize.toolkit.fluxcd.io/substitute"]);
+        mark.as_deref() == Some("disabled")
+    })
+}
+
+/// Whether the text has a Flux Kustomization with `postBuild`, or a patch that gives it to one.
+fn has_flux_substitute(text: &str) -> bool {
+    let is_given_by_patch = |owner: Json<'_>| {
+        let mut patches = owner.get("patches").into_iter().flat_map(Json::items);
+        patches.any(|patch| patch.raw().contains("postBuild"))
+    };
+    let is_set = |spec: Json<'_>| spec.get("postBuild").is_some() || is_given_by_patch(spec);
+    text.contains("postBuild")
+        && documents(text).flatten().any(|document| {
+            let found = objects(document.root()).into_iter().flatten();
+            let of_flux = found.filter(|object| object.type_name().group == FLUX_GROUP);
+            of_flux.filter_map(|object| object.json.get("spec")).any(is_set)
+                || is_given_by_patch(document.root())
+        })
+}
