@@ -34,7 +34,8 @@ impl Simulator<'_> {
         let cluster = Surroundings::new(&view, &self.unreadable);
         let kind = self.resolve(manifest, &view, &cluster)?;
         let decoded = Decoded::new(manifest.json, &kind.served, &self.scenario.namespace)?;
-        let interest = self.interest_in(&kind.served);
+        let mut interest = self.interest_in(&kind.served);
+        interest.is_kept &= !manifest.is_definition_fragment();
         let mut admission = Admission::of(manifest, &decoded.identity);
         admission.notes.extend(self.release().note.clone());
 

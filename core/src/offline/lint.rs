@@ -114,6 +114,7 @@ impl<'e> Linter<'e> {
                 self.need_params.extend(needs_params(object).then(|| identity(object)));
             }
             Ok(false) => _ = self.bound.insert(policy_of(object)),
+            Err(_) if object.is_definition_fragment() => {}
             Err(_) if (of.group, of.kind) == (definitions.group(), definitions.kind()) => {
                 let definition = StoredObject::copy_of(object.json);
                 self.definitions.retain(|it| it.name() != definition.name());

@@ -54,6 +54,8 @@ pub(super) fn by_definition(of: TypeName<'_>, definition: &Definition) -> Option
         let is_meant = kind.eq_ignore_ascii_case(of.kind);
         return is_meant.then(|| at("kind", text::unknown("kind", of.kind, [&*kind])));
     }
+    // A CRD in the form of `v1beta1` need not list its versions, so nothing is known of them.
+    definition.versions().next()?;
     let served = Vec::from_iter(definition.served_versions());
     let advice =
         if served.is_empty() { String::new() } else { format!("; use {}", text::one_of(&served)) };

@@ -48,7 +48,8 @@ pub fn is_kustomization(file: &Path) -> bool {
 }
 
 /// Visits the Kubernetes objects in these files and folders, and returns the files that it read.
-/// Any other content is an error. Test suites and kustomization files inside a folder are skipped.
+/// Any other content is an error. Test suites and kustomization files inside a folder are skipped,
+/// and so are the patches of CRDs.
 pub(crate) fn each_object(
     paths: &[PathBuf],
     mut visit: impl FnMut(&File, &SourceDocument, &Object<'_>) -> Result<(), SourceError>,
@@ -61,7 +62,10 @@ pub(crate) fn each_object(
             continue;
         }
         let file = File { text: read_text(&path)?, path };
-        file.each_object(&mut visit)?;
+        file.each_object(|file, document, object| match object.is_definition_fragment() {
+            true => Ok(()),
+            false => visit(file, document, object),
+        })?;
         read.push(file.path);
     }
     Ok(read)

@@ -21,6 +21,15 @@ impl Object<'_> {
     pub fn type_name(&self) -> TypeName<'_> {
         TypeName::new(&self.api_version, &self.kind)
     }
+
+    /// Whether it has the type of a CRD and defines no kind, like the patches that operators keep
+    /// beside their CRDs. Such an object must not take the place of the real one.
+    pub(crate) fn is_definition_fragment(&self) -> bool {
+        let lacks = |members: &[&str]| self.json.find_str(members).is_none();
+        self.kind == "CustomResourceDefinition"
+            && self.type_name().group == "apiextensions.k8s.io"
+            && (lacks(&["spec", "group"]) || lacks(&["spec", "names", "kind"]))
+    }
 }
 
 /// The error message for a value that [`objects`] returns as an error.

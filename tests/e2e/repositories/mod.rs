@@ -6,6 +6,7 @@ mod findings;
 mod forgiven;
 mod ignored;
 mod render;
+mod shared;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -40,7 +40,7 @@ impl Definition {
         Self { whole, version: version.to_owned(), compiled: Mutex::default() }
     }
 
-    fn versions(&self) -> impl Iterator<Item = Json<'_>> {
+    pub fn versions(&self) -> impl Iterator<Item = Json<'_>> {
         self.whole.json().find(&["spec", "versions"]).into_iter().flat_map(Json::items)
     }
 
