@@ -11,7 +11,7 @@ use globset::GlobMatcher;
 
 use crate::Failure;
 use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
-use crate::render::{Placeholders, Release, Survey, Unrendered, real};
+use crate::render::{Placeholders, Release, Survey, Unrendered, build, real};
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
 
@@ -93,10 +93,8 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         |judged: JudgedChunk| judged.documents.iter().for_each(|it| unrendered.add(it.0.root()));
     let mut reader = Reader::new(Some(simulator), &mut report, &mut each)
         .suppressing(Placeholders::new(&survey, &files));
-    reader.read(inputs.collect());
-    if let Some(release) = &release {
-        reader.render(&survey.roots, release, &excluded);
-    }
+    let roots = release.map(|release| build(&survey.roots, &release)).unwrap_or_default();
+    reader.read_with_roots(inputs.collect(), roots, &excluded);
     unrendered.note().into_iter().for_each(|note| report.note(note));
     report.require_objects();
     report.finish()

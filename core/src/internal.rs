@@ -5,7 +5,7 @@
 pub mod offline {
     pub use crate::apiserver::{API_SERVER, Admission, Finding, Level, ManifestError, as_stored};
     pub use crate::field::Trace;
-    pub use crate::offline::{Judged, Linter, Scenario, Simulator};
+    pub use crate::offline::{Judged, Linter, Pass, Scenario, Simulator};
     pub use crate::review::Workload;
     pub use crate::secret::{secret_spans, without_secrets};
 }

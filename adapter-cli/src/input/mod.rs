@@ -6,7 +6,9 @@
 mod ahead;
 mod files;
 mod ignored;
+mod preload;
 mod recognize;
+mod spool;
 mod turn;
 
 use std::collections::HashSet;
@@ -16,15 +18,15 @@ use std::path::{Path, PathBuf};
 
 use doorward_core::StoredObject;
 use doorward_core::internal::offline::Simulator;
-use doorward_core::internal::source::{Chunk, Document, SourceDocument, Splitter, objects};
+use doorward_core::internal::source::{Chunk, Document, SourceDocument, Splitter};
 
-use crate::cores;
-use crate::render::{Origin, Placeholders, Release, Root, SourceLines, Sources, real};
+use crate::render::{Built, Origin, Placeholders, SourceLines, Sources, real};
 use crate::report::{Report, Trouble};
 use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
 use ignored::LeftOut;
-use recognize::{is_chart_template, is_local};
+use recognize::is_chart_template;
+use spool::{Replay, spool};
 
 const STANDARD_INPUT: &str = "<stdin>";
 const BUFFER_BYTES: usize = 32 << 10;
@@ -54,6 +56,26 @@ pub(crate) struct Reader<'a, 'e> {
     source: Source,
     sources: Sources,
     placeholders: Option<Placeholders<'a>>,
+}
+
+/// An input, with its content if that can be read only once.
+struct Opened {
+    input: Input,
+    piped: Option<io::Result<Box<dyn Replay>>>,
+}
+
+impl Opened {
+    fn of(input: Input) -> Self {
+        let piped = match &input {
+            Input::File { path, is_found: true } if is_chart_template(path) => {
+                return Self { input: Input::Skipped(path.clone()), piped: None };
+            }
+            Input::Standard => Some(spool(io::stdin().lock())),
+            Input::File { path, .. } if !path.is_file() => Some(File::open(path).and_then(spool)),
+            _ => None,
+        };
+        Self { input, piped }
+    }
 }
 
 /// The state of the file whose turn it is.
@@ -88,60 +110,75 @@ impl<'a, 'e> Reader<'a, 'e> {
 
     /// Reads and judges the inputs, as if they were applied one after another.
     pub fn read(&mut self, inputs: Vec<Input>) {
-        inputs.iter().filter_map(Input::file).for_each(|file| self.look_ahead(file));
-        for input in inputs {
-            match input {
-                Input::Standard => {
-                    let mut lines = SourceLines::default();
-                    let source = Source { name: STANDARD_INPUT.to_owned(), ..Source::default() };
-                    self.stream(
-                        source,
-                        chunks_of(io::stdin().lock()).map(|it| Ok(lines.with_origin(it?))),
-                    );
-                }
-                Input::File { path, is_found: true } if is_chart_template(&path) => {
-                    self.push(Step::Skip(shown(&path)))
-                }
-                Input::File { path, is_found } => self.file(&path, is_found),
-                Input::Excluded(_) => {}
-                Input::LeftOut(path, reason) => self.leave_out(&path, reason),
-                Input::Skipped(path) => self.push(Step::Skip(shown(&path))),
-                Input::Unreadable(error) => {
-                    self.push(Step::Trouble(Trouble::in_file(&shown(&error.path), error.problem)))
-                }
-            }
-        }
-        self.flush();
+        self.read_with_roots(inputs, Vec::new(), &HashSet::new());
     }
 
-    /// Builds the roots, and judges each as if it alone were applied. What comes from a file among
-    /// `excluded`, which are real paths, is left out.
-    pub fn render(&mut self, roots: &[Root], release: &Release, excluded: &HashSet<PathBuf>) {
-        self.simulator.iter_mut().for_each(Simulator::keep_foreseen);
-        for some in roots.chunks(4 * cores::count()) {
-            for (root, rendered) in
-                cores::map(Vec::from_iter(some), |root| (root, root.render(release)))
-            {
-                let name = shown(&root.file);
-                let mut chunks = match rendered {
-                    Ok(chunks) => chunks,
-                    Err(problem) => {
-                        self.report.trouble(Trouble::in_file(&name, problem));
-                        continue;
-                    }
-                };
-                self.simulator.iter_mut().for_each(Simulator::start_over);
-                chunks.iter_mut().for_each(|(chunk, _)| self.foresee(chunk));
-                chunks.retain(|(_, origin)| {
-                    origin.path().is_none_or(|it| !excluded.contains(&real(it)))
-                });
-                let folder = Some(shown(root.folder())).filter(|it| !it.is_empty());
+    /// Reads the inputs, and then judges each root as if it alone were applied. What comes from a
+    /// file among `excluded`, which are real paths, is left out.
+    pub fn read_with_roots(
+        &mut self,
+        inputs: Vec<Input>,
+        mut roots: Vec<Built>,
+        excluded: &HashSet<PathBuf>,
+    ) {
+        let mut inputs = Vec::from_iter(inputs.into_iter().map(Opened::of));
+        self.preload_all(&mut inputs, &mut roots);
+        for opened in inputs {
+            self.input(opened);
+        }
+        self.flush();
+        for root in roots {
+            self.root(root, excluded);
+        }
+    }
+
+    fn input(&mut self, Opened { input, piped }: Opened) {
+        let rewound = piped.map(|piped| {
+            let mut piped = piped?;
+            piped.rewind()?;
+            Ok(piped)
+        });
+        match input {
+            Input::Standard => {
+                let source = Source { name: STANDARD_INPUT.to_owned(), ..Source::default() };
+                let mut lines = SourceLines::default();
+                let content = rewound.unwrap_or_else(|| spool(io::stdin()));
+                self.content(source, content, |chunk| lines.with_origin(chunk));
+            }
+            Input::File { path, is_found } => {
                 let source =
-                    Source { name, root: folder.or(Some(".".to_owned())), ..Source::default() };
-                self.stream(source, chunks.into_iter().map(Ok));
-                self.flush();
+                    Source { name: shown(&path), may_be_other: is_found, ..Source::default() };
+                let content = rewound.unwrap_or_else(|| Ok(Box::new(File::open(&path)?)));
+                self.content(source, content, |chunk| (chunk, Origin::Itself));
+            }
+            Input::Excluded(_) => {}
+            Input::LeftOut(path, reason) => self.leave_out(&path, reason),
+            Input::Skipped(path) => self.push(Step::Skip(shown(&path))),
+            Input::Unreadable(error) => {
+                self.push(Step::Trouble(Trouble::in_file(&shown(&error.path), error.problem)))
             }
         }
+    }
+
+    fn root(&mut self, mut root: Built, excluded: &HashSet<PathBuf>) {
+        self.simulator.iter_mut().for_each(Simulator::start_over);
+        for &pass in self.simulator.as_ref().map_or(&[][..], Simulator::passes) {
+            self.preload_root(&mut root, pass);
+        }
+        let mut chunks = match root.chunks {
+            Ok(chunks) => chunks,
+            Err(trouble) => return self.report.trouble(trouble),
+        };
+        chunks
+            .retain(|(_, origin)| origin.path().is_none_or(|file| !excluded.contains(&real(file))));
+        let folder = root.file.parent().map(shown).filter(|folder| !folder.is_empty());
+        let source = Source {
+            name: shown(&root.file),
+            root: Some(folder.unwrap_or_else(|| ".".to_owned())),
+            ..Source::default()
+        };
+        self.stream(source, chunks.into_iter().map(Ok));
+        self.flush();
     }
 
     fn leave_out(&mut self, path: &Path, reason: LeftOut) {
@@ -153,33 +190,16 @@ impl<'a, 'e> Reader<'a, 'e> {
         self.report.leave_out(&shown(path), reason);
     }
 
-    /// Shows the simulator the Namespaces and CRDs of a file. Errors wait for the file's own turn.
-    fn look_ahead(&mut self, path: &Path) {
-        // A pipe can be read only once.
-        let file = (self.simulator.is_some() && path.is_file()).then(|| File::open(path).ok());
-        let Some(file) = file.flatten() else { return };
-        chunks_of(file).map_while(Result::ok).for_each(|mut chunk| self.foresee(&mut chunk));
-    }
-
-    fn foresee(&mut self, chunk: &mut Chunk) {
-        if let Some(placeholders) = &self.placeholders {
-            placeholders.preload(&chunk.text);
-        }
-        let Some(simulator) =
-            self.simulator.as_mut().filter(|_| Simulator::may_foresee(&chunk.text))
-        else {
-            return;
-        };
-        for document in chunk.parse().iter().flatten() {
-            let found = objects(document.root()).into_iter().flatten();
-            found.filter(|it| !is_local(it, document)).for_each(|it| simulator.foresee(&it));
-        }
-    }
-
-    fn file(&mut self, path: &Path, is_found: bool) {
-        let source = Source { name: shown(path), may_be_other: is_found, ..Source::default() };
-        match File::open(path) {
-            Ok(file) => self.stream(source, chunks_of(file).map(|it| Ok((it?, Origin::Itself)))),
+    fn content(
+        &mut self,
+        source: Source,
+        content: io::Result<Box<dyn Replay>>,
+        mut with_origin: impl FnMut(Chunk) -> (Chunk, Origin),
+    ) {
+        match content {
+            Ok(content) => {
+                self.stream(source, chunks_of(content).map(|chunk| chunk.map(&mut with_origin)))
+            }
             Err(error) => self.push(Step::Trouble(Trouble::in_file(&source.name, error))),
         }
     }

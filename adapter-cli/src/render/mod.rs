@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 
 use doorward_core::internal::source::{Chunk, files_at, read_text};
 
+use crate::cores;
+use crate::report::Trouble;
 pub(crate) use chart::Release;
 use kustomization::Kustomization;
 pub(crate) use origin::{Origin, Sources};
@@ -40,13 +42,29 @@ enum Tool {
     },
 }
 
+/// The output of a root.
+pub(crate) struct Built {
+    /// The root's own file.
+    pub file: PathBuf,
+    /// Each document, with where it came from.
+    pub chunks: Result<Vec<(Chunk, Origin)>, Trouble>,
+}
+
+/// Builds the roots on all cores.
+pub(crate) fn build(roots: &[Root], release: &Release) -> Vec<Built> {
+    cores::map(Vec::from_iter(roots), |root| {
+        let chunks = root.render(release);
+        let chunks = chunks.map_err(|problem| Trouble::in_file(&shown(&root.file), problem));
+        Built { file: root.file.clone(), chunks }
+    })
+}
+
 impl Root {
-    pub fn folder(&self) -> &Path {
+    fn folder(&self) -> &Path {
         folder_of(&self.file)
     }
 
-    /// Builds the root, and returns each of its documents with where it came from.
-    pub fn render(&self, release: &Release) -> Result<Vec<(Chunk, Origin)>, String> {
+    fn render(&self, release: &Release) -> Result<Vec<(Chunk, Origin)>, String> {
         let rendered = match &self.tool {
             Tool::Helm => chart::render(self.folder(), release),
             Tool::Kustomize { patches, .. } => kustomization::render(&self.file, patches),

@@ -34,6 +34,9 @@ impl Simulator<'_> {
         let cluster = Surroundings::new(&view, &self.unreadable);
         let kind = self.resolve(manifest, &view, &cluster)?;
         let decoded = Decoded::new(manifest.json, &kind.served, &self.scenario.namespace)?;
+        if self.param_kinds.iter().any(|param| param.has_kind_of(&kind.served.kind.resource)) {
+            view.judge_param(&kind.served.kind, &decoded.identity);
+        }
         let mut interest = self.interest_in(&kind.served);
         interest.is_kept &= !manifest.is_definition_fragment();
         let mut admission = Admission::of(manifest, &decoded.identity);
@@ -68,6 +71,7 @@ impl Simulator<'_> {
             admission.notes.extend(self.note_on_namespace(&decoded, interest));
         }
         admission.notes.extend(cluster.notes.take());
+        admission.notes.extend(view.take_notes());
         let reads = self.writes.reads(view.take_subjects_read());
         admission.hide_secrets(manifest.json, view.into_secrets_read());
         let identity = decoded.identity;

@@ -4,7 +4,9 @@
 mod judge;
 mod kinds;
 mod lint;
+mod offers;
 mod overlay;
+mod preload;
 mod unserved;
 mod writes;
 
@@ -23,17 +25,10 @@ use crate::source::Object;
 use crate::state::{self, MemoryState, StoredObject};
 use kinds::{Kinds, Resolved};
 pub use lint::Linter;
+use offers::Offers;
 use overlay::Overlay;
+pub use preload::Pass;
 use writes::{Reads, Writes};
-
-/// The kinds that count wherever they stand in the input. The tools that install a whole folder
-/// create Namespaces and CRDs first, and a controller retries a pod until its classes exist.
-const EARLY: [(&str, &str); 4] = [
-    ("", "Namespace"),
-    ("apiextensions.k8s.io", "CustomResourceDefinition"),
-    ("scheduling.k8s.io", "PriorityClass"),
-    ("node.k8s.io", "RuntimeClass"),
-];
 
 /// Who applies the manifests, and how.
 #[derive(Clone, Debug)]
@@ -84,6 +79,8 @@ pub struct Simulator<'e> {
     scenario: Scenario,
     state: Overlay<'e>,
     kinds: Kinds,
+    param_kinds: Vec<Resource>,
+    offers: Offers,
     /// The notes that were already given, since each is given once.
     notes: HashSet<String>,
     chosen_version: Option<KubernetesVersion>,
@@ -125,6 +122,8 @@ impl<'e> Simulator<'e> {
             scenario,
             state: Overlay::new(engine.state().map(|source| &**source)),
             kinds: Kinds::default(),
+            param_kinds: param_kinds(engine),
+            offers: Offers::default(),
             notes: HashSet::new(),
             chosen_version: settings.kubernetes_version(),
             release: OnceLock::new(),
@@ -160,30 +159,6 @@ impl<'e> Simulator<'e> {
     pub fn with_shared_state(mut self, objects: &'e MemoryState) -> Self {
         self.state.share(objects);
         self
-    }
-
-    /// Whether a text may hold an object for [`Self::foresee`].
-    pub fn may_foresee(text: &str) -> bool {
-        EARLY.iter().any(|(_, kind)| text.contains(kind))
-    }
-
-    /// Makes an object of an early kind known before its turn comes. Other objects are ignored, and
-    /// nothing is reported.
-    pub fn foresee(&mut self, manifest: &Object<'_>) {
-        let of = manifest.type_name();
-        if EARLY.contains(&(of.group, of.kind))
-            && let Ok(Judged { kind, identity, effect: Effect::Store(object), .. }) =
-                self.judge(manifest)
-        {
-            self.kinds.forget_custom();
-            self.writes.add_to_everything();
-            self.state.foresee(&kind.served.kind, &identity, object);
-        }
-    }
-
-    /// Lets the objects that were foreseen so far outlast [`Self::start_over`].
-    pub fn keep_foreseen(&mut self) {
-        self.state.keep_foreseen();
     }
 
     /// The built-in kinds that the simulated release serves, as in `apps/v1/Deployment`.
@@ -260,4 +235,17 @@ impl<'e> Simulator<'e> {
 
 fn judges_pods(engine: &Engine) -> bool {
     engine.judges(&controllers::pod_kind().kind, Operation::Create)
+}
+
+/// The resources that the enabled policies take params from.
+fn param_kinds(engine: &Engine) -> Vec<Resource> {
+    let enabled = engine.policies().iter().filter(|policy| policy.is_enabled);
+    let mut kinds = Vec::<Resource>::new();
+    for read in enabled.flat_map(|policy| policy.declaration.resources_read()) {
+        let is_param = read.watched().is_some() && !preload::is_early(read);
+        if is_param && !kinds.iter().any(|known| known.has_kind_of(read)) {
+            kinds.push(read.clone());
+        }
+    }
+    kinds
 }

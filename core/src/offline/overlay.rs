@@ -1,13 +1,15 @@
 //! The cluster as it would be once the earlier manifests are applied.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
+use super::offers::Disputes;
+use super::preload::is_early;
 use super::writes::Subject;
 use crate::apiserver::{Identity, ManifestError};
 use crate::engine::DEFAULT_TIMEOUT;
-use crate::schema::{Kind, TypeName};
+use crate::schema::{Kind, Resource, TypeName};
 use crate::state::{ClusterState, MemoryState, Query, QueryKey, StateError, StoredObject};
 
 /// A policy may look up something else for each object, and an audit must not keep it all.
@@ -22,10 +24,11 @@ pub(super) struct Overlay<'a> {
     shared: Vec<&'a MemoryState>,
     applied: MemoryState,
     has_given_objects: bool,
-    /// The objects of early kinds from later in the input. Only a lookup by name finds them.
-    foreseen: MemoryState,
-    /// Those that were foreseen for good. `foreseen` overrides them.
+    /// The objects from anywhere in the input that count before their turn.
+    preloaded: MemoryState,
+    /// Those that count for every root. `preloaded` overrides them.
     background: MemoryState,
+    disputes: Disputes,
     from_input: HashSet<QueryKey>,
     /// For each denied object in `applied`, what it has taken the place of above the base.
     before_denied: HashMap<QueryKey, Vec<StoredObject>>,
@@ -40,12 +43,19 @@ pub(super) struct View<'a> {
     overlay: &'a Overlay<'a>,
     /// The object under audit. Lookups do not find it, so that it cannot conflict with itself.
     hidden: Option<QueryKey>,
+    /// The param that is being judged. It does not exist yet for its own admission.
+    judged_param: OnceLock<QueryKey>,
+    notes: Mutex<Vec<String>>,
     secrets_read: Mutex<Vec<StoredObject>>,
     subjects_read: Mutex<Vec<Subject>>,
 }
 
 fn query<'a>(kind: &'a Kind, identity: &'a Identity) -> Query<'a> {
     Query::all(&kind.resource).in_namespace(&identity.namespace).named(&identity.name)
+}
+
+fn subject_of(resource: &Resource, object: &StoredObject) -> QueryKey {
+    Query::all(resource).in_namespace(&object.namespace()).named(&object.name()).subject()
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -68,17 +78,36 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn view(&self) -> View<'_> {
-        let (secrets_read, subjects_read) = Default::default();
-        View { overlay: self, hidden: None, secrets_read, subjects_read }
+        View {
+            overlay: self,
+            hidden: None,
+            judged_param: OnceLock::new(),
+            notes: Mutex::default(),
+            secrets_read: Mutex::default(),
+            subjects_read: Mutex::default(),
+        }
     }
 
-    pub fn keep_foreseen(&mut self) {
-        self.background = std::mem::take(&mut self.foreseen);
+    pub fn take_preloaded(&mut self) -> MemoryState {
+        std::mem::take(&mut self.preloaded)
     }
 
-    /// Forgets all that was applied, foreseen or deleted.
+    /// Adds objects that outlast [`Self::clear`], in place of any earlier ones of their names.
+    pub fn add_background(&mut self, objects: &MemoryState) {
+        for (group, kind, object) in objects.all() {
+            let resource = Resource::new(&group, &[], &kind, "");
+            self.disputes.remove(&subject_of(&resource, &object));
+            self.background.insert(&group, &kind, object);
+        }
+    }
+
+    pub fn add_disputes(&mut self, disputes: Disputes) {
+        self.disputes.extend(disputes);
+    }
+
+    /// Forgets all that was applied, preloaded or deleted.
     pub fn clear(&mut self) {
-        (self.applied, self.foreseen, self.from_input, self.gone) = Default::default();
+        (self.applied, self.preloaded, self.from_input, self.gone) = Default::default();
         self.before_denied.clear();
     }
 
@@ -102,10 +131,11 @@ impl<'a> Overlay<'a> {
         }
     }
 
-    /// Of several objects with one name, the first is foreseen.
-    pub fn foresee(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
-        if !identity.has_generated_name && self.foreseen.select(&query(kind, identity)).is_empty() {
-            self.foreseen.insert(kind.resource.group(), kind.resource.kind(), object);
+    /// Of several objects with one name, the first is preloaded.
+    pub fn preload(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
+        if !identity.has_generated_name && self.preloaded.select(&query(kind, identity)).is_empty()
+        {
+            self.preloaded.insert(kind.resource.group(), kind.resource.kind(), object);
         }
     }
 
@@ -142,6 +172,16 @@ impl View<'_> {
     /// The same view, in which lookups do not find this object.
     pub fn hiding(self, kind: &Kind, identity: &Identity) -> Self {
         Self { hidden: Some(query(kind, identity).subject()), ..self }
+    }
+
+    /// Says that the object under judgment is of a kind that policies take params from.
+    pub fn judge_param(&self, kind: &Kind, identity: &Identity) {
+        self.judged_param.get_or_init(|| query(kind, identity).subject());
+    }
+
+    /// The notes on what the lookups so far could not know.
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut locked(&self.notes))
     }
 
     pub fn is_from_input(&self, kind: &Kind, identity: &Identity) -> bool {
@@ -193,18 +233,45 @@ impl View<'_> {
         }
     }
 
+    /// The objects that match the query and whose turn has not come. A lookup by name finds those of
+    /// the early kinds, and only a binding finds params. Any other list would let an object conflict
+    /// with later ones.
+    fn preloaded(&self, query: &Query<'_>) -> Vec<StoredObject> {
+        let overlay = self.overlay;
+        let resource = query.resource();
+        let counts =
+            if is_early(resource) { query.name().is_some() } else { resource.watched().is_some() };
+        if !counts {
+            return Vec::new();
+        }
+        let is_in = |layer: &MemoryState, object: &StoredObject| {
+            let namespace = object.namespace();
+            let name = object.name();
+            !layer.select(&Query::all(resource).in_namespace(&namespace).named(&name)).is_empty()
+        };
+        let mut found = overlay.preloaded.select(query);
+        if found.is_empty() && !overlay.disputes.is_empty() {
+            let subject = query.in_namespace(query.namespace().unwrap_or_default()).subject();
+            locked(&self.notes).extend(overlay.disputes.get(&subject).cloned());
+        }
+        let background = overlay.background.select(query).into_iter();
+        found.extend(background.filter(|object| !is_in(&overlay.preloaded, object)));
+        found.retain(|object| {
+            !is_in(&overlay.applied, object)
+                && self.judged_param.get().is_none_or(|own| *own != subject_of(resource, object))
+        });
+        found
+    }
+
     /// Answers a query by laying the overlay over `base`, the objects that the base source found
     /// for it.
     fn over(&self, query: &Query<'_>, mut base: Vec<StoredObject>) -> Vec<StoredObject> {
         let overlay = self.overlay;
         let applied = overlay.above_base(query);
-        if applied.is_empty() && query.name().is_some() {
-            let mut layers =
-                [&overlay.foreseen, &overlay.background].into_iter().map(|it| it.select(query));
-            if let Some(foreseen) = layers.find(|it| !it.is_empty()) {
-                self.note_read(query, &foreseen);
-                return foreseen;
-            }
+        let preloaded = self.preloaded(query);
+        if applied.is_empty() && query.name().is_some() && !preloaded.is_empty() {
+            self.note_read(query, &preloaded);
+            return preloaded;
         }
         // A Namespace or a param stays visible, because the policies that judge it may need it.
         let is_namespace_or_param = query.resource().watched().is_some();
@@ -218,6 +285,12 @@ impl View<'_> {
                 let itself = Query::all(query.resource()).in_namespace(&namespace).named(&name);
                 hidden != Some(&itself.subject()) && !overlay.is_replaced(&itself, &overlay.shared)
             });
+        }
+        if !preloaded.is_empty() && query.name().is_none() {
+            let subject = |object: &StoredObject| subject_of(query.resource(), object);
+            let replaced = HashSet::<_>::from_iter(preloaded.iter().map(subject));
+            base.retain(|object| !replaced.contains(&subject(object)));
+            base.extend(preloaded);
         }
         base.extend(applied);
         self.note_read(query, &base);
@@ -251,9 +324,9 @@ impl ClusterState for View<'_> {
 
     fn kind(&self, of: TypeName<'_>, deadline: Instant) -> Result<Option<Kind>, StateError> {
         locked(&self.subjects_read).push(Subject::group(of.group));
-        let Overlay { base, shared, applied, foreseen, background, .. } = self.overlay;
+        let Overlay { base, shared, applied, preloaded, background, .. } = self.overlay;
         let layers =
-            [applied, foreseen, background].into_iter().chain(shared.iter().rev().copied());
+            [applied, preloaded, background].into_iter().chain(shared.iter().rev().copied());
         let kinds = layers.filter_map(|layer| layer.try_kind(of).flatten());
         let applied = kinds.min_by_key(|kind| kind.is_guessed);
         let is_certain = applied.as_ref().is_some_and(|kind| !kind.is_guessed);

@@ -88,21 +88,17 @@ fn without_the_flag_patches_are_skipped_and_one_note_says_what_was_left() {
 }
 
 #[test]
-fn a_root_sees_neither_another_root_nor_the_annotation_that_traces_it() {
+fn policies_do_not_see_the_annotation_that_traces_an_object() {
     if !process::has(&["kustomize"]) {
         return;
     }
-    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {pod-security.kubernetes.io/enforce: restricted}}}";
     let spec = json!({"matchConstraints": {"resourceRules": [rule("apps", "deployments")]}, "validations": [{"expression": "!has(object.metadata.annotations)"}]});
     let folder = repository(&[
-        ("in/a/kustomization.yaml", "resources: [namespace.yaml]"),
-        ("in/a/namespace.yaml", namespace),
-        ("in/b/kustomization.yaml", "resources: [web.yaml]"),
-        ("in/b/web.yaml", &deployment("web", "web:1")),
+        ("in/kustomization.yaml", "resources: [web.yaml]"),
+        ("in/web.yaml", &deployment("web", "web:1")),
         ("bare.json", &list(policy("bare", spec, json!({}))).to_string()),
     ]);
     check(&folder, &["in", "--render", "--policies=bare.json"]).ok();
-    assert_mentions(&check(&folder, &["in"]).out, &["error[pod-security]"]);
 }
 
 #[test]

@@ -1,6 +1,11 @@
 //! The objects that others depend on count wherever a repository keeps them.
 
-use super::{definition, places, report, repository};
+use doorward_e2e::fixtures::{list, policy, rule};
+use doorward_e2e::process::{self, run};
+use doorward_e2e::{Folder, assert_mentions};
+use serde_json::json;
+
+use super::{HOST_POD, check, command, definition, namespace, places, report, repository};
 
 const LAMP: &str =
     "{apiVersion: a.example/v1, kind: Lamp, metadata: {name: lamp}, spec: {wats: 1}}\n";
@@ -22,6 +27,84 @@ fn a_patch_of_a_crd_neither_replaces_nor_hides_it() {
                 assert_eq!(found["findings"][1]["field"], "spec.wats", "{place}");
             }
             assert!(places(&report(&folder, &[place, "a.yaml"])).is_empty());
+        }
+    }
+}
+
+fn add_root(folder: &Folder, name: &str, manifest: &str) {
+    folder.write(&format!("in/{name}/kustomization.yaml"), "resources: [all.yaml]");
+    folder.write(&format!("in/{name}/all.yaml"), manifest);
+}
+
+#[test]
+fn roots_share_what_only_one_defines_or_all_define_alike() {
+    if !process::has(&["kustomize", "helm"]) {
+        return;
+    }
+    let guarded = namespace("shop", "baseline");
+    for (first, alike, other, user, name) in [
+        (
+            &guarded,
+            guarded.replace("labels: {", "labels: {env: dev, "),
+            namespace("shop", "privileged"),
+            HOST_POD,
+            "host",
+        ),
+        (&definition("watts"), definition("watts"), definition("wats"), LAMP, "lamp"),
+    ] {
+        let folder = repository(&[
+            ("in/loose.yaml", user),
+            ("in/z/Chart.yaml", "{apiVersion: v2, name: z, version: 1.0.0}"),
+            ("in/z/templates/a.yaml", first),
+        ]);
+        add_root(&folder, "apps", user);
+        let both = [format!("in/loose.yaml:1 {name}"), format!("in/apps/all.yaml:1 {name}")];
+        assert_eq!(places(&report(&folder, &["in", "--render"])), both);
+        add_root(&folder, "dev", &alike);
+        assert_eq!(places(&report(&folder, &["in", "--render"])), both);
+
+        add_root(&folder, "dev", &format!("{other}---\n{user}"));
+        let ran = check(&folder, &["in", "--render"]);
+        assert_mentions(&ran.err, &["the roots define the", "differently"]);
+        ran.ok();
+    }
+}
+
+#[test]
+fn the_order_does_not_matter_in_a_pipe() {
+    let folder = Folder::default();
+    // The longer input does not stay in memory.
+    for filler in [0, 5 << 20] {
+        let input =
+            format!("{HOST_POD}---\n#{}\n{}", "a".repeat(filler), namespace("shop", "baseline"));
+        for path in ["-", "/dev/stdin"] {
+            assert_mentions(&run(&mut command(&folder, &[path]), &input).out, &["hostPID is not"]);
+        }
+    }
+}
+
+#[test]
+fn a_param_counts_wherever_it_stands() {
+    if !process::has(&["kustomize"]) {
+        return;
+    }
+    let param = "{apiVersion: v1, kind: ConfigMap, metadata: {name: rules, namespace: shop, labels: {a: b}}, data: {banned: host}}";
+    let spec = json!({
+        "paramKind": {"apiVersion": "v1", "kind": "ConfigMap"},
+        "matchConstraints": {"resourceRules": [rule("", "pods")]},
+        "validations": [{"expression": "object.metadata.name != params.data.banned"}],
+    });
+    for mut reference in
+        [json!({"name": "rules"}), json!({"selector": {"matchLabels": {"a": "b"}}})]
+    {
+        reference["parameterNotFoundAction"] = "Allow".into();
+        let banning = list(policy("ban", spec.clone(), json!({"paramRef": reference})));
+        let folder = repository(&[("p.json", &banning.to_string())]);
+        add_root(&folder, "apps", HOST_POD);
+        add_root(&folder, "rules", param);
+        for arguments in [&["in"][..], &["in", "--render"], &["in/rules", "in/apps"]] {
+            let found = report(&folder, &[arguments, &["--policies=p.json"]].concat());
+            assert_eq!(places(&found), ["in/apps/all.yaml:1 host"], "{arguments:?}");
         }
     }
 }
