@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use doorward_core::internal::offline::{Scenario, Simulator};
-use doorward_core::internal::text::printable;
 use doorward_core::{Engine, Settings};
 use globset::GlobMatcher;
 
@@ -63,13 +62,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         inputs.iter().filter_map(|it| it.file().or(it.excluded())).map(PathBuf::from),
     );
     let excluded = HashSet::from_iter(inputs.iter().filter_map(Input::excluded).map(real));
-    let mut survey = Survey::of(&files);
-    for base in survey.exclude(&excluded).into_iter().filter(|_| flags.render) {
-        report.note(format!(
-            "{}: not judged, because only excluded kustomizations include it",
-            printable(&base)
-        ));
-    }
+    let survey = Survey::of(&files, &excluded);
     if !flags.values.is_empty() && survey.counts()[1] == 0 {
         return Err(Failure::trouble("--values is for charts, and the input has none"));
     }

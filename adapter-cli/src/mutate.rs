@@ -1,5 +1,6 @@
 //! `doorward mutate`: reads manifests and writes them out with the mutations applied.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -59,7 +60,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     let simulator = Simulator::new(engine, settings, scenario);
     let inputs = manifest_inputs(&flags.paths, &[])?;
     let files = Vec::from_iter(inputs.iter().filter_map(Input::file).map(PathBuf::from));
-    let survey = Survey::of(&files);
+    let survey = Survey::of(&files, &HashSet::new());
     let inputs = inputs.into_iter().map(|input| match input {
         // Applied as it stands, a patch would replace the object that it is meant to change.
         Input::File { path, is_found: true } if survey.is_part(&path) => Input::Skipped(path),

@@ -1,12 +1,12 @@
 //! Works out which kustomizations and charts stand for themselves, and which files belong to them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use doorward_core::internal::source::is_kustomization;
 
 use super::chart::{self, Chart};
-use super::{Kustomization, Root, Tool, folder_of, real, shown};
+use super::{Kustomization, Root, Tool, folder_of, real};
 
 /// The kustomizations and charts among some files. All its own paths are real ones.
 #[derive(Default)]
@@ -22,35 +22,16 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    pub fn of(files: &[PathBuf]) -> Self {
+    /// `excluded` are the real paths of those among `files` that are left out. An excluded
+    /// kustomization or chart is no root, and hides nothing that it includes. It still tells which of
+    /// the other files are patches.
+    pub fn of(files: &[PathBuf], excluded: &HashSet<PathBuf>) -> Self {
         let mut survey = Self::default();
-        survey.add_charts(files);
-        survey.add_kustomizations(files);
+        let is_wanted = |file: &Path| excluded.is_empty() || !excluded.contains(&real(file));
+        survey.add_charts(files, &is_wanted);
+        survey.add_kustomizations(files, &is_wanted);
         survey.roots.sort_by(|left, right| left.file.cmp(&right.file));
         survey
-    }
-
-    /// Drops the roots whose own files are among `excluded`. Returns the kustomizations that are not
-    /// excluded themselves, but that only those roots would have built.
-    pub fn exclude(&mut self, excluded: &HashSet<PathBuf>) -> Vec<String> {
-        let (dropped, kept): (Vec<_>, _) = std::mem::take(&mut self.roots)
-            .into_iter()
-            .partition(|it| excluded.contains(&real(&it.file)));
-        self.roots = kept;
-        let included = |roots: &[Root]| {
-            BTreeSet::from_iter(roots.iter().flat_map(|it| match &it.tool {
-                Tool::Kustomize { included, .. } => included.clone(),
-                Tool::Helm => Vec::new(),
-            }))
-        };
-        let is_wanted = |folder: &&PathBuf| {
-            Kustomization::file_in(folder).is_some_and(|it| !excluded.contains(&real(&it)))
-        };
-        included(&dropped)
-            .difference(&included(&self.roots))
-            .filter(is_wanted)
-            .map(|it| shown(it))
-            .collect()
     }
 
     /// Whether the file is a patch, or another part of a kustomization that is no manifest.
@@ -94,41 +75,66 @@ impl Survey {
         })
     }
 
-    fn add_charts(&mut self, files: &[PathBuf]) {
-        let listings = files.iter().filter(|it| it.ends_with(chart::FILE));
-        let mut found =
-            Vec::from_iter(listings.map(|file| (file, real(folder_of(file)), Chart::read(file))));
-        found.retain(|it| self.charts.insert(it.1.clone()));
-        let included = HashSet::<_>::from_iter(
-            found.iter().flat_map(|it| &it.2.dependencies).map(|it| &it.folder),
+    fn add_charts(&mut self, files: &[PathBuf], is_wanted: &dyn Fn(&Path) -> bool) {
+        let listings = files.iter().filter(|file| file.ends_with(chart::FILE) && is_wanted(file));
+        let mut found = Vec::from_iter(listings.map(|file| (file, real(folder_of(file)))));
+        found.retain(|(_, folder)| self.charts.insert(folder.clone()));
+        let charts = HashMap::<_, _>::from_iter(
+            found.iter().map(|(file, folder)| (folder.clone(), Chart::read(file))),
         );
-        for (file, folder, chart) in &found {
-            if !chart.is_library && !included.contains(folder) && !self.is_within_chart(folder) {
+        let dependencies = |folder: &PathBuf| {
+            let declared = charts.get(folder).into_iter().flat_map(|chart| &chart.dependencies);
+            declared.map(|dependency| &dependency.folder)
+        };
+        let included = HashSet::<_>::from_iter(charts.keys().flat_map(dependencies));
+        // Those that nothing includes come first. Any that are still left then include each other,
+        // or only a library does, and they must not go unjudged.
+        found.sort_by_key(|(_, folder)| included.contains(folder));
+        let mut built = HashSet::new();
+        for (file, folder) in &found {
+            if charts[folder].is_library || built.contains(folder) {
+                continue;
+            }
+            let mut pending = vec![folder];
+            while let Some(next) = pending.pop() {
+                if built.insert(next) {
+                    pending.extend(dependencies(next));
+                }
+            }
+            if !self.is_within_chart(folder) {
                 self.roots.push(Root { file: file.to_path_buf(), tool: Tool::Helm });
             }
         }
     }
 
-    fn add_kustomizations(&mut self, files: &[PathBuf]) {
-        let listings = files.iter().filter(|it| is_kustomization(it));
+    fn add_kustomizations(&mut self, files: &[PathBuf], is_wanted: &dyn Fn(&Path) -> bool) {
+        let listings = files.iter().filter(|file| is_kustomization(file));
         let mut found = Vec::from_iter(listings.map(|file| (file, real(folder_of(file)))));
         found.retain(|(_, folder)| !self.is_within_chart(folder));
-        self.load(found.iter().map(|it| it.1.clone()).collect());
+        let (mut wanted, excluded): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|(file, _)| is_wanted(file));
+
+        self.load(wanted.iter().map(|(_, folder)| folder.clone()).collect());
+        let included = HashSet::<_>::from_iter(
+            self.kustomizations.values().flat_map(|own| own.resources.iter().chain(&own.inputs)),
+        );
+        // As with charts, those that nothing includes come first.
+        wanted.sort_by_key(|(_, folder)| included.contains(folder));
+
+        self.load(excluded.into_iter().map(|(_, folder)| folder).collect());
         let all = || self.kustomizations.values();
-        let applied = HashSet::<_>::from_iter(all().flat_map(|it| &it.resources));
-        let read =
-            HashSet::<_>::from_iter(all().flat_map(|it| it.patches.iter().chain(&it.inputs)));
-        self.parts = read.difference(&applied).map(|&it| it.clone()).collect();
-        // Those that nothing includes come first. Any that are still left then include each other,
-        // or only a component does, and they must not go unjudged.
-        found.sort_by_key(|(_, folder)| applied.contains(folder) || read.contains(folder));
-        for (file, folder) in found {
-            if self.kustomizations.get(&folder).is_some_and(|it| !it.is_component)
+        let applied = HashSet::<_>::from_iter(all().flat_map(|own| &own.resources));
+        let read = all().flat_map(|own| own.patches.iter().chain(&own.inputs));
+        self.parts = read.filter(|file| !applied.contains(file)).cloned().collect();
+
+        for (file, folder) in wanted {
+            if self.kustomizations.get(&folder).is_some_and(|own| !own.is_component)
                 && !self.built.contains(&folder)
             {
                 let (included, patches) = self.included_by(folder);
                 self.built.extend(included.iter().cloned());
-                let included = included.into_iter().collect();
+                let mut included = Vec::from_iter(included);
+                included.sort();
                 self.roots.push(Root {
                     file: file.to_path_buf(),
                     tool: Tool::Kustomize { included, patches },

@@ -292,7 +292,7 @@ fn a_chart_gets_piped_values_and_the_kinds_and_names_its_aliased_subcharts() {
 }
 
 #[test]
-fn excluding_a_root_makes_no_root_of_its_base_and_loose_namespaces_count() {
+fn an_excluded_root_hides_no_base_and_loose_namespaces_count() {
     if !process::has(&["kustomize"]) {
         return;
     }
@@ -302,9 +302,8 @@ fn excluding_a_root_makes_no_root_of_its_base_and_loose_namespaces_count() {
         &check(&folder, &[".", "--render", "--exclude=prod"]).out,
         &["error[pod-security]"],
     );
-    let ran = check(&folder, &[".", "--render", "--exclude=prod", "--exclude=dev"]);
-    assert_mentions(&ran.err, &["base, proxy: not judged"]);
-    ran.ok();
+    let alone = report(&folder, &[".", "--render", "--exclude={prod,dev}"]);
+    assert_eq!(alone["findings"][0]["renderedFrom"], "base");
 
     folder.write("known.json", report(&folder, &[".", "--render"]).to_string());
     folder.write("alpha/kustomization.yaml", "{resources: [../base], namePrefix: dev-}");
@@ -312,4 +311,28 @@ fn excluding_a_root_makes_no_root_of_its_base_and_loose_namespaces_count() {
     let roots =
         Vec::from_iter(found["findings"].as_array().unwrap().iter().map(|it| &it["renderedFrom"]));
     assert!(!roots.is_empty() && roots.iter().all(|it| *it == "alpha"), "{found}");
+}
+
+#[test]
+fn a_chart_that_only_an_excluded_one_depends_on_is_a_root() {
+    if !process::has(&["helm"]) {
+        return;
+    }
+    let chart = |name: &str, needs: &str| {
+        format!("{{apiVersion: v2, name: {name}, version: 1.0.0, dependencies: [{needs}]}}")
+    };
+    let template = deployment("web", "web:latest");
+    for (app, repository_url, pattern) in
+        [("app", "file://../app", "demo"), ("demo/charts/app", "", "demo/Chart.yaml")]
+    {
+        let needs = format!("{{name: app, version: 1.0.0, repository: '{repository_url}'}}");
+        let folder = repository(&[
+            ("demo/Chart.yaml", &chart("demo", &needs)),
+            (&format!("{app}/Chart.yaml"), &chart("app", "")),
+            (&format!("{app}/templates/web.yaml"), &template),
+        ]);
+        let found = report(&folder, &[".", "--render", "--exclude", pattern]);
+        assert_eq!(places(&found), [format!("{app}/templates/web.yaml:11 web")]);
+        assert_eq!(found["findings"][0]["renderedFrom"], app);
+    }
 }
