@@ -51,7 +51,7 @@ pub(crate) fn run(
     match policy_files_at(paths) {
         Ok(loaded) => {
             loaded.files.iter().for_each(|file| _ = aside.remove(file));
-            loaded.doubts.iter().for_each(|doubt| report.note(printable(doubt).into_owned()));
+            loaded.doubts.iter().for_each(|doubt| report.warn(printable(doubt).into_owned()));
         }
         Err(_) => aside.clear(),
     }

@@ -68,6 +68,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     });
     Reader::new(Some(simulator), &mut report, &mut each)
         .suppressing(Placeholders::new(&survey, &files))
+        .passing_nameless()
         .read(inputs.collect());
     // Kustomize calls its functions even if a kustomization has no resources.
     if !is_function {

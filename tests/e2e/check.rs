@@ -101,7 +101,7 @@ fn a_folder_skips_other_files_and_goes_on_after_an_error() {
         "chart/templates/a.yaml",
         "apiVersion: v1\nkind: Pod\nmetadata:\n  name: \"{{ .Release.Name }}\"\n",
     );
-    folder.write("loose-template.yaml", "kind: Pod\n{{- if .a }}\nb: 1\n");
+    folder.write("chart/loose-template.yaml", "kind: Pod\n{{- if .a }}\nb: 1\n");
     folder.write(
         "kustomization.yaml",
         "apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n",

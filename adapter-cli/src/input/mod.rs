@@ -56,6 +56,7 @@ pub(crate) struct Reader<'a, 'e> {
     source: Source,
     sources: Sources,
     placeholders: Option<Placeholders<'a>>,
+    passes_nameless: bool,
 }
 
 /// An input, with its content if that can be read only once.
@@ -101,11 +102,26 @@ impl<'a, 'e> Reader<'a, 'e> {
         each: &'a mut dyn FnMut(JudgedChunk),
     ) -> Self {
         let (batch, source, sources) = Default::default();
-        Self { simulator, report, each, batch, source, sources, placeholders: None }
+        Self {
+            simulator,
+            report,
+            each,
+            batch,
+            source,
+            sources,
+            placeholders: None,
+            passes_nameless: false,
+        }
     }
 
     pub fn suppressing(self, placeholders: Placeholders<'a>) -> Self {
         Self { placeholders: Some(placeholders), ..self }
+    }
+
+    /// Passes on a found file whose object has lost its `metadata`, and does not fail on it. kubectl
+    /// then refuses the file, where `kubectl apply --prune` would delete an object that is left out.
+    pub fn passing_nameless(self) -> Self {
+        Self { passes_nameless: true, ..self }
     }
 
     /// Reads and judges the inputs, as if they were applied one after another.

@@ -6,12 +6,28 @@ use doorward_core::Json;
 use doorward_core::internal::source::{Object, SourceDocument, read_text};
 use doorward_core::internal::state::Kind;
 
+use crate::render::real;
+
+/// The API groups of tools whose own files have `metadata`.
+const TOOL_GROUPS: [&str; 2] = ["kustomize.config.k8s.io", "skaffold"];
+
 /// Whether the object is meant for a cluster. An `apiVersion` and a `kind` do not prove that,
 /// because tools such as Kustomize and kubectl put them in their own files too.
 pub(super) fn is_manifest(object: &Object<'_>) -> bool {
     let of = object.type_name();
-    of.group != "kustomize.config.k8s.io"
+    !TOOL_GROUPS.contains(&of.group)
         && (object.json.get("metadata").is_some() || Kind::built_in(of).is_some())
+}
+
+/// Whether the object is meant for a cluster although it has no `metadata`: that key is misspelt, or
+/// the object has a `spec`, which the files of tools do not.
+pub(super) fn has_lost_metadata(object: &Object<'_>) -> bool {
+    let is_slip = |key: &str| {
+        key.len() <= 10 && strsim::damerau_levenshtein(&key.to_lowercase(), "metadata") <= 2
+    };
+    !is_manifest(object)
+        && !TOOL_GROUPS.contains(&object.type_name().group)
+        && object.json.members().any(|(key, _)| key == "spec" || is_slip(&key))
 }
 
 /// Whether the value looks like a manifest that lacks its `apiVersion` or its `kind`, as opposed to
@@ -35,8 +51,17 @@ pub(super) fn is_chart_template(file: &Path) -> bool {
     let is_templates = |folder: &Path| {
         folder.ends_with("templates") && folder.with_file_name("Chart.yaml").is_file()
     };
-    let whole = std::path::absolute(file).unwrap_or_default();
+    // A template may be a link to a file outside its chart, so only its folder is resolved.
+    let folder = real(file.parent().unwrap_or(file));
+    let whole = std::path::absolute(folder).unwrap_or_default();
     whole.ancestors().any(is_templates) && read_text(file).is_ok_and(|text| text.contains("{{"))
+}
+
+/// Whether a chart may render the file with `tpl`. Helm applies the files in `crds` as they stand.
+pub(super) fn may_be_chart_data(file: &Path) -> bool {
+    let whole = real(file);
+    let chart = whole.ancestors().find(|folder| folder.join("Chart.yaml").is_file());
+    chart.is_some_and(|chart| !whole.starts_with(chart.join("crds")))
 }
 
 /// Whether a syntax error is on, or right after, a line that has a template's `{{` in place of a

@@ -1,11 +1,15 @@
 //! Applies and reports each step of the input in its turn.
 
+use std::path::Path;
+
 use doorward_core::internal::offline::{Admission, Judged, ManifestError, Simulator};
 use doorward_core::internal::source::{Chunk, NOT_AN_OBJECT, Object, SourceDocument, objects};
 use doorward_core::internal::text::printable;
 
 use super::ahead::{Parsed, Step};
-use super::recognize::{is_at_template, is_local, is_manifest, resembles_object};
+use super::recognize::{
+    has_lost_metadata, is_at_template, is_local, is_manifest, may_be_chart_data, resembles_object,
+};
 use super::{Changed, JudgedChunk, Reader};
 use crate::render::Origin;
 use crate::report::{Locator, Trouble};
@@ -57,7 +61,9 @@ impl Reader<'_, '_> {
                     judged.push((document, changed));
                 }
                 Err(error)
-                    if self.source.may_be_other && is_at_template(&chunk.text, error.offset) =>
+                    if self.source.may_be_other
+                        && is_at_template(&chunk.text, error.offset)
+                        && may_be_chart_data(Path::new(&file)) =>
                 {
                     self.source.is_template = true;
                     return self
@@ -97,7 +103,17 @@ impl Reader<'_, '_> {
                 early.next().flatten(),
             );
             let start = document.span_of(json).start;
+            let is_nameless =
+                self.source.may_be_other && found.as_ref().is_ok_and(has_lost_metadata);
+            if is_nameless && self.passes_nameless {
+                self.take_for_manifests();
+                let problem =
+                    "has no metadata, so it is written unjudged and kubectl will refuse it";
+                self.report.warn(place.trouble(start, problem).to_string());
+                continue;
+            }
             if self.source.may_be_other
+                && !is_nameless
                 && !found.as_ref().map_or_else(|_| resembles_object(json), is_manifest)
             {
                 self.source.doubts.push(place.trouble(start, NOT_AN_OBJECT));

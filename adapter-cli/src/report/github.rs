@@ -17,7 +17,15 @@ impl Format for Annotations {
         })
     }
 
-    fn end(&mut self, out: &mut dyn Write, _: &Summary, troubles: &[Trouble]) -> io::Result<()> {
+    fn end(
+        &mut self,
+        out: &mut dyn Write,
+        summary: &Summary,
+        troubles: &[Trouble],
+    ) -> io::Result<()> {
+        for warning in &summary.general_warnings {
+            annotate(out, "warning", "doorward", (None, None), warning)?;
+        }
         troubles.iter().try_for_each(|it| {
             annotate(out, "error", "doorward", (it.file.as_deref(), it.position), &it.problem)
         })

@@ -59,7 +59,8 @@ impl Format for Findings {
         }));
         let Summary { files, skipped_files, objects, matched, changed, denied, findings, .. } =
             summary;
-        let notes = Value::from_iter(summary.notes.iter().map(|note| json!({"message": note})));
+        let notes = summary.general_warnings.iter().chain(&summary.notes);
+        let notes = Value::from_iter(notes.map(|note| json!({"message": note})));
         let skipped = json!(skipped_files);
         let runs = summary.runs;
         let mut summary = json!({

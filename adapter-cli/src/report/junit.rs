@@ -17,6 +17,18 @@ pub(crate) struct Case {
     pub details: String,
 }
 
+impl Case {
+    /// The case that fails because warnings from loading the policies do.
+    pub fn of_load_warnings(warnings: &[String]) -> Self {
+        Self {
+            suite: "policies".to_owned(),
+            name: "load without a warning".to_owned(),
+            result: CaseResult::Failed,
+            details: warnings.join("\n"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum CaseResult {
     Passed,
@@ -52,7 +64,15 @@ impl Format for Junit {
         Ok(())
     }
 
-    fn end(&mut self, out: &mut dyn Write, _: &Summary, troubles: &[Trouble]) -> io::Result<()> {
+    fn end(
+        &mut self,
+        out: &mut dyn Write,
+        summary: &Summary,
+        troubles: &[Trouble],
+    ) -> io::Result<()> {
+        if summary.fails_on_warning {
+            self.0.push(Case::of_load_warnings(&summary.general_warnings));
+        }
         self.0.extend(troubles.iter().map(|trouble| Case {
             suite: trouble.file.clone().unwrap_or_else(|| "input".to_owned()),
             name: "can be read".to_owned(),

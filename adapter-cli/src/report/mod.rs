@@ -260,11 +260,24 @@ impl Report {
         self.notes.add(note);
     }
 
-    /// Adds the engine's load-time warnings to the notes. They are already on standard error, so
-    /// they are not printed there again.
+    /// Gives a warning that is about no object.
+    pub fn warn(&mut self, warning: String) {
+        self.say(format_args!("warning: {warning}"));
+        self.count_warning(warning);
+    }
+
+    /// Adds the warnings from loading the policies, which are already on standard error.
     pub fn with_warnings_of(mut self, engine: &Engine) -> Self {
-        self.summary.notes.extend_from_slice(engine.warnings());
+        for warning in engine.warnings() {
+            self.count_warning(warning.clone());
+        }
         self
+    }
+
+    fn count_warning(&mut self, warning: String) {
+        self.summary.fails_on_warning = self.fail_on == FailOn::Warning;
+        self.has_failed |= self.summary.fails_on_warning;
+        self.summary.general_warnings.push(warning);
     }
 
     pub fn is_empty(&self) -> bool {

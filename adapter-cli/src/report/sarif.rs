@@ -63,7 +63,9 @@ impl Format for Sarif {
             json!({"level": "error", "message": message(&it.problem), "locations": [location(it.file.as_deref(), it.position)]})
         });
         let notes = summary.notes.iter().map(|it| json!({"level": "note", "message": message(it)}));
-        let notifications = Value::from_iter(errors.chain(notes));
+        let warnings = (summary.general_warnings.iter())
+            .map(|warning| json!({"level": "warning", "message": message(warning)}));
+        let notifications = Value::from_iter(errors.chain(warnings).chain(notes));
         let invocation = json!({"executionSuccessful": troubles.is_empty(), "toolExecutionNotifications": notifications});
         let end = format!(r#","tool":{tool},"invocations":[{invocation}]}}]}}"#);
         writeln!(out, "{}", inert(&end, Escape::Json))

@@ -11,6 +11,10 @@ pub(super) struct Summary {
     pub files: usize,
     pub skipped_files: Vec<String>,
     pub notes: Vec<String>,
+    /// The warnings that are about no object, such as those from loading the policies.
+    pub general_warnings: Vec<String>,
+    /// Whether those fail the run.
+    pub fails_on_warning: bool,
     pub objects: usize,
     pub matched: usize,
     pub changed: usize,
@@ -87,6 +91,9 @@ impl fmt::Display for Summary {
         }
         if !self.skipped_files.is_empty() && !self.is_of_policies {
             write!(f, "; {} skipped as no manifests", counted(self.skipped_files.len(), "file"))?;
+        }
+        if self.fails_on_warning {
+            write!(f, "; {} about the policies", counted(self.general_warnings.len(), "warning"))?;
         }
         if self.errors > 0 {
             write!(f, "; incomplete after {}", counted(self.errors, "error"))?;

@@ -94,7 +94,16 @@ pub(crate) fn run(
         coverage.add_files(given.load().as_ref().map_or(&[], |it| it.policy_files()));
     }
     let (connector, told) = (Connector::default(), HashSet::new());
-    let mut runner = Runner { flags, given, policies, connector, coverage, warnings: 0, told };
+    let mut runner = Runner {
+        flags,
+        given,
+        policies,
+        connector,
+        coverage,
+        warnings: 0,
+        told,
+        load_warnings: Vec::new(),
+    };
     let mut cases = run_all(&mut runner);
     if cases.is_empty() {
         return Err(Failure::trouble(match flags.filter.is_empty() {
@@ -103,6 +112,9 @@ pub(crate) fn run(
             }
             false => "found no test that --filter chooses",
         }));
+    }
+    if flags.fails_on_warning() && !runner.load_warnings.is_empty() {
+        cases.push(Case::of_load_warnings(&runner.load_warnings));
     }
     let (gaps, is_covered) = runner.coverage.map_or((String::new(), true), |it| it.report());
     let (gaps, out) = (inert(&gaps, Escape::Plain), &mut anstream::stdout().lock());

@@ -31,6 +31,7 @@ pub(super) struct Runner<'a> {
     pub warnings: usize,
     /// The warnings about policies that were already given. Many suites may load the same files.
     pub told: HashSet<String>,
+    pub load_warnings: Vec<String>,
 }
 
 impl Runner<'_> {
@@ -45,7 +46,11 @@ impl Runner<'_> {
         let settings = self.settings_of(&suite).map_err(|error| error.to_string())?;
         let engine =
             self.connector.build(self.policies, &settings).map_err(|error| error.to_string())?;
-        engine.warnings().iter().for_each(|warning| self.tell(format!("warning: {warning}")));
+        for warning in engine.warnings() {
+            if self.tell(format!("warning: {warning}")) {
+                self.load_warnings.push(warning.clone());
+            }
+        }
         let subjects = subjects(&suite, &engine, &settings);
         let mut loaded = self.watch(settings.policy_files());
         let (names, mut state) =
@@ -74,11 +79,12 @@ impl Runner<'_> {
         Ok(cases.into_values().collect())
     }
 
-    fn tell(&mut self, line: String) {
+    /// Says a line unless it was said before, and returns whether it was new.
+    fn tell(&mut self, line: String) -> bool {
         if !self.told.contains(&line) {
             complain(PROGRAM, &line);
-            self.told.insert(line);
         }
+        self.told.insert(line)
     }
 
     fn judge(

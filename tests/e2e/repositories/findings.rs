@@ -106,13 +106,13 @@ fn what_flux_sops_or_kustomize_fill_in_is_a_note() {
 
 #[test]
 fn notes_that_say_the_same_fold_into_one() {
-    let folder = repository(&[("web.yaml", &deployment("web", "a:1"))]);
+    let folder = repository(&[("web.yaml", &deployment("web", "a:1")), ("Chart.yaml", "name: a")]);
     (0..5).for_each(|number| drop(folder.write(&format!("{number}.yaml"), "a: {{ b }} c\n")));
     assert_eq!(
-        check(&folder, &["."]).err,
-        "doorward: note: 0.yaml, 1.yaml, 2.yaml and 2 more: skipped as a raw template\n"
+        check(&folder, &["."]).err.lines().next().unwrap(),
+        "doorward: note: 0.yaml, 1.yaml, 2.yaml and 2 more: skipped as a raw template"
     );
-    assert_eq!(check(&folder, &[".", "--explain"]).err.lines().count(), 5);
+    assert_eq!(check(&folder, &[".", "--explain"]).err.matches("raw template").count(), 5);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod forgiven;
 mod ignored;
 mod render;
 mod shared;
+mod skipped;
 
 use std::path::PathBuf;
 use std::process::Command;
