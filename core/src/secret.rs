@@ -1,5 +1,7 @@
 //! Keeps the values of Secrets out of all output, because reports end up in CI logs.
 
+mod quotations;
+
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -9,6 +11,7 @@ use crate::json::{Document, FieldPath, Json, JsonKind, Step};
 use crate::review::Request;
 use crate::source::SourceDocument;
 use crate::state::StoredObject;
+pub(crate) use quotations::Spellings;
 
 /// The top-level fields of a Secret that hold none of its values. Any other field may hold some,
 /// for example a misspelt `data`.
@@ -71,6 +74,15 @@ fn private_scalars(secret: Json<'_>) -> Vec<Json<'_>> {
     scalars
 }
 
+/// A value as it is written, in base64, and decoded from base64.
+fn forms_of(scalar: Json<'_>) -> [String; 3] {
+    let written = scalar.as_str().unwrap_or(scalar.raw().into());
+    let encoded = BASE64_STANDARD.encode(&*written);
+    let decoded = BASE64_STANDARD.decode(written.replace(['\r', '\n'], "")).ok();
+    let decoded = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
+    [&*written, &encoded, &decoded.unwrap_or_default()].map(|form| form.trim().to_owned())
+}
+
 /// Returns the byte ranges of the Secrets in a document's source, and of the YAML anchors that
 /// their values come from.
 pub fn secret_spans(document: &SourceDocument) -> Vec<Range<usize>> {
@@ -93,17 +105,11 @@ pub(crate) struct SecretValues {
 impl SecretValues {
     pub fn of<'a>(secrets: impl IntoIterator<Item = Json<'a>>) -> Self {
         let (mut short, mut parts) = (HashSet::new(), Vec::<Box<[u8]>>::new());
-        for scalar in secrets.into_iter().flat_map(private_scalars) {
-            let written = scalar.as_str().unwrap_or(scalar.raw().into());
-            let encoded = BASE64_STANDARD.encode(&*written);
-            let decoded = BASE64_STANDARD.decode(written.replace(['\r', '\n'], "")).ok();
-            let decoded = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
-            for value in [&*written, &encoded, &decoded.unwrap_or_default()].map(str::trim) {
-                match value.len() {
-                    0 => {}
-                    1..MIN_PART_BYTES => short.extend([value.to_owned()]),
-                    length => parts.push(value.as_bytes()[..length.min(MAX_PART_BYTES)].into()),
-                }
+        for value in secrets.into_iter().flat_map(private_scalars).flat_map(forms_of) {
+            match value.len() {
+                0 => {}
+                1..MIN_PART_BYTES => short.extend([value]),
+                length => parts.push(value.as_bytes()[..length.min(MAX_PART_BYTES)].into()),
             }
         }
         parts.sort_unstable();

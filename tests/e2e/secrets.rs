@@ -1,4 +1,4 @@
-//! A Secret's values are shown nowhere but in `mutate`'s manifests and a policy's own message.
+//! A Secret's values are shown nowhere but in `mutate`'s manifests and the answer to a review.
 
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, list, policy, rule};

@@ -121,23 +121,24 @@ impl Baseline {
         spot: Option<&Spot>,
         root: &str,
     ) -> bool {
-        if self.unused.is_empty() {
-            return false;
-        }
+        let mut messages = [&finding.message].into_iter().chain(&finding.unmasked);
+        !self.unused.is_empty()
+            && messages.any(|message| self.covers_message(object, finding, message, spot, root))
+    }
+
+    fn covers_message(
+        &mut self,
+        object: &Admission,
+        finding: &Finding,
+        message: &str,
+        spot: Option<&Spot>,
+        root: &str,
+    ) -> bool {
         let Admission { api_version, kind, namespace, name, .. } = object;
         let field = if finding.place.is_root() { String::new() } else { finding.place.to_string() };
         let created = finding.created_kind.unwrap_or_default();
         let key = |name| {
-            key([
-                &finding.policy,
-                &finding.message,
-                &field,
-                created,
-                api_version,
-                kind,
-                namespace,
-                name,
-            ])
+            key([&finding.policy, message, &field, created, api_version, kind, namespace, name])
         };
         let (rank, file) = (rank(severity(finding.level())), spot.map_or("", |it| &it.file));
         // A workload's pods come and go, each under a new name.

@@ -125,7 +125,7 @@ impl Expectation {
             ("warning", self.warnings.as_deref().unwrap_or_default(), &warnings),
         ] {
             let unsaid =
-                expected.iter().filter(|&text| !found.iter().any(|it| line(it).contains(text)));
+                expected.iter().filter(|&text| !found.iter().any(|finding| says(finding, text)));
             misses.extend(unsaid.map(|text| format!("no {what} says {}", quoted(text))));
         }
         if self.warnings.as_ref().is_some_and(Vec::is_empty) && !warnings.is_empty() {
@@ -198,6 +198,12 @@ fn what_it_takes(policy: &Installed) -> String {
 
 fn line(finding: &Finding) -> String {
     format!("{}: {finding}", finding.policy)
+}
+
+/// A test may expect a value of its own Secret, which the message does not show.
+fn says(finding: &Finding, text: &str) -> bool {
+    let unmasked = finding.unmasked.clone().map(|message| Finding { message, ..finding.clone() });
+    [finding].into_iter().chain(&unmasked).any(|finding| line(finding).contains(text))
 }
 
 fn is_within(finding: &Finding, field: &str) -> bool {

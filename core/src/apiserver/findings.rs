@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Identity;
 use crate::engine::{Decision, Outcome, Verdict};
 use crate::field::{Fault, FaultKind, Trace};
-use crate::json::{Document, FieldPath, Json, Step};
+use crate::json::{Document, FieldPath, Step};
 use crate::kubernetes::metadata::NAME_LABEL;
 use crate::kubernetes::pod_security;
 use crate::policy::Phase;
@@ -103,6 +103,11 @@ pub struct Finding {
     pub token: Option<Range<usize>>,
     /// What the policy says.
     pub message: String,
+    /// Whether an expression of the policy may have made the message.
+    pub is_computed: bool,
+    /// The message before the values of Secrets were masked in it, if any were. It is only for
+    /// comparing with a baseline or a test, and must never be shown.
+    pub unmasked: Option<String>,
     /// If the finding is about something that the object's controller would create, its kind.
     pub created_kind: Option<&'static str>,
 }
@@ -217,26 +222,6 @@ impl Admission {
             };
             !of_pods.is_about_pods() || !of_template.iter().any(says_the_same)
         });
-    }
-
-    /// Records the Secrets that policies read, once all findings are made. If a mutation could have
-    /// copied a value from those or from the `manifest`, the API server's findings do not show it.
-    pub(crate) fn hide_secrets(&mut self, manifest: Json<'_>, read: Vec<StoredObject>) {
-        self.secrets_read = read;
-        let own = (self.kind == "Secret").then_some(manifest);
-        if own.is_none() && self.secrets_read.is_empty()
-            || self.findings.iter().all(|it| it.level() != Level::Change)
-        {
-            return;
-        }
-        let mut paths = Vec::new();
-        for finding in &mut self.findings {
-            if finding.is_of_api_server() {
-                secret::hide_quotations(&mut finding.message);
-                paths.extend([&mut finding.field, &mut finding.place]);
-            }
-        }
-        secret::hide_values_of(self.secrets_read.iter().map(StoredObject::json).chain(own), paths);
     }
 
     /// Adds a finding of the API server itself that refuses nothing.
@@ -372,6 +357,8 @@ impl Admission {
             place: in_manifest(fault.place()),
             token: fault.token.clone(),
             message: fault.message().to_owned(),
+            is_computed: fault.is_computed,
+            unmasked: None,
             created_kind: made.map(|it| it.kind),
         }
     }

@@ -23,6 +23,7 @@ mod convert;
 mod custom;
 mod decode;
 mod defaults;
+mod discretion;
 mod error;
 mod findings;
 mod hooks;

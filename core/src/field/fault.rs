@@ -91,6 +91,8 @@ pub struct Fault {
     /// Whether one of Doorward's own limits kept the policy from judging the request. No
     /// `failurePolicy` ignores such a fault.
     pub(crate) is_unjudged: bool,
+    /// Whether an expression may have made the message, which can then quote any value.
+    pub(crate) is_computed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -120,6 +122,7 @@ impl Fault {
             token: None,
             is_error,
             is_unjudged: false,
+            is_computed: false,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod cores;
+mod embedded;
 mod findings;
 mod forgiven;
 mod ignored;

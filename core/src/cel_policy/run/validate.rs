@@ -30,11 +30,9 @@ pub(in crate::cel_policy) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> 
             Ok(true) => {}
             Ok(false) => {
                 let message = message(session, &mut evaluator, validation);
-                session.report(
-                    Fault::new(validation.kind, FieldPath::root(), message),
-                    place,
-                    focus,
-                );
+                let mut fault = Fault::new(validation.kind, FieldPath::root(), message);
+                fault.is_computed = validation.message_expression.is_some();
+                session.report(fault, place, focus);
                 if policy.format.stops_at_first_failure {
                     break;
                 }
