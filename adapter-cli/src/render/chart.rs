@@ -9,7 +9,7 @@ use doorward_core::internal::source::{Chunk, FileError, documents, read_text};
 use tempfile::TempDir;
 
 use super::tool::{Unbuilt, output_of};
-use super::{Origin, SourceLines, folder_of, real};
+use super::{Origin, SourceLines, folder_of, real, values};
 
 pub(super) const FILE: &str = "Chart.yaml";
 
@@ -71,8 +71,8 @@ pub(super) fn has_packaged_subchart(folder: &Path) -> bool {
 /// What Helm is told beside the chart.
 pub(crate) struct Release {
     arguments: Vec<String>,
-    values: Vec<PathBuf>,
-    /// It holds the values, and Helm looks for plugins there in vain.
+    pub(super) values: String,
+    /// It stays empty, so that Helm looks for plugins there in vain.
     temporary: TempDir,
 }
 
@@ -84,13 +84,7 @@ impl Release {
     ) -> Result<Self, FileError> {
         let unwritable = |error| FileError::new(&std::env::temp_dir(), error);
         let temporary = tempfile::tempdir().map_err(unwritable)?;
-        // A values file may be a pipe, which can be read only once, and Helm splits a name at commas.
-        let copies = values.iter().enumerate().map(|(place, file)| {
-            let copy = temporary.path().join(format!("values-{}.yaml", place + 1));
-            std::fs::write(&copy, read_text(file)?).map_err(unwritable)?;
-            Ok(copy)
-        });
-        let values = copies.collect::<Result<_, _>>()?;
+        let values = values::merged(values)?;
         let arguments = vec![
             format!("--namespace={namespace}"),
             format!("--kube-version={}.0", simulator.version()),
@@ -101,13 +95,17 @@ impl Release {
     }
 }
 
-pub(super) fn render(folder: &Path, release: &Release) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {
+/// `helm template` for a chart. It takes the release's values on standard input.
+pub(super) fn command(folder: &Path, release: &Release) -> Command {
     let mut helm = Command::new("helm");
     helm.env("HELM_PLUGINS", release.temporary.path().join("plugins"));
-    helm.args(["template", "--include-crds"]).arg(real(folder)).args(&release.arguments);
-    for file in &release.values {
-        helm.arg("--values").arg(file);
-    }
+    helm.args(["template", "--include-crds", "--values=-"]).arg(real(folder));
+    helm.args(&release.arguments);
+    helm
+}
+
+pub(super) fn render(folder: &Path, release: &Release) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {
+    let chunks = output_of(&mut [command(folder, release)], &release.values)?;
     let mut lines = SourceLines::of_chart(folder);
-    Ok(output_of(&mut [helm])?.into_iter().map(|chunk| lines.with_origin(chunk)).collect())
+    Ok(chunks.into_iter().map(|chunk| lines.with_origin(chunk)).collect())
 }

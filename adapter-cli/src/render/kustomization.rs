@@ -82,11 +82,12 @@ impl Kustomization {
 
 fn build(folder: &Path) -> Result<Vec<Chunk>, Unbuilt> {
     // Without further flags, neither program runs a plugin, a function or Helm.
-    output_of(&mut [["kustomize", "build"], ["kubectl", "kustomize"]].map(|[program, verb]| {
+    let mut commands = [["kustomize", "build"], ["kubectl", "kustomize"]].map(|[program, verb]| {
         let mut command = Command::new(program);
         command.arg(verb).arg(folder);
         command
-    }))
+    });
+    output_of(&mut commands, "")
 }
 
 pub(super) fn render(file: &Path, patches: &[PathBuf]) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {

@@ -10,6 +10,7 @@ mod survey;
 mod template;
 mod tool;
 mod unrendered;
+mod values;
 
 use std::path::{Path, PathBuf};
 

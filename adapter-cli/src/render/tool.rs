@@ -1,7 +1,8 @@
 //! Runs `kustomize`, `kubectl` or `helm`.
 
-use std::io::ErrorKind;
-use std::process::{Command, Stdio};
+use std::io::{self, ErrorKind, Write};
+use std::process::{Command, Output, Stdio};
+use std::thread;
 
 use doorward_core::internal::source::{Chunk, Splitter};
 
@@ -31,12 +32,25 @@ pub(super) enum Unbuilt {
     Other(String),
 }
 
+/// Runs a command to its end, with `input` on its standard input.
+pub(super) fn run(command: &mut Command, input: &str) -> io::Result<Output> {
+    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = piped.spawn()?;
+    let stdin = child.stdin.take();
+    thread::scope(|scope| {
+        // A tool that stops reading has failed, and says why itself.
+        let write = move || stdin.map(|mut stdin| stdin.write_all(input.as_bytes()));
+        thread::Builder::new().spawn_scoped(scope, write)?;
+        child.wait_with_output()
+    })
+}
+
 /// Runs the first of the commands that is installed, and returns the documents that it prints.
-pub(super) fn output_of(commands: &mut [Command]) -> Result<Vec<Chunk>, Unbuilt> {
+pub(super) fn output_of(commands: &mut [Command], input: &str) -> Result<Vec<Chunk>, Unbuilt> {
     let mut missing = Vec::new();
     for command in commands {
         let program = command.get_program().to_string_lossy().into_owned();
-        match command.stdin(Stdio::null()).output() {
+        match run(command, input) {
             Ok(ran) if ran.status.success() => {
                 let chunks = Splitter::new(&*ran.stdout).collect::<Result<_, _>>();
                 return chunks.map_err(|error| {

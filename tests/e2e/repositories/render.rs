@@ -336,3 +336,38 @@ fn a_chart_that_only_an_excluded_one_depends_on_is_a_root() {
         assert_eq!(found["findings"][0]["renderedFrom"], app);
     }
 }
+
+#[test]
+fn values_merge_as_in_helm_and_are_written_to_no_file() {
+    if !process::has(&["helm"]) {
+        return;
+    }
+    let folder = repository(&[
+        ("in/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}"),
+        ("in/values.yaml", "{a: {gone: 1, kept: 2}}"),
+        (
+            "in/templates/a.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ toJson .Values | sha1sum }}_'}}",
+        ),
+        ("one,.yaml", "a: {gone: null, list: [1, 2], mode: 0644, is: yes, text: \"\\x85é\\n\"}"),
+        ("two.yaml", "a: {list: [3], password: hunter2, big: 12345678, half: 0.5}"),
+        ("bad.yaml", "a: 1\nb: *hunter2"),
+    ]);
+    // This stands before Helm on the PATH, and notes what the temporary folder holds meanwhile.
+    let helm = tool("helm").get_program().to_str().unwrap().to_owned();
+    let spy = folder
+        .write("bin/helm", format!("#!/bin/sh\nfind tmp -type f >seen\nexec '{helm}' \"$@\""));
+    run(std::process::Command::new("chmod").args(["+x", &spy]), "").ok();
+    std::fs::create_dir(folder.path("tmp")).unwrap();
+    let mut ours = command(&folder, &["in", "--render", "--values=one,.yaml", "--values=two.yaml"]);
+    ours.env("TMPDIR", folder.path("tmp"));
+    let ours = run(ours.env("PATH", format!("{}:/usr/bin:/bin", folder.path("bin"))), "");
+    assert_eq!(std::fs::read_to_string(folder.path("seen")).unwrap(), "");
+
+    let arguments = ["template", "in", "--values=\"one,.yaml\"", "--values=two.yaml"];
+    let theirs = run(tool("helm").current_dir(folder.path("")).args(arguments), "").ok();
+    assert_mentions(&ours.out, &[theirs.split('\'').nth(1).unwrap()]);
+
+    let refused = check(&folder, &["in", "--render", "--values=bad.yaml"]).failed();
+    assert!(refused.contains("bad.yaml: line 2") && !refused.contains("hunter2"), "{refused}");
+}
