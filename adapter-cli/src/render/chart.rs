@@ -63,11 +63,6 @@ pub(super) fn source_of(folder: &Path, within: &str) -> Option<PathBuf> {
     source_of(&declared.map_or(folder.join("charts").join(subchart), |it| it.folder), rest)
 }
 
-pub(super) fn has_packaged_subchart(folder: &Path) -> bool {
-    let mut entries = folder.join("charts").read_dir().into_iter().flatten().flatten();
-    entries.any(|it| it.path().extension().is_some_and(|it| it == "tgz"))
-}
-
 /// What Helm is told beside the chart.
 pub(crate) struct Release {
     arguments: Vec<String>,

@@ -1,6 +1,7 @@
 //! The kustomizations and charts of a repository: finding them, building them with the user's own
 //! tools, and leading a finding about their output back to its source.
 
+mod blame;
 mod chart;
 mod kustomization;
 mod origin;
@@ -14,7 +15,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::source::{Chunk, files_at, read_text};
+use doorward_core::internal::source::Chunk;
 
 use crate::cores;
 use crate::report::Trouble;
@@ -53,10 +54,9 @@ pub(crate) struct Built {
 
 /// Builds the roots on all cores.
 pub(crate) fn build(roots: &[Root], release: &Release) -> Vec<Built> {
-    cores::map(Vec::from_iter(roots), |root| {
-        let chunks = root.render(release);
-        let chunks = chunks.map_err(|problem| Trouble::in_file(&shown(&root.file), problem));
-        Built { file: root.file.clone(), chunks }
+    cores::map(Vec::from_iter(roots), |root| Built {
+        file: root.file.clone(),
+        chunks: root.render(release),
     })
 }
 
@@ -65,36 +65,21 @@ impl Root {
         folder_of(&self.file)
     }
 
-    fn render(&self, release: &Release) -> Result<Vec<(Chunk, Origin)>, String> {
+    fn render(&self, release: &Release) -> Result<Vec<(Chunk, Origin)>, Trouble> {
         let rendered = match &self.tool {
             Tool::Helm => chart::render(self.folder(), release),
             Tool::Kustomize { patches, .. } => kustomization::render(&self.file, patches),
         };
-        rendered.map_err(|it| it.describe(|| self.may_have_secrets()))
-    }
-
-    fn may_have_secrets(&self) -> bool {
-        let files = match &self.tool {
-            Tool::Helm if chart::has_packaged_subchart(self.folder()) => return true,
-            Tool::Helm => Vec::from_iter(files_at(self.folder()).into_iter().flatten()),
-            Tool::Kustomize { included, patches } => {
-                let files = included.iter().chain(patches);
-                files.map(|it| Kustomization::file_in(it).unwrap_or(it.clone())).collect()
-            }
-        };
-        files.iter().any(|file| read_text(file).is_ok_and(|text| may_make_secret(&text)))
+        rendered.map_err(|unbuilt| blame::trouble(self, release, unbuilt))
     }
 }
 
 /// Whether a template or a kustomization, which need not be valid YAML, may make a Secret.
 fn may_make_secret(text: &str) -> bool {
-    let names_the_kind = |line: &str| {
-        let mut words = line.split(|it: char| !it.is_alphanumeric());
-        line.contains("kind") && words.any(|it| it == "Secret")
-    };
-    text.contains("secretGenerator")
-        || text.contains("stringData")
-        || text.lines().any(names_the_kind)
+    let mut words = text.split(|character: char| !character.is_alphanumeric());
+    words.any(|word| {
+        ["Secret", "SecretList", "secretGenerator", "SecretGenerator", "stringData"].contains(&word)
+    })
 }
 
 fn folder_of(file: &Path) -> &Path {

@@ -110,6 +110,12 @@ impl SourceDocument {
             .map(move |(it, tag)| (FieldPath::between(object, it), tag))
     }
 
+    /// The offset in the source text of a value whose key its mapping has more than once.
+    pub fn first_repeated_key(&self) -> Option<usize> {
+        let (_, value) = self.root().descendants().flat_map(Json::repeated_members).next()?;
+        Some(self.span_of(value).start)
+    }
+
     /// Whether the source text is JSON.
     pub fn is_json(&self) -> bool {
         matches!(self.spans, Spans::Verbatim(_))

@@ -1,6 +1,7 @@
 //! `check` on a repository as teams hold it: with overlays, charts, and findings of long standing.
 
 mod baseline;
+mod build_errors;
 mod cores;
 mod embedded;
 mod findings;

@@ -126,7 +126,7 @@ fn a_root_that_cannot_be_built_is_an_error_and_runs_no_plugin() {
     assert_mentions(
         &ran.err,
         &[
-            "a/kustomization.yaml: kustomize failed",
+            "kustomization.yaml:1:13: kustomize failed",
             "cycle",
             "plugins disabled",
             "may quote a Secret",
@@ -239,7 +239,11 @@ fn no_secret_shows_in_a_template_or_in_a_tools_error() {
     assert_mentions(&ran.out, &["a/templates/both.yaml"]);
     assert_mentions(
         &ran.err,
-        &["helm failed (YAML parse error)", "c/kustomization.yaml", "sealedSecret-database.yaml"],
+        &[
+            "b/templates/a.yaml:5:1: helm failed",
+            "c/kustomization.yaml",
+            "sealedSecret-database.yaml",
+        ],
     );
 }
 
