@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
-use doorward_core::internal::offline::{Admission, Simulator};
+use doorward_core::internal::offline::{Admission, Scenario, Simulator};
 use doorward_core::{Engine, Resource, Settings, StoredObject};
 use doorward_kube::Cluster;
 use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
@@ -41,9 +41,10 @@ pub(crate) fn run(
     settings: &Settings,
     cluster: &Cluster,
 ) -> Result<ExitCode, Failure> {
-    let report = flags.report.report().with_baseline(&flags.baseline)?;
+    let report = flags.report.report().with_baseline(&flags.baseline, false)?;
     let mut report = report.with_warnings_of(engine).with_changes().folding_pods();
-    let simulator = Simulator::new(engine, settings, flags.asker.scenario());
+    let scenario = Scenario { finds_further: report.needs_further(), ..flags.asker.scenario() };
+    let simulator = Simulator::new(engine, settings, scenario);
     let scan = Scan { cluster, engine, simulator, namespace: flags.namespace.as_deref() };
     scan.run(&mut report).map_err(Failure::trouble)?;
     report.finish()

@@ -54,7 +54,8 @@ pub(crate) struct Flags {
 }
 
 pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
-    let report = flags.report.report().with_baseline(&flags.baseline)?;
+    let is_strict_by_default = flags.request.chosen_validation(settings).is_none();
+    let report = flags.report.report().with_baseline(&flags.baseline, is_strict_by_default)?;
     let mut report = report.with_warnings_of(engine).unfolded(flags.explain);
     let inputs = manifest_inputs(&flags.paths, &flags.exclude)?;
     // An excluded kustomization still tells which of the other files are its patches and bases.
@@ -76,7 +77,11 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         input => Some(input),
     });
 
-    let scenario = Scenario { explains: flags.explain, ..flags.request.scenario(settings) };
+    let scenario = Scenario {
+        explains: flags.explain,
+        finds_further: report.needs_further(),
+        ..flags.request.scenario(settings)
+    };
     let namespace = &scenario.namespace.clone();
     let simulator = Simulator::new(engine, settings, scenario);
     let release =

@@ -61,9 +61,13 @@ impl AskerFlags {
 }
 
 impl RequestFlags {
+    pub fn chosen_validation(&self, settings: &Settings) -> Option<Validation> {
+        self.validate.or(settings.validation())
+    }
+
     pub fn scenario(self, settings: &Settings) -> Scenario {
         let operation = self.operation.map(Operation::from);
-        let validation = self.validate.or(settings.validation()).unwrap_or(Validation::Strict);
+        let validation = self.chosen_validation(settings).unwrap_or(Validation::Strict);
         Scenario {
             namespace: self.namespace,
             operation,

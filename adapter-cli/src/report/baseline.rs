@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use doorward_core::Json;
-use doorward_core::internal::offline::{Admission, Finding};
+use doorward_core::internal::offline::{API_SERVER, Admission, Finding};
 use doorward_core::internal::source::{Document, FileError, documents, objects, read_text};
 
+use super::json::field_of;
 use super::{Spot, severity};
 
 #[derive(clap::Args)]
@@ -17,9 +18,18 @@ pub(crate) struct BaselineFlag {
     baseline: Option<PathBuf>,
 }
 
-/// What stays the same about a finding when lines move: its policy, message, field and created kind,
-/// and its object's API group, kind, namespace and name.
-type Key = [String; 8];
+/// What stays the same about a finding when lines move.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    policy: String,
+    message: String,
+    field: String,
+    created_kind: String,
+    group: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
 
 /// The kinds and names of the objects in a file.
 type Contents = HashSet<[String; 2]>;
@@ -28,8 +38,10 @@ type Contents = HashSet<[String; 2]>;
 pub(super) struct Baseline {
     /// Each of these covers one finding, so a second mistake of the same sort is new.
     unused: HashMap<Key, Vec<Known>>,
-    /// The rank of each finding about a stored pod, with its workload in the place of its name.
-    of_workloads: HashMap<Key, usize>,
+    /// The findings that one stored pod may have, with its workload in the place of its name.
+    of_workloads: HashMap<Key, PerPod>,
+    /// How many of those the object at hand has used.
+    used_by_pod: HashMap<Key, usize>,
     /// `None` stands for a file that cannot be parsed, such as a template.
     files: HashMap<String, Option<Contents>>,
 }
@@ -40,26 +52,63 @@ struct Known {
     rank: usize,
 }
 
-fn rank(severity: &str) -> Option<usize> {
-    ["note", "warning", "error"].iter().position(|it| *it == severity)
+#[derive(Default)]
+struct PerPod {
+    rank: usize,
+    count: usize,
 }
 
-fn key([policy, message, field, created, api_version, kind, namespace, name]: [&str; 8]) -> Key {
-    // An item keeps its findings when another is put before it.
+fn rank(severity: &str) -> Option<usize> {
+    ["note", "warning", "error"].iter().position(|name| *name == severity)
+}
+
+/// An item keeps its findings when another is put before it.
+fn without_indexes(field: &str) -> String {
     let is_index = |part: &&str| part.bytes().all(|byte| byte.is_ascii_digit());
-    let field = Vec::from_iter(field.split(['[', ']']).filter(|part| !is_index(part))).join(" ");
-    let group = api_version.split_once('/').unwrap_or_default().0;
-    // Kustomize ends the name of what it generates in a hash of the content.
+    Vec::from_iter(field.split(['[', ']']).filter(|part| !is_index(part))).join(" ")
+}
+
+fn group_of(api_version: &str) -> String {
+    api_version.split_once('/').unwrap_or_default().0.to_owned()
+}
+
+/// Kustomize ends the name of what it generates in a hash of the content.
+fn without_hash(name: &str, kind: &str) -> String {
     let is_hash =
-        |end: &str| end.len() == 10 && end.bytes().all(|it| b"2456789bcdfghkmt".contains(&it));
-    let stem =
-        name.rsplit_once('-').filter(|it| matches!(kind, "ConfigMap" | "Secret") && is_hash(it.1));
-    [policy, message, &field, created, group, kind, namespace, stem.map_or(name, |it| it.0)]
-        .map(str::to_owned)
+        |end: &str| end.len() == 10 && end.bytes().all(|byte| b"2456789bcdfghkmt".contains(&byte));
+    match name.rsplit_once('-') {
+        Some((stem, end)) if matches!(kind, "ConfigMap" | "Secret") && is_hash(end) => {
+            stem.to_owned()
+        }
+        _ => name.to_owned(),
+    }
+}
+
+fn text_of(finding: Json<'_>, member: &str) -> String {
+    finding.find_str(&[member]).unwrap_or_default().into_owned()
+}
+
+/// Whether a warning stands for a refusal, in a report from when `--validate` was `warn` by default.
+/// Such a report has no member `further`.
+fn was_refusal(finding: Json<'_>, report: Json<'_>) -> bool {
+    let is_old_warning =
+        finding.get("further").is_none() && text_of(finding, "severity") == "warning";
+    // A Namespace may ask Pod Security for a mere warning, which enforcing it makes a new finding.
+    let has_no_refusal = || {
+        let count = |name| report.find(&["summary", name]).and_then(Json::as_i64);
+        count("deniedIfStrict") == Some(0) && count("denied") == Some(0)
+    };
+    is_old_warning
+        && match &*text_of(finding, "policy") {
+            API_SERVER => true,
+            "pod-security" => !has_no_refusal(),
+            _ => false,
+        }
 }
 
 impl BaselineFlag {
-    pub(super) fn read(&self) -> Result<Baseline, FileError> {
+    /// With `is_strict_by_default`, no flag and no setting has chosen `--validate`.
+    pub(super) fn read(&self, is_strict_by_default: bool) -> Result<Baseline, FileError> {
         let mut baseline = Baseline::default();
         let Some(path) = &self.baseline else { return Ok(baseline) };
         let unusable = |cause: &str| {
@@ -78,7 +127,7 @@ impl BaselineFlag {
             findings.ok_or_else(|| unusable("this has no list of findings"))?.items().enumerate()
         {
             baseline
-                .add(finding)
+                .add(finding, is_strict_by_default && was_refusal(finding, report.root()))
                 .ok_or_else(|| unusable(&format!("findings[{place}] has no policy or severity")))?;
         }
         Ok(baseline)
@@ -86,31 +135,43 @@ impl BaselineFlag {
 }
 
 impl Baseline {
-    fn add(&mut self, finding: Json<'_>) -> Option<()> {
-        let text = |member| finding.find_str(&[member]).unwrap_or_default().into_owned();
-        let rank = rank(&text("severity")).filter(|_| finding.get("policy").is_some())?;
-        let members = [
-            "policy",
-            "message",
-            "field",
-            "createdKind",
-            "apiVersion",
-            "kind",
-            "namespace",
-            "name",
-        ];
-        let mut key = key(members.map(text).each_ref().map(String::as_str));
-        self.unused.entry(key.clone()).or_default().push(Known {
-            file: text("file"),
-            root: text("renderedFrom"),
-            rank,
-        });
-        if let Some(workload) = finding.find_str(&["workload"]).filter(|_| text("kind") == "Pod") {
-            key[7] = workload.into_owned();
-            let highest = self.of_workloads.entry(key).or_default();
-            *highest = rank.max(*highest);
+    pub fn is_empty(&self) -> bool {
+        self.unused.is_empty()
+    }
+
+    fn add(&mut self, finding: Json<'_>, is_refusal: bool) -> Option<()> {
+        let text = |member| text_of(finding, member);
+        finding.get("policy")?;
+        let rank = if is_refusal { rank("error") } else { rank(&text("severity")) }?;
+        let further = finding.get("further").into_iter().flat_map(Json::items);
+        for said in [finding].into_iter().chain(further) {
+            let key = Key {
+                policy: text("policy"),
+                message: text_of(said, "message"),
+                field: without_indexes(&text_of(said, "field")),
+                created_kind: text("createdKind"),
+                group: group_of(&text("apiVersion")),
+                kind: text("kind"),
+                namespace: text("namespace"),
+                name: without_hash(&text("name"), &text("kind")),
+            };
+            let known = self.unused.entry(key.clone()).or_default();
+            known.push(Known { file: text("file"), root: text("renderedFrom"), rank });
+            if let Some(workload) = finding.find_str(&["workload"]).filter(|_| key.kind == "Pod") {
+                let per_pod = self
+                    .of_workloads
+                    .entry(Key { name: workload.into_owned(), ..key })
+                    .or_default();
+                per_pod.rank = per_pod.rank.max(rank);
+                per_pod.count = per_pod.count.max(known.len());
+            }
         }
         Some(())
+    }
+
+    /// Call this before asking for the findings of an object.
+    pub fn begin_object(&mut self) {
+        self.used_by_pod.clear();
     }
 
     /// Whether the baseline has this finding, and at least as severe.
@@ -121,32 +182,49 @@ impl Baseline {
         spot: Option<&Spot>,
         root: &str,
     ) -> bool {
-        let mut messages = [&finding.message].into_iter().chain(&finding.unmasked);
-        !self.unused.is_empty()
-            && messages.any(|message| self.covers_message(object, finding, message, spot, root))
+        if self.is_empty() {
+            return false;
+        }
+        let rank = rank(severity(finding.level()));
+        let file = spot.map_or("", |spot| &spot.file);
+        [&finding.message].into_iter().chain(&finding.unmasked).any(|message| {
+            let key = Key {
+                policy: finding.policy.to_string(),
+                message: message.clone(),
+                field: without_indexes(&field_of(finding).unwrap_or_default()),
+                created_kind: finding.created_kind.unwrap_or_default().to_owned(),
+                group: group_of(&object.api_version),
+                kind: object.kind.clone(),
+                namespace: object.namespace.clone(),
+                name: without_hash(&object.name, &object.kind),
+            };
+            match self.covers_pod(&key, object, rank) {
+                Some(is_covered) => is_covered,
+                None => self.use_up(&key, object, rank, file, root),
+            }
+        })
     }
 
-    fn covers_message(
+    /// A workload's pods come and go, each under a new name. Returns `None` if the baseline has this
+    /// finding for no pod of the object's workload.
+    fn covers_pod(&mut self, key: &Key, object: &Admission, rank: Option<usize>) -> Option<bool> {
+        let key = Key { name: object.workload.as_ref()?.to_string(), ..key.clone() };
+        let known = self.of_workloads.get(&key)?;
+        let used = self.used_by_pod.entry(key).or_default();
+        *used += 1;
+        Some(Some(known.rank) >= rank && *used <= known.count)
+    }
+
+    fn use_up(
         &mut self,
+        key: &Key,
         object: &Admission,
-        finding: &Finding,
-        message: &str,
-        spot: Option<&Spot>,
+        rank: Option<usize>,
+        file: &str,
         root: &str,
     ) -> bool {
-        let Admission { api_version, kind, namespace, name, .. } = object;
-        let field = if finding.place.is_root() { String::new() } else { finding.place.to_string() };
-        let created = finding.created_kind.unwrap_or_default();
-        let key = |name| {
-            key([&finding.policy, message, &field, created, api_version, kind, namespace, name])
-        };
-        let (rank, file) = (rank(severity(finding.level())), spot.map_or("", |it| &it.file));
-        // A workload's pods come and go, each under a new name.
-        let workload = object.workload.as_ref().map(ToString::to_string);
-        if workload.as_ref().is_some_and(|it| self.of_workloads.get(&key(it)).copied() >= rank) {
-            return true;
-        }
-        let Some(known) = self.unused.get_mut(&key(name)) else { return false };
+        let Admission { kind, name, .. } = object;
+        let Some(known) = self.unused.get_mut(key) else { return false };
         // A further overlay of the same base is a further copy of the object.
         let may_cover = |it: &Known| {
             Some(it.rank) >= rank

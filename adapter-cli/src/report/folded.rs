@@ -82,6 +82,7 @@ impl Format for Folded {
                     file: None,
                     root: None,
                     findings: vec![(&finding, None)],
+                    further: &[],
                     fails: false,
                 },
             )?;

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use doorward_core::internal::offline::Finding;
 use doorward_core::internal::text::{Escape, inert};
 use serde_json::{Value, json};
 
@@ -24,6 +25,10 @@ impl Streamed {
     }
 }
 
+pub(super) fn field_of(finding: &Finding) -> Option<String> {
+    (!finding.place.is_root()).then(|| finding.place.to_string())
+}
+
 const OPENING: &str = r#"{"findings":["#;
 
 #[derive(Default)]
@@ -32,16 +37,20 @@ pub(super) struct Findings(Streamed);
 impl Format for Findings {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         let admission = entry.admission;
-        entry.findings.iter().try_for_each(|(finding, spot)| {
+        entry.findings.iter().enumerate().try_for_each(|(index, (finding, spot))| {
             let position = spot.as_ref().map(|spot| spot.position);
-            let field = (!finding.place.is_root()).then(|| finding.place.to_string());
+            let further = entry.further.iter().filter(|(first, _)| *first == index);
+            let further = Value::from_iter(further.map(|(_, hidden)| {
+                json!({"message": hidden.message, "field": field_of(hidden)})
+            }));
             let item = json!({
                 "severity": severity(finding.level()), "outcome": finding.verdict.as_str(), "policy": &*finding.policy,
-                "message": finding.message, "field": field, "policyError": finding.is_error, "exception": finding.exception,
+                "message": finding.message, "field": field_of(finding), "policyError": finding.is_error, "exception": finding.exception,
                 "apiVersion": admission.api_version, "kind": admission.kind, "namespace": admission.namespace, "name": admission.name,
                 "aboutPods": finding.is_about_pods(), "createdKind": finding.created_kind,
                 "file": spot.map(|it| &it.file), "line": position.map(|it| it.line), "column": position.map(|it| it.column),
                 "renderedFrom": entry.root, "workload": admission.workload.as_ref().map(ToString::to_string),
+                "further": further,
             });
             self.0.item(out, OPENING, &item)
         })

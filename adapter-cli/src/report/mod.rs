@@ -78,6 +78,8 @@ struct Entry<'a> {
     file: Option<&'a str>,
     root: Option<&'a str>,
     findings: Vec<(&'a Finding, Option<&'a Spot>)>,
+    /// The findings that one of those hides, each with the index of that one.
+    further: &'a [(usize, &'a Finding)],
     /// Whether a finding is severe enough to fail the run.
     fails: bool,
 }
@@ -108,6 +110,7 @@ pub(crate) struct Report {
     fail_on: FailOn,
     has_failed: bool,
     is_text: bool,
+    is_json: bool,
     /// Whether the report goes to standard error because the command's main output is something
     /// else. Such a report omits its summary unless there is a finding.
     is_aside: bool,
@@ -138,6 +141,7 @@ impl Report {
             fail_on,
             has_failed: false,
             is_text: output == Output::Text,
+            is_json: output == Output::Json,
             is_aside: false,
             shows_changes: false,
             shows_progress: false,
@@ -157,9 +161,18 @@ impl Report {
     }
 
     /// Makes the report only count the findings that stand in the baseline, if one is given.
-    pub fn with_baseline(mut self, flag: &BaselineFlag) -> Result<Self, Failure> {
-        self.baseline = flag.read().map_err(Failure::trouble)?;
+    pub fn with_baseline(
+        mut self,
+        flag: &BaselineFlag,
+        is_strict_by_default: bool,
+    ) -> Result<Self, Failure> {
+        self.baseline = flag.read(is_strict_by_default).map_err(Failure::trouble)?;
         Ok(self)
+    }
+
+    /// Whether the report reads a baseline or may become one, and so needs the findings that others hide.
+    pub fn needs_further(&self) -> bool {
+        self.is_json || !self.baseline.is_empty()
     }
 
     /// Makes the report give each note by itself.
@@ -191,25 +204,41 @@ impl Report {
     /// Reports one judged object. `written` locates the object in its file, if it came from one.
     pub fn object(&mut self, admission: &Admission, written: Option<&Written>) {
         let (file, root) = (written.map(|it| &*it.file), written.and_then(|it| it.root.as_deref()));
-        let mut entry = Entry { admission, file, root, findings: Vec::new(), fails: false };
+        let mut entry =
+            Entry { admission, file, root, findings: Vec::new(), further: &[], fails: false };
+        let mut further = Vec::new();
+        // The finding that the next further ones stand behind, if it is shown or is a repeat.
+        let mut first: Option<(&Finding, Option<usize>)> = None;
+        self.baseline.begin_object();
         for (place, finding) in admission.findings.iter().enumerate() {
             let (level, spot) =
                 (finding.level(), written.and_then(|it| it.spots.get(place)?.as_ref()));
             if level == Level::Change && !self.shows_changes {
                 continue;
             }
+            first.take_if(|(first, _)| finding.further.is_none() || first.policy != finding.policy);
             if self.baseline.covers(admission, finding, spot, root.unwrap_or_default()) {
                 self.summary.in_baseline += 1;
                 continue;
             }
+            if let Some((_, shown_at)) = first {
+                further.extend(shown_at.map(|index| (index, finding)));
+                continue;
+            }
             entry.fails |= level == Level::Denial
                 || level == Level::Warning && self.fail_on == FailOn::Warning;
-            if self.repeats.as_mut().is_some_and(|it| it.has_seen(root, finding, spot)) {
+            let is_repeat =
+                self.repeats.as_mut().is_some_and(|it| it.has_seen(root, finding, spot));
+            if finding.further.is_none() {
+                first = Some((finding, (!is_repeat).then_some(entry.findings.len())));
+            }
+            if is_repeat {
                 self.summary.repeats += 1;
             } else {
                 entry.findings.push((finding, spot));
             }
         }
+        entry.further = &further;
         self.has_failed |= entry.fails;
         self.summary.count(&entry);
         self.notes.add_those_of(admission);

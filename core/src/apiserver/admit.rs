@@ -36,6 +36,8 @@ pub(crate) struct ApiServer<'a> {
     pub explains: bool,
     /// Whether to keep what each policy did.
     pub traces: bool,
+    /// Whether to look for the faults that a policy's first one hides.
+    pub finds_further: bool,
     /// Whether to apply the mutations to the manifest as it was written, without defaults.
     pub keeps_changes: bool,
     /// Whether to skip the policies that will also judge the same object as an update.
@@ -70,6 +72,7 @@ impl<'a> ApiServer<'a> {
             within: None,
             explains: false,
             traces: false,
+            finds_further: false,
             keeps_changes: false,
             skips_updaters: false,
         }

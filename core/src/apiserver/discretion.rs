@@ -3,7 +3,6 @@
 use super::{Admission, Finding, Level};
 use crate::json::Json;
 use crate::secret::{self, Spellings};
-use crate::source::Counterpart;
 use crate::state::StoredObject;
 
 impl Admission {
@@ -50,7 +49,7 @@ impl Admission {
         let spellings = Spellings::of(embedded.iter().copied());
         let mut paths = Vec::new();
         for finding in &mut self.findings {
-            let about = Counterpart::of(&finding.place, manifest, manifest).value;
+            let about = finding.place.follow_in(manifest);
             let is_about_secret =
                 embedded.iter().any(|inner| inner.contains(about) || about.contains(*inner));
             if is_computed(finding) || finding.is_of_api_server() {

@@ -108,6 +108,9 @@ pub struct Finding {
     /// The message before the values of Secrets were masked in it, if any were. It is only for
     /// comparing with a baseline or a test, and must never be shown.
     pub unmasked: Option<String>,
+    /// If the cluster would say this only once an earlier finding is mended, its place among the
+    /// findings behind that one.
+    pub further: Option<usize>,
     /// If the finding is about something that the object's controller would create, its kind.
     pub created_kind: Option<&'static str>,
 }
@@ -216,6 +219,7 @@ impl Admission {
                 let [own_path, path] = [&own.place.0, &of_pods.place.0];
                 (&own.policy, own.verdict, own.is_error)
                     == (&of_pods.policy, of_pods.verdict, of_pods.is_error)
+                    && (own.further.is_none() || of_pods.further.is_some())
                     && (own_path.starts_with(path)
                         || path.starts_with(own_path)
                         || *own_path == namespace && path.ends_with(&namespace))
@@ -301,8 +305,14 @@ impl Admission {
                     let reason = text::printable(reason).into_owned();
                     finding.message += &format!(" (excepted: {reason})");
                     finding.exception = Some(reason);
+                    findings.push(finding);
+                    continue;
                 }
                 findings.push(finding);
+                findings.extend(fault.further().iter().enumerate().map(|(place, fault)| Finding {
+                    further: Some(place),
+                    ..self.finding(Arc::clone(policy), verdict, fault, made)
+                }));
             }
         }
         self.is_stopped |= made.is_none() && !decision.is_allowed();
@@ -359,6 +369,7 @@ impl Admission {
             message: fault.message().to_owned(),
             is_computed: fault.is_computed,
             unmasked: None,
+            further: None,
             created_kind: made.map(|it| it.kind),
         }
     }

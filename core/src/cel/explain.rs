@@ -1,5 +1,7 @@
 //! Says why a condition is false, by evaluating its parts once more.
 
+mod breaches;
+
 use std::time::{Duration, Instant};
 
 use super::node::{Fold, Input, Lazy, Loop, Node};
@@ -74,6 +76,22 @@ pub(crate) fn explain(
     explainer.decide(&condition.root);
     explainer.lines.truncate(variables + MAX_PARTS);
     explainer.lines
+}
+
+/// What a loop goes over: each index or key with its item. One variable takes the last of the two.
+fn pairs_of<'a>(range: Value<'a>, it: &Loop, meter: &'a Meter<'a>) -> Option<Vec<[Value<'a>; 2]>> {
+    match range {
+        Value::List(list) => list
+            .items(meter)
+            .enumerate()
+            .map(|(place, item)| Some([place.into(), item.ok()?]))
+            .collect(),
+        Value::Map(map) if it.names.len() == 1 => {
+            map.entries(meter).map(|entry| entry.ok().map(|[key, _]| [Value::Null, key])).collect()
+        }
+        Value::Map(map) => map.entries(meter).map(Result::ok).collect(),
+        _ => None,
+    }
 }
 
 struct Explainer<'a> {
@@ -152,20 +170,7 @@ impl<'a> Explainer<'a> {
 
     /// Shows the first item for which the loop's body has this `result`, and why it has.
     fn find_item(&mut self, it: &'a Loop, result: Option<bool>) -> Option<()> {
-        let meter = self.evaluator.meter;
-        let pairs: Vec<_> = match self.value(&it.range)? {
-            Value::List(list) => list
-                .items(meter)
-                .enumerate()
-                .map(|(place, it)| Some([place.into(), it.ok()?]))
-                .collect::<Option<_>>()?,
-            Value::Map(map) if it.names.len() == 1 => map
-                .entries(meter)
-                .map(|it| it.ok().map(|[key, _]| [Value::Null, key]))
-                .collect::<Option<_>>()?,
-            Value::Map(map) => map.entries(meter).map(Result::ok).collect::<Option<_>>()?,
-            _ => return None,
-        };
+        let pairs = pairs_of(self.value(&it.range)?, it, self.evaluator.meter)?;
         let (outer, is_private) = (self.evaluator.locals.len(), self.is_private(&it.range));
         let mut bound = pairs.iter().map(|pair| &pair[2 - it.names.len()..]);
         let found = bound.find(|values| {

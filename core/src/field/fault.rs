@@ -93,7 +93,12 @@ pub struct Fault {
     pub(crate) is_unjudged: bool,
     /// Whether an expression may have made the message, which can then quote any value.
     pub(crate) is_computed: bool,
+    /// What the policy would find next if this fault were mended. Only a simulation looks for that.
+    pub(crate) further: Option<Box<Further>>,
 }
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Further(pub Vec<Fault>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FaultSource {
@@ -123,12 +128,21 @@ impl Fault {
             is_error,
             is_unjudged: false,
             is_computed: false,
+            further: None,
         }
     }
 
     /// The policy could not reach a verdict.
     pub fn failed(cause: impl fmt::Display) -> Self {
         Self::new(FaultKind::Failed, FieldPath::root(), cause)
+    }
+
+    pub(crate) fn further(&self) -> &[Self] {
+        self.further.as_ref().map_or(&[], |further| &further.0)
+    }
+
+    pub(crate) fn set_further(&mut self, faults: Vec<Self>) {
+        self.further = (!faults.is_empty()).then(|| Box::new(Further(faults)));
     }
 
     pub(crate) fn at_token(self, token: Option<Range<usize>>) -> Self {

@@ -1,6 +1,6 @@
 //! Collects a policy's findings while the policy runs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -61,6 +61,12 @@ pub enum Trace {
     Detail(String),
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    faults: usize,
+    non_enforced: usize,
+}
+
 impl Findings {
     /// Counts a fault, and builds it only if it will be listed. A fault that is more severe than
     /// all earlier ones is always listed, because it explains the denial's status code.
@@ -79,6 +85,17 @@ impl Findings {
             Mode::Enforce => self.add(fault.kind(), || fault),
             Mode::Warn | Mode::Audit => self.non_enforced.push((mode, fault)),
         }
+    }
+
+    /// The numbers of listed faults so far, for [`Self::added_since`].
+    pub fn mark(&self) -> Mark {
+        Mark { faults: self.faults.len(), non_enforced: self.non_enforced.len() }
+    }
+
+    /// The first fault that has been listed since the mark was taken.
+    pub fn added_since(&mut self, mark: Mark) -> Option<&mut Fault> {
+        let non_enforced = self.non_enforced.get_mut(mark.non_enforced).map(|(_, fault)| fault);
+        self.faults.get_mut(mark.faults).or(non_enforced)
     }
 
     pub fn warn(&mut self, warning: impl fmt::Display, about: FieldPath) {
@@ -107,6 +124,8 @@ pub(crate) struct Report {
     /// The reason why the policy was skipped, if it was.
     pub skip_reason: RefCell<Option<String>>,
     pub explains: bool,
+    /// Whether each fault is to say what it hides.
+    pub finds_further: Cell<bool>,
     /// The parent and the last step of each trail except the root.
     trails: RefCell<Vec<(Trail, Step)>>,
     /// The addresses of the values that were already reported as having the wrong type.

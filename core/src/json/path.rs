@@ -83,6 +83,19 @@ impl FieldPath {
         self.0.truncate(found.count());
     }
 
+    /// The value at this path below `from`, or else the nearest one that encloses it.
+    pub(crate) fn follow_in<'a>(&self, mut from: Json<'a>) -> Json<'a> {
+        for step in &self.0 {
+            let next = match step {
+                Step::Member(name) | Step::Key(name) => from.get(name),
+                Step::Index(index) => from.items().nth(*index),
+            };
+            let Some(next) = next else { break };
+            from = next;
+        }
+        from
+    }
+
     /// The path from `outer` to the value `inner` within it. It is cut off after `MAX_TREE_DEPTH`
     /// steps, since a longer path would not help a reader.
     pub(crate) fn between(mut outer: Json<'_>, inner: Json<'_>) -> Self {

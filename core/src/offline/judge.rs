@@ -230,6 +230,7 @@ impl Simulator<'_> {
         ApiServer {
             explains: self.scenario.explains,
             traces: self.scenario.traces,
+            finds_further: self.scenario.finds_further,
             keeps_changes: self.scenario.keeps_changes,
             ..ApiServer::new(self.engine, &self.registration, Some(cluster))
         }

@@ -46,6 +46,8 @@ pub struct Scenario {
     pub explains: bool,
     /// Whether to keep what each policy did.
     pub traces: bool,
+    /// Whether to look for the findings that a policy's first one hides, as a baseline needs.
+    pub finds_further: bool,
     /// Whether to keep each changed manifest.
     pub keeps_changes: bool,
     /// What to make of an object that the API server itself would refuse.
@@ -64,6 +66,7 @@ impl Default for Scenario {
             operation: None,
             explains: false,
             traces: false,
+            finds_further: false,
             keeps_changes: false,
             validation: Validation::Ignore,
             keeps_denied: false,

@@ -6,6 +6,7 @@ mod cores;
 mod embedded;
 mod findings;
 mod forgiven;
+mod further;
 mod ignored;
 mod render;
 mod shared;

@@ -1,6 +1,8 @@
 //! Runs a policy's `validations` and `auditAnnotations`. Unlike the API server, Doorward reports
 //! every one that fails, except in a format whose authors count on the order.
 
+mod further;
+
 use super::explain;
 use super::session::{Miss, Session};
 use crate::cel::{Evaluator, Value};
@@ -26,23 +28,28 @@ pub(in crate::cel_policy) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> 
         if session.context.report.explains {
             explain::validation(session, place, &result);
         }
-        match result {
-            Ok(true) => {}
+        let report = session.context.report;
+        let mark = report.findings.borrow().mark();
+        match &result {
+            Ok(true) => continue,
             Ok(false) => {
-                let message = message(session, &mut evaluator, validation);
-                let mut fault = Fault::new(validation.kind, FieldPath::root(), message);
-                fault.is_computed = validation.message_expression.is_some();
-                session.report(fault, place, focus);
-                if policy.format.stops_at_first_failure {
-                    break;
-                }
+                session.report(fault_of(session, &mut evaluator, validation), place, focus)
             }
-            Err(error) => {
-                session.fail(format_args!("validations[{place}]"), &error, focus);
-                if session.ends_with(&error) || policy.format.stops_at_first_failure {
-                    return None;
-                }
+            Err(error) => session.fail(format_args!("validations[{place}]"), error, focus),
+        }
+        if report.finds_further.get() {
+            let first = report.findings.borrow_mut().added_since(mark).cloned();
+            let further = first.map(|first| further::faults(session, place, &first));
+            if let Some(first) = report.findings.borrow_mut().added_since(mark) {
+                first.set_further(further.unwrap_or_default());
             }
+        }
+        match result {
+            Err(error) if session.ends_with(&error) || policy.format.stops_at_first_failure => {
+                return None;
+            }
+            Ok(_) if policy.format.stops_at_first_failure => break,
+            _ => {}
         }
     }
     meter.renew(policy.format.budget);
@@ -69,6 +76,18 @@ pub(super) fn annotate<'s>(session: &Session<'s>, evaluator: &mut Evaluator<'s>)
         is_whole = false;
     }
     is_whole
+}
+
+/// The fault of a validation that is false.
+fn fault_of<'s>(
+    session: &Session<'_>,
+    evaluator: &mut Evaluator<'s>,
+    validation: &'s Validation,
+) -> Fault {
+    let message = message(session, evaluator, validation);
+    let mut fault = Fault::new(validation.kind, FieldPath::root(), message);
+    fault.is_computed = validation.message_expression.is_some();
+    fault
 }
 
 fn message<'s>(
