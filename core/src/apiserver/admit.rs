@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
+
 use super::controllers::{self, Child};
 use super::findings::Made;
 use super::hooks::SimulatedHooks;
@@ -29,6 +31,8 @@ pub(crate) struct ApiServer<'a> {
     pub surroundings: Option<&'a Surroundings<'a>>,
     pub validation: Validation,
     pub version: KubernetesVersion,
+    /// The one time at which a run creates all its objects. With `None`, the clock is read.
+    pub now: Option<Timestamp>,
     /// The context of the policy that started this simulation, if a policy did. The work is then
     /// charged to that policy.
     pub within: Option<&'a Context<'a>>,
@@ -69,6 +73,7 @@ impl<'a> ApiServer<'a> {
             surroundings: None,
             validation: Validation::Ignore,
             version: engine.version(),
+            now: None,
             within: None,
             explains: false,
             traces: false,
@@ -193,7 +198,7 @@ impl<'a> ApiServer<'a> {
                 update::store(object, old, served)
             }
             Write { object: Some(object), old: None, served, .. } => {
-                lifecycle::store(object, served)
+                lifecycle::store(object, served, self.now.unwrap_or_else(Timestamp::now))
             }
             Write { object: None, .. } => {}
         }

@@ -1,8 +1,9 @@
 //! The fields, other than defaults, that the API server sets on an incoming object.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::Served;
@@ -84,8 +85,13 @@ fn admit_pod(spec: &mut Value) {
     }
 }
 
+/// The time of creation of the objects that stand for a cluster's state and give none. It is the same
+/// for all, and before that of any manifest, so that no tick of the clock decides which is newer.
+pub(super) static BEFORE_INPUT: LazyLock<Timestamp> =
+    LazyLock::new(|| Timestamp::now() - SignedDuration::from_secs(1));
+
 /// Brings a new object into the form in which validations receive it and it is stored.
-pub(super) fn store(object: &mut Value, served: &Served) {
+pub(super) fn store(object: &mut Value, served: &Served, created: Timestamp) {
     let is_core = served.kind.resource.group().is_empty();
     let has_generation = object.get("spec").is_some() && !is_core || served.definition().is_some();
     let metadata = child(object, "metadata");
@@ -95,7 +101,7 @@ pub(super) fn store(object: &mut Value, served: &Served) {
     }
     put(metadata, "name", || UID.into());
     put(metadata, "uid", || UID.into());
-    put(metadata, "creationTimestamp", || format!("{:.0}", Timestamp::now()).into());
+    put(metadata, "creationTimestamp", || format!("{created:.0}").into());
     if has_generation || served.is("", "Pod") || served.is("", "ReplicationController") {
         put(metadata, "generation", || 1.into());
     }

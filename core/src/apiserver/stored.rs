@@ -54,7 +54,7 @@ pub fn as_stored(mut state: MemoryState) -> MemoryState {
         }
         if !matches!(served.model, Model::Unknown) {
             lifecycle::admit(&mut tree, served);
-            lifecycle::store(&mut tree, served);
+            lifecycle::store(&mut tree, served, *lifecycle::BEFORE_INPUT);
         }
         if let Some(status) = status {
             tree["status"] = status;

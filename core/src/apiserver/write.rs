@@ -93,7 +93,7 @@ impl<'k> Write<'k> {
                 let mut itself = object.clone();
                 lifecycle::begin(&mut itself);
                 lifecycle::admit(&mut itself, served);
-                lifecycle::store(&mut itself, served);
+                lifecycle::store(&mut itself, served, *lifecycle::BEFORE_INPUT);
                 itself
             }
         };

@@ -228,6 +228,7 @@ impl Simulator<'_> {
 
     fn api_server<'a>(&'a self, cluster: &'a View<'a>) -> ApiServer<'a> {
         ApiServer {
+            now: Some(self.started),
             explains: self.scenario.explains,
             traces: self.scenario.traces,
             finds_further: self.scenario.finds_further,

@@ -13,6 +13,8 @@ mod writes;
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
+use jiff::Timestamp;
+
 use crate::apiserver::{
     Admission, Identity, ManifestError, Served, Unreadable, as_stored, controllers,
 };
@@ -80,6 +82,7 @@ pub struct Simulator<'e> {
     engine: &'e Engine,
     registration: Registration,
     scenario: Scenario,
+    started: Timestamp,
     state: Overlay<'e>,
     kinds: Kinds,
     param_kinds: Vec<Resource>,
@@ -123,6 +126,7 @@ impl<'e> Simulator<'e> {
             engine,
             registration: Registration::new(engine.policies(), settings, None),
             scenario,
+            started: Timestamp::now(),
             state: Overlay::new(engine.state().map(|source| &**source)),
             kinds: Kinds::default(),
             param_kinds: param_kinds(engine),

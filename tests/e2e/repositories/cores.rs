@@ -1,6 +1,6 @@
 //! Many cores give the report of one, however the manifests depend on each other.
 
-use doorward_e2e::fixtures::{budget, definition, list, object, pod};
+use doorward_e2e::fixtures::{budget, definition, list, object, pod, policy, rule};
 use doorward_e2e::process::{program, run};
 use doorward_e2e::{Folder, assert_mentions, in_repository};
 use serde_json::{Value, json};
@@ -75,4 +75,28 @@ fn the_report_is_the_same_on_one_core_and_on_many() {
         );
         assert_eq!(one, many, "seed {seed}");
     }
+}
+
+#[test]
+fn all_objects_of_a_run_are_created_at_once_and_after_the_state() {
+    let class = |name: &str| {
+        let annotations = json!({"storageclass.kubernetes.io/is-default-class": "true"});
+        let metadata = json!({"name": name, "annotations": annotations});
+        json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": metadata, "provisioner": "a"})
+    };
+    let spec =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim = object("v1", "PersistentVolumeClaim", "data", spec);
+    let telling = json!({
+        "matchConstraints": {"resourceRules": [rule("", "persistentvolumeclaims")]},
+        "validations": [{"expression": "false", "messageExpression": "'gets ' + object.spec.storageClassName"}],
+    });
+    let folder = super::repository(&[
+        ("p.json", &list(policy("p", telling, json!({}))).to_string()),
+        ("state.json", &class("a").to_string()),
+        ("in.json", &list([class("b"), class("c"), claim]).to_string()),
+    ]);
+    // Of the newest classes, the first by name counts.
+    let ran = super::check(&folder, &["in.json", "--policies=p.json", "--state=state.json"]);
+    assert_mentions(&ran.out, &["gets b"]);
 }
