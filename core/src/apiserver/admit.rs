@@ -256,7 +256,7 @@ impl<'a> ApiServer<'a> {
             else {
                 continue;
             };
-            let after = served.convert(tree(changed)?, passage.write.object.as_ref());
+            let after = served.convert(tree(changed)?, passage.write.object.as_ref())?;
             if let Some(written) = &mut passage.written {
                 let [before, after] =
                     [text_of(&passage.write.object), text_of(&after)].map(Document::parse);

@@ -61,7 +61,8 @@ impl Child {
         controller: &str,
         namespace: &str,
     ) -> Self {
-        decode::receive(&mut object, served, namespace, Unknown::Kept);
+        // Only the defaults of a CRD can fail, and controllers make built-in kinds.
+        let _ = decode::receive(&mut object, served, namespace, Unknown::Kept);
         let user = service_account("kube-system", &format!("{controller}-controller"));
         Self {
             made: Made { kind: served.kind.resource.kind(), path },

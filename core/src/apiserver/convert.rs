@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::ManifestError;
 use super::defaults::{self, Unknown, child};
 use super::{Model, Served};
 use crate::schema::{BuiltIn, Kind, TypeName, Typed};
@@ -37,7 +38,11 @@ impl Served {
 
     /// Converts an object from another version into this one. `earlier` is the same object as it
     /// last was in this version, and supplies what the other version cannot hold.
-    pub(super) fn convert(&self, mut object: Value, earlier: Option<&Value>) -> Value {
+    pub(super) fn convert(
+        &self,
+        mut object: Value,
+        earlier: Option<&Value>,
+    ) -> Result<Value, ManifestError> {
         let of = self.kind.type_name();
         if let Some(members) = object.as_object_mut() {
             members.insert("apiVersion".to_owned(), of.api_version().into());
@@ -52,8 +57,8 @@ impl Served {
                 ),
             }
         }
-        defaults::fill(&mut object, self, Unknown::Dropped);
-        object
+        defaults::fill(&mut object, self, Unknown::Dropped)?;
+        Ok(object)
     }
 }
 

@@ -63,13 +63,18 @@ impl<'a> Decoded<'a> {
     /// either the manifest or the stored copy of the same object.
     pub(super) fn with_defaults(&self, version: Json<'_>) -> Result<Value, ManifestError> {
         let mut object = version.to_tree().ok_or(ManifestError::TooDeep)?;
-        receive(&mut object, self.served, &self.identity.namespace, self.unknown);
+        receive(&mut object, self.served, &self.identity.namespace, self.unknown)?;
         Ok(object)
     }
 }
 
 /// Gives an object its type, its namespace and its defaults.
-pub(super) fn receive(object: &mut Value, served: &Served, namespace: &str, unknown: Unknown) {
+pub(super) fn receive(
+    object: &mut Value,
+    served: &Served,
+    namespace: &str,
+    unknown: Unknown,
+) -> Result<(), ManifestError> {
     let (kind, of) = (&served.kind, served.kind.type_name());
     put(object, "apiVersion", || of.api_version().into());
     put(object, "kind", || of.kind.into());
@@ -81,5 +86,5 @@ pub(super) fn receive(object: &mut Value, served: &Served, namespace: &str, unkn
             metadata.shift_remove("namespace");
         }
     }
-    defaults::fill(object, served, unknown);
+    defaults::fill(object, served, unknown)
 }

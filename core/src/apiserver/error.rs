@@ -5,6 +5,10 @@ use crate::review::ReviewError;
 use crate::schema::Resource;
 use crate::state::StateError;
 
+/// The limits on what the defaults of a CRD add to one object. No API server stores so much.
+pub(super) const MAX_DEFAULT_VALUES: usize = 250_000;
+pub(super) const MAX_DEFAULT_MIB: usize = 3;
+
 /// Why a manifest cannot be made into a request.
 #[derive(Debug, thiserror::Error)]
 pub enum ManifestError {
@@ -22,6 +26,14 @@ pub enum ManifestError {
     /// The object is nested too deeply for its defaults to be filled in.
     #[error("nested over {MAX_TREE_DEPTH} deep")]
     TooDeep,
+    /// The CRD of this name is nested too deeply to be applied.
+    #[error("its CRD {0} is nested over {MAX_TREE_DEPTH} deep")]
+    DefinitionTooDeep(String),
+    /// The defaults of the object's CRD would make it too large.
+    #[error(
+        "the defaults of its CRD add more than the limit of {MAX_DEFAULT_VALUES} values or {MAX_DEFAULT_MIB} MiB"
+    )]
+    TooManyDefaults,
     /// The object has a built-in kind, but not that kind's API group.
     #[error("there is no kind {given}; its apiVersion is {meant}")]
     WrongApiVersion {

@@ -67,10 +67,9 @@ impl<'a> SimulatedHooks<'a> {
         if let Some(fault) = self.new_fault(before, after, only_types) {
             return Err(fault);
         }
-        Ok(after.to_tree().and_then(|mut object| {
-            defaults::fill(&mut object, self.served, Unknown::Kept);
-            Document::parse(text_of(&object)).ok()
-        }))
+        let Some(mut object) = after.to_tree() else { return Ok(None) };
+        defaults::fill(&mut object, self.served, Unknown::Kept).map_err(Fault::unjudged)?;
+        Ok(Document::parse(text_of(&object)).ok())
     }
 }
 

@@ -48,7 +48,11 @@ pub fn as_stored(mut state: MemoryState) -> MemoryState {
             state.remove(&group, &kind, &namespace, &object.name());
             namespace = "default".into();
         }
-        decode::receive(&mut tree, served, &namespace, Unknown::Kept);
+        // An object that is beyond a limit stays as it was written.
+        if decode::receive(&mut tree, served, &namespace, Unknown::Kept).is_err() {
+            state.insert(&group, &kind, object.clone());
+            continue;
+        }
         if served.is("", "Pod") {
             Surroundings::new(&state, &Unreadable::default()).prioritize(&mut tree);
         }
@@ -70,7 +74,8 @@ fn served_in(state: &MemoryState, of: TypeName<'_>) -> Served {
     let mut served = Served::by_table(Kind::built_in(of).unwrap_or_else(|| Kind::guess(of, true)));
     if let Some((kind, definition)) = state.definition_of(of) {
         served.kind = kind;
-        served.model = Model::Custom(Arc::new(Definition::new(definition, of.version)));
+        served.model = Definition::read(definition, of.version)
+            .map_or(Model::Unknown, |read| Model::Custom(Arc::new(read)));
     }
     served
 }

@@ -87,7 +87,9 @@ impl<'k> Write<'k> {
             {
                 manifest.with_defaults(stored)?
             }
-            Some(stored) => served.convert(stored.to_tree().ok_or(ManifestError::TooDeep)?, None),
+            Some(stored) => {
+                served.convert(stored.to_tree().ok_or(ManifestError::TooDeep)?, None)?
+            }
             // An object that the cluster does not have stands in for its own old version.
             None => {
                 let mut itself = object.clone();
@@ -140,6 +142,8 @@ impl<'k> Write<'k> {
             });
         let [new, old] =
             [&self.object, &self.old].map(|it| Some(version?.convert(it.clone()?, None)));
+        let new = new.transpose()?;
+        let old = old.transpose()?;
         let metadata =
             &self.object.as_ref().or(self.old.as_ref()).unwrap_or(&Value::Null)["metadata"];
         let mut groups = Vec::from_iter(self.user.groups.iter().map(String::as_str));

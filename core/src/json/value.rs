@@ -73,6 +73,11 @@ impl<'a> Json<'a> {
             && (self.index..self.token().next as usize).contains(&inner.index)
     }
 
+    /// Whether lists and objects nest deeper than `levels` anywhere in this value's document.
+    pub(crate) fn is_in_document_deeper_than(self, levels: usize) -> bool {
+        self.document.is_deeper_than(levels)
+    }
+
     /// Where the value lies in its document's text.
     pub(crate) fn span(self) -> Range<usize> {
         self.token().start as usize..self.token().end as usize

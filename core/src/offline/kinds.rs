@@ -112,7 +112,7 @@ impl Simulator<'_> {
         let found =
             found.map_err(|cause| ManifestError::Discovery { kind: of.to_string(), cause })?;
         if let Some(kind) = found.clone().filter(|it| !it.is_guessed) {
-            let definition = definition_named_after(&kind, cluster).map(Arc::new);
+            let definition = definition_named_after(&kind, cluster)?.map(Arc::new);
             return Ok(Resolved {
                 refusal: definition.as_deref().and_then(|it| unserved::by_definition(of, it)),
                 deprecation: definition
@@ -146,7 +146,8 @@ impl Simulator<'_> {
         });
         // Discovery does not list a version that is not served, or a kind in the wrong case.
         let definition = (self.scenario.validation != Validation::Ignore && of.group.contains('.'))
-            .then(|| definition_named_after(&kind, cluster));
+            .then(|| definition_named_after(&kind, cluster))
+            .transpose()?;
         let refusal = definition.flatten().and_then(|it| unserved::by_definition(of, &it));
         Ok(Resolved {
             served: Served { kind, model: Model::Unknown },
@@ -158,10 +159,14 @@ impl Simulator<'_> {
     }
 }
 
-fn definition_named_after(kind: &Kind, cluster: &Surroundings<'_>) -> Option<Definition> {
+fn definition_named_after(
+    kind: &Kind,
+    cluster: &Surroundings<'_>,
+) -> Result<Option<Definition>, ManifestError> {
     let (of, resource) = (kind.type_name(), Resource::definitions());
     let name = format!("{}.{}", kind.resource.plural(), of.group);
-    Some(Definition::new(cluster.find(&Query::all(&resource).named(&name))?.pop()?, of.version))
+    let found = cluster.find(&Query::all(&resource).named(&name)).and_then(|mut found| found.pop());
+    found.map(|whole| Definition::read(whole, of.version)).transpose()
 }
 
 /// Guesses the resource and scope of a kind. The guess counts as certain if a policy that names the

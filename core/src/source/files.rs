@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 use super::{Decoded, NOT_AN_OBJECT, Object, SourceDocument, documents, files_at, objects};
+use crate::json::MAX_TREE_DEPTH;
 use crate::text::{self, SourceError};
 
 /// A file or folder that cannot be used, and why.
@@ -79,6 +80,13 @@ impl File {
     ) -> Result<(), FileError> {
         let visited = documents(&self.text).try_for_each(|document| {
             let document = document?;
+            if document.root().is_in_document_deeper_than(MAX_TREE_DEPTH) {
+                let start = document.span_of(document.root()).start;
+                return Err(SourceError::new(
+                    start,
+                    format_args!("nested over {MAX_TREE_DEPTH} deep"),
+                ));
+            }
             objects(document.root()).into_iter().try_for_each(|object| match object {
                 Ok(object) => visit(self, &document, &object),
                 Err(value) => Err(SourceError::new(document.span_of(value).start, NOT_AN_OBJECT)),

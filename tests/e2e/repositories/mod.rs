@@ -3,6 +3,7 @@
 mod baseline;
 mod build_errors;
 mod cores;
+mod definitions;
 mod embedded;
 mod findings;
 mod forgiven;

@@ -14,11 +14,12 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::ManifestError;
 use crate::cel::{Expression, Meter};
 use crate::cel_policy::Cluster;
 use crate::engine::DEFAULT_TIMEOUT;
 use crate::field::{Fault, FaultKind, Field};
-use crate::json::{Document, Json};
+use crate::json::{Document, Json, MAX_TREE_DEPTH};
 use crate::schema::{KubernetesVersion, ListType, Schema};
 use crate::state::StoredObject;
 use crate::text;
@@ -36,7 +37,15 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
-    pub fn new(whole: StoredObject, version: &str) -> Self {
+    /// Fails if the CRD is nested deeper than the code that walks its schema may go.
+    pub fn read(whole: StoredObject, version: &str) -> Result<Self, ManifestError> {
+        if whole.json().is_in_document_deeper_than(MAX_TREE_DEPTH) {
+            return Err(ManifestError::DefinitionTooDeep(text::quoted(&whole.name())));
+        }
+        Ok(Self::new(whole, version))
+    }
+
+    fn new(whole: StoredObject, version: &str) -> Self {
         Self { whole, version: version.to_owned(), compiled: Mutex::default() }
     }
 
@@ -96,10 +105,9 @@ impl Definition {
     }
 
     /// Drops unknown fields and nulls, and fills in defaults.
-    pub(super) fn fill(&self, object: &mut Value) {
-        self.schema()
-            .into_iter()
-            .for_each(|schema| prune::fill(object, prune::Place::root(schema)));
+    pub(super) fn fill(&self, object: &mut Value) -> Result<(), ManifestError> {
+        let Some(schema) = self.schema() else { return Ok(()) };
+        prune::fill(object, prune::Place::root(schema), &mut prune::Room::default())
     }
 
     /// Validates an object against the schema, and then against its rules. A pattern or a rule that
@@ -154,7 +162,7 @@ fn conform(schema: &Value, object: &mut Value) -> Vec<Fault> {
         let definition = Definition::new(StoredObject::new(parsed(&whole)?), "v1");
         let mut faults =
             Field::all_faults_of(parsed(object)?.root(), |it| definition.report_unknown(it));
-        definition.fill(object);
+        definition.fill(object).map_err(Fault::failed)?;
         faults.extend(definition.validate(
             parsed(object)?.root(),
             None,

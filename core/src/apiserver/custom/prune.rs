@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::apiserver::{defaults, strict};
+use crate::apiserver::error::{MAX_DEFAULT_MIB, MAX_DEFAULT_VALUES};
+use crate::apiserver::{ManifestError, defaults, strict};
 use crate::field::{FaultKind, Field};
 use crate::json::{Json, JsonKind};
 use crate::schema::Schema;
@@ -64,8 +65,8 @@ impl<'s> Place<'s> {
         Some(Self { keeps_unknown: item.keeps_unknown || self.keeps_unknown, ..item })
     }
 
-    fn default(self) -> Option<Value> {
-        self.schema.says("default").and_then(Json::to_tree)
+    fn default(self) -> Option<Json<'s>> {
+        self.schema.says("default")
     }
 
     /// Whether a value stands for an absent one here.
@@ -112,17 +113,41 @@ pub(super) fn report(field: Field<'_>, place: Place<'_>) {
     }
 }
 
-pub(super) fn fill(value: &mut Value, place: Place<'_>) {
+/// What the defaults of a schema may still add to one object. A default may hold a list whose items
+/// have defaults, so a small CRD can describe an enormous object.
+pub(super) struct Room {
+    values: usize,
+    bytes: usize,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self { values: MAX_DEFAULT_VALUES, bytes: MAX_DEFAULT_MIB << 20 }
+    }
+}
+
+impl Room {
+    fn take(&mut self, name: &str, default: Json<'_>) -> Result<Value, ManifestError> {
+        let values = self.values.checked_sub(1 + default.inner_tokens().len());
+        let bytes = self.bytes.checked_sub(name.len() + default.raw().len());
+        (self.values, self.bytes) = values.zip(bytes).ok_or(ManifestError::TooManyDefaults)?;
+        default.to_tree().ok_or(ManifestError::TooDeep)
+    }
+}
+
+pub(super) fn fill(
+    value: &mut Value,
+    place: Place<'_>,
+    room: &mut Room,
+) -> Result<(), ManifestError> {
     match value {
         Value::Array(items) => {
-            let Some(inner) = place.item() else { return };
+            let Some(inner) = place.item() else { return Ok(()) };
             for item in items {
-                if inner.is_absent(item)
-                    && let Some(default) = inner.default()
-                {
-                    *item = default;
+                if let Some(default) = inner.default().filter(|_| inner.is_absent(item)) {
+                    *item = room.take("", default)?;
                 }
-                fill(item, inner);
+                fill(item, inner, room)?;
             }
         }
         Value::Object(members) => {
@@ -132,26 +157,45 @@ pub(super) fn fill(value: &mut Value, place: Place<'_>) {
                 if let Some(default) =
                     schema.get("default").filter(|_| !members.contains_key(&*name))
                 {
-                    members.insert(name.into_owned(), default.to_tree().into());
+                    let default = room.take(&name, default)?;
+                    members.insert(name.into_owned(), default);
                 }
             }
-            members.retain(|name, member| match place.member(name) {
-                Member::Described(inner) => {
-                    if inner.is_absent(member) {
-                        let Some(default) = inner.default() else { return false };
-                        *member = default;
-                    }
-                    fill(member, inner);
+            let mut failure = None;
+            members.retain(|name, member| {
+                let is_kept = match failure {
+                    None => fill_member(member, place.member(name), room),
+                    Some(_) => Ok(true),
+                };
+                is_kept.unwrap_or_else(|error| {
+                    failure = Some(error);
                     true
-                }
-                Member::Metadata => {
-                    defaults::fill_metadata(member);
-                    true
-                }
-                Member::Kept => true,
-                Member::Dropped => false,
+                })
             });
+            return failure.map_or(Ok(()), Err);
         }
         _ => {}
     }
+    Ok(())
+}
+
+/// Returns whether the member stays.
+fn fill_member(
+    value: &mut Value,
+    member: Member<'_>,
+    room: &mut Room,
+) -> Result<bool, ManifestError> {
+    match member {
+        Member::Described(inner) => {
+            if inner.is_absent(value) {
+                let Some(default) = inner.default() else { return Ok(false) };
+                *value = room.take("", default)?;
+            }
+            fill(value, inner, room)?;
+        }
+        Member::Metadata => defaults::fill_metadata(value),
+        Member::Kept => {}
+        Member::Dropped => return Ok(false),
+    }
+    Ok(true)
 }

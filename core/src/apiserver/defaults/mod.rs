@@ -9,7 +9,7 @@ mod rules;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Map, Value};
 
-use super::Served;
+use super::{ManifestError, Served};
 use crate::kubernetes::Quantity;
 use crate::schema::{Member, Scalar, Structure, Typed};
 
@@ -23,18 +23,23 @@ pub(crate) enum Unknown {
 
 /// Brings an object into the form that decoding gives it: with its defaults, and without the empty
 /// values that the Go types cannot hold. Of a kind without a schema, only `metadata` is known.
-pub(super) fn fill(object: &mut Value, served: &Served, unknown: Unknown) {
+pub(super) fn fill(
+    object: &mut Value,
+    served: &Served,
+    unknown: Unknown,
+) -> Result<(), ManifestError> {
     if served.is("", "Secret") {
         encode_secret(object);
     }
     match (served.definition(), served.structure()) {
-        (Some(definition), _) => definition.fill(object),
+        (Some(definition), _) => definition.fill(object)?,
         // In a CRD, nulls and empty values are part of the schema that it defines, so they stay.
         (_, Some(structure)) if structure.name() != "apiextensions.v1.CustomResourceDefinition" => {
             walk(object, Typed::Structure(structure), unknown);
         }
         _ => walk(child(object, "metadata"), Typed::Structure(Structure::metadata()), unknown),
     }
+    Ok(())
 }
 
 pub(super) fn fill_metadata(metadata: &mut Value) {
