@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::process::ExitCode;
 
 use doorward_core::internal::offline::{Admission, Scenario, Simulator};
+use doorward_core::internal::state::Kind;
 use doorward_core::{Engine, Resource, Settings, StoredObject};
 use doorward_kube::Cluster;
 use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
@@ -55,7 +56,7 @@ impl Observer for Report {
         self.object(admission, None);
     }
 
-    fn trouble(&mut self, _: &str, _: Option<&str>, problem: &dyn Display) {
+    fn trouble(&mut self, _: &str, _: Option<&Kind>, problem: &dyn Display) {
         self.trouble(Trouble::new(problem));
     }
 

@@ -15,7 +15,7 @@ pub trait Observer {
     fn object(&mut self, admission: &Admission);
 
     /// Some objects of this kind were not judged. Without a kind, any in the API group may be missing.
-    fn trouble(&mut self, group: &str, kind: Option<&str>, problem: &dyn Display);
+    fn trouble(&mut self, group: &str, kind: Option<&Kind>, problem: &dyn Display);
 
     /// The scan lacks something, and is still complete.
     fn note(&mut self, note: String);
@@ -79,7 +79,6 @@ impl Scan<'_, '_> {
 
     fn kind(&mut self, kind: &Kind, observer: &mut dyn Observer) {
         let (resource, group) = (&kind.resource, kind.resource.group());
-        let kind_name = Some(resource.kind());
         observer.progress(resource);
         for page in self.cluster.pages(kind, self.namespace) {
             let objects = match page {
@@ -94,7 +93,7 @@ impl Scan<'_, '_> {
                 Err(error) => {
                     return observer.trouble(
                         group,
-                        kind_name,
+                        Some(kind),
                         &format_args!("cannot read {resource}: {error}"),
                     );
                 }
@@ -109,7 +108,7 @@ impl Scan<'_, '_> {
                         let (namespace, name) = (object.namespace(), object.name());
                         observer.trouble(
                             group,
-                            kind_name,
+                            Some(kind),
                             &format_args!("{resource} {namespace}/{name}: {problem}"),
                         );
                     }

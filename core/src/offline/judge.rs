@@ -119,6 +119,8 @@ impl Simulator<'_> {
         admission.workload =
             Workload::chain(resource.group(), resource.plural(), name, json.get("metadata")).pop();
         admission.hide_secrets(json, view.into_secrets_read());
+        // A page of results must not hold the memory that the next lookups need.
+        admission.secrets_read.clear();
         Ok(admission)
     }
 

@@ -1,6 +1,7 @@
 //! Runs manifests against a simulated cluster, for the commands `check`, `mutate`, `test`,
 //! `lint` and `audit`.
 
+mod answers;
 mod judge;
 mod kinds;
 mod lint;
@@ -19,6 +20,7 @@ use crate::apiserver::{
     Admission, Identity, ManifestError, Served, Unreadable, as_stored, controllers,
 };
 use crate::engine::Engine;
+use crate::policy::{Phase, Rule};
 use crate::registration::Registration;
 use crate::review::Operation;
 use crate::schema::{BuiltIn, Kind, KubernetesVersion, Resource};
@@ -168,6 +170,13 @@ impl<'e> Simulator<'e> {
         self
     }
 
+    /// Keeps at most about this many bytes of what a live cluster has answered.
+    #[must_use]
+    pub fn remembering_up_to(mut self, bytes: usize) -> Self {
+        self.state.limit_answers(bytes);
+        self
+    }
+
     /// The built-in kinds that the simulated release serves, as in `apps/v1/Deployment`.
     pub fn built_in_kinds(&self) -> Vec<String> {
         let served = BuiltIn::all().filter(|it| it.lifetime.includes(self.release().version));
@@ -230,6 +239,28 @@ impl<'e> Simulator<'e> {
     pub fn audits(engine: &Engine, kind: &Kind) -> bool {
         engine.judges(kind, Operation::Create)
             || judges_pods(engine) && controllers::is_workload(&Served::by_table(kind.clone()))
+    }
+
+    /// The policies for whose sake an audit lists this kind, or with `None` any kind of the group.
+    pub fn auditors(engine: &Engine, group: &str, kind: Option<&Kind>) -> Vec<Arc<str>> {
+        let is_workload = match kind {
+            Some(kind) => controllers::is_workload(&Served::by_table(kind.clone())),
+            None => controllers::has_workloads(group),
+        };
+        let is_concerned = |rule: &Rule| {
+            let is_direct = match kind {
+                Some(kind) => rule.is_about_any_version_of(kind),
+                None => rule.api_groups.iter().any(|own| own == group || own == "*"),
+            };
+            is_direct || is_workload && rule.is_about(&controllers::pod_kind().kind)
+        };
+        let concerned = engine.policies().iter().filter(|policy| {
+            Phase::ALL
+                .into_iter()
+                .flat_map(|phase| policy.declaration.rules(phase))
+                .any(is_concerned)
+        });
+        concerned.map(|policy| Arc::clone(&policy.name)).collect()
     }
 
     /// Takes out the notes that an earlier admission has given.

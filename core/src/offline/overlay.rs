@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
+use super::answers::Answers;
 use super::offers::Disputes;
 use super::preload::is_early;
 use super::writes::Subject;
@@ -11,9 +12,6 @@ use crate::apiserver::{Identity, ManifestError};
 use crate::engine::DEFAULT_TIMEOUT;
 use crate::schema::{Kind, Resource, TypeName};
 use crate::state::{ClusterState, MemoryState, Query, QueryKey, StateError, StoredObject};
-
-/// A policy may look up something else for each object, and an audit must not keep it all.
-const MAX_ANSWERS: usize = 4096;
 
 /// The applied objects, on top of the engine's own source of state.
 #[derive(Default)]
@@ -34,8 +32,7 @@ pub(super) struct Overlay<'a> {
     before_denied: HashMap<QueryKey, Vec<StoredObject>>,
     /// The objects of the base and of the shared layers that were deleted.
     gone: HashSet<QueryKey>,
-    /// The cached answers of `base`, so that a live cluster gets each query only once.
-    answers: Mutex<HashMap<QueryKey, Vec<StoredObject>>>,
+    answers: Mutex<Answers>,
 }
 
 /// The overlay as the policies see it while they judge one manifest.
@@ -65,6 +62,10 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<'a> Overlay<'a> {
     pub fn new(base: Option<&'a dyn ClusterState>) -> Self {
         Self { base, ..Self::default() }
+    }
+
+    pub fn limit_answers(&mut self, bytes: usize) {
+        locked(&self.answers).max_bytes = Some(bytes);
     }
 
     pub fn start_from(&mut self, objects: MemoryState) {
@@ -304,17 +305,12 @@ impl ClusterState for View<'_> {
             Some(base) => base.find(query, deadline)?,
             None => Vec::new(),
         };
-        let mut answers = locked(&self.overlay.answers);
-        if answers.len() >= MAX_ANSWERS {
-            answers.clear();
-        }
-        answers.insert(query.key(), found.clone());
-        drop(answers);
+        locked(&self.overlay.answers).insert(query.key(), &found);
         Ok(self.over(query, found))
     }
 
     fn try_find(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
-        let remembered = || locked(&self.overlay.answers).get(&query.key()).cloned();
+        let remembered = || locked(&self.overlay.answers).get(&query.key());
         let found = match self.overlay.base {
             Some(base) => base.try_find(query).or_else(remembered)?,
             None => Vec::new(),

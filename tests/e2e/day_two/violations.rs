@@ -4,7 +4,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::fixtures::{deployment, list, object, pod};
+use doorward_e2e::fixtures::{deployment, list, object, pod, rule};
+use doorward_e2e::http::Connection;
 use doorward_e2e::process::doorward;
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, wait_until};
@@ -135,4 +136,83 @@ fn a_list_goes_on_after_its_token_has_expired() {
     let ran = doorward(&["audit", "--policies", &file, "--kubeconfig", &kubeconfig], "");
     assert_eq!(ran.code, 1, "{ran:?}");
     assert_mentions(&ran.out, &["a/first", "a/second"]);
+}
+
+fn standing_audit(configuration: &str, policies: &str, kubeconfig: &str) -> Server {
+    let arguments = ["--policies", policies, "--kubeconfig", kubeconfig];
+    let server = Server::start(
+        configuration,
+        &[&arguments[..], &["--audit-interval=0.2", "--read-only"]].concat(),
+    );
+    wait_until("an audit", || server.daemon.log().contains("audited the cluster"));
+    server
+}
+
+/// The samples of the gauge of violations.
+fn counts(server: &Server) -> Vec<String> {
+    let page = Connection::open(server.admin_port, None).unwrap().get("/metrics").body;
+    page.lines()
+        .filter_map(|line| line.strip_prefix("doorward_violations"))
+        .map(String::from)
+        .collect()
+}
+
+#[test]
+fn what_a_standing_audit_has_looked_up_leaves_room_for_more() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    for number in 0..45 {
+        let name = format!("n{number}");
+        plane.create("/api/v1/namespaces", &json!({"metadata": {"name": name}}));
+        let map = json!({"metadata": {"name": "large"}, "data": {"a": "a".repeat(200_000)}});
+        assert_eq!(
+            plane.create(&format!("/api/v1/namespaces/{name}/configmaps"), &map).status,
+            201
+        );
+        let pod = json!({"metadata": {"name": "a"}, "spec": pod(json!({}))["spec"]});
+        assert_eq!(plane.create(&format!("/api/v1/namespaces/{name}/pods"), &pod).status, 201);
+    }
+    let expression =
+        "resource.List('v1', 'configmaps', object.metadata.namespace).items.size() == 1";
+    let listing = json!({
+        "apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy", "metadata": {"name": "listing"},
+        "spec": {"matchConstraints": {"resourceRules": [rule("", "pods")]}, "validations": [{"expression": expression}]},
+    });
+    let file = plane.folder.write("p.json", listing.to_string());
+    let server = standing_audit("enable: []", &file, &plane.kubeconfig);
+    assert_eq!(counts(&server), [r#"{policy="listing",outcome="denied"} 0"#]);
+    assert_eq!(server.metric(&["audit_complete"]), 1.0);
+}
+
+#[test]
+fn an_error_is_no_violation_and_an_unread_kind_has_no_count() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    plane.apply(pod(json!({}))).ok();
+    for arguments in [
+        &["create", "namespace", "doorward"][..],
+        &["create", "serviceaccount", "auditor", "--namespace=doorward"],
+        &["create", "clusterrole", "auditor", "--verb=list,watch", "--resource=pods,namespaces"],
+        &[
+            "create",
+            "clusterrolebinding",
+            "auditor",
+            "--clusterrole=auditor",
+            "--group=system:serviceaccounts",
+        ],
+    ] {
+        plane.kubectl(arguments, "").ok();
+    }
+    let kubeconfig = plane.kubeconfig_of("auditor");
+    for (resource, expression, logged) in [
+        ("pods", "object.metadata.labels.absent == 'a'", "a policy failed with an error"),
+        ("secrets", "false", "cannot read secrets"),
+    ] {
+        plane.folder.write("policies/a.json", policy_text("fine", "pods", "true"));
+        plane.folder.write("policies/b.json", policy_text("unknown", resource, expression));
+        let server = standing_audit("enable: []", &plane.folder.path("policies"), &kubeconfig);
+        wait_until("the pods to be read", || !counts(&server).is_empty());
+        assert_eq!(counts(&server), [r#"{policy="fine",outcome="denied"} 0"#]);
+        assert_eq!(server.metric(&["audit_complete"]), 0.0);
+        assert_mentions(&server.daemon.log(), &[logged]);
+        assert!(!server.daemon.log().contains("a violation appeared"));
+    }
 }
