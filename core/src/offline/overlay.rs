@@ -26,6 +26,8 @@ pub(super) struct Overlay<'a> {
     preloaded: MemoryState,
     /// Those that count for every root. `preloaded` overrides them.
     background: MemoryState,
+    /// The objects of `preloaded` of which the input also has another version.
+    ambiguous: HashSet<QueryKey>,
     disputes: Disputes,
     from_input: HashSet<QueryKey>,
     /// For each denied object in `applied`, what it has taken the place of above the base.
@@ -53,6 +55,13 @@ fn query<'a>(kind: &'a Kind, identity: &'a Identity) -> Query<'a> {
 
 fn subject_of(resource: &Resource, object: &StoredObject) -> QueryKey {
     Query::all(resource).in_namespace(&object.namespace()).named(&object.name()).subject()
+}
+
+/// Whether the layer has an object of this one's name.
+fn holds(layer: &MemoryState, resource: &Resource, object: &StoredObject) -> bool {
+    let namespace = object.namespace();
+    let name = object.name();
+    !layer.select(&Query::all(resource).in_namespace(&namespace).named(&name)).is_empty()
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -93,12 +102,16 @@ impl<'a> Overlay<'a> {
         std::mem::take(&mut self.preloaded)
     }
 
-    /// Adds objects that outlast [`Self::clear`], in place of any earlier ones of their names.
+    /// Adds objects that outlast [`Self::clear`], in place of any earlier ones of their names. One of
+    /// several versions, such as the CRD of an old release, takes the place of none.
     pub fn add_background(&mut self, objects: &MemoryState) {
         for (group, kind, object) in objects.all() {
             let resource = Resource::new(&group, &[], &kind, "");
-            self.disputes.remove(&subject_of(&resource, &object));
-            self.background.insert(&group, &kind, object);
+            let subject = subject_of(&resource, &object);
+            if !(self.ambiguous.remove(&subject) && holds(&self.background, &resource, &object)) {
+                self.disputes.remove(&subject);
+                self.background.insert(&group, &kind, object);
+            }
         }
     }
 
@@ -110,6 +123,7 @@ impl<'a> Overlay<'a> {
     pub fn clear(&mut self) {
         (self.applied, self.preloaded, self.from_input, self.gone) = Default::default();
         self.before_denied.clear();
+        self.ambiguous.clear();
     }
 
     pub fn put(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
@@ -134,9 +148,12 @@ impl<'a> Overlay<'a> {
 
     /// Of several objects with one name, the first is preloaded.
     pub fn preload(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
-        if !identity.has_generated_name && self.preloaded.select(&query(kind, identity)).is_empty()
-        {
-            self.preloaded.insert(kind.resource.group(), kind.resource.kind(), object);
+        let query = query(kind, identity);
+        match self.preloaded.select(&query).pop() {
+            _ if identity.has_generated_name => {}
+            None => self.preloaded.insert(kind.resource.group(), kind.resource.kind(), object),
+            Some(first) if first.json().same_as(object.json()) => {}
+            Some(_) => _ = self.ambiguous.insert(query.subject()),
         }
     }
 
@@ -245,20 +262,15 @@ impl View<'_> {
         if !counts {
             return Vec::new();
         }
-        let is_in = |layer: &MemoryState, object: &StoredObject| {
-            let namespace = object.namespace();
-            let name = object.name();
-            !layer.select(&Query::all(resource).in_namespace(&namespace).named(&name)).is_empty()
-        };
         let mut found = overlay.preloaded.select(query);
         if found.is_empty() && !overlay.disputes.is_empty() {
             let subject = query.in_namespace(query.namespace().unwrap_or_default()).subject();
             locked(&self.notes).extend(overlay.disputes.get(&subject).cloned());
         }
         let background = overlay.background.select(query).into_iter();
-        found.extend(background.filter(|object| !is_in(&overlay.preloaded, object)));
+        found.extend(background.filter(|object| !holds(&overlay.preloaded, resource, object)));
         found.retain(|object| {
-            !is_in(&overlay.applied, object)
+            !holds(&overlay.applied, resource, object)
                 && self.judged_param.get().is_none_or(|own| *own != subject_of(resource, object))
         });
         found

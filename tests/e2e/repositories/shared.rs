@@ -108,3 +108,15 @@ fn a_param_counts_wherever_it_stands() {
         }
     }
 }
+
+#[test]
+fn a_loose_crd_outranks_that_of_a_root_unless_it_is_one_of_several() {
+    if !process::has(&["kustomize"]) {
+        return;
+    }
+    let folder = repository(&[("in/a.yaml", LAMP), ("in/releases/1.json", &definition("volts"))]);
+    add_root(&folder, "crds", &definition("wats"));
+    assert_eq!(places(&report(&folder, &["in", "--render"])), ["in/a.yaml:1 lamp"]);
+    folder.write("in/releases/2.json", definition("amps"));
+    check(&folder, &["in", "--render"]).ok();
+}
