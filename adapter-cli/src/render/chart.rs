@@ -83,8 +83,8 @@ impl Release {
         let arguments = vec![
             format!("--namespace={namespace}"),
             format!("--kube-version={}.0", simulator.version()),
-            // Without a cluster, Helm knows the API versions but none of their kinds.
-            format!("--api-versions={}", simulator.built_in_kinds().join(",")),
+            // Without a cluster, Helm knows only some API versions and none of their kinds.
+            format!("--api-versions={}", Vec::from_iter(simulator.built_in_apis()).join(",")),
         ];
         Ok(Self { arguments, values, temporary })
     }

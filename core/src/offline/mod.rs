@@ -11,7 +11,7 @@ mod preload;
 mod unserved;
 mod writes;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
@@ -177,10 +177,12 @@ impl<'e> Simulator<'e> {
         self
     }
 
-    /// The built-in kinds that the simulated release serves, as in `apps/v1/Deployment`.
-    pub fn built_in_kinds(&self) -> Vec<String> {
-        let served = BuiltIn::all().filter(|it| it.lifetime.includes(self.release().version));
-        served.map(|it| format!("{}/{}", it.of.api_version(), it.of.kind)).collect()
+    /// The built-in API versions and kinds that the simulated release serves, as in `apps/v1` and
+    /// `apps/v1/Deployment`.
+    pub fn built_in_apis(&self) -> BTreeSet<String> {
+        let served = BuiltIn::all().filter(|kind| kind.lifetime.includes(self.release().version));
+        let named = served.map(|kind| (kind.of.api_version(), kind.of.kind));
+        named.flat_map(|(version, kind)| [format!("{version}/{kind}"), version]).collect()
     }
 
     /// Forgets the manifests so far, so that the next ones are judged apart from them.

@@ -276,7 +276,7 @@ fn a_chart_gets_piped_values_and_the_kinds_and_names_its_aliased_subcharts() {
     let [first, second] =
         ["{{ .Values.a }}", "{{ .Values.b }}"].map(|it| deployment(it, &format!("a:{it}")));
     let template = format!(
-        "{{{{ if .Capabilities.APIVersions.Has \"apps/v1/Deployment\" }}}}\n{first}---\n{second}{{{{ end }}}}"
+        "{{{{ if and (.Capabilities.APIVersions.Has \"apps/v1/Deployment\") (.Capabilities.APIVersions.Has \"apiregistration.k8s.io/v1\") }}}}\n{first}---\n{second}{{{{ end }}}}"
     );
     let folder = repository(&[
         (
