@@ -83,7 +83,7 @@ fn every_level_and_version_gives_the_api_servers_verdict() {
             }
         }
     }
-    let ours = doorward(&["check", "-o=json"], list(input).to_string()).json();
+    let ours = doorward(&["check", "--validate=warn", "-o=json"], list(input).to_string()).json();
     let mut names =
         Vec::from_iter(ours["findings"].as_array().unwrap().iter().map(|it| it["name"].clone()));
     names.dedup();

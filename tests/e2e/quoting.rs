@@ -15,7 +15,9 @@ const TEXTS: [&str; 3] = [
 #[track_caller]
 fn assert_inert(output: &str, arguments: &[&str]) {
     for line in output.split('\n') {
-        let is_annotation = line.starts_with("::error ") || line.starts_with("::warning file=");
+        let is_annotation = ["::error ", "::warning file=", "::warning title=doorward::"]
+            .iter()
+            .any(|start| line.starts_with(start));
         let is_own = arguments.contains(&"github") && is_annotation;
         let is_command = line.trim_start().starts_with("::") && !is_own;
         let has_marker = line.contains("##[") || line.contains("##vso[");

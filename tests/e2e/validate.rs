@@ -80,7 +80,8 @@ fn a_refusal_is_an_error_a_warning_or_not_looked_for() {
     let check = |arguments: &[&str]| {
         doorward(&[&["check", "-o=json"], arguments].concat(), typo.to_string())
     };
-    let (denied, warned) = (check(&[]), check(&["--validate=warn"]));
+    let denied = check(&[]);
+    let warned = check(&["--validate=warn"]);
     assert_eq!((denied.code, findings(&denied)), (1, vec!["error api-server spec.replica".into()]));
     assert_mentions(&denied.out, &["replicas"]);
     assert_eq!(

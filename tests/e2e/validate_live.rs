@@ -33,7 +33,7 @@ fn a_crds_formats_accept_what_the_api_server_accepts() {
     let samples = Vec::from_iter(
         TEXTS.split('|').enumerate().map(|(n, text)| sample(&format!("n{n}"), text)),
     );
-    let arguments = ["check", "-o=json", "--kubeconfig", &plane.kubeconfig];
+    let arguments = ["check", "--validate=warn", "-o=json", "--kubeconfig", &plane.kubeconfig];
     let ours = doorward(&arguments, list(samples.clone()).to_string()).json();
     let mut differences = Vec::new();
     for sample in &samples {

@@ -228,7 +228,7 @@ impl Report {
             entry.fails |= level == Level::Denial
                 || level == Level::Warning && self.fail_on == FailOn::Warning;
             let is_repeat =
-                self.repeats.as_mut().is_some_and(|it| it.has_seen(root, finding, spot));
+                self.repeats.as_mut().is_some_and(|repeats| repeats.has_seen(root, finding, spot));
             if finding.further.is_none() {
                 first = Some((finding, (!is_repeat).then_some(entry.findings.len())));
             }
