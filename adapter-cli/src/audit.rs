@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use doorward_core::internal::offline::{Admission, Scenario, Simulator};
-use doorward_core::internal::state::Kind;
-use doorward_core::{Engine, Resource, Settings, StoredObject};
+use doorward_core::internal::state::{ClusterState, Kind};
+use doorward_core::{Engine, Query, Resource, Settings, StoredObject};
 use doorward_kube::Cluster;
 use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
 
@@ -48,7 +49,18 @@ pub(crate) fn run(
     let simulator = Simulator::new(engine, settings, scenario);
     let scan = Scan { cluster, engine, simulator, namespace: flags.namespace.as_deref() };
     scan.run(&mut report).map_err(Failure::trouble)?;
+    if let Some(name) = flags.namespace.filter(|name| report.is_empty() && lacks(cluster, name)) {
+        report.trouble(Trouble::new(format_args!("the cluster has no namespace {name}")));
+    }
     report.finish()
+}
+
+/// A list in a misspelt namespace is merely empty. Whoever may not read Namespaces cannot be told.
+fn lacks(cluster: &Cluster, namespace: &str) -> bool {
+    let resource = Resource::new("", &["v1"], "Namespace", "namespaces");
+    let deadline = Instant::now() + Duration::from_secs(10);
+    let found = cluster.find(&Query::all(&resource).named(namespace), deadline);
+    found.is_ok_and(|found| found.is_empty())
 }
 
 impl Observer for Report {

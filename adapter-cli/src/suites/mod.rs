@@ -132,7 +132,12 @@ pub(crate) fn run(
     };
     let has = |result| cases.iter().any(|case| case.result == result);
     let has_failed = has(CaseResult::Failed) || flags.fails_on_warning() && !is_covered;
-    Failure::or_code(written, has(CaseResult::Error), has_failed)
+    let ran_none =
+        flags.filter.is_empty() && cases.iter().all(|case| case.result == CaseResult::Skipped);
+    if ran_none {
+        complain(PROGRAM, "every test was skipped, so nothing was tested");
+    }
+    Failure::or_code(written, has(CaseResult::Error) || ran_none, has_failed)
 }
 
 fn run_all(runner: &mut Runner<'_>) -> Vec<Case> {

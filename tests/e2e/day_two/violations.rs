@@ -52,6 +52,8 @@ fn templates_are_judged_replicas_fold_and_a_standing_audit_logs_changes() {
     );
     assert_eq!(audit(&["--output=json"]).out.matches("pinned says no").count(), 5);
     assert_mentions(&audit(&["--namespace=shop"]).out, &["nightly", "1 object read"]);
+    audit(&["--namespace=kube-public"]).ok();
+    assert_mentions(&audit(&["--namespace=shpo"]).failed(), &["has no namespace shpo"]);
 
     let server = Server::start(
         "enable: []",

@@ -83,3 +83,23 @@ fn a_warning_at_load_fails_a_run_that_fails_on_warnings() {
         assert_mentions(&ran.out, &[shown]);
     }
 }
+
+#[test]
+fn a_run_that_skips_every_test_fails() {
+    let template = json!({
+        "apiVersion": "templates.gatekeeper.sh/v1", "kind": "ConstraintTemplate", "metadata": {"name": "a"},
+        "spec": {"crd": {"spec": {"names": {"kind": "A"}}}, "targets": [{"target": "admission.k8s.gatekeeper.sh", "rego": "package a"}]},
+    });
+    let case = json!({"name": "a", "object": "pod.yaml", "assertions": [{"violations": "yes"}]});
+    let suite = json!({
+        "apiVersion": "test.gatekeeper.sh/v1alpha1", "kind": "Suite",
+        "tests": [{"name": "a", "skip": true, "template": "template.json", "constraint": "a.yaml", "cases": [case]}],
+    });
+    let folder = repository(&[
+        ("template.json", &template.to_string()),
+        ("a.yaml", "{apiVersion: constraints.gatekeeper.sh/v1beta1, kind: A, metadata: {name: a}}"),
+        ("pod.yaml", HOST_POD),
+        ("suite.json", &suite.to_string()),
+    ]);
+    assert_mentions(&doorward_in(&folder, &["test", "."]).failed(), &["every test was skipped"]);
+}
