@@ -1,17 +1,16 @@
 //! The cluster as it would be once the earlier manifests are applied.
 
+mod view;
+
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Instant;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::answers::Answers;
 use super::offers::Disputes;
-use super::preload::is_early;
-use super::writes::Subject;
-use crate::apiserver::{Identity, ManifestError};
-use crate::engine::DEFAULT_TIMEOUT;
-use crate::schema::{Kind, Resource, TypeName};
-use crate::state::{ClusterState, MemoryState, Query, QueryKey, StateError, StoredObject};
+use crate::apiserver::Identity;
+use crate::schema::{Kind, Resource};
+use crate::state::{ClusterState, MemoryState, Query, QueryKey, StoredObject};
+pub(super) use view::View;
 
 /// The applied objects, on top of the engine's own source of state.
 #[derive(Default)]
@@ -35,18 +34,6 @@ pub(super) struct Overlay<'a> {
     /// The objects of the base and of the shared layers that were deleted.
     gone: HashSet<QueryKey>,
     answers: Mutex<Answers>,
-}
-
-/// The overlay as the policies see it while they judge one manifest.
-pub(super) struct View<'a> {
-    overlay: &'a Overlay<'a>,
-    /// The object under audit. Lookups do not find it, so that it cannot conflict with itself.
-    hidden: Option<QueryKey>,
-    /// The param that is being judged. It does not exist yet for its own admission.
-    judged_param: OnceLock<QueryKey>,
-    notes: Mutex<Vec<String>>,
-    secrets_read: Mutex<Vec<StoredObject>>,
-    subjects_read: Mutex<Vec<Subject>>,
 }
 
 fn query<'a>(kind: &'a Kind, identity: &'a Identity) -> Query<'a> {
@@ -88,14 +75,7 @@ impl<'a> Overlay<'a> {
     }
 
     pub fn view(&self) -> View<'_> {
-        View {
-            overlay: self,
-            hidden: None,
-            judged_param: OnceLock::new(),
-            notes: Mutex::default(),
-            secrets_read: Mutex::default(),
-            subjects_read: Mutex::default(),
-        }
+        View::of(self)
     }
 
     pub fn take_preloaded(&mut self) -> MemoryState {
@@ -183,184 +163,5 @@ impl<'a> Overlay<'a> {
     fn is_replaced(&self, object: &Query<'_>, layers: &[&MemoryState]) -> bool {
         let mut layers = layers.iter().copied().chain([&self.applied]);
         self.gone.contains(&object.subject()) || layers.any(|it| !it.select(object).is_empty())
-    }
-}
-
-impl View<'_> {
-    /// The same view, in which lookups do not find this object.
-    pub fn hiding(self, kind: &Kind, identity: &Identity) -> Self {
-        Self { hidden: Some(query(kind, identity).subject()), ..self }
-    }
-
-    /// Says that the object under judgment is of a kind that policies take params from.
-    pub fn judge_param(&self, kind: &Kind, identity: &Identity) {
-        self.judged_param.get_or_init(|| query(kind, identity).subject());
-    }
-
-    /// The notes on what the lookups so far could not know.
-    pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.notes))
-    }
-
-    pub fn is_from_input(&self, kind: &Kind, identity: &Identity) -> bool {
-        let (query, from_input) = (query(kind, identity), &self.overlay.from_input);
-        locked(&self.subjects_read).push(Subject::of(&query));
-        !identity.has_generated_name
-            && !from_input.is_empty()
-            && from_input.contains(&query.subject())
-    }
-
-    /// The object of this name, if there is one.
-    pub fn existing(
-        &self,
-        kind: &Kind,
-        identity: &Identity,
-    ) -> Result<Option<StoredObject>, ManifestError> {
-        if identity.has_generated_name {
-            return Ok(None);
-        }
-        let (overlay, query) = (self.overlay, query(kind, identity));
-        let before_denied = overlay.before_denied.get(&query.subject()).cloned();
-        let mut found = before_denied.unwrap_or_else(|| overlay.above_base(&query));
-        if let Some(base) = overlay.base
-            && found.is_empty()
-            && !overlay.gone.contains(&query.subject())
-        {
-            found = base.find(&query, Instant::now() + DEFAULT_TIMEOUT).map_err(|cause| {
-                ManifestError::Lookup { resource: Box::new(kind.resource.clone()), cause }
-            })?;
-        }
-        self.note_read(&query, &found);
-        Ok(found.pop())
-    }
-
-    /// The Secrets that were found through this view.
-    pub fn into_secrets_read(self) -> Vec<StoredObject> {
-        self.secrets_read.into_inner().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Everything that was looked up through this view so far.
-    pub fn take_subjects_read(&self) -> Vec<Subject> {
-        std::mem::take(&mut locked(&self.subjects_read))
-    }
-
-    fn note_read(&self, query: &Query<'_>, found: &[StoredObject]) {
-        locked(&self.subjects_read).push(Subject::of(query));
-        if (query.resource().group(), query.resource().kind()) == ("", "Secret") {
-            locked(&self.secrets_read).extend_from_slice(found);
-        }
-    }
-
-    /// The objects that match the query and whose turn has not come. A lookup by name finds those of
-    /// the early kinds, and only a binding finds params. Any other list would let an object conflict
-    /// with later ones.
-    fn preloaded(&self, query: &Query<'_>) -> Vec<StoredObject> {
-        let overlay = self.overlay;
-        let resource = query.resource();
-        let counts =
-            if is_early(resource) { query.name().is_some() } else { resource.watched().is_some() };
-        if !counts {
-            return Vec::new();
-        }
-        let mut found = overlay.preloaded.select(query);
-        if found.is_empty() && !overlay.disputes.is_empty() {
-            let subject = query.in_namespace(query.namespace().unwrap_or_default()).subject();
-            locked(&self.notes).extend(overlay.disputes.get(&subject).cloned());
-        }
-        let background = overlay.background.select(query).into_iter();
-        found.extend(background.filter(|object| !holds(&overlay.preloaded, resource, object)));
-        found.retain(|object| {
-            !holds(&overlay.applied, resource, object)
-                && self.judged_param.get().is_none_or(|own| *own != subject_of(resource, object))
-        });
-        found
-    }
-
-    /// Answers a query by laying the overlay over `base`, the objects that the base source found
-    /// for it.
-    fn over(&self, query: &Query<'_>, mut base: Vec<StoredObject>) -> Vec<StoredObject> {
-        let overlay = self.overlay;
-        let applied = overlay.above_base(query);
-        let preloaded = self.preloaded(query);
-        if applied.is_empty() && query.name().is_some() && !preloaded.is_empty() {
-            self.note_read(query, &preloaded);
-            return preloaded;
-        }
-        // A Namespace or a param stays visible, because the policies that judge it may need it.
-        let is_namespace_or_param = query.resource().watched().is_some();
-        let hidden = if is_namespace_or_param { None } else { self.hidden.as_ref() };
-        // An applied object replaces the base object of the same name, even if the selector does
-        // not match the applied object.
-        let may_replace = !applied.is_empty() || query.selector().is_some();
-        if hidden.is_some() || !overlay.gone.is_empty() || may_replace {
-            base.retain(|object| {
-                let (namespace, name) = (object.namespace(), object.name());
-                let itself = Query::all(query.resource()).in_namespace(&namespace).named(&name);
-                hidden != Some(&itself.subject()) && !overlay.is_replaced(&itself, &overlay.shared)
-            });
-        }
-        if !preloaded.is_empty() && query.name().is_none() {
-            let subject = |object: &StoredObject| subject_of(query.resource(), object);
-            let replaced = HashSet::<_>::from_iter(preloaded.iter().map(subject));
-            base.retain(|object| !replaced.contains(&subject(object)));
-            base.extend(preloaded);
-        }
-        base.extend(applied);
-        self.note_read(query, &base);
-        base
-    }
-}
-
-impl ClusterState for View<'_> {
-    fn find(&self, query: &Query<'_>, deadline: Instant) -> Result<Vec<StoredObject>, StateError> {
-        let found = match self.overlay.base {
-            Some(base) => base.find(query, deadline)?,
-            None => Vec::new(),
-        };
-        locked(&self.overlay.answers).insert(query.key(), &found);
-        Ok(self.over(query, found))
-    }
-
-    fn try_find(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
-        let remembered = || locked(&self.overlay.answers).get(&query.key());
-        let found = match self.overlay.base {
-            Some(base) => base.try_find(query).or_else(remembered)?,
-            None => Vec::new(),
-        };
-        Some(self.over(query, found))
-    }
-
-    fn kind(&self, of: TypeName<'_>, deadline: Instant) -> Result<Option<Kind>, StateError> {
-        locked(&self.subjects_read).push(Subject::group(of.group));
-        let Overlay { base, shared, applied, preloaded, background, .. } = self.overlay;
-        let layers =
-            [applied, preloaded, background].into_iter().chain(shared.iter().rev().copied());
-        let kinds = layers.filter_map(|layer| layer.try_kind(of).flatten());
-        let applied = kinds.min_by_key(|kind| kind.is_guessed);
-        let is_certain = applied.as_ref().is_some_and(|kind| !kind.is_guessed);
-        match base {
-            Some(base) if !is_certain => Ok(base.kind(of, deadline)?.or(applied)),
-            _ => Ok(applied),
-        }
-    }
-
-    fn try_kind(&self, _: TypeName<'_>) -> Option<Option<Kind>> {
-        None
-    }
-
-    fn describe(&self, path: &str, deadline: Instant) -> Result<Option<StoredObject>, StateError> {
-        self.overlay.base.map_or(Ok(None), |base| base.describe(path, deadline))
-    }
-
-    fn is_complete(&self) -> bool {
-        self.overlay.base.is_some_and(ClusterState::is_complete)
-    }
-
-    fn knows_every_kind(&self) -> bool {
-        self.overlay.base.is_some_and(ClusterState::knows_every_kind)
-    }
-
-    fn has_given_objects(&self) -> bool {
-        self.overlay.has_given_objects
     }
 }
