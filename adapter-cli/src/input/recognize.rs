@@ -15,8 +15,10 @@ const TOOL_GROUPS: [&str; 2] = ["kustomize.config.k8s.io", "skaffold"];
 /// because tools such as Kustomize and kubectl put them in their own files too.
 pub(super) fn is_manifest(object: &Object<'_>) -> bool {
     let of = object.type_name();
+    // A `List` counts as an object only if it has lost its `items`.
+    let is_list = (of.group, of.kind) == ("", "List");
     !TOOL_GROUPS.contains(&of.group)
-        && (object.json.get("metadata").is_some() || Kind::built_in(of).is_some())
+        && (object.json.get("metadata").is_some() || is_list || Kind::built_in(of).is_some())
 }
 
 /// Whether the object is meant for a cluster although it has no `metadata`: that key is misspelt, or
@@ -30,11 +32,15 @@ pub(super) fn has_lost_metadata(object: &Object<'_>) -> bool {
         && object.json.members().any(|(key, _)| key == "spec" || is_slip(&key))
 }
 
-/// Whether the value looks like a manifest that lacks its `apiVersion` or its `kind`, as opposed to
-/// unrelated data such as a chart's values.
+/// Whether the value looks like a manifest that lacks its `apiVersion` or its `kind`, or like bare
+/// items of a `List`, as opposed to unrelated data such as a chart's values.
 pub(super) fn resembles_object(json: Json<'_>) -> bool {
-    json.get("metadata").is_some()
-        && ["apiVersion", "kind"].iter().any(|name| json.get(name).is_some())
+    let is_typed = |value: Json<'_>| {
+        let names_type =
+            |key: &str| ["apiVersion", "kind"].iter().any(|name| name.eq_ignore_ascii_case(key));
+        value.get("metadata").is_some() && value.members().any(|(key, _)| names_type(&key))
+    };
+    is_typed(json) || json.items().next().is_some() && json.items().all(is_typed)
 }
 
 /// Whether the object is an item of a `ResourceList` that is marked as local configuration, such as

@@ -41,6 +41,21 @@ fn an_object_that_has_lost_its_metadata_is_no_file_of_a_tool() {
 }
 
 #[test]
+fn a_file_that_kubectl_refuses_for_its_form_is_an_error() {
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
+    for text in [
+        format!("- {map}"),
+        format!("{{apiVersion: v1, kind: List, item: [{map}]}}"),
+        map.replace("apiVersion", "apiversion").replace("kind", "Kind"),
+    ] {
+        let folder = repository(&[("pod.yaml", HOST_POD), ("typo.yaml", &text)]);
+        for command in ["check", "mutate"] {
+            assert_mentions(&doorward_in(&folder, &[command, "."]).failed(), &["typo.yaml:1:1"]);
+        }
+    }
+}
+
+#[test]
 fn mutate_names_every_file_that_it_leaves_out() {
     let others = [
         (".hidden.yaml", HOST_POD),
