@@ -20,18 +20,18 @@ impl Reader<'_, '_> {
             }
             self.simulator.iter_mut().for_each(Simulator::share_offered);
             for Opened { input, piped } in &mut *inputs {
-                match (piped, input.file()) {
-                    (Some(Ok(piped)), _) => {
-                        if piped.rewind().is_ok() {
+                match piped {
+                    Some(Ok(piped)) => {
+                        if let Ok(()) = piped.rewind() {
                             self.preload_stream(piped, pass);
                         }
                     }
-                    (None, Some(path)) => {
-                        if let Ok(file) = File::open(path) {
+                    Some(Err(_)) => {}
+                    None => {
+                        if let Some(Ok(file)) = input.file().map(File::open) {
                             self.preload_stream(file, pass);
                         }
                     }
-                    _ => {}
                 }
             }
             self.simulator.iter_mut().for_each(Simulator::keep_preloaded);
