@@ -180,6 +180,8 @@ fn a_capped_server_lives_through_costly_config_maps() {
     settings["state"] =
         json!({"kubeconfig": plane.least_privileged_kubeconfig(&["--config", &file])});
     let long = holding("long", native("long", [long_list(49_000)]).into());
+    // Once a server has recorded its ConfigMaps, a later one can start beside a broken one.
+    drop(Server::start(&settings.to_string(), &[]));
     store(long.clone());
     store(holding("constraints", constraints(1_000)));
     store(holding("first", costly_policies(0..20)));

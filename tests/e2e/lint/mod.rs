@@ -113,7 +113,7 @@ fn every_fault_of_every_file_is_reported_in_one_run() {
 fn a_warning_fails_a_run_only_if_that_is_asked_for() {
     let folder = Folder::default();
     let file = folder.write("p.yaml", SLOPPY.replace("!= 0", "!= ''"));
-    for command in [&["lint", "--policies", &file][..], &["check", "examples/mistakes.yaml"]] {
+    for command in [&["lint", "--policies", &file][..], &["check", "--validate=warn", "examples/mistakes.yaml"]] {
         assert_eq!(doorward(command, "").code, 0);
         let ran = doorward(&[command, &["--fail-on", "warning", "--output", "junit"]].concat(), "");
         assert_eq!(ran.code, 1);
@@ -126,7 +126,7 @@ fn check_gives_the_same_errors_under_validate() {
     let folder = Folder::default();
     let file = folder.write("sloppy.yaml", SLOPPY);
     assert_eq!(places(&["check", &file, "--validate=strict"]), ["error 13:20"]);
-    assert_eq!(places(&["check", &file]), ["warning 13:20"]);
+    assert_eq!(places(&["check", "--validate=warn", &file]), ["warning 13:20"]);
     assert_eq!(places(&["check", &file, "--validate=ignore"]), [""; 0]);
 }
 
