@@ -1,8 +1,9 @@
 //! The record of the versions that were last in force, from which a starting replica goes on.
 //!
-//! The record is a ConfigMap that holds a List of the ConfigMaps in force. It must be written while
+//! The record is a ConfigMap that holds a gzipped List of the ConfigMaps in force. It must be written while
 //! they are good, because a broken version is mostly stored while no replica runs to refuse it.
 
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,11 +12,16 @@ use doorward_core::internal::source::Document;
 use doorward_core::internal::state::{ClusterState, StateError};
 use doorward_core::{Json, Query, Resource, SetupError, StoredObject};
 use doorward_kube::{ApiError, Cluster, Write};
+use flate2::{Compression, read};
+use openssl::base64::{decode_block, encode_block};
 use serde_json::{Value, json};
 
 use crate::first_read::first_read;
 
-const KEY: &str = "config-maps.json";
+const KEY: &str = "config-maps.json.gz";
+
+/// No record is read beyond this size, since no server could load so many policies.
+const MAX_UNPACKED_BYTES: u64 = 32 << 20;
 
 /// The thread that reloads waits this long for the record, at most.
 const READ_TIME: Duration = Duration::from_secs(3);
@@ -59,7 +65,7 @@ pub(super) fn write(
             json!({"metadata": {"name": maps.last_good, "namespace": maps.namespace}}),
         ),
     };
-    object["data"] = json!({KEY: encode(in_force)});
+    object["binaryData"] = json!({KEY: encode(in_force)?});
     match cluster.write(how, &resource, &object) {
         Err(ApiError::Refused(409, _)) => Ok(Written::Overtaken),
         result => Ok(result.map(|()| Written::Current)?),
@@ -70,13 +76,18 @@ fn config_maps() -> Resource {
     Resource::new("", &["v1"], "ConfigMap", "configmaps")
 }
 
-fn encode(bundles: &Bundles) -> String {
+fn encode(bundles: &Bundles) -> io::Result<String> {
     let items = Value::from_iter(bundles.values().map(|bundle| bundle.to_config_map()));
-    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+    let mut packed = Vec::new();
+    read::GzEncoder::new(list.as_bytes(), Compression::default()).read_to_end(&mut packed)?;
+    Ok(encode_block(&packed))
 }
 
 fn decode(record: &StoredObject) -> Option<Bundles> {
-    let list = Document::parse(record.json().find_str(&["data", KEY])?.into_owned()).ok()?;
+    let packed = decode_block(&record.json().find_str(&["binaryData", KEY])?).ok()?;
+    let text = io::read_to_string(read::GzDecoder::new(&*packed).take(MAX_UNPACKED_BYTES)).ok()?;
+    let list = Document::parse(text).ok()?;
     let bundles = list.root().get("items").map(Json::items)?.map(Bundle::of);
     Some(bundles.map(|bundle| (bundle.name().to_owned(), Arc::new(bundle))).collect())
 }

@@ -68,6 +68,11 @@ fn a_broken_one_keeps_its_last_good_version_also_on_a_new_replica() {
 
     store(&plane, "first", "false");
     store(&plane, "emptied", "false");
+    // Together these are larger than the ConfigMap that records them.
+    for name in ["large-a", "large-b"] {
+        let comments = json!({"notes.yaml": "# A line of comment.\n".repeat(30_000)});
+        plane.kubectl(&["create", "--filename=-"], config_map(name, comments).to_string()).ok();
+    }
     let running = Server::start(&settings, &["--reload-interval=0.05"]);
     store(&plane, "first", "1 +");
     plane.apply(config_map("emptied", json!({"p.yaml": ""}))).ok();
@@ -81,7 +86,7 @@ fn a_broken_one_keeps_its_last_good_version_also_on_a_new_replica() {
             server.daemon.log().matches("cannot load a ConfigMap").count() == 3
         });
         assert_eq!(server.metric(&["config_map_loaded", "second"]), 1.0);
-        assert_eq!(server.metric(&["config_map_loaded"]), 1.0);
+        assert_eq!(server.metric(&["config_map_loaded"]), 3.0);
         assert_eq!(server.metric(&["last_good_recorded"]), 1.0);
     }
     wait_for_event(&plane, "first", &["its last good version stays in force"]);

@@ -113,7 +113,10 @@ fn every_fault_of_every_file_is_reported_in_one_run() {
 fn a_warning_fails_a_run_only_if_that_is_asked_for() {
     let folder = Folder::default();
     let file = folder.write("p.yaml", SLOPPY.replace("!= 0", "!= ''"));
-    for command in [&["lint", "--policies", &file][..], &["check", "--validate=warn", "examples/mistakes.yaml"]] {
+    for command in [
+        &["lint", "--policies", &file][..],
+        &["check", "--validate=warn", "examples/mistakes.yaml"],
+    ] {
         assert_eq!(doorward(command, "").code, 0);
         let ran = doorward(&[command, &["--fail-on", "warning", "--output", "junit"]].concat(), "");
         assert_eq!(ran.code, 1);
