@@ -178,7 +178,7 @@ fn apply(
     for manifest in &test.state {
         state.add(&manifest.object(), &scenario.namespace)?;
     }
-    let simulator = Simulator::new(engine, settings, scenario).with_state(state);
+    let simulator = Simulator::new(engine, settings, scenario).with_state(state)?;
     let mut simulator = layers.into_iter().fold(simulator, Simulator::with_shared_state);
     let admissions = test.input.iter().map(|manifest| simulator.apply(&manifest.object()));
     let admissions =

@@ -9,7 +9,7 @@ use doorward_core::internal::state::{Kind, MemoryState};
 use super::read::Manifest;
 
 /// The reason why an object cannot be added to the state.
-type Problem = &'static str;
+type Problem = String;
 
 pub(super) struct SuiteState<'a> {
     /// The objects that state their namespace, or need none.
@@ -40,7 +40,7 @@ impl<'a> SuiteState<'a> {
                 positions.insert(identity(&object, &namespace), position);
             }
         }
-        Ok(Self { placed: as_stored(placed), positions, unplaced, last: None })
+        Ok(Self { placed: as_stored(placed)?, positions, unplaced, last: None })
     }
 
     /// Returns the state for a test in this namespace as two layers. The second overrides the
@@ -61,7 +61,7 @@ impl<'a> SuiteState<'a> {
                 state.add(&object, namespace)?;
             }
         }
-        Ok(as_stored(state))
+        as_stored(state)
     }
 }
 

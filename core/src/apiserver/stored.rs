@@ -10,6 +10,7 @@ use super::{Definition, Model, Served, Surroundings, Unknown, Unreadable, decode
 use crate::json::Document;
 use crate::schema::{Kind, Resource, TypeName};
 use crate::state::{MemoryState, Query, StoredObject};
+use crate::text::{printable, quoted};
 
 /// Adds the Namespaces that every cluster has, unless the state has them.
 pub(crate) fn add_initial_namespaces(state: &mut MemoryState) {
@@ -26,8 +27,9 @@ pub(crate) fn add_initial_namespaces(state: &mut MemoryState) {
 }
 
 /// Gives each object its defaults, and the fields that the API server sets. An object with a
-/// `resourceVersion` came from a cluster, and stays as it is.
-pub fn as_stored(mut state: MemoryState) -> MemoryState {
+/// `resourceVersion` came from a cluster, and stays as it is. The error names an object that is
+/// beyond a limit.
+pub fn as_stored(mut state: MemoryState) -> Result<MemoryState, String> {
     let mut kinds = HashMap::new();
     for (group, kind, object) in state.all() {
         let json = object.json();
@@ -48,11 +50,9 @@ pub fn as_stored(mut state: MemoryState) -> MemoryState {
             state.remove(&group, &kind, &namespace, &object.name());
             namespace = "default".into();
         }
-        // An object that is beyond a limit stays as it was written.
-        if decode::receive(&mut tree, served, &namespace, Unknown::Kept).is_err() {
-            state.insert(&group, &kind, object.clone());
-            continue;
-        }
+        decode::receive(&mut tree, served, &namespace, Unknown::Kept).map_err(|limit| {
+            format!("state: the {} {}: {limit}", printable(&kind), quoted(&object.name()))
+        })?;
         if served.is("", "Pod") {
             Surroundings::new(&state, &Unreadable::default()).prioritize(&mut tree);
         }
@@ -67,7 +67,7 @@ pub fn as_stored(mut state: MemoryState) -> MemoryState {
             state.insert(&group, &kind, StoredObject::new(stored));
         }
     }
-    state
+    Ok(state)
 }
 
 fn served_in(state: &MemoryState, of: TypeName<'_>) -> Served {

@@ -156,10 +156,9 @@ impl<'e> Simulator<'e> {
 
     /// Starts the simulated cluster with these objects, on top of the engine's own source of state.
     /// A second call replaces the objects of the first.
-    #[must_use]
-    pub fn with_state(mut self, objects: MemoryState) -> Self {
-        self.state.start_from(as_stored(objects));
-        self
+    pub fn with_state(mut self, objects: MemoryState) -> Result<Self, String> {
+        self.state.start_from(as_stored(objects)?);
+        Ok(self)
     }
 
     /// Adds these objects to the simulated cluster without copying them. They override objects of

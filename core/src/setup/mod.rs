@@ -183,7 +183,7 @@ impl EngineBuilder {
             StateSource::Files(paths) => {
                 let mut objects = MemoryState::load(paths)?;
                 add_initial_namespaces(&mut objects);
-                Some(Arc::new(as_stored(objects)))
+                Some(Arc::new(as_stored(objects).map_err(SetupError::new)?))
             }
             StateSource::Live(_) => Some(self.live.clone().ok_or_else(|| {
                 SetupError::new("state: this program cannot read a live cluster; use state.files")

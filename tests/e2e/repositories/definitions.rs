@@ -17,11 +17,13 @@ fn assert_refused(definition: &str, limit: &str) {
     let folder = repository(&[
         ("crd.json", definition),
         ("lamp.yaml", LAMP),
+        ("other.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: a}}"),
         ("a.test.yaml", &suite.to_string()),
     ]);
     for arguments in [
         &["check", "lamp.yaml", "--state=crd.json"][..],
         &["check", "lamp.yaml", "crd.json"],
+        &["check", "other.yaml", "--state=crd.json", "--state=lamp.yaml"],
         &["mutate", "lamp.yaml", "--state=crd.json"],
         &["test", "a.test.yaml"],
     ] {
