@@ -112,7 +112,7 @@ fn helm_output_is_checked_and_kustomize_runs_us_as_a_function() {
     }
     let chart = run(
         tool("helm")
-            .args(["template", "--namespace=shop"])
+            .args(["template", "--namespace=shop", "--set-json=config.enable=[]"])
             .arg(in_repository("deploy/helm/doorward")),
         "",
     )

@@ -152,8 +152,5 @@ fn the_policy_is_off_until_enabled_and_yields_its_name() {
     assert_eq!(listed(&[]), [(false, true)]);
     assert_eq!(listed(&[&enabled]), [(true, true)]);
     assert_eq!(listed(&[&own]), [(true, false)]);
-    assert_mentions(
-        &doorward(&["policies", &own, &enabled], "").failed(),
-        &["rename the CEL policy"],
-    );
+    assert_mentions(&doorward(&["policies", &own, &enabled], "").failed(), &["rename the policy"]);
 }

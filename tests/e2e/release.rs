@@ -34,9 +34,15 @@ fn the_tag_must_name_the_version_and_the_chart_names_the_image() {
     release(&dist.path(""), &["verify", &format!("v{VERSION}")]).ok();
     assert_mentions(&release(&dist.path(""), &["verify", "v99.0.0"]).failed(), &[VERSION]);
     release(&dist.path(""), &["chart"]).ok();
-    let rendered =
-        run(tool("helm").args(["template", &dist.path(&format!("doorward-{VERSION}.tgz"))]), "")
-            .ok();
+    let rendered = run(
+        tool("helm").args([
+            "template",
+            "--set-json=config.enable=[]",
+            &dist.path(&format!("doorward-{VERSION}.tgz")),
+        ]),
+        "",
+    )
+    .ok();
     assert_mentions(&rendered, &[&format!("registry.example/team/doorward:{VERSION}")]);
 }
 

@@ -216,7 +216,7 @@ impl<'a> PolicySet<'a> {
         })?;
         new.check_name(self.origin_of(&new.name))?;
         if self.reserved.contains(&&*new.name) {
-            return Err(new.error("the name is taken by Doorward itself"));
+            return Err(new.error("the name is taken by Doorward itself; rename the policy, or leave the built-in one out of enable"));
         }
         let summary = match &code {
             Code::Compiled(policy) => self.examine(&new, Some(policy), &outline)?,
