@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use doorward_core::internal::settings::{Bundle, Bundles, PolicyConfigMaps};
 use doorward_core::internal::source::Document;
-use doorward_core::internal::state::{ClusterState, StateError};
+use doorward_core::internal::state::{ClusterState, LabelSelector, StateError};
 use doorward_core::{Json, Query, Resource, SetupError, StoredObject};
 use doorward_kube::{ApiError, Cluster, Write};
 use flate2::{Compression, read};
@@ -26,6 +26,13 @@ const MAX_UNPACKED_BYTES: u64 = 32 << 20;
 /// The thread that reloads waits this long for the record, at most.
 const READ_TIME: Duration = Duration::from_secs(3);
 
+#[derive(PartialEq)]
+pub(super) struct Record {
+    /// The selector by which the ConfigMaps were found.
+    pub selector: LabelSelector,
+    pub in_force: Bundles,
+}
+
 pub(super) enum Written {
     Current,
     /// Another replica wrote the record at the same moment, so it must be read again.
@@ -36,7 +43,7 @@ pub(super) enum Written {
 pub(super) fn read(
     maps: &PolicyConfigMaps,
     cluster: &Cluster,
-) -> Result<Option<Bundles>, SetupError> {
+) -> Result<Option<Record>, SetupError> {
     let resource = config_maps();
     let query = Query::all(&resource).in_namespace(&maps.namespace).named(&maps.last_good);
     let found = first_read(cluster, &query).map_err(|cause| {
@@ -55,7 +62,8 @@ pub(super) fn write(
     let resource = config_maps();
     let query = Query::all(&resource).in_namespace(&maps.namespace).named(&maps.last_good);
     let stored = cluster.find(&query, Instant::now() + READ_TIME)?.pop();
-    if stored.as_ref().and_then(decode).is_some_and(|record| !replaces || record == *in_force) {
+    let own = Record { selector: maps.selector.clone(), in_force: in_force.clone() };
+    if stored.as_ref().and_then(decode).is_some_and(|record| !replaces || record == own) {
         return Ok(Written::Current);
     }
     let (how, mut object) = match stored {
@@ -65,29 +73,34 @@ pub(super) fn write(
             json!({"metadata": {"name": maps.last_good, "namespace": maps.namespace}}),
         ),
     };
-    object["binaryData"] = json!({KEY: encode(in_force)?});
+    object["binaryData"] = json!({KEY: encode(&own)?});
     match cluster.write(how, &resource, &object) {
         Err(ApiError::Refused(409, _)) => Ok(Written::Overtaken),
         result => Ok(result.map(|()| Written::Current)?),
     }
 }
 
-fn config_maps() -> Resource {
+pub(super) fn config_maps() -> Resource {
     Resource::new("", &["v1"], "ConfigMap", "configmaps")
 }
 
-fn encode(bundles: &Bundles) -> io::Result<String> {
-    let items = Value::from_iter(bundles.values().map(|bundle| bundle.to_config_map()));
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+fn encode(record: &Record) -> io::Result<String> {
+    let items = Value::from_iter(record.in_force.values().map(|bundle| bundle.to_config_map()));
+    let list =
+        json!({"apiVersion": "v1", "kind": "List", "selector": record.selector, "items": items})
+            .to_string();
     let mut packed = Vec::new();
     read::GzEncoder::new(list.as_bytes(), Compression::default()).read_to_end(&mut packed)?;
     Ok(encode_block(&packed))
 }
 
-fn decode(record: &StoredObject) -> Option<Bundles> {
+fn decode(record: &StoredObject) -> Option<Record> {
     let packed = decode_block(&record.json().find_str(&["binaryData", KEY])?).ok()?;
     let text = io::read_to_string(read::GzDecoder::new(&*packed).take(MAX_UNPACKED_BYTES)).ok()?;
     let list = Document::parse(text).ok()?;
     let bundles = list.root().get("items").map(Json::items)?.map(Bundle::of);
-    Some(bundles.map(|bundle| (bundle.name().to_owned(), Arc::new(bundle))).collect())
+    Some(Record {
+        selector: serde_json::from_str(list.root().get("selector")?.raw()).ok()?,
+        in_force: bundles.map(|bundle| (bundle.name().to_owned(), Arc::new(bundle))).collect(),
+    })
 }

@@ -2,19 +2,20 @@
 
 mod last_good;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use doorward_core::internal::settings::{
     Bundle, Bundles, Choice, PolicyConfigMaps, choose_versions,
 };
+use doorward_core::internal::state::LabelSelector;
 use doorward_core::{Query, SetupError, StoredObject};
 use doorward_kube::{Cluster, ConfigMapWarning};
 
 use crate::Metrics;
 use crate::first_read::first_read;
-use last_good::Written;
+use last_good::{Record, Written};
 
 /// How often a replica makes sure that nobody has emptied the record of last good versions.
 const RECORD_CHECK: Duration = Duration::from_secs(60);
@@ -56,18 +57,25 @@ impl ConfigMaps {
             return Ok(());
         };
         if self.source.as_ref().is_none_or(|(earlier, _)| earlier != maps) {
-            let resource = maps.resource();
-            let query =
-                Query::all(&resource).in_namespace(&maps.namespace).selecting(&maps.selector);
-            let found = first_read(cluster, &query).map_err(|cause| {
-                SetupError::new(format_args!("policy_config_maps: cannot read them: {cause}"))
-            })?;
-            self.store(&found, &maps.last_good);
-            if self.source.is_none() {
-                // Without a record, any stored ConfigMap may be in force on another replica, so
-                // every one of them must load.
-                self.in_force = last_good::read(maps, cluster)?.unwrap_or(self.stored.clone());
+            let last = match &self.source {
+                Some((earlier, _)) => Some(Record {
+                    selector: earlier.selector.clone(),
+                    in_force: self.in_force.clone(),
+                }),
+                None => last_good::read(maps, cluster)?,
+            };
+            let found = list(maps, &maps.selector, cluster)?;
+            if let Some(last) = last.as_ref().filter(|last| last.selector != maps.selector) {
+                check_none_is_left_behind(
+                    &list(maps, &last.selector, cluster)?,
+                    &found,
+                    &last.in_force,
+                )?;
             }
+            self.store(&found, &maps.last_good);
+            // Without a record, any stored ConfigMap may be in force on another replica, so every
+            // one of them must load.
+            self.in_force = last.map_or(self.stored.clone(), |last| last.in_force);
         }
         self.source = source;
         Ok(())
@@ -194,5 +202,33 @@ impl ConfigMaps {
             }
         };
         self.next_record = Some(Instant::now() + pause);
+    }
+}
+
+fn list(
+    maps: &PolicyConfigMaps,
+    selector: &LabelSelector,
+    cluster: &Cluster,
+) -> Result<Vec<StoredObject>, SetupError> {
+    let resource = last_good::config_maps();
+    let query = Query::all(&resource).in_namespace(&maps.namespace).selecting(selector);
+    first_read(cluster, &query).map_err(|cause| {
+        SetupError::new(format_args!("policy_config_maps: cannot read them: {cause}"))
+    })
+}
+
+/// Fails if a new selector would drop a ConfigMap in force that nobody has removed.
+fn check_none_is_left_behind(
+    by_earlier: &[StoredObject],
+    by_new: &[StoredObject],
+    in_force: &Bundles,
+) -> Result<(), SetupError> {
+    let kept = BTreeSet::from_iter(by_new.iter().map(StoredObject::name));
+    let mut names = by_earlier.iter().map(StoredObject::name);
+    match names.find(|name| in_force.contains_key(&**name) && !kept.contains(name)) {
+        Some(name) => Err(SetupError::new(format_args!(
+            "policy_config_maps.selector: it no longer selects the ConfigMap {name}, which is in force. Give that ConfigMap the new labels first, or delete it"
+        ))),
+        None => Ok(()),
     }
 }

@@ -1,9 +1,11 @@
 //! Layers, and errors that name their place.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use doorward_core::internal::serve::{Gateway, Head, Origin, Phase, Route};
-use doorward_core::internal::settings::{Inputs, Live, StateSource};
+use doorward_core::internal::settings::{Bundle, Inputs, Live, Mode, StateSource};
+use doorward_core::internal::source::Document;
 use doorward_core::{Declaration, Engine, EngineBuilder, Policy, Settings, SetupError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -331,5 +333,19 @@ fn a_webhook_without_state_refuses_a_selector_that_it_could_never_match() {
         std::fs::write(&file, policy.to_string()).unwrap();
         let refusal = gateway(&settings).err().map(|error| error.to_string());
         assert_eq!(refusal.is_none(), is_served, "{refusal:?}");
+    }
+}
+
+#[test]
+fn an_override_outranks_a_config_map() {
+    let config_map =
+        json!({"metadata": {"name": "a"}, "data": {"s": "policies: {azure-zones: {mode: warn}}"}});
+    let bundle = Arc::new(Bundle::of(Document::parse(config_map.to_string()).unwrap().root()));
+    for (section, expected) in [("policies", Mode::Warn), ("overrides", Mode::Audit)] {
+        let settings =
+            Settings::from_yaml(&format!("{section}: {{azure-zones: {{mode: audit}}}}")).unwrap();
+        let engine =
+            Engine::builder().build(&settings.with_bundles(vec![Arc::clone(&bundle)]).unwrap());
+        assert_eq!(engine.unwrap().policies()[1].common.mode, expected);
     }
 }

@@ -109,6 +109,13 @@ fn settings_that_would_drop_a_config_map_fail_the_trial_and_the_start() {
     for flags in [&["--trial"][..], &[]] {
         assert_mentions(&failed_start(&plane, &stricter, flags), &["allow_wildcards"]);
     }
+    let misspelt = settings.replace("doorward/policies", "doorward/polices");
+    assert_mentions(
+        &failed_start(&plane, &misspelt, &["--trial"]),
+        &["no longer selects the ConfigMap all"],
+    );
+    plane.kubectl(&["label", "configmap/all", "doorward/polices=true", "-n=doorward"], "").ok();
+    assert_mentions(&answer(&Server::start(&misspelt, &[])), &["all says no"]);
 }
 
 #[test]
