@@ -1,7 +1,6 @@
 //! A test control plane: etcd and kube-apiserver, running on loopback.
 
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use openssl::base64::encode_block;
 use openssl::pkey::PKey;
@@ -18,10 +17,6 @@ use crate::{Folder, wait_until};
 pub const ADMIN: &str = "Authorization: Bearer admin-token";
 const WITH_SERVICE_ACCOUNTS: &str = "--enable-admission-plugins=ServiceAccount";
 
-/// Only one control plane runs at a time, because on a small machine several would starve each
-/// other's webhook calls.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-
 pub struct ControlPlane {
     daemons: Vec<Daemon>,
     pub port: u16,
@@ -32,7 +27,6 @@ pub struct ControlPlane {
     pub kubeconfig: String,
     /// The API server's minor version, such as 34 for Kubernetes 1.34.
     pub minor_version: u32,
-    _turn: MutexGuard<'static, ()>,
 }
 
 impl ControlPlane {
@@ -61,7 +55,6 @@ impl ControlPlane {
     }
 
     pub fn start_with(arguments: &[&str]) -> Self {
-        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let (folder, authority, port) = (Folder::default(), Pair::authority(), free_port());
         let [client_port, peer_port] = [free_port(), free_port()];
         let [client, peer] =
@@ -129,7 +122,6 @@ impl ControlPlane {
             folder,
             kubeconfig: String::new(),
             minor_version,
-            _turn: turn,
         };
         plane.kubeconfig = plane.kubeconfig_with("admin", "admin-token");
         plane
