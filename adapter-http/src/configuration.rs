@@ -39,6 +39,7 @@ pub(crate) struct Configuration {
     tried: Contents,
     in_force: Contents,
     config_maps: ConfigMaps,
+    is_trial: bool,
     answers_reviews: bool,
     has_client_ca: bool,
     tokens: Arc<IssuedTokens>,
@@ -62,6 +63,7 @@ impl Configuration {
             tried: Contents::default(),
             in_force: Contents::default(),
             config_maps: ConfigMaps::new(flags.writes()),
+            is_trial: flags.trial,
             answers_reviews: flags.answers_reviews(),
             has_client_ca: flags.client_ca.is_some(),
         }
@@ -131,7 +133,7 @@ impl Reloadable for Configuration {
         }
         let issued = self.issued_tokens(cluster.is_some())?;
         self.config_maps.follow(maps.cloned().zip(cluster.clone()))?;
-        self.config_maps.load(|bundles| {
+        let served = self.config_maps.load(|bundles| {
             let settings = self.settings.with_bundles(bundles)?;
             let engine = self.connector.build(&self.policies, &settings)?;
             let webhooks = match settings.managed_registration() {
@@ -146,7 +148,14 @@ impl Reloadable for Configuration {
                 cluster: cluster.clone(),
                 webhooks,
             })
-        })
+        })?;
+        if self.is_trial {
+            let policies = served.gateway.engine().policies().iter();
+            served
+                .settings
+                .check_overridden(&Vec::from_iter(policies.map(|policy| &*policy.name)))?;
+        }
+        Ok(served)
     }
 
     fn note_in_force(&mut self, served: &Served, earlier: Option<&Served>, metrics: &Metrics) {

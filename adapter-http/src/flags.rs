@@ -61,7 +61,7 @@ pub(crate) struct Flags {
 
     /// Only try the configuration and the policies, and write nothing
     #[arg(long)]
-    trial: bool,
+    pub trial: bool,
 
     /// The form of log lines
     #[arg(long, value_enum, default_value = "text", env = "DOORWARD_LOG_FORMAT")]

@@ -128,6 +128,7 @@ fn values_that_would_lose_a_policy_or_a_permission_are_refused() {
         .ok();
     for (values, said) in [
         ("policies: ['']", "policies[0] is empty"),
+        ("policies: ['{apiVersion: v1, kind: List, items: []}']", "policies[0] is empty"),
         ("certificate: {source: generated}", "--reset-then-reuse-values"),
         ("certificate: {source: manged}", "must be managed, cert-manager or existing"),
         ("config: {registration: {managed: false}}", "the value registration"),

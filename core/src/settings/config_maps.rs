@@ -79,6 +79,8 @@ impl Settings {
         }
         for file in bundles.iter().flat_map(|it| &it.settings) {
             let mut table = file::yaml(&file.path, &file.text)?;
+            // A key with no value counts as absent.
+            table.entry("policies".to_owned()).or_insert_with(|| Table::new().into());
             let alone = Self { tree: table.clone().into(), ..Self::default() };
             for name in alone
                 .read::<BundleKeys>(FieldPath::root(), table.clone(), &[])?

@@ -52,6 +52,17 @@ impl Settings {
         Ok(warnings)
     }
 
+    /// Fails if `overrides` has the exact name of a policy that is not in `known`. A running server
+    /// only warns of that, because the policy's ConfigMap may have been deleted since.
+    #[doc(hidden)]
+    pub fn check_overridden(&self, known: &[&str]) -> Result<(), SetupError> {
+        for name in self.keys.overrides.keys().filter(|name| !overrides::is_pattern(name)) {
+            let path = FieldPath::from(["overrides"]).member(name.clone());
+            self.check_known(path, name, known, "The override would do nothing")?;
+        }
+        Ok(())
+    }
+
     /// The keys of a top-level map, with those that ConfigMaps have added.
     fn keys_of(&self, section: &'static str) -> BTreeSet<String> {
         let value = self.values_along(&[section].into()).next();
@@ -77,17 +88,17 @@ impl Settings {
 /// Whether `given` looks like a slip of the hand for `known`. Names of a series do not, such as
 /// `team-a` beside `team-b`, or `limits-v2` beside `limits`.
 fn is_misspelling(given: &str, known: &str) -> bool {
-    if given.len().abs_diff(known.len()) > 2 {
-        return false;
-    }
     let given = given.to_lowercase().replace(['_', ' '], "-");
     let stem = |name: &str| {
         let words = name.split(['-', '.', '/']).filter(|word| word.len() > 2);
         String::from_iter(words.flat_map(str::chars).filter(|letter| !letter.is_ascii_digit()))
     };
     let slips = if known.len() < 8 { 1 } else { 2 };
+    let is_cut_short = known.strip_prefix(&given).is_some_and(|rest| rest.starts_with('-'));
+    let is_near =
+        given.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&given, known) <= slips;
     given.replace('-', "") == known.replace('-', "")
-        || stem(&given) != stem(known) && strsim::osa_distance(&given, known) <= slips
+        || (is_cut_short || is_near) && stem(&given) != stem(known)
 }
 
 #[cfg(test)]
@@ -96,13 +107,14 @@ mod tests {
 
     #[test]
     fn a_slip_is_told_from_another_name() {
-        for given in ["team-lable", "team-labels", "Team_Label", "teamlabel", "tem-label"] {
+        for given in ["team-lable", "team-labels", "Team_Label", "teamlabel", "tem-label", "team"] {
             assert!(is_misspelling(given, "team-label"), "{given}");
         }
         for (given, known) in [
             ("team-a", "team-b"),
             ("limits-v2", "limits-v1"),
             ("limits-2", "limits"),
+            ("limits", "limits-v2"),
             ("team-owner", "team-label"),
         ] {
             assert!(!is_misspelling(given, known), "{given}");

@@ -109,6 +109,8 @@ fn settings_that_would_drop_a_config_map_fail_the_trial_and_the_start() {
     for flags in [&["--trial"][..], &[]] {
         assert_mentions(&failed_start(&plane, &stricter, flags), &["allow_wildcards"]);
     }
+    let idle = settings.replacen('{', r#"{"overrides":{"everything":{"mode":"audit"}},"#, 1);
+    assert_mentions(&failed_start(&plane, &idle, &["--trial"]), &["overrides.everything"]);
     let misspelt = settings.replace("doorward/policies", "doorward/polices");
     assert_mentions(
         &failed_start(&plane, &misspelt, &["--trial"]),

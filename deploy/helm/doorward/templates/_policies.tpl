@@ -8,12 +8,14 @@
 {{- $value := first . }}{{ $given := list -}}
 {{- range $index, $item := last . -}}
   {{- if kindIs "string" $item -}}
-    {{- if not (trim $item) }}{{ fail (printf "%s[%d] is empty, as a failed export leaves a file; if that is meant, leave it out" $value $index) }}{{ end -}}
+    {{- $isEmpty := true -}}
     {{- range regexSplit "(?m)^---.*$" $item -1 -}}
       {{- $document := fromYaml . -}}
       {{- with $document.Error }}{{ fail (printf "%s[%d]: %s" $value $index .) }}{{ end -}}
       {{- $given = append $given $document -}}
+      {{- if and $document (or $document.items (not (hasKey $document "items"))) }}{{ $isEmpty = false }}{{ end -}}
     {{- end -}}
+    {{- if $isEmpty }}{{ fail (printf "%s[%d] is empty, as a failed export leaves a file; if that is meant, leave it out" $value $index) }}{{ end -}}
   {{- else -}}
     {{- $given = append $given $item -}}
   {{- end -}}
