@@ -31,6 +31,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use doorward_core::internal::program::{TROUBLE, complain, fail};
+use doorward_core::internal::serve::Origin;
 use doorward_core::internal::text::{Escape, inert, printable};
 use doorward_core::{Engine, EngineBuilder};
 use doorward_kube::Connector;
@@ -69,9 +70,16 @@ fn parse_flags() -> Flags {
 
 fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> {
     let (inputs, mut connector) = (flags.config.inputs(), Connector::default());
+    let passes_a_verdict =
+        matches!(flags.command, Command::Check(_) | Command::Mutate(_) | Command::Audit(_));
     let mut load = || {
         let settings = inputs.load()?;
         let engine = connector.build(policies, &settings).inspect(tell_warnings)?;
+        // A submodule that was not checked out, for one, must not pass every manifest.
+        let has_none = engine.policies().iter().all(|policy| policy.origin != Origin::Cel);
+        if has_none && !settings.policy_files().is_empty() && passes_a_verdict {
+            return Err(Failure::trouble("the files and folders of policies hold no policy"));
+        }
         Ok::<_, Failure>((engine, settings))
     };
     // Commands that only describe the policies load no state, so they work without a cluster.

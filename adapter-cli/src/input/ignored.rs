@@ -60,7 +60,7 @@ struct Rules {
     levels: Vec<Level>,
     /// The files that Git tracks although they are ignored, and the folders above them. It is filled
     /// when something is first ignored.
-    tracked: Option<HashSet<PathBuf>>,
+    tracked: Option<Option<HashSet<PathBuf>>>,
 }
 
 struct Level {
@@ -126,7 +126,8 @@ impl Rules {
         while self.levels.pop_if(|level| !path.starts_with(&level.folder)).is_some() {}
         let is_ignored = self.matches(&path, is_folder);
         if is_ignored
-            && !self.tracked.get_or_insert_with(|| tracked_in(&self.folder)).contains(within)
+            && let Some(tracked) = self.tracked.get_or_insert_with(|| tracked_in(&self.folder))
+            && !tracked.contains(within)
         {
             return true;
         }
@@ -137,14 +138,26 @@ impl Rules {
     }
 }
 
-/// A file that was committed in spite of a pattern gets deployed like any other. Only Git knows
-/// of those, so without Git there are none.
-fn tracked_in(folder: &Path) -> HashSet<PathBuf> {
+/// A file that was committed in spite of a pattern gets deployed like any other. Only Git knows of
+/// those. So this returns `None` in a repository that Git cannot read, where nothing may be hidden.
+fn tracked_in(folder: &Path) -> Option<HashSet<PathBuf>> {
+    // A repository with no index tracks nothing. In a worktree or a submodule, `.git` is a file.
+    let has_index =
+        |outer: &Path| outer.join(".git").is_file() || outer.join(".git/index").exists();
+    if !folder.ancestors().any(has_index) {
+        return Some(HashSet::new());
+    }
     let mut git = Command::new("git");
     // A repository's configuration could otherwise have a program run.
     git.args(["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored"]);
     git.arg("--exclude-standard").current_dir(folder).stdin(Stdio::null());
-    let listed = git.output().map(|ran| ran.stdout).unwrap_or_default();
+    let listed = git.output().ok().filter(|ran| ran.status.success())?.stdout;
     let listed = String::from_utf8_lossy(&listed);
-    listed.split('\0').flat_map(|file| Path::new(file).ancestors()).map(PathBuf::from).collect()
+    Some(
+        listed
+            .split('\0')
+            .flat_map(|file| Path::new(file).ancestors())
+            .map(PathBuf::from)
+            .collect(),
+    )
 }

@@ -3,6 +3,7 @@
 //! An object that only one root has, or that all have alike, is the one that any cluster will get.
 //! Where roots differ, they are environments, and none may be judged by another's object.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
@@ -11,6 +12,8 @@ use crate::json::{Document, Json};
 use crate::schema::Resource;
 use crate::state::{MemoryState, Query, QueryKey, StoredObject};
 use crate::text;
+
+const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 
 /// The note for each object on which the roots differ in a way that may matter.
 pub(super) type Disputes = HashMap<QueryKey, String>;
@@ -55,9 +58,10 @@ impl Offers {
     }
 }
 
-fn security_labels(object: &StoredObject) -> usize {
+fn security_labels(object: &StoredObject) -> BTreeMap<Cow<'_, str>, &str> {
     let labels = object.json().find(&["metadata", "labels"]).into_iter().flat_map(Json::members);
-    labels.filter(|(key, _)| key.starts_with("pod-security.kubernetes.io/")).count()
+    let own = labels.filter(|(key, _)| key.starts_with("pod-security.kubernetes.io/"));
+    own.map(|(key, value)| (key, value.raw())).collect()
 }
 
 /// The object with the labels and annotations that all copies have, unless they differ in content.
@@ -82,6 +86,16 @@ fn common_part(copies: &[StoredObject]) -> Option<StoredObject> {
                 entries.retain(|key, value| other_metadata[map][key] == *value);
             }
         }
+    }
+    // Whichever copy a cluster gets, it enforces at least the mildest of their levels.
+    let enforces = |copy: &StoredObject| {
+        let level = copy.json().find_str(&["metadata", "labels", ENFORCE]);
+        level.is_some_and(|level| level == "baseline" || level == "restricted")
+    };
+    if copies.iter().all(enforces)
+        && let Some(labels) = metadata["labels"].as_object_mut()
+    {
+        labels.entry(ENFORCE).or_insert("baseline".into());
     }
     content["metadata"] = metadata;
     Document::parse(content.to_string()).ok().map(StoredObject::new)

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::cel_policy::{Cluster, Loaded, PolicySet, SharedPolicies};
-use crate::settings::{Bundle, Settings, SetupError};
-use crate::source::{self, File, Object, SourceDocument};
+use crate::settings::{Bundle, Settings, SetupError, is_blank};
+use crate::source::{self, File, FileError, Object, SourceDocument};
 use crate::text::{self, Position, SourceError};
 
 /// Any error fails the whole load. `reserved` are the names that no policy may have.
@@ -57,6 +57,16 @@ fn read_into(mut set: PolicySet<'_>, settings: &Settings) -> Result<Loaded, Setu
             }
             Ok(())
         };
+    // Only regular files are read twice, because a pipe can be read only once.
+    for path in paths.iter().filter(|path| path.is_file()) {
+        if source::read_text(path).is_ok_and(|text| is_blank(&text) && !text.contains('#')) {
+            return Err(FileError::new(
+                path,
+                "the file of policies is empty; if that is meant, leave it out",
+            )
+            .into());
+        }
+    }
     let found = source::policy_files_at(paths)?;
     let files = source::each_object(&found.files, |file, document, object| {
         add(file, document, object, None)

@@ -65,4 +65,25 @@ fn a_committed_file_counts_and_patterns_above_the_repository_do_not() {
         places(&report(&folder, &["repo"])),
         ["repo/a.yaml:11 a", "repo/secrets/committed.yaml:11 committed"]
     );
+    // Without Git, nobody knows which of the ignored files are committed.
+    let without_git = run(super::command(&folder, &["repo"]).env("PATH", ""), "");
+    assert_mentions(&without_git.out, &["committed.yaml", "local.yaml"]);
+}
+
+#[test]
+fn a_source_of_policies_that_holds_none_fails_the_check() {
+    let folder = repository(&[
+        ("web.yaml", &deployment("web", "a:1")),
+        ("blank.yaml", ""),
+        ("submodule/.git", ""),
+    ]);
+    for (source, said) in [
+        ("blank.yaml", "blank.yaml: the file of policies is empty"),
+        ("submodule", "hold no policy"),
+    ] {
+        assert_mentions(
+            &doorward_in(&folder, &["check", "web.yaml", "--policies", source]).failed(),
+            &[said],
+        );
+    }
 }

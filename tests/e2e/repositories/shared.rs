@@ -71,6 +71,20 @@ fn roots_share_what_only_one_defines_or_all_define_alike() {
 }
 
 #[test]
+fn what_every_environment_refuses_is_refused() {
+    if !process::has(&["kustomize"]) {
+        return;
+    }
+    let folder = Folder::default();
+    add_root(&folder, "a", &namespace("shop", "restricted"));
+    add_root(&folder, "b", &namespace("shop", "baseline"));
+    add_root(&folder, "app", HOST_POD);
+    let ran = check(&folder, &["in", "--render"]);
+    assert_eq!(ran.code, 1, "{ran:?}");
+    assert_mentions(&ran.out, &["hostPID is not allowed at the level baseline"]);
+}
+
+#[test]
 fn the_order_does_not_matter_in_a_pipe() {
     let folder = Folder::default();
     // The longer input does not stay in memory.
