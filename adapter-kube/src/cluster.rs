@@ -206,6 +206,13 @@ impl ClusterState for Cluster {
         Ok(self.worker.wait(async move { discovery.describe(path).await }, deadline)??)
     }
 
+    fn refusal_of(&self, query: &Query<'_>, deadline: Instant) -> Option<StateError> {
+        match self.worker.wait(self.look_up(query), deadline) {
+            Ok(Err(refusal @ ApiError::Forbidden { .. })) => Some(refusal.into()),
+            _ => None,
+        }
+    }
+
     fn knows_every_kind(&self) -> bool {
         true
     }

@@ -166,6 +166,19 @@ fn a_bad_upgrade_fails_its_trial_and_changes_nothing() {
         release.replace_pods();
         release.wait_for_denial("first says no");
 
+        // No trial can know the new roles. This revision's param is in a namespace that they lack.
+        let elsewhere = denying(&plane, "forbidden").to_string().replace("default", "kube-public");
+        let elsewhere: Value = serde_json::from_str(&elsewhere).unwrap();
+        release
+            .upgrade(&["--no-hooks", "--wait", "--timeout=12s"], json!({"policies": elsewhere}))
+            .failed();
+        let pods = release.items("pods").into_iter();
+        let mut ready =
+            Vec::from_iter(pods.map(|pod| pod["status"]["conditions"][0]["status"] == "True"));
+        ready.sort_unstable();
+        assert_eq!(ready, [false, true]);
+        release.wait_for_denial("first says no");
+
         release.upgrade(&["--wait"], json!({"policies": denying(&plane, "second")})).ok();
         release.wait_for_denial("second says no");
         release.helm("rollback", &["1", "--wait"], &Value::Null).ok();

@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use doorward_core::internal::registration::{MissingPermission, missing_permissions};
 use doorward_core::internal::serve::Phase;
 use doorward_core::internal::settings::Managed;
 use doorward_kube::registrar::{Credentials, Registrar, Standing, Token, Wanted};
@@ -51,6 +52,8 @@ pub(crate) struct Manager {
     /// The tokens that the webhooks have had lately, each with when it was last there.
     registered_tokens: BTreeMap<Token, Instant>,
     answerable_since: Option<Instant>,
+    /// When the policies' permissions were last tried, and one that was missing.
+    permission: Option<(Instant, Option<MissingPermission>)>,
     is_reached: bool,
     unreached_since: Option<Instant>,
 }
@@ -99,6 +102,7 @@ impl Manager {
             plurals: None,
             registered_tokens: BTreeMap::new(),
             answerable_since: None,
+            permission: None,
             is_reached: secret.is_none(),
             unreached_since: None,
             secret,
@@ -163,7 +167,9 @@ impl Manager {
             phase.step(cluster, &managed, &wanted);
         }
         self.publish_tokens(shared)?;
-        self.note_answerable(shared);
+        let lacks_permission = !shared.is_registered.load(Ordering::Relaxed)
+            && self.lacks_permission(&served, cluster);
+        self.note_answerable(shared, lacks_permission);
         if shared.is_ready() {
             self.ping(cluster)?;
         }
@@ -194,8 +200,28 @@ impl Manager {
         Ok(())
     }
 
-    fn note_answerable(&mut self, shared: &Shared) {
-        if !self.phases.iter().all(|phase| phase.registrar.is_answerable()) {
+    /// Whether a new release or revision would deny writes for want of a permission. A replica that
+    /// only restarts does not ask, because being unready would then make matters worse.
+    fn lacks_permission(&mut self, served: &Served, cluster: &Cluster) -> bool {
+        let is_new = self.rollout.is_under_way()
+            || self.phases.iter().any(|phase| phase.last == Ok(Standing::Unreached));
+        if !is_new {
+            return false;
+        }
+        if self.permission.as_ref().is_none_or(|(asked, _)| asked.elapsed() > PAUSE_AFTER_FAILURE) {
+            let all = missing_permissions(served.gateway.engine(), cluster);
+            let missing = all.into_iter().find(|permission| permission.blocks_writes);
+            let earlier = self.permission.take().and_then(|(_, earlier)| earlier);
+            if let Some(cause) = missing.as_ref().filter(|_| missing != earlier) {
+                tracing::error!(%cause, "not ready, because a policy would deny every write that it matches");
+            }
+            self.permission = Some((Instant::now(), missing));
+        }
+        self.permission.as_ref().is_some_and(|(_, missing)| missing.is_some())
+    }
+
+    fn note_answerable(&mut self, shared: &Shared, lacks_permission: bool) {
+        if lacks_permission || !self.phases.iter().all(|phase| phase.registrar.is_answerable()) {
             self.answerable_since = None;
         } else if self.answerable_since.get_or_insert_with(Instant::now).elapsed() >= PROPAGATION {
             shared.is_registered.store(true, Ordering::Relaxed);

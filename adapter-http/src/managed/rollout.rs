@@ -14,11 +14,17 @@ pub(super) struct Rollout {
     /// A Deployment does not count a pod that is shutting down, which still answers for this long.
     shutdown_delay: Duration,
     over_since: Option<Instant>,
+    is_under_way: bool,
 }
 
 impl Rollout {
     pub fn new(shutdown_delay: Duration) -> Self {
-        Self { shutdown_delay, over_since: None }
+        Self { shutdown_delay, over_since: None, is_under_way: false }
+    }
+
+    /// Whether the last call of [`Self::is_over`] saw pods of several revisions.
+    pub fn is_under_way(&self) -> bool {
+        self.is_under_way
     }
 
     pub fn is_over(&mut self, cluster: &Cluster, managed: &Managed) -> bool {
@@ -28,9 +34,9 @@ impl Rollout {
         let resource =
             Resource::new("apps", &["v1"], "Deployment", "deployments").watching(watched);
         let found = cluster.followed(&Query::all(&resource));
-        if !found
-            .is_some_and(|found| found.iter().all(|deployment| is_rolled_out(deployment.json())))
-        {
+        self.is_under_way =
+            found.iter().flatten().any(|deployment| !is_rolled_out(deployment.json()));
+        if found.is_none() || self.is_under_way {
             self.over_since = None;
             return false;
         }

@@ -6,11 +6,13 @@
 mod exemptions;
 mod groups;
 mod labels;
+mod permissions;
 mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub use labels::widened_selector;
+pub use permissions::{MissingPermission, missing_permissions};
 pub use webhook::{PING_LABEL, Webhook};
 
 pub use crate::engine::Share;

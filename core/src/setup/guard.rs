@@ -1,7 +1,6 @@
 //! The policy behind the setting `policy_config_maps`. It refuses a ConfigMap that the server could
 //! not load.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::EngineBuilder;
@@ -12,6 +11,7 @@ use crate::kubernetes::LabelSelector;
 use crate::kubernetes::Operator;
 use crate::kubernetes::metadata::NAME_LABEL;
 use crate::policy::{Context, Declaration, Policy, Rule};
+use crate::registration::missing_permissions;
 use crate::review::Operation::{Create, Update};
 use crate::schema::Resource;
 use crate::settings::{Bundle, Bundles, PolicyConfigMaps, Settings, SetupError, choose_versions};
@@ -74,8 +74,7 @@ impl Policy for Guard {
         for warning in engine.warnings().iter().filter(|warning| warning.starts_with(&prefix)) {
             context.warn(warning);
         }
-        warn_of_missing_permissions(&engine, context);
-        Ok(())
+        self.check_permissions(&engine, context)
     }
 }
 
@@ -110,38 +109,42 @@ impl Guard {
         {
             return Ok(choice.built);
         }
-        build(in_force(), true)
+        // A simulation has the whole input, so there nothing comes next.
+        build(in_force(), context.decoder.is_none())
     }
 
-    /// The ConfigMaps as the API server has them now, if it can be asked.
+    /// Refuses a change with which a policy would deny writes for want of a permission.
+    fn check_permissions(&self, engine: &Engine, context: &Context<'_>) -> Result<(), Fault> {
+        let Some(source) = context.lookups.attempt.source else { return Ok(()) };
+        let missing = missing_permissions(engine, source);
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let in_force = self.builder.build(&self.settings.without_state()).map_err(Fault::failed)?;
+        let missed_already = missing_permissions(&in_force, source);
+        for permission in missing {
+            if permission.blocks_writes && !missed_already.contains(&permission) {
+                let problem = format_args!(
+                    "{permission}. The policy would deny every write that it matches, so grant that first"
+                );
+                return Err(Fault::new(FaultKind::Refused, FieldPath::root(), problem));
+            }
+            context.warn(permission);
+        }
+        Ok(())
+    }
+
+    /// The ConfigMaps as the cluster has them now, or as a simulation's input has them.
     fn stored(&self, context: &Context<'_>) -> Option<Bundles> {
         let unwatched = Resource::built_in("", "ConfigMap");
         let query = Query::all(&unwatched).in_namespace(&self.source.namespace);
         let found = context.lookups.find(&query.selecting(&self.source.selector)).ok()?;
         let mut stored = by_name(found.iter().map(|object| Arc::new(Bundle::of(object.json()))));
         stored.remove(&self.source.last_good);
-        context.lookups.knows_cluster().then_some(stored)
+        Some(stored)
     }
 }
 
 fn by_name(bundles: impl Iterator<Item = Arc<Bundle>>) -> Bundles {
     bundles.map(|bundle| (bundle.name.clone(), bundle)).collect()
-}
-
-/// Tries each lookup once, since the server cannot grant itself what a new policy needs.
-fn warn_of_missing_permissions(engine: &Engine, context: &Context<'_>) {
-    let mut tried = HashSet::new();
-    for policy in engine.policies().iter().filter(|it| it.is_enabled) {
-        for read in policy.declaration.reads.iter().filter(|it| tried.insert(*it)) {
-            let versions = Vec::from_iter(read.versions().iter().map(String::as_str));
-            let unwatched = Resource::new(read.group(), &versions, read.plural(), read.plural());
-            let name = read.watched().and_then(|it| it.name.as_deref()).unwrap_or(NAME);
-            let query = Query::all(&unwatched).named(name);
-            if let Err(fault) =
-                context.lookups.find(&read.namespace().map_or(query, |it| query.in_namespace(it)))
-            {
-                context.warn(format_args!("{}: {fault}", policy.name));
-            }
-        }
-    }
 }

@@ -121,6 +121,12 @@ pub trait ClusterState: Send + Sync {
         Ok(None)
     }
 
+    /// Returns the error if the source lacks the permission to find these objects. This may block
+    /// the thread, but not past `deadline`.
+    fn refusal_of(&self, _query: &Query<'_>, _deadline: Instant) -> Option<StateError> {
+        None
+    }
+
     /// Whether the source covers a whole cluster, so that an object that is not found does not
     /// exist.
     fn is_complete(&self) -> bool {

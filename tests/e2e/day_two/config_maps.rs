@@ -165,12 +165,18 @@ fn the_printed_anchors_are_filled_and_a_missing_permission_is_named() {
     let reference =
         json!({"name": "s", "namespace": "default", "parameterNotFoundAction": "Allow"});
     let documents = list(policy("reads", spec, json!({"paramRef": reference})));
-    let applied = plane.apply(config_map("rules", json!({"p.yaml": documents.to_string()})));
-    let said = "the RBAC permission to list secrets is missing";
-    assert_mentions(&applied.err, &["Warning: policy-config-maps: reads: ", said]);
-    let dry_run =
-        || plane.create("/api/v1/namespaces/default/pods?dryRun=All", &pod(json!({}))).body;
-    wait_until("the policy", || dry_run().contains(said));
+    let in_mode = |mode: &str| {
+        let settings = json!({"policies": {"reads": {"mode": mode}}});
+        plane.apply(config_map(
+            "rules",
+            json!({"p.yaml": documents.to_string(), "s.yaml": settings.to_string()}),
+        ))
+    };
+    let said = "reads: the RBAC permission to list secrets is missing";
+    assert_mentions(&in_mode("enforce").failed(), &[said, "grant that first"]);
+    let applied = in_mode("audit");
+    assert_mentions(&applied.err, &["Warning: policy-config-maps: ", said]);
+    applied.ok();
 
     drop(server);
     plane.apply(broken).ok();
@@ -198,6 +204,7 @@ fn check_judges_a_config_map_as_the_guard_does() {
             json!({"s.yaml": "policies: {later: {mode: wran}}"}),
             "key s.yaml: line 1, column 20: policies.later.mode",
         ),
+        (json!({"c": constraint()}), "no ConstraintTemplate among the policies"),
         (json!({"p.yaml": "", "s.yaml": "policies: {}"}), "key p.yaml: the value is empty"),
         (
             json!({"p": policy_text("team-label", "pods", "true"), "s": "policies: {team-lable: {mode: audit}}"}),
@@ -218,6 +225,11 @@ fn check_judges_a_config_map_as_the_guard_does() {
         &check(config_map("rules", harmless)).ok(),
         &["warning[policy-config-maps]", "once it is loaded"],
     );
+    check(list([
+        config_map("a", json!({"t": template()})),
+        config_map("b", json!({"c": constraint()})),
+    ]))
+    .ok();
     let mut unselected = config_map("rules", json!({"p.yaml": "["}));
     unselected["metadata"]["labels"] = json!({});
     check(unselected).ok();
