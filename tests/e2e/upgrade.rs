@@ -258,6 +258,9 @@ fn without_a_trial_earlier_pods_keep_their_files_and_permissions() {
 fn an_annotation_keeps_the_enforcer_of_aks_from_blocking_upgrades() {
     let Some(plane) = ControlPlane::start(&["helm"]) else { return };
     let values = json!({"config": {"enable": ["affinity-label-keys"]}, "upgradeTrial": false});
+    let mut in_default = plane.command("helm");
+    in_default.args(["install", "doorward", "--values=-"]).arg(in_repository(CHART));
+    assert_mentions(&run(&mut in_default, values.to_string()).failed(), &["--namespace"]);
     let release = Release::install(&plane, 443, values);
     let enforce = || {
         let mut configuration = release.items(WEBHOOKS).remove(0);

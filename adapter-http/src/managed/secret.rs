@@ -148,12 +148,16 @@ impl Secret {
             authorities
                 .push(String::from_utf8_lossy(&certificate.authority.to_pem()?).into_owned());
         }
-        Ok(Credentials { token: Some(self.in_use.token(now / HOUR)?), authorities })
+        // No other replica could foresee the tokens of a key that is not in the Secret. The token of
+        // hour 0 gives way to any that is registered.
+        let hour = if self.stored.is_some() { now / HOUR } else { 0 };
+        Ok(Credentials { token: Some(self.in_use.token(hour)?), authorities })
     }
 
     /// The tokens that any replica may write into the webhooks about this time.
     pub(super) fn tokens(&self, now: u64) -> Result<Vec<Token>, ErrorStack> {
         let hours = now.saturating_sub(CLOCK_SKEW) / HOUR..=now / HOUR + 1;
+        let hours = hours.chain(self.stored.is_none().then_some(0));
         hours.flat_map(|hour| [self.in_use.token(hour), self.newest.token(hour)]).collect()
     }
 

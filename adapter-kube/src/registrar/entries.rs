@@ -108,23 +108,39 @@ pub(super) fn widened(
     let mut added = Vec::new();
     for webhook in wanted {
         let own = entry(webhook, anchor, credentials)?;
+        let provisional = provisional(&own);
         let mut is_held = false;
         for (stored, share) in &mut all {
             let holds_it = match share {
                 Some(share) => webhook.has_bindings_in(share),
-                None => stored["name"] == own["name"],
+                None => stored["name"] == own["name"] || stored["name"] == provisional["name"],
             };
-            if holds_it {
-                widen(stored, &own, webhook, compares_selectors)?;
-                is_held = true;
+            is_held |= holds_it;
+            // A binding that only advises can wait for a webhook of its own. Here it would make
+            // further writes fail during an outage.
+            let must_wait = share.is_some()
+                && stored["failurePolicy"] == "Fail"
+                && own["failurePolicy"] != "Fail";
+            if holds_it && !must_wait {
+                let own = if stored["name"] == provisional["name"] { &provisional } else { &own };
+                widen(stored, own, webhook, compares_selectors)?;
             }
         }
-        if !is_held && webhook.is_safe_before_rollout() {
-            added.push(own);
+        if !is_held {
+            added.push(if webhook.is_safe_before_rollout() { own } else { provisional });
         }
     }
     let all = Vec::from_iter(all.into_iter().map(|(entry, _)| entry).chain(added));
     Ok((all != live).then_some(all))
+}
+
+/// The entry for a policy that replicas of another version may not know. Their errors are ignored,
+/// and the new replicas' verdicts count from the start.
+fn provisional(own: &Value) -> Value {
+    let mut entry = own.clone();
+    entry["name"] = format!("new.{}", name_of(own)).into();
+    entry["failurePolicy"] = "Ignore".into();
+    entry
 }
 
 fn widen(

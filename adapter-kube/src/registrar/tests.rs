@@ -1,9 +1,14 @@
 //! Replicas that share one configuration, on a simulated clock.
 
+use std::time::Duration;
+
 use doorward_core::internal::registration::Registration;
 use doorward_core::{Engine, Settings};
 
+use serde_json::json;
+
 use super::address::{authorities_of, route_of};
+use super::entries::entry;
 use super::*;
 
 const OLD: &str = "enable: [pod-decoration, pod-security]";
@@ -135,12 +140,17 @@ fn two_versions_keep_the_union_until_one_is_gone() {
 }
 
 #[test]
-fn two_new_replicas_neither_outvote_an_old_one_nor_send_it_what_it_may_not_serve() {
+fn two_new_replicas_neither_outvote_an_old_one_nor_fail_closed_on_what_it_may_not_serve() {
     let mut configuration = Configuration::anchored();
     let new = "enable: [kubedirector-app]";
     let mut replicas = [replica(new), replica(new), replica(OLD)];
     configuration.run(&mut replicas[2..], 60, by_path);
-    assert_eq!(configuration.run(&mut replicas, 300, by_path), [""; 0]);
+    assert_eq!(
+        configuration.run(&mut replicas, 300, by_path),
+        [
+            "/validate/pod-decoration Fail, /validate/pod-security Fail, /validate/kubedirector-app Ignore"
+        ]
+    );
     assert_eq!(
         configuration.run(&mut replicas[..2], 35, by_path),
         ["/validate/kubedirector-app Fail"]
@@ -175,6 +185,20 @@ fn a_binding_stays_in_its_webhook_while_replicas_disagree_and_the_webhook_grows(
     assert_eq!(configuration.run(&mut replicas[..1], 9, by_terms), ["1 Fail [x], 1 Ignore [y]"]);
     assert_eq!(configuration.run(&mut replicas, 300, by_terms), ["1 Fail [x], 1 Fail [x,y]"]);
     assert_eq!(configuration.run(&mut replicas[1..], 40, by_terms), ["0 Fail [x]"]);
+}
+
+#[test]
+fn a_new_binding_that_only_advises_never_widens_a_webhook_that_fails_closed() {
+    let mut configuration = Configuration::anchored();
+    let mut replicas = [
+        replica_with(&[("a", "Deny", "x")]),
+        replica_with(&[("a", "Deny", "x"), ("b", "Audit", "y")]),
+    ];
+    configuration.run(&mut replicas[..1], 9, by_path);
+    assert_eq!(configuration.run(&mut replicas, 300, by_path), [""; 0]);
+    let settled =
+        configuration.run(&mut replicas[1..], 40, |entry| entry["failurePolicy"].to_string());
+    assert_eq!(settled, ["Fail, Ignore"]);
 }
 
 #[test]

@@ -170,8 +170,22 @@ fn no_good_write_fails_and_no_bad_one_gets_in_through_the_life_of_a_release() {
                         break_config_map(&plane);
                         restart_both();
                         renew_credentials(&plane, port);
-                        upgrade(&["--set=webhooks.name=zz-doorward,config.enable={pod-security}"])
+                        let both = "--set=webhooks.name=zz-doorward,config.enable={pod-security}";
+                        assert_mentions(&upgrade(&[both]).failed(), &["an upgrade of its own"]);
+                        upgrade(&["--set=webhooks.name=zz-doorward"]).ok();
+                        assert!(can(
+                            &plane,
+                            "doorward",
+                            "list validatingwebhookconfigurations/doorward"
+                        ));
+                        plane
+                            .kubectl(
+                                &["delete", "secret/doorward-identity", "--namespace=doorward"],
+                                "",
+                            )
                             .ok();
+                        restart_both();
+                        upgrade(&[both]).ok();
                         wait_until("the new policy", || {
                             Value::from(validating_webhooks(&plane))
                                 .to_string()

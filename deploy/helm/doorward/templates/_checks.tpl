@@ -15,12 +15,41 @@
 {{- else if not (dig "registration" "managed" true .Values.config) -}}
   {{- fail "config.registration.managed is false, so give the output of doorward webhooks --rbac as the value registration" -}}
 {{- end -}}
+{{- /* Only a real install sees the cluster. Helm's default namespace is seldom meant. */ -}}
+{{- $excluded := dig "registration" "exclude_namespaces" list .Values.config -}}
+{{- if and .Release.IsInstall (eq .Release.Namespace "default") (not (has "default" $excluded)) (lookup "v1" "Namespace" "" "default") -}}
+  {{- fail "no policy judges Doorward's own namespace, so give it one with --namespace. If default is meant, list it in config.registration.exclude_namespaces" -}}
+{{- end -}}
+{{- include "doorward.checkRename" . -}}
 {{- include "doorward.checkKeptReads" . -}}
 {{- if not (or .Values.rbac.rules .Values.registration) -}}
   {{- range (include "doorward.documents" . | fromJson).items -}}
     {{- if or (dig "spec" "paramKind" "" .) (regexMatch "\\bresource\\.(Get|List)\\(" (toJson .spec)) -}}
       {{- fail (printf "policies: %v looks up objects, and without the permission it would deny every write that it matches. Put the rules that this command prints into rbac.rules: doorward webhooks --rbac --policies PATH" (dig "metadata" "name" .kind .)) -}}
     {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* A change of webhooks.name runs no trial, so nothing else about the pods may change with it. */}}
+{{- define "doorward.checkRename" -}}
+{{- $name := include "doorward.webhooksName" . -}}
+{{- $isRenamed := false -}}
+{{- range (include "doorward.liveConfigurations" (list . "ValidatingWebhookConfiguration") | fromJson).items -}}
+  {{- $isRenamed = or $isRenamed (ne .metadata.name $name) -}}
+{{- end -}}
+{{- with and $isRenamed .Values.webhooks.enabled (lookup "apps/v1" "Deployment" .Release.Namespace (include "doorward.name" .)) -}}
+  {{- $earlier := (lookup "v1" "ConfigMap" $.Release.Namespace (include "doorward.mounted" .)).data | default dict -}}
+  {{- $files := include "doorward.files" $ | fromYaml -}}
+  {{- $settings := list -}}
+  {{- range list $earlier $files -}}
+    {{- $config := get . "doorward.yaml" | fromYaml -}}
+    {{- $settings = append $settings (set $config "registration" (omit ($config.registration | default dict) "name") | toJson) -}}
+  {{- end -}}
+  {{- $image := (include "doorward.container" (list $ 0 list) | fromYaml).image -}}
+  {{- $hasSameFiles := and (eq (first $settings) (last $settings)) (eq (get $earlier "policies.json" | trim) (get $files "policies.json" | trim)) -}}
+  {{- if not (and $hasSameFiles (eq $image (first .spec.template.spec.containers).image)) -}}
+    {{- fail "change webhooks.name in an upgrade of its own, with the same image, config and policies" -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}

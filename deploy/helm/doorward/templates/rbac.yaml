@@ -39,7 +39,11 @@ deny requests.
 {{- $own = append $own (dict "apiGroups" (list "apps") "resources" (list "deployments") "resourceNames" (list $name) "verbs" (list "list" "watch")) }}
 {{- $rule := dict "apiGroups" (list "admissionregistration.k8s.io") "verbs" $keeping }}
 {{- $_ := set $rule "resources" (list "mutatingwebhookconfigurations" "validatingwebhookconfigurations") }}
-{{- $_ := set $rule "resourceNames" (list (include "doorward.webhooksName" .)) }}
+{{- $names := list (include "doorward.webhooksName" .) }}
+{{- range include "doorward.earlierConfigMaps" . | fromJson }}
+  {{- $names = append $names (get .data "doorward.yaml" | fromYaml | dig "registration" "name" "") }}
+{{- end }}
+{{- $_ := set $rule "resourceNames" (compact $names | uniq) }}
 {{- include "doorward.role" (list . (printf "%s-webhooks" $name) "" (list $rule) (list $name) dict) }}
 {{- end }}
 {{- with $own }}
