@@ -41,9 +41,9 @@ tests:
 - name: one change reaches both replicas, and the next only one
   interval: 15s
   input_series:
-  - {series: 'doorward_policies_digest{job="doorward", pod="a"}', values: 1x3 2x15 3x20}
-  - {series: 'doorward_policies_digest{job="doorward", pod="b"}', values: 1x5 2x40}
-  - {series: 'doorward_policies_digest{job="another-release", pod="c"}', values: 9x40}
+  - {series: 'doorward_policies_digest{of="config_maps", job="doorward", pod="a"}', values: 1x3 2x15 3x20}
+  - {series: 'doorward_policies_digest{of="config_maps", job="doorward", pod="b"}', values: 1x5 2x40}
+  - {series: 'doorward_policies_digest{of="config_maps", job="another-release", pod="c"}', values: 9x40}
   alert_rule_test:
   - {alertname: DoorwardReplicasDisagree, eval_time: 1m15s}
   - {alertname: DoorwardReplicasDisagree, eval_time: 4m}
@@ -51,7 +51,21 @@ tests:
     eval_time: 6m
     exp_alerts:
     - exp_labels: {severity: critical, job: doorward}
-      exp_annotations: {summary: "Replicas of Doorward run different policies or settings, so a write's verdict depends on chance"}
+      exp_annotations: {summary: "Replicas of Doorward run different ConfigMaps, so a write's verdict depends on chance"}
+
+- name: a rollout changes a policy, and gets stuck
+  interval: 15s
+  input_series:
+  - {series: 'doorward_policies_digest{of="all", job="doorward", pod="old"}', values: 1x40}
+  - {series: 'doorward_policies_digest{of="all", job="doorward", pod="new"}', values: 2x40}
+  alert_rule_test:
+  - {alertname: DoorwardReplicasDisagree, eval_time: 3m}
+  - {alertname: DoorwardRevisionsDisagree, eval_time: 3m}
+  - alertname: DoorwardRevisionsDisagree
+    eval_time: 6m
+    exp_alerts:
+    - exp_labels: {severity: critical, job: doorward}
+      exp_annotations: {summary: Replicas of Doorward have run different policies or settings for longer than a rollout takes}
 
 - name: one policy goes, and another only changes its mode
   interval: 15s

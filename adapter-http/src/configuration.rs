@@ -11,7 +11,7 @@ use doorward_kube::{Cluster, Connector};
 
 use crate::blank::Contents;
 use crate::config_maps::ConfigMaps;
-use crate::digest::digest;
+use crate::digest::digests;
 use crate::reload::{Reloadable, Stamps, Subject, stamps};
 use crate::{Flags, Metrics};
 
@@ -166,9 +166,10 @@ impl Reloadable for Configuration {
         let removed = earlier.map(|earlier| served.gateway.log_changes_since(&earlier.gateway));
         self.config_maps.note_in_force(&removed.unwrap_or_default(), metrics);
         if self.answers_reviews {
+            let digests = digests(served, self.config_maps.in_force());
             metrics
                 .policies_digest
-                .replace([(Vec::new(), digest(served, self.config_maps.in_force()))]);
+                .replace(digests.map(|(of, digest)| (vec![("of", of.to_owned())], digest)));
         }
     }
 }

@@ -9,8 +9,16 @@ use serde_json::json;
 
 use crate::configuration::Served;
 
-/// Covers the policies' text and settings. It has 48 bits, which a sample of Prometheus holds exactly.
-pub(crate) fn digest(served: &Served, config_maps: &Bundles) -> i64 {
+/// The ConfigMaps have a digest of their own, because files differ rightly for as long as a rollout takes.
+pub(crate) fn digests(served: &Served, config_maps: &Bundles) -> [(&'static str, i64); 2] {
+    let mut of_config_maps = Sha256::new();
+    for bundle in config_maps.values() {
+        of_config_maps.update(bundle.to_config_map().to_string().as_bytes());
+    }
+    [("config_maps", number(of_config_maps)), ("all", number(of_all(served, config_maps)))]
+}
+
+fn of_all(served: &Served, config_maps: &Bundles) -> Sha256 {
     let mut hasher = Sha256::new();
     for policy in served.gateway.engine().policies().iter().filter(|policy| policy.is_enabled) {
         hasher
@@ -24,5 +32,10 @@ pub(crate) fn digest(served: &Served, config_maps: &Bundles) -> i64 {
     for bundle in config_maps.values() {
         hasher.update(bundle.to_config_map().to_string().as_bytes());
     }
+    hasher
+}
+
+/// The number has 48 bits, which a sample of Prometheus holds exactly.
+fn number(hasher: Sha256) -> i64 {
     hasher.finish()[..6].iter().fold(0, |number, &byte| number << 8 | i64::from(byte))
 }

@@ -20,11 +20,22 @@ groups:
     annotations:
       summary: The API server refuses writes because it cannot call {{ $labels.name }}
   - alert: DoorwardReplicasDisagree
-    expr: max by (namespace, job) (doorward_policies_digest) != min by (namespace, job) (doorward_policies_digest)
+    expr: >-
+      max by (namespace, job) (doorward_policies_digest{of="config_maps"})
+      != min by (namespace, job) (doorward_policies_digest{of="config_maps"})
     for: 45s
     labels: {severity: critical}
     annotations:
-      summary: Replicas of Doorward run different policies or settings, so a write's verdict depends on chance
+      summary: Replicas of Doorward run different ConfigMaps, so a write's verdict depends on chance
+  - alert: DoorwardRevisionsDisagree
+    # They do so in every rollout that changes a policy, so this waits for one that is stuck.
+    expr: >-
+      max by (namespace, job) (doorward_policies_digest{of="all"})
+      != min by (namespace, job) (doorward_policies_digest{of="all"})
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: Replicas of Doorward have run different policies or settings for longer than a rollout takes
   - alert: DoorwardPolicyRemoved
     expr: >-
       max by (namespace, job, policy) (doorward_policy_in_force offset 15m)
