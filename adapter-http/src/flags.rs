@@ -106,7 +106,8 @@ impl Flags {
 
     /// Whether an API server is meant to call this process. A trial and a pod that only audits get no calls.
     pub fn answers_reviews(&self) -> bool {
-        !self.trial && !(self.read_only && self.audit_interval.is_some())
+        let only_audits = self.read_only && self.audit_interval.is_some();
+        !self.trial && !only_audits
     }
 
     pub fn workers(&self) -> usize {
