@@ -137,8 +137,13 @@ fn a_policy_file_with_no_policy_is_named_in_a_warning() {
     let folder = Folder::default();
     folder.write("all/rule.yaml", denying("rule", "no pods", json!({})));
     folder.write("all/exported.yaml", list([]).to_string());
-    let given =
-        ["policies", "--policies", &folder.path("all"), "--policies", &folder.write("a.yaml", "")];
+    let given = [
+        "policies",
+        "--policies",
+        &folder.path("all"),
+        "--policies",
+        &folder.write("a.yaml", "# None yet."),
+    ];
     let ran = doorward(&given, "");
     assert_mentions(&ran.err, &["exported.yaml: the file holds no", "a.yaml: the file holds no"]);
     assert_eq!((ran.code, ran.err.lines().count()), (0, 2));

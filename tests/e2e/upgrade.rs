@@ -53,7 +53,21 @@ impl<'a> Release<'a> {
         items.iter().map(|item| json!(members.map(|member| item.pointer(member)))).collect()
     }
 
+    /// Waits until the Deployment has its one available pod, and at most one other. Before that, its
+    /// controller could take a good pod for one more that is broken, and remove its ReplicaSet.
+    fn wait_until_steady(&self) {
+        wait_until("the Deployment", || {
+            let deployment = self.items("deployments").remove(0);
+            let status = &deployment["status"];
+            status["observedGeneration"] == deployment["metadata"]["generation"]
+                && status["availableReplicas"] == 1
+                && status["updatedReplicas"] == 1
+                && status["replicas"].as_u64() <= Some(2)
+        });
+    }
+
     fn replace_pods(&self) {
+        self.wait_until_steady();
         self.0.kubectl(&["delete", "pods", "--all", "--namespace=doorward"], "").ok();
     }
 
@@ -63,6 +77,7 @@ impl<'a> Release<'a> {
             let path = "/api/v1/namespaces/default/pods?dryRun=All";
             self.0.create(path, &spread_pod()).body.contains(message)
         });
+        self.wait_until_steady();
     }
 
     fn uninstall(&self) {

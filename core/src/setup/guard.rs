@@ -103,14 +103,12 @@ impl Guard {
         // been stored, or comes next.
         let mut stored = self.stored(context).unwrap_or(last_good.clone());
         stored.insert(new.name.clone(), Arc::clone(new));
-        if stored != last_good
-            && let Ok(choice) =
-                choose_versions(&last_good, &stored, |bundles| build(bundles, false))
-        {
-            return Ok(choice.built);
+        match choose_versions(&last_good, &stored, |bundles| build(bundles, false)) {
+            Ok(choice) => Ok(choice.built),
+            // A simulation has the whole input, so there nothing comes next.
+            Err(error) if context.decoder.is_some() => Err(error),
+            Err(_) => build(in_force(), true),
         }
-        // A simulation has the whole input, so there nothing comes next.
-        build(in_force(), context.decoder.is_none())
     }
 
     /// Refuses a change with which a policy would deny writes for want of a permission.

@@ -28,7 +28,7 @@ fn answer(server: &Server) -> String {
 }
 
 fn constraint() -> String {
-    json!({"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "NeedsLabels", "metadata": {"name": "c"}, "spec": {"parameters": {}}}).to_string()
+    json!({"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "NeedsLabels", "metadata": {"name": "c"}, "spec": {"parameters": {}, "match": {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}}}).to_string()
 }
 
 fn template() -> String {

@@ -84,7 +84,7 @@ fn a_policy_lives_and_goes(plane: &ControlPlane) {
     apply("false", json!({"exceptions": [{"name": "b", "reason": "It is old"}]})).ok();
     wait_for_both("the exception", || is_denied("a") && !is_denied("b"));
     assert_mentions(
-        &apply("objet.kind == ''", json!({})).failed(),
+        &apply("objet.kind == ''", json!({"mode": "enforce"})).failed(),
         &["ConfigMap rules, key policy.yaml", "the nearest is \"object\""],
     );
     assert!(is_denied("a"));
