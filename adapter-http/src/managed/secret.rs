@@ -39,6 +39,8 @@ pub(crate) struct Secret {
     stored: Option<Value>,
     newest: Arc<Identity>,
     in_use: Arc<Identity>,
+    /// Whether every replica has had the time to read `in_use` from the Secret.
+    is_shared: bool,
     pub certificate: Option<Arc<OwnCertificate>>,
     next_write: Instant,
 }
@@ -78,6 +80,7 @@ impl Secret {
             resource: unwatched.watching(watched),
             name: name.to_owned(),
             host: host.map(str::to_owned),
+            is_shared: stored.is_some(),
             stored,
             certificate: identity.certificate.clone().map(OwnCertificate::new),
             newest: Arc::clone(&identity),
@@ -91,6 +94,7 @@ impl Secret {
         let Some(found) = cluster.followed(&Query::all(&self.resource)) else { return false };
         let earlier = std::mem::replace(&mut self.stored, found.first().and_then(parsed));
         let Some(stored) = &self.stored else {
+            self.is_shared = false;
             if earlier.is_some() {
                 report_missing(&self.name);
             }
@@ -132,6 +136,8 @@ impl Secret {
     /// Turns to the newest identity. Call this once the API servers trust its authority.
     pub(super) fn use_newest(&mut self) {
         self.in_use = Arc::clone(&self.newest);
+        self.is_shared =
+            self.stored.as_ref().is_some_and(|stored| self.in_use.is_in(&stored["data"]));
         if let Some((own, newest)) = self.certificate.as_ref().zip(self.newest.certificate.clone())
         {
             own.offer(newest);
@@ -150,14 +156,14 @@ impl Secret {
         }
         // No other replica could foresee the tokens of a key that is not in the Secret. The token of
         // hour 0 gives way to any that is registered.
-        let hour = if self.stored.is_some() { now / HOUR } else { 0 };
+        let hour = if self.is_shared { now / HOUR } else { 0 };
         Ok(Credentials { token: Some(self.in_use.token(hour)?), authorities })
     }
 
     /// The tokens that any replica may write into the webhooks about this time.
     pub(super) fn tokens(&self, now: u64) -> Result<Vec<Token>, ErrorStack> {
         let hours = now.saturating_sub(CLOCK_SKEW) / HOUR..=now / HOUR + 1;
-        let hours = hours.chain(self.stored.is_none().then_some(0));
+        let hours = hours.chain((!self.is_shared).then_some(0));
         hours.flat_map(|hour| [self.in_use.token(hour), self.newest.token(hour)]).collect()
     }
 
