@@ -7,7 +7,6 @@ mod finished;
 mod hooks;
 mod index;
 mod installed;
-mod internal;
 mod log;
 mod mutations;
 mod progress;
@@ -16,6 +15,8 @@ mod run;
 mod share;
 mod validations;
 
+use crate::review::Operation;
+use crate::text;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -220,5 +221,49 @@ impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let enabled = self.policies.iter().filter(|policy| policy.is_enabled);
         f.debug_set().entries(enabled.map(|policy| &policy.name)).finish()
+    }
+}
+
+#[doc(hidden)]
+impl Engine {
+    /// Runs the policies. This may block the thread until the call's deadline.
+    pub fn decide<'a>(
+        &'a self,
+        review: &'a Review<'a>,
+        call: Call<'_>,
+    ) -> Result<Decision<'a>, ReviewError> {
+        self.decide_blocking(review, call, None)
+    }
+
+    /// Whether any policy judges this operation on the objects of this kind.
+    pub fn judges(&self, kind: &Kind, operation: Operation) -> bool {
+        self.rules_about(kind).any(|(_, rule)| rule.operations.contains(&operation))
+    }
+
+    /// Whether any policy has a rule on this API group.
+    pub fn judges_group(&self, group: &str) -> bool {
+        let enabled = self.policies.iter().filter(|policy| policy.is_enabled);
+        let rules = enabled.flat_map(|it| Phase::ALL.map(|phase| it.declaration.rules(phase)));
+        rules.flatten().flat_map(|rule| &rule.api_groups).any(|it| it == group || it == "*")
+    }
+
+    /// Every policy of the engine, enabled or not.
+    pub fn policies(&self) -> &[Installed] {
+        &self.policies
+    }
+
+    /// The engine's source of cluster state.
+    pub fn state(&self) -> Option<&Arc<dyn ClusterState>> {
+        self.state.as_ref()
+    }
+
+    /// Finds a policy by name. The error suggests the most similar known name.
+    pub fn choose(&self, name: &str) -> Result<Chosen, UnknownPolicy> {
+        let names = || self.policies.iter().map(|policy| &*policy.name);
+        match names().position(|known| known == name) {
+            Some(place) => Ok(Chosen::One(place)),
+            None if name == ALL_CEL => Ok(Chosen::Cel),
+            None => Err(UnknownPolicy(text::unknown("policy", name, names().chain([ALL_CEL])))),
+        }
     }
 }

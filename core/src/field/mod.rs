@@ -3,7 +3,6 @@
 mod diff;
 mod edits;
 mod fault;
-mod internal;
 mod mismatch;
 mod mode;
 mod patch;

@@ -8,7 +8,6 @@
 mod align;
 mod convert;
 mod draft;
-mod internal;
 mod lex;
 pub(crate) mod path;
 mod scan;

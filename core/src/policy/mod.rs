@@ -4,7 +4,6 @@ mod answers;
 mod attempt;
 mod context;
 mod declaration;
-mod internal;
 mod lookups;
 mod reach;
 mod rule;

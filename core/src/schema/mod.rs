@@ -1,7 +1,6 @@
 //! Kinds and their types: built-in ones from tables, and custom ones from their CRD.
 
 mod built_in;
-mod internal;
 mod kind;
 mod openapi;
 mod resource;

@@ -1,6 +1,8 @@
 //! The error of a configuration that cannot be used.
 
 use crate::source::FileError;
+use crate::text;
+use std::fmt::Display;
 
 /// Why an engine cannot be built: the place, and the cause.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -10,5 +12,13 @@ pub struct SetupError(pub(super) String);
 impl From<FileError> for SetupError {
     fn from(error: FileError) -> Self {
         Self::new(error)
+    }
+}
+
+#[doc(hidden)]
+impl SetupError {
+    /// Creates an error. Control characters in the message are escaped.
+    pub fn new(problem: impl Display) -> Self {
+        Self(text::printable(&problem.to_string()).into_owned())
     }
 }

@@ -1,7 +1,6 @@
 //! The composition root: it builds an engine from a program's policies and its settings.
 
 mod guard;
-mod internal;
 mod policy_files;
 #[cfg(test)]
 mod schema;
@@ -246,5 +245,14 @@ struct NoSettings {}
 impl std::fmt::Debug for EngineBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_list().entries(self.compiled.iter().map(|policy| &policy.name)).finish()
+    }
+}
+
+#[doc(hidden)]
+impl EngineBuilder {
+    /// Supplies the connection to the live cluster that the settings name.
+    #[must_use]
+    pub fn live_state(self, live: Arc<dyn ClusterState>) -> Self {
+        Self { live: Some(live), ..self }
     }
 }

@@ -1,7 +1,6 @@
 //! What policies may know of the cluster, whichever source it comes from.
 
 mod index;
-mod internal;
 mod memory;
 mod object;
 
@@ -157,4 +156,39 @@ pub(crate) fn version_of(source: &dyn ClusterState) -> Result<Option<KubernetesV
             text::printable(&note).into_owned()
         })?;
     Ok(answer.and_then(|answer| answer.json().find_str(&["gitVersion"])?.parse().ok()))
+}
+
+#[doc(hidden)]
+impl<'a> Query<'a> {
+    /// Restricts the query to objects whose labels match `selector`.
+    #[must_use]
+    pub fn selecting(self, selector: &'a LabelSelector) -> Self {
+        Self { selector: (!selector.is_empty()).then_some(selector), ..self }
+    }
+
+    /// Returns the same query without its label selector.
+    #[must_use]
+    pub fn without_selector(self) -> Self {
+        Self { selector: None, ..self }
+    }
+
+    /// The resource asked for.
+    pub fn resource(&self) -> &'a Resource {
+        self.resource
+    }
+
+    /// The namespace asked for, if any.
+    pub fn namespace(&self) -> Option<&'a str> {
+        self.namespace
+    }
+
+    /// The name asked for, if any.
+    pub fn name(&self) -> Option<&'a str> {
+        self.name
+    }
+
+    /// The selector asked for, unless it selects everything.
+    pub fn selector(&self) -> Option<&'a LabelSelector> {
+        self.selector
+    }
 }

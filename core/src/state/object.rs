@@ -34,3 +34,24 @@ impl StoredObject {
         self.json().find_str(&["metadata", "namespace"]).unwrap_or_default()
     }
 }
+
+#[doc(hidden)]
+impl StoredObject {
+    /// Keeps a copy of `object`.
+    pub fn copy_of(object: Json<'_>) -> Self {
+        Self::new(object.to_document())
+    }
+
+    /// Keeps `guard` until the last clone is dropped, so that a source can count what is in use.
+    #[must_use]
+    pub fn holding(self, guard: Arc<dyn Debug + Send + Sync + RefUnwindSafe>) -> Self {
+        Self { _guard: Some(guard), ..self }
+    }
+
+    /// The memory that the object and its clones take together.
+    pub fn memory_bytes(&self) -> usize {
+        /// An estimate for the headers of the object's allocations and for its entry in a map.
+        const OVERHEAD: usize = 256;
+        self.document.memory_bytes() + OVERHEAD
+    }
+}
