@@ -1,12 +1,13 @@
 //! Runs the suites of `gator verify`, in which each case counts a constraint's violations.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use doorward_core::internal::source::ToolTest;
-use doorward_core::internal::state::MemoryState;
+use doorward_core::internal::state::{ClusterState, Kind, MemoryState, StateError, TypeName};
 use doorward_core::internal::text::{printable, quoted};
 use doorward_core::internal::trial::{NotLoaded, Trial, is_match};
-use doorward_core::{FaultKind, Field};
+use doorward_core::{FaultKind, Field, Query, StoredObject};
 use serde_json::json;
 
 use super::coverage::Loaded;
@@ -40,6 +41,31 @@ struct Assertion {
     count: Option<usize>,
     /// A regex that selects the violations to count.
     message: String,
+}
+
+/// The objects that a case gives as its cluster.
+struct Inventory(MemoryState);
+
+impl ClusterState for Inventory {
+    fn find(&self, query: &Query<'_>, deadline: Instant) -> Result<Vec<StoredObject>, StateError> {
+        self.0.find(query, deadline)
+    }
+
+    fn try_find(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
+        self.0.try_find(query)
+    }
+
+    fn kind(&self, of: TypeName<'_>, deadline: Instant) -> Result<Option<Kind>, StateError> {
+        self.0.kind(of, deadline)
+    }
+
+    fn try_kind(&self, of: TypeName<'_>) -> Option<Option<Kind>> {
+        self.0.try_kind(of)
+    }
+
+    fn is_made_up(&self) -> bool {
+        true
+    }
 }
 
 const MARKED: &str = "the suite marks it with skip";
@@ -173,7 +199,7 @@ fn judge(
         json!({"object": object})
     };
     let inventory = MemoryState::load(&case.inventory).map_err(|error| error.to_string())?;
-    let results = trial.run(&mut request, &inventory)?;
+    let results = trial.run(&mut request, &Inventory(inventory))?;
     results.iter().for_each(|(policy, tried)| runner.cover_trial(loaded, policy, tried));
     let messages =
         Vec::from_iter(results.values().flat_map(|it| &it.faults).map(|it| it.message()));

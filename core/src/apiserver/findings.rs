@@ -291,7 +291,7 @@ impl Admission {
             let caveats = outcome.findings.caveats.iter();
             self.notes.extend(caveats.map(|caveat| format!("{policy}: {caveat}")));
             // What a policy has said of a controller's template, it would say again of the pods.
-            let is_said = outcome.policy.declaration.judges_controllers
+            let is_said = outcome.policy.declaration.traits.judges_controllers
                 && outcome.phase == Phase::Validate
                 && self.findings.iter().any(|it| it.policy == *policy);
             if made.is_some() && is_said {
@@ -361,13 +361,13 @@ impl Admission {
         Finding {
             verdict,
             exception: None,
-            is_error: fault.is_error,
+            is_error: fault.detail.is_error,
             policy,
             field: in_manifest(fault.field()),
             place: in_manifest(fault.place()),
-            token: fault.token.clone(),
+            token: fault.detail.token.clone(),
             message: fault.message().to_owned(),
-            is_computed: fault.is_computed,
+            is_computed: fault.detail.is_computed,
             unmasked: None,
             further: None,
             created_kind: made.map(|it| it.kind),

@@ -104,7 +104,7 @@ impl ApiServerHooks for SimulatedHooks<'_> {
     ) -> Result<Option<&str>, Fault> {
         // Every policy's run begins here, so what an earlier policy left pending has failed.
         self.pending.take();
-        context.report.finds_further.set(self.server.finds_further);
+        context.host.report.finds_further.set(self.server.finds_further);
         if self.only.is_some_and(|only| only.iter().all(|it| it.name != policy.name)) {
             return Ok(Some("it gets the object in another version"));
         }

@@ -36,7 +36,7 @@ impl Policy for Workloads {
     fn declare(&self) -> Declaration {
         let summary = "Warns of what the pod policies would say of a workload's pods";
         let mut declaration = Declaration::new(WORKLOADS, summary);
-        declaration.can_deny = false;
+        declaration.traits.can_deny = false;
         let rule = |group, resources: &[&str]| Rule {
             resources: resources.iter().map(|&resource| resource.to_owned()).collect(),
             ..Rule::new(group, &["v1"], "", &[Create, Update])
@@ -54,12 +54,15 @@ impl Policy for Workloads {
 
     fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
         let request = context.request();
-        let Some(workload) = context.object else { return Ok(()) };
+        let Some(workload) = context.host.object else { return Ok(()) };
         // Building a pod from the template takes several passes over the workload.
         context.expect_effort(2 * workload.raw().len())?;
         let of = TypeName { group: request.api_group(), version: "v1", kind: &request.kind() };
-        let mut server =
-            ApiServer::new(&self.pod_policies, &self.registration, context.lookups.attempt.source);
+        let mut server = ApiServer::new(
+            &self.pod_policies,
+            &self.registration,
+            context.host.lookups.attempt.source,
+        );
         server.within = Some(context);
         let mut pods = Admission { namespace: request.namespace().into(), ..Admission::default() };
         let served =

@@ -115,7 +115,7 @@ impl PodDecoration {
         if is_kept || !self.set_defaults {
             return Ok(is_kept);
         }
-        let Some((new, old)) = context.object.zip(context.request.old_object) else {
+        let Some((new, old)) = context.host.object.zip(context.request().old_object) else {
             return Ok(false);
         };
         let defaulted = |decoration: Json<'_>| {

@@ -25,14 +25,14 @@ impl Policy for PodSecurity {
             .validates(Rule::new("", &["v1"], "pods", &[Create, Update]))
             .validates(Rule::new("", &["v1"], "pods/ephemeralcontainers", &[Update]))
             .reads(Resource::namespaces());
-        declaration.needs_version = true;
+        declaration.traits.needs_version = true;
         declaration
     }
 
     fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
         let Some(pod) = context.object()?.json() else { return Ok(()) };
         if context
-            .request
+            .request()
             .old_object
             .is_some_and(|old| !pod_security::is_significant_update(pod, old))
         {
@@ -43,8 +43,8 @@ impl Policy for PodSecurity {
             Standard { level: self.level, version: self.version }.of_namespace(namespace.json());
         // Each standard takes some twenty passes over the containers.
         context.expect_effort(standards.len() * pod.inner_tokens().len())?;
-        for (mode, fault) in pod_security::faults(pod, &standards, context.version) {
-            context.report.findings.borrow_mut().add_in(mode, fault);
+        for (mode, fault) in pod_security::faults(pod, &standards, context.host.version) {
+            context.host.report.findings.borrow_mut().add_in(mode, fault);
         }
         Ok(())
     }

@@ -21,30 +21,33 @@ impl CelPolicy {
         let rules = [self].into_iter().chain(&self.generated).flat_map(|it| &it.matching.rules);
         declaration = rules.map(|it| it.rule.clone()).fold(declaration, add_rule);
         for resource in self.resources_read() {
-            if !declaration.reads.contains(&resource) {
-                declaration.reads.push(resource);
+            if !declaration.resources_read().contains(&resource) {
+                declaration = declaration.reads(resource);
             }
         }
-        declaration.reads_anything = self.readings().any(|it| it.resource.is_none());
-        declaration.judges_controllers = !self.generated.is_empty();
-        declaration.strictest = self.bindings.iter().map(|it| it.mode).min().unwrap_or_default();
-        declaration.mildest = self.bindings.iter().map(|it| it.mode).max().unwrap_or_default();
+        declaration.traits.reads_anything = self.readings().any(|it| it.resource.is_none());
+        declaration.traits.judges_controllers = !self.generated.is_empty();
+        declaration.traits.strictest =
+            self.bindings.iter().map(|it| it.mode).min().unwrap_or_default();
+        declaration.traits.mildest =
+            self.bindings.iter().map(|it| it.mode).max().unwrap_or_default();
         let patches = self.mutations.iter().any(|it| matches!(it, Mutation::JsonPatch(_)));
         let mut rules = self.matchings().flat_map(|it| it.rules.iter().chain(&it.excluded));
         let takes = |it: &NamedRule, operation| it.rule.operations.contains(&operation);
-        declaration.can_deny = declaration.strictest == Mode::Enforce
+        declaration.traits.can_deny = declaration.traits.strictest == Mode::Enforce
             || self.format.errors_always_deny && !self.ignores_errors;
-        declaration.matches_equivalents = !self.matching.is_exact;
-        declaration.needs_version = self.merges();
-        declaration.is_reinvoked = self.is_reinvoked;
+        declaration.traits.matches_equivalents = !self.matching.is_exact;
+        declaration.traits.needs_version = self.merges();
+        declaration.traits.is_reinvoked = self.is_reinvoked;
         // Kyverno never calls a policy twice, so its merges need not be safe to repeat either.
-        declaration.must_run_once = self.phase == Phase::Mutate
+        declaration.traits.must_run_once = self.phase == Phase::Mutate
             && (patches || !self.format.is_native)
             && !self.is_reinvoked;
-        declaration.knows_updates = self.reads(Input::OldObject)
+        declaration.traits.knows_updates = self.reads(Input::OldObject)
             || self.reads(Input::Request)
             || rules.any(|it| takes(it, Operation::Create) != takes(it, Operation::Update));
-        declaration.reaches = self.bindings.iter().map(|binding| self.reach_of(binding)).collect();
+        declaration.traits.reaches =
+            self.bindings.iter().map(|binding| self.reach_of(binding)).collect();
         declaration
     }
 

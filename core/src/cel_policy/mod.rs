@@ -148,7 +148,7 @@ impl Policy for CelPolicy {
     }
 
     fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
-        self.variant_for(context).each_use(context, context.object, validate::run);
+        self.variant_for(context).each_use(context, context.host.object, validate::run);
         Ok(())
     }
 }

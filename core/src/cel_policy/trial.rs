@@ -3,6 +3,7 @@
 //! Those tests ask what a policy itself finds, whatever its actions and the settings are. So a trial
 //! needs no engine.
 
+use crate::policy::Host;
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
@@ -57,8 +58,7 @@ impl Bound {
         let deadlines = Deadlines::new(now, now + TIME);
         let attempt =
             &Attempt::new(Some(state), Blocking::Allowed, Allowance::Full, &deadlines, &answers);
-        let context = Context {
-            request,
+        let host = Host {
             object: request.object,
             declaration: &self.declaration,
             lookups: Lookups { attempt, stakes: Stakes::Verdict },
@@ -69,8 +69,8 @@ impl Bound {
             decoder: None,
             version: KubernetesVersion::DEFAULT,
             may_hold_secrets: false,
-            is_trial: true,
         };
+        let context = Context::new(request, host);
         let mut edits = Edits::new(request.object);
         let ended = match self.policy.phase {
             Phase::Mutate => self.policy.mutate(&context, &mut edits),
@@ -84,7 +84,7 @@ impl Bound {
         Tried {
             skip_reason,
             has_selector: !matching.namespaces.is_empty() || !matching.objects.is_empty(),
-            is_broken: faults.iter().any(|it| it.is_error),
+            is_broken: faults.iter().any(|it| it.detail.is_error),
             changed: (faults.is_empty() && !edits.is_empty())
                 .then(|| edits.object().ok())
                 .flatten(),

@@ -59,12 +59,13 @@ impl Installed {
     /// policy is disabled or has no rules.
     pub fn mode(&self) -> Option<Mode> {
         let has_rules = Phase::ALL.iter().any(|&phase| !self.declaration.rules(phase).is_empty());
-        (self.is_enabled && has_rules).then(|| self.common.mode.max(self.declaration.strictest))
+        (self.is_enabled && has_rules)
+            .then(|| self.common.mode.max(self.declaration.traits.strictest))
     }
 
     /// The decisions other than `allowed` that the policy's rules and settings lead one to expect.
     pub fn expected_decisions(&self) -> Vec<(Phase, Operation, Verdict)> {
-        let modes = [self.declaration.strictest, self.declaration.mildest];
+        let modes = [self.declaration.traits.strictest, self.declaration.traits.mildest];
         let mut verdicts = Vec::from(modes.map(|mode| match mode.max(self.common.mode) {
             Mode::Enforce => Verdict::Denied,
             Mode::Warn => Verdict::Warned,

@@ -95,7 +95,8 @@ fn fields(outcome: &Outcome<'_>) -> Option<String> {
 /// One part of the sources of a CEL policy's faults, without repeats.
 fn sources(outcome: &Outcome<'_>, part: fn(&FaultSource) -> &str) -> Option<String> {
     let faults = outcome.faults().iter().chain(&outcome.findings.ignored);
-    let parts = faults.filter_map(|it| it.source.as_deref().map(part)).filter(|it| !it.is_empty());
+    let parts =
+        faults.filter_map(|it| it.detail.source.as_deref().map(part)).filter(|it| !it.is_empty());
     let shown = Vec::from_iter(IndexSet::<_>::from_iter(parts).into_iter().take(MAX_FIELDS));
     (!shown.is_empty()).then(|| safe(&shown.join(", ")))
 }

@@ -139,8 +139,9 @@ impl Engine {
             .iter()
             .map(|it| &it.declaration)
             .filter(|it| !it.rules(Phase::Mutate).is_empty());
-        let mutates_from_secrets =
-            mutating.any(|it| it.reads_anything || it.reads.iter().any(Resource::is_secrets));
+        let mutates_from_secrets = mutating.any(|it| {
+            it.traits.reads_anything || it.resources_read().iter().any(Resource::is_secrets)
+        });
         Self {
             index: Index::new(&policies),
             policies,
@@ -176,8 +177,8 @@ impl Engine {
         let Some(context) = context else {
             return self.decide_blocking(review, call, Some(hooks));
         };
-        let run = Run::new(self, call, context.lookups.attempt).with_hooks(Some(hooks));
-        Ok(run.with_stakes_up_to(context.lookups.stakes).decide(Request::read(review)?))
+        let run = Run::new(self, call, context.host.lookups.attempt).with_hooks(Some(hooks));
+        Ok(run.with_stakes_up_to(context.host.lookups.stakes).decide(Request::read(review)?))
     }
 
     fn decide_blocking<'a>(

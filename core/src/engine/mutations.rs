@@ -75,7 +75,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let is_changed_by_cel = mutated().any(|outcome| outcome.policy.origin == Origin::Cel);
         for first in outcomes {
             let runs_again = match first.policy.origin {
-                Origin::Cel => is_changed && first.policy.declaration.is_reinvoked,
+                Origin::Cel => is_changed && first.policy.declaration.traits.is_reinvoked,
                 Origin::Compiled | Origin::Workloads | Origin::Guard => is_changed_by_cel,
             };
             if runs_again

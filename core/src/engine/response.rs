@@ -98,7 +98,7 @@ impl Decision<'_> {
         let faults = self.faults(Verdict::Denied);
         let lines = Vec::from_iter(faults.iter().map(|(policy, fault)| {
             // With any other code, kubectl shows the message and not the causes.
-            match fault.location_hint.as_ref().filter(|it| code != 422 && !it.is_root()) {
+            match fault.detail.location_hint.as_ref().filter(|it| code != 422 && !it.is_root()) {
                 Some(place) => format!("{policy}: {fault} (at {place})"),
                 None => format!("{policy}: {fault}"),
             }

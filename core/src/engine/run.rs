@@ -1,5 +1,6 @@
 //! Runs one request through the policies that match it.
 
+use crate::policy::Host;
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
@@ -129,8 +130,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         }
         let pending_reads = attempt.pending_reads.get();
         let has_binding = self.call.share.map(|share| move |id| share.has(id));
-        let context = Context {
-            request,
+        let host = Host {
             object,
             declaration: &policy.declaration,
             lookups: Lookups { attempt, stakes: lookup_stakes.min(self.highest_stakes) },
@@ -141,9 +141,9 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             decoder: self.hooks.map(|hooks| hooks as _),
             version: self.engine.version,
             may_hold_secrets: self.engine.mutates_from_secrets,
-            is_trial: false,
         };
-        context.account.begin_policy();
+        let context = Context::new(request, host);
+        context.host.account.begin_policy();
         let if_called = || {
             let skip_reason = self.hooks.map(|it| it.skip_reason(policy, phase, &context));
             match skip_reason.transpose()? {
@@ -163,7 +163,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         {
             findings.add(fault.kind(), || fault);
         }
-        attempt.pending_reads.get() == pending_reads && !context.account.is_outgrown()
+        attempt.pending_reads.get() == pending_reads && !context.host.account.is_outgrown()
     }
 
     /// Takes the findings out of a report. Returns `None` for a skipped policy, unless it has

@@ -51,7 +51,7 @@ impl Share {
     }
 
     pub(crate) fn has_part_of(&self, policy: &Installed) -> bool {
-        policy.declaration.reaches.iter().any(|reach| self.has(reach.id))
+        policy.declaration.traits.reaches.iter().any(|reach| self.has(reach.id))
     }
 }
 

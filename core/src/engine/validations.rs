@@ -33,9 +33,9 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     ) {
         let phase = Phase::Validate;
         let first_round = Vec::from_iter(policies.iter().map(|&policy| {
-            let can_deny = policy.declaration.can_deny && policy.common.enforces(request);
+            let can_deny = policy.declaration.traits.can_deny && policy.common.enforces(request);
             let lookup_stakes = if can_deny { Stakes::Verdict } else { Stakes::Advice };
-            let has_run = can_deny && policy.declaration.strictest == Mode::Enforce;
+            let has_run = can_deny && policy.declaration.traits.strictest == Mode::Enforce;
             let report = Report::new(self.call.explains);
             let (bindings, stakes) = (Bindings::Denying, Stakes::Verdict);
             let task = Task { policy, phase, bindings, stakes, lookup_stakes };
@@ -50,7 +50,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             };
             if !has_run {
                 advise(Bindings::All);
-            } else if policy.declaration.mildest != Mode::Enforce {
+            } else if policy.declaration.traits.mildest != Mode::Enforce {
                 report.resume(|| advise(Bindings::Others));
             }
             if let Some(findings) = self.conclude(policy, report) {

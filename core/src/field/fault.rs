@@ -79,26 +79,32 @@ pub struct Fault {
     kind: FaultKind,
     field: FieldPath,
     message: String,
+    pub(crate) detail: Detail,
+}
+
+/// What Doorward knows of a fault beyond the stable API.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Detail {
     /// The field that a reader should look at first, for a fault that has no field of its own.
-    pub(crate) location_hint: Option<FieldPath>,
+    pub location_hint: Option<FieldPath>,
     /// Where in a CEL policy the fault arose.
-    pub(crate) source: Option<Box<FaultSource>>,
+    pub source: Option<Box<FaultSource>>,
     /// The bytes of the field's string that are at fault, such as a name in an expression.
-    pub(crate) token: Option<Range<usize>>,
+    pub token: Option<Range<usize>>,
     /// Whether the fault is an error in the policy. This can be true even if `kind` is that of an
     /// ordinary denial.
-    pub(crate) is_error: bool,
+    pub is_error: bool,
     /// Whether one of Doorward's own limits kept the policy from judging the request. No
     /// `failurePolicy` ignores such a fault.
-    pub(crate) is_unjudged: bool,
+    pub is_unjudged: bool,
     /// Whether an expression may have made the message, which can then quote any value.
-    pub(crate) is_computed: bool,
+    pub is_computed: bool,
     /// What the policy would find next if this fault were mended. Only a simulation looks for that.
-    pub(crate) further: Option<Box<Further>>,
+    further: Option<Box<Further>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Further(pub Vec<Fault>);
+struct Further(Vec<Fault>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FaultSource {
@@ -111,25 +117,14 @@ pub(crate) struct FaultSource {
 impl Fault {
     /// The field that a reader should look at.
     pub(crate) fn place(&self) -> &FieldPath {
-        self.location_hint.as_ref().unwrap_or(&self.field)
+        self.detail.location_hint.as_ref().unwrap_or(&self.field)
     }
 
     /// Creates a fault at `field`. Control characters in the message are escaped.
     pub fn new(kind: FaultKind, field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
         let message = text::printable(&message.to_string()).into_owned();
-        let is_error = kind == FaultKind::Failed;
-        Self {
-            kind,
-            field: field.into(),
-            message,
-            location_hint: None,
-            source: None,
-            token: None,
-            is_error,
-            is_unjudged: false,
-            is_computed: false,
-            further: None,
-        }
+        let detail = Detail { is_error: kind == FaultKind::Failed, ..Detail::default() };
+        Self { kind, field: field.into(), message, detail }
     }
 
     /// The policy could not reach a verdict.
@@ -138,19 +133,22 @@ impl Fault {
     }
 
     pub(crate) fn further(&self) -> &[Self] {
-        self.further.as_ref().map_or(&[], |further| &further.0)
+        self.detail.further.as_ref().map_or(&[], |further| &further.0)
     }
 
     pub(crate) fn set_further(&mut self, faults: Vec<Self>) {
-        self.further = (!faults.is_empty()).then(|| Box::new(Further(faults)));
+        self.detail.further = (!faults.is_empty()).then(|| Box::new(Further(faults)));
     }
 
-    pub(crate) fn at_token(self, token: Option<Range<usize>>) -> Self {
-        Self { token, ..self }
+    pub(crate) fn at_token(mut self, token: Option<Range<usize>>) -> Self {
+        self.detail.token = token;
+        self
     }
 
     pub(crate) fn unjudged(cause: impl fmt::Display) -> Self {
-        Self { is_unjudged: true, ..Self::failed(cause) }
+        let mut fault = Self::failed(cause);
+        fault.detail.is_unjudged = true;
+        fault
     }
 
     /// Creates a fault that stops a policy in an attempt that will be repeated. The attempt's

@@ -209,7 +209,8 @@ impl Gateway {
 /// supplies. Its writes would all be admitted.
 fn check_state(engine: &Engine) -> Result<(), SetupError> {
     let needs_labels = |policy: &&Installed| {
-        let selectors = policy.declaration.reaches.iter().flat_map(|reach| &reach.namespaces);
+        let selectors =
+            policy.declaration.traits.reaches.iter().flat_map(|reach| &reach.namespaces);
         selectors.flat_map(LabelSelector::required_labels).any(|(key, _)| key != NAME_LABEL)
     };
     match engine.policies().iter().filter(|_| engine.state().is_none()).find(needs_labels) {

@@ -29,7 +29,7 @@ pub(super) fn table(
         routes.extend(
             STEMS.map(|(stem, phase)| (format!("{stem}/{}", policy.name), (phase, chosen))),
         );
-        for &(path, phase) in &policy.declaration.upstream_paths {
+        for &(path, phase) in &policy.declaration.traits.upstream_paths {
             routes.insert(without_final_slash(path).to_owned(), (Some(phase), chosen));
         }
     }

@@ -209,7 +209,7 @@ impl Simulator<'_> {
     /// Whether a later verdict could depend on an object of this kind.
     fn is_worth_keeping(&self, kind: &Kind) -> bool {
         let sees_updates = self.engine.rules_about(kind).any(|(policy, _)| {
-            policy.origin != Origin::Workloads && policy.declaration.knows_updates
+            policy.origin != Origin::Workloads && policy.declaration.traits.knows_updates
         });
         self.registration.reads(&kind.resource)
             || is_read_by_plugins(&kind.resource)

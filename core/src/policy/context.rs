@@ -12,23 +12,26 @@ use crate::work::Account;
 
 /// A policy's view of one request.
 pub struct Context<'a> {
-    pub(crate) request: &'a Request<'a>,
+    request: &'a Request<'a>,
+    pub(crate) host: Host<'a>,
+}
+
+/// All that a policy language needs of the engine, beyond the stable API.
+pub(crate) struct Host<'a> {
     /// The object, with the mutations so far applied.
-    pub(crate) object: Option<Json<'a>>,
-    pub(crate) declaration: &'a Declaration,
-    pub(crate) lookups: Lookups<'a>,
-    pub(crate) account: &'a Account<'a>,
-    pub(crate) bindings: Bindings,
+    pub object: Option<Json<'a>>,
+    pub declaration: &'a Declaration,
+    pub lookups: Lookups<'a>,
+    pub account: &'a Account<'a>,
+    pub bindings: Bindings,
     /// Tells which bindings the webhook that was called has, if it does not have all.
-    pub(crate) has_binding: Option<&'a dyn Fn(BindingId) -> bool>,
-    pub(crate) report: &'a Report,
+    pub has_binding: Option<&'a dyn Fn(BindingId) -> bool>,
+    pub report: &'a Report,
     /// In a simulation, the API server's decoding.
-    pub(crate) decoder: Option<&'a dyn Decoder>,
-    pub(crate) version: KubernetesVersion,
+    pub decoder: Option<&'a dyn Decoder>,
+    pub version: KubernetesVersion,
     /// Whether some mutation reads Secrets, so that the object may hold their values.
-    pub(crate) may_hold_secrets: bool,
-    /// Whether a test of Kyverno or of gator made the request up. Those tools invent no Namespace.
-    pub(crate) is_trial: bool,
+    pub may_hold_secrets: bool,
 }
 
 /// The decoding that an API server repeats after each mutation of a CEL policy.
@@ -49,6 +52,11 @@ pub(crate) enum Bindings {
 }
 
 impl<'a> Context<'a> {
+    /// Creates the context of one run of a policy.
+    pub(crate) fn new(request: &'a Request<'a>, host: Host<'a>) -> Self {
+        Self { request, host }
+    }
+
     /// The request: its user, operation and resource.
     pub fn request(&self) -> &'a Request<'a> {
         self.request
@@ -57,12 +65,12 @@ impl<'a> Context<'a> {
     /// The object, with the mutations so far applied. A DELETE has no object, so this then returns
     /// an error.
     pub fn object(&self) -> Result<Field<'a>, Fault> {
-        self.readable("object", self.object, Trail::ROOT)
+        self.readable("object", self.host.object, Trail::ROOT)
     }
 
     /// The stored object, on UPDATE and DELETE. Its faults are reported below `oldObject`.
     pub fn old_object(&self) -> Result<Field<'a>, Fault> {
-        let trail = self.report.extend(Trail::ROOT, Step::Member("oldObject".into()));
+        let trail = self.host.report.extend(Trail::ROOT, Step::Member("oldObject".into()));
         self.readable("oldObject", self.request.old_object, trail)
     }
 
@@ -80,12 +88,16 @@ impl<'a> Context<'a> {
         ];
         let metadata = |object: Option<Json<'a>>| object?.get("metadata");
         self.is_terminating_update()
-            && same_but_for(&["metadata", "status"], self.object, self.request.old_object)
-            && same_but_for(&WOUND_UP, metadata(self.object), metadata(self.request.old_object))
+            && same_but_for(&["metadata", "status"], self.host.object, self.request.old_object)
+            && same_but_for(
+                &WOUND_UP,
+                metadata(self.host.object),
+                metadata(self.request.old_object),
+            )
     }
 
     pub(crate) fn is_terminating_update(&self) -> bool {
-        let deleted = self.object.and_then(|new| new.find(&["metadata", "deletionTimestamp"]));
+        let deleted = self.host.object.and_then(|new| new.find(&["metadata", "deletionTimestamp"]));
         self.request.operation() == Some(Operation::Update)
             && self.request.old_object.is_some()
             && deleted.is_some_and(|time| !time.is_null())
@@ -94,27 +106,27 @@ impl<'a> Context<'a> {
     /// Whether the request is an update that leaves the value at the path `members` unchanged. At
     /// that path, an absent value, `null` and `{}` count as equal.
     pub fn is_unchanged(&self, members: &[&str]) -> bool {
-        let both = self.object.zip(self.request.old_object);
+        let both = self.host.object.zip(self.request.old_object);
         both.is_some_and(|(new, old)| new.same_at(old, members))
     }
 
     /// Adds a warning for the user, whatever the verdict.
     pub fn warn(&self, warning: impl Display) {
-        self.report.findings.borrow_mut().warn(warning, FieldPath::root());
+        self.host.report.findings.borrow_mut().warn(warning, FieldPath::root());
     }
 
     /// Marks the policy as skipped although its rules matched. `reason` is called only if an
     /// explanation was requested.
     pub(crate) fn skip(&self, reason: impl FnOnce() -> String) {
-        let reason = if self.report.explains { reason() } else { String::new() };
-        self.report.skip_reason.replace(Some(reason));
+        let reason = if self.host.report.explains { reason() } else { String::new() };
+        self.host.report.skip_reason.replace(Some(reason));
     }
 
     /// Charges in advance for work that cannot be interrupted. Fails if the work exceeds this
     /// attempt's allowance and can be retried with a larger one on another thread.
     pub(crate) fn expect_effort(&self, units: usize) -> Result<(), Fault> {
-        match self.account.add_effort(units) {
-            Err(what) if self.account.retries_after(what) => Err(Fault::repeated()),
+        match self.host.account.add_effort(units) {
+            Err(what) if self.host.account.retries_after(what) => Err(Fault::repeated()),
             _ => Ok(()),
         }
     }
@@ -128,7 +140,7 @@ impl<'a> Context<'a> {
             Some(_) if self.request.is_too_deep => {
                 format!("the request is nested more than {MAX_OBJECT_DEPTH} levels deep")
             }
-            Some(value) => return Ok(Field::new(value, at, self.report)),
+            Some(value) => return Ok(Field::new(value, at, self.host.report)),
         };
         Err(Fault::new(FaultKind::Unreadable, FieldPath::root(), problem))
     }

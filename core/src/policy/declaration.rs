@@ -49,51 +49,51 @@ impl FromStr for Phase {
 /// A policy's name, the requests that it matches and the state that it reads.
 #[derive(Clone, Debug)]
 pub struct Declaration {
-    pub(crate) name: String,
-    pub(crate) summary: String,
-    pub(super) mutates: Vec<Rule>,
-    pub(super) validates: Vec<Rule>,
-    pub(crate) reads: Vec<Resource>,
-    /// Whether a CEL policy also looks up resources that it names only at run time.
-    pub(crate) reads_anything: bool,
-    /// Whether a policy on pods also judges their templates, in the controllers.
-    pub(crate) judges_controllers: bool,
-    /// The URL paths of the upstream webhook that this policy replaces.
-    pub(crate) upstream_paths: Vec<(&'static str, Phase)>,
-    /// False if the policy only ever warns or records.
-    pub(crate) can_deny: bool,
-    /// The mode of a CEL policy's strictest binding.
-    pub(crate) strictest: Mode,
-    /// The mode of a CEL policy's mildest binding.
-    pub(crate) mildest: Mode,
-    /// Whether a CEL policy's mutations run a second time once the object has changed.
-    pub(crate) is_reinvoked: bool,
-    /// Whether the API server must not reinvoke the policy's webhook. A second call could apply a
-    /// change twice, and the policy's author has not allowed reinvocation.
-    pub(crate) must_run_once: bool,
-    /// Whether the policy may judge an UPDATE differently from a CREATE of the same object.
-    pub(crate) knows_updates: bool,
-    /// Whether the policy's rules also match the other versions of their resources.
-    pub(crate) matches_equivalents: bool,
-    /// Whether the policy's result depends on the release of Kubernetes.
-    pub(crate) needs_version: bool,
-    /// The selectors of the policy's webhook, unless the settings override them.
-    pub(crate) namespace_selector: LabelSelector,
-    pub(crate) object_selector: LabelSelector,
-    /// The reach of each binding of a CEL policy, in the order of the bindings.
-    pub(crate) reaches: Vec<Reach>,
+    name: String,
+    summary: String,
+    mutates: Vec<Rule>,
+    validates: Vec<Rule>,
+    reads: Vec<Resource>,
+    pub(crate) traits: Traits,
 }
 
-impl Declaration {
-    /// Creates a declaration with no rules. The name appears in routes and webhook registrations,
-    /// so it must be a lower-case DNS name.
-    pub fn new(name: impl Into<String>, summary: impl Into<String>) -> Self {
+/// What the engine, the simulator and the registration know of a policy beyond the stable API.
+#[derive(Clone, Debug)]
+pub(crate) struct Traits {
+    /// Whether a CEL policy also looks up resources that it names only at run time.
+    pub reads_anything: bool,
+    /// Whether a policy on pods also judges their templates, in the controllers.
+    pub judges_controllers: bool,
+    /// The URL paths of the upstream webhook that this policy replaces.
+    pub upstream_paths: Vec<(&'static str, Phase)>,
+    /// False if the policy only ever warns or records.
+    pub can_deny: bool,
+    /// The mode of a CEL policy's strictest binding.
+    pub strictest: Mode,
+    /// The mode of a CEL policy's mildest binding.
+    pub mildest: Mode,
+    /// Whether a CEL policy's mutations run a second time once the object has changed.
+    pub is_reinvoked: bool,
+    /// Whether the API server must not reinvoke the policy's webhook. A second call could apply a
+    /// change twice, and the policy's author has not allowed reinvocation.
+    pub must_run_once: bool,
+    /// Whether the policy may judge an UPDATE differently from a CREATE of the same object.
+    pub knows_updates: bool,
+    /// Whether the policy's rules also match the other versions of their resources.
+    pub matches_equivalents: bool,
+    /// Whether the policy's result depends on the release of Kubernetes.
+    pub needs_version: bool,
+    /// The selectors of the policy's webhook, unless the settings override them.
+    pub namespace_selector: LabelSelector,
+    /// The same for the labels of objects.
+    pub object_selector: LabelSelector,
+    /// The reach of each binding of a CEL policy, in the order of the bindings.
+    pub reaches: Vec<Reach>,
+}
+
+impl Default for Traits {
+    fn default() -> Self {
         Self {
-            name: name.into(),
-            summary: summary.into(),
-            mutates: Vec::new(),
-            validates: Vec::new(),
-            reads: Vec::new(),
             reads_anything: false,
             judges_controllers: false,
             upstream_paths: Vec::new(),
@@ -108,6 +108,21 @@ impl Declaration {
             namespace_selector: LabelSelector::default(),
             object_selector: LabelSelector::default(),
             reaches: Vec::new(),
+        }
+    }
+}
+
+impl Declaration {
+    /// Creates a declaration with no rules. The name appears in routes and webhook registrations,
+    /// so it must be a lower-case DNS name.
+    pub fn new(name: impl Into<String>, summary: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            summary: summary.into(),
+            mutates: Vec::new(),
+            validates: Vec::new(),
+            reads: Vec::new(),
+            traits: Traits::default(),
         }
     }
 
@@ -141,22 +156,25 @@ impl Declaration {
         kind: &'a Kind,
     ) -> impl Iterator<Item = &'a str> {
         let rules = self.rules(phase);
-        let converts = self.matches_equivalents && !rules.iter().any(|rule| rule.is_about(kind));
+        let converts =
+            self.traits.matches_equivalents && !rules.iter().any(|rule| rule.is_about(kind));
         let rules = rules.iter().filter(move |rule| converts && rule.is_about_any_version_of(kind));
         rules.flat_map(|rule| &rule.api_versions).map(String::as_str)
     }
 
     pub(crate) fn upstream_path(mut self, path: &'static str, phase: Phase) -> Self {
-        self.upstream_paths.push((path, phase));
+        self.traits.upstream_paths.push((path, phase));
         self
     }
 
-    pub(crate) fn selecting_namespaces(self, namespace_selector: LabelSelector) -> Self {
-        Self { namespace_selector, ..self }
+    pub(crate) fn selecting_namespaces(mut self, selector: LabelSelector) -> Self {
+        self.traits.namespace_selector = selector;
+        self
     }
 
-    pub(crate) fn selecting_objects(self, object_selector: LabelSelector) -> Self {
-        Self { object_selector, ..self }
+    pub(crate) fn selecting_objects(mut self, selector: LabelSelector) -> Self {
+        self.traits.object_selector = selector;
+        self
     }
 }
 

@@ -37,6 +37,11 @@ impl Lookups<'_> {
         self.attempt.source.is_some()
     }
 
+    /// Whether a test of Kyverno or of gator has made the source up.
+    pub fn is_made_up(&self) -> bool {
+        self.attempt.source.is_some_and(|source| source.is_made_up())
+    }
+
     /// Whether the source covers the whole cluster, so that an object that is not found does not
     /// exist.
     pub fn knows_cluster(&self) -> bool {
@@ -134,11 +139,11 @@ impl Context<'_> {
     /// If the engine has no source of state, nothing is found and the user is warned.
     pub fn find(&self, query: &Query<'_>) -> Result<Vec<StoredObject>, Fault> {
         let resource = query.resource();
-        if !self.declaration.reads.contains(resource) {
+        if !self.host.declaration.resources_read().contains(resource) {
             return Err(Fault::failed(format!("the policy reads {resource} without declaring it")));
         }
         self.note_missing_state(resource);
-        let found = self.lookups.find(query)?;
+        let found = self.host.lookups.find(query)?;
         // A compiled policy cannot be interrupted, so it is charged in advance for reading all of
         // the objects.
         self.expect_effort(found.iter().map(|object| 10 + object.json().raw().len() / 64).sum())?;
@@ -147,7 +152,7 @@ impl Context<'_> {
 
     /// Warns the user if a lookup of these objects had no state to look in.
     pub(crate) fn note_missing_state(&self, objects: impl std::fmt::Display) {
-        if !self.lookups.knows_cluster() && !self.lookups.has_given_objects() {
+        if !self.host.lookups.knows_cluster() && !self.host.lookups.has_given_objects() {
             self.lacks_state(format_args!(
                 "rules that depend on the cluster's {objects} are incomplete"
             ));
@@ -155,12 +160,12 @@ impl Context<'_> {
     }
 
     pub(crate) fn lacks_state(&self, effect: impl std::fmt::Display) {
-        let cause = match self.lookups.has_given_objects() {
+        let cause = match self.host.lookups.has_given_objects() {
             true => "the given state does not have it",
             false => "no source of cluster state is configured",
         };
         let caveat = format!("{effect}, because {cause}");
-        let caveats = &mut self.report.findings.borrow_mut().caveats;
+        let caveats = &mut self.host.report.findings.borrow_mut().caveats;
         if !caveats.contains(&caveat) {
             caveats.push(caveat);
         }

@@ -12,7 +12,7 @@ mod selection;
 pub(crate) use answers::Answers;
 pub(crate) use attempt::{Attempt, Blocking, Deadlines, Stakes};
 pub use context::Context;
-pub(crate) use context::{Bindings, Decoder};
+pub(crate) use context::{Bindings, Decoder, Host};
 pub use declaration::{Declaration, Phase};
 pub use lookups::Lookup;
 pub(crate) use lookups::Lookups;

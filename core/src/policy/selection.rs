@@ -22,14 +22,14 @@ impl Context<'_> {
         selector: &LabelSelector,
         object: Option<Json<'_>>,
     ) -> bool {
-        let mut both = object.into_iter().chain(self.request.old_object);
+        let mut both = object.into_iter().chain(self.request().old_object);
         selector.is_empty() || both.any(|object| self.labels_match(selector, object))
     }
 
     pub(crate) fn labels_match(&self, selector: &LabelSelector, object: Json<'_>) -> bool {
         selector.matches(|key| {
             // The error is ignored: if this uses up the allowance, the next CEL expression fails.
-            let _ = self.account.add_effort(label_count(object) / 4);
+            let _ = self.host.account.add_effort(label_count(object) / 4);
             label(object, key)
         })
     }
@@ -44,10 +44,10 @@ impl Context<'_> {
         if selector.is_empty() {
             return Ok(true);
         }
-        if let Some(itself) = object.or(self.request.old_object)
-            && self.request.is_for_namespace()
+        if let Some(itself) = object.or(self.request().old_object)
+            && self.request().is_for_namespace()
         {
-            let name = |key: &str| (key == NAME_LABEL).then(|| self.request.name());
+            let name = |key: &str| (key == NAME_LABEL).then(|| self.request().name());
             return Ok(selector.matches(|key| name(key).or_else(|| label(itself, key))));
         }
         let namespace = self.namespace_object()?;
@@ -56,16 +56,16 @@ impl Context<'_> {
 
     /// Returns the Namespace of the object, or `None` if the object is cluster-scoped.
     pub(crate) fn namespace_object(&self) -> Result<Option<StoredObject>, Fault> {
-        if !self.request.is_namespaced() {
+        if !self.request().is_namespaced() {
             return Ok(None);
         }
-        let name = self.request.namespace();
+        let name = self.request().namespace();
         let query = Query::all(&NAMESPACES).named(&name);
-        let written = match self.lookups.find_recent(&query)?.pop() {
+        let written = match self.host.lookups.find_recent(&query)?.pop() {
             Some(found) if label(found.json(), NAME_LABEL).is_some() => return Ok(Some(found)),
             // A Namespace from a file, or from a cluster older than 1.21, lacks the name label.
             Some(found) => found.json().to_tree(),
-            None if self.lookups.knows_cluster() => {
+            None if self.host.lookups.knows_cluster() => {
                 let problem =
                     format!("the cluster's state has no Namespace {}", text::quoted(&name));
                 return Err(Fault::new(FaultKind::Invalid, FieldPath::root(), problem));

@@ -86,13 +86,14 @@ impl Registration {
         }
         let for_cel = settings.webhooks.get(ALL_CEL).cloned().unwrap_or_default();
         let cel_namespaces = for_cel.namespace_selector.unwrap_or_default();
-        let reads = enabled.iter().flat_map(|policy| policy.declaration.reads.iter().cloned());
+        let reads =
+            enabled.iter().flat_map(|policy| policy.declaration.resources_read().iter().cloned());
         Self {
             webhooks,
             cel_namespaces: cel_namespaces.and(NAME_LABEL, Operator::NotIn, &left_out),
             cel_objects: for_cel.object_selector.unwrap_or_default(),
             reads: reads.collect(),
-            reads_anything: enabled.iter().any(|policy| policy.declaration.reads_anything),
+            reads_anything: enabled.iter().any(|policy| policy.declaration.traits.reads_anything),
             has_own_namespace_selector: settings
                 .webhooks
                 .values()
@@ -227,13 +228,13 @@ impl Registration {
             if request.is_namespaced() && namespaces.reads_only(NAME_LABEL) {
                 return Ok(namespaces.matches(|_| Some(request.namespace())));
             }
-            context.namespace_matches(namespaces, context.object)
+            context.namespace_matches(namespaces, context.host.object)
         };
         Ok(if request.api_group() == "admissionregistration.k8s.io" {
             Some("no webhook is called for the configuration of admission")
         } else if let Some(exemption) = webhook.exemption(request) {
             Some(exemption)
-        } else if !context.object_matches(objects, context.object) {
+        } else if !context.object_matches(objects, context.host.object) {
             Some("its webhook's objectSelector leaves the object out")
         } else if !is_selected()? {
             Some("its webhook's namespaceSelector leaves the namespace out")

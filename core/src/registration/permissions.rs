@@ -36,7 +36,7 @@ pub fn missing_permissions(engine: &Engine, source: &dyn ClusterState) -> Vec<Mi
     let mut tried = HashMap::new();
     let mut missing = Vec::new();
     for policy in engine.policies().iter().filter(|policy| policy.is_enabled) {
-        for read in &policy.declaration.reads {
+        for read in policy.declaration.resources_read() {
             if let Some(cause) =
                 tried.entry(read).or_insert_with(|| refusal(read, source, deadline))
             {
@@ -57,7 +57,7 @@ fn is_for_any_namespace(policy: &Installed) -> bool {
     let is_open = |namespaces: &[LabelSelector]| {
         namespaces.iter().all(|selector| selector.required_labels().next().is_none())
     };
-    let reaches = &policy.declaration.reaches;
+    let reaches = &policy.declaration.traits.reaches;
     reaches.is_empty() || reaches.iter().any(|reach| is_open(&reach.namespaces))
 }
 

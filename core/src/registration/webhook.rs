@@ -161,13 +161,13 @@ impl Webhook {
         }
         let given = settings.webhooks.get(&*policy.name).cloned().unwrap_or_default();
         let mut namespaces =
-            given.namespace_selector.unwrap_or(declared.namespace_selector.clone());
+            given.namespace_selector.unwrap_or(declared.traits.namespace_selector.clone());
         // The guard is for Doorward's own namespace, and must never keep anyone from mending a policy.
         let is_guard = policy.origin == Origin::Guard;
         if !is_guard {
             namespaces = namespaces.and(NAME_LABEL, Operator::NotIn, left_out);
         }
-        let can_deny = policy.common.mode == Mode::Enforce && declared.can_deny && !is_guard;
+        let can_deny = policy.common.mode == Mode::Enforce && declared.traits.can_deny && !is_guard;
         let can_change = phase == Phase::Mutate && policy.common.mutations == Mutations::Apply;
         Some(Self {
             wildcard_policy: rules
@@ -176,12 +176,14 @@ impl Webhook {
                 .then(|| policy.name.to_string()),
             rules,
             namespace_selector: namespaces,
-            object_selector: given.object_selector.unwrap_or(declared.object_selector.clone()),
+            object_selector: given
+                .object_selector
+                .unwrap_or(declared.traits.object_selector.clone()),
             failure_policy: given
                 .failure_policy
                 .unwrap_or(FailurePolicy::of(can_deny || can_change)),
             timeout_seconds: given.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
-            is_reinvoked: !declared.must_run_once,
+            is_reinvoked: !declared.traits.must_run_once,
             ..Self::idle(&policy.name, phase)
         })
     }

@@ -41,7 +41,7 @@ impl Policy for Guard {
                 .reads(self.source.resource())
                 // Any policy that comes later may need its Namespace.
                 .reads(Resource::namespaces());
-        declaration.knows_updates = false;
+        declaration.traits.knows_updates = false;
         declaration
     }
 
@@ -52,7 +52,7 @@ impl Policy for Guard {
                 && context.labels_match(&self.source.selector, *object)
         };
         let old = context.request().old_object.filter(is_ours);
-        let Some(object) = context.object.filter(is_ours) else {
+        let Some(object) = context.host.object.filter(is_ours) else {
             match old {
                 Some(_) => context.warn("without its label, the ConfigMap's policies are removed"),
                 None => context.skip(|| "the request brings no policies".to_owned()),
@@ -106,14 +106,14 @@ impl Guard {
         match choose_versions(&last_good, &stored, |bundles| build(bundles, false)) {
             Ok(choice) => Ok(choice.built),
             // A simulation has the whole input, so there nothing comes next.
-            Err(error) if context.decoder.is_some() => Err(error),
+            Err(error) if context.host.decoder.is_some() => Err(error),
             Err(_) => build(in_force(), true),
         }
     }
 
     /// Refuses a change with which a policy would deny writes for want of a permission.
     fn check_permissions(&self, engine: &Engine, context: &Context<'_>) -> Result<(), Fault> {
-        let Some(source) = context.lookups.attempt.source else { return Ok(()) };
+        let Some(source) = context.host.lookups.attempt.source else { return Ok(()) };
         let missing = missing_permissions(engine, source);
         if missing.is_empty() {
             return Ok(());
@@ -136,7 +136,7 @@ impl Guard {
     fn stored(&self, context: &Context<'_>) -> Option<Bundles> {
         let unwatched = Resource::built_in("", "ConfigMap");
         let query = Query::all(&unwatched).in_namespace(&self.source.namespace);
-        let found = context.lookups.find(&query.selecting(&self.source.selector)).ok()?;
+        let found = context.host.lookups.find(&query.selecting(&self.source.selector)).ok()?;
         let mut stored = by_name(found.iter().map(|object| Arc::new(Bundle::of(object.json()))));
         stored.remove(&self.source.last_good);
         Some(stored)

@@ -89,7 +89,7 @@ impl EngineBuilder {
     /// because every policy already has those settings.
     #[must_use]
     pub fn policy<P: Policy + Default + Serialize + DeserializeOwned>(mut self) -> Self {
-        let name = P::default().declare().name;
+        let name = P::default().declare().name().to_owned();
         self.compiled.retain(|other| !other.is_built_in || other.name != name);
         self.compiled.push(Compiled { name, install: install::<P>, is_built_in: false });
         self
@@ -106,7 +106,8 @@ impl EngineBuilder {
         let cluster = apiserver::cluster(release, definitions.as_deref().unwrap_or_default());
         let (mut policies, mut warnings) = self.install_all(settings, cluster)?;
         // The cluster is asked only if the answer matters, so that most programs start without it.
-        let needs_version = policies.iter().any(|it| it.is_enabled && it.declaration.needs_version);
+        let needs_version =
+            policies.iter().any(|it| it.is_enabled && it.declaration.traits.needs_version);
         let version = settings.kubernetes_version().or_else(|| {
             let source = state.as_deref().filter(|_| needs_version)?;
             state::version_of(source).map_err(|warning| warnings.push(warning)).ok()?

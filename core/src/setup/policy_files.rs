@@ -40,7 +40,7 @@ fn read_into(mut set: PolicySet<'_>, settings: &Settings) -> Result<Loaded, Setu
             remarks.add_tagged(document, object.json);
             let errors = remarks.errors.iter().map(|it| (it, "the API server would refuse "));
             for (fault, lead) in errors.chain(remarks.warnings.iter().map(|it| (it, ""))) {
-                let span = match fault.token.clone() {
+                let span = match fault.detail.token.clone() {
                     Some(token) => {
                         document.span_of_token(&file.text, object.json, fault.field(), token)
                     }

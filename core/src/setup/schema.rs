@@ -23,7 +23,7 @@ fn settings_of<P: Policy + Default + JsonSchema>(
         schema["properties"][key] = common.clone();
     }
     schema["description"] = declaration.summary().into();
-    (declaration.name, schema)
+    (declaration.name().to_owned(), schema)
 }
 
 /// A key with no value counts as absent, as when all lines of a section are commented out.

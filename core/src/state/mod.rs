@@ -132,6 +132,12 @@ pub trait ClusterState: Send + Sync {
         true
     }
 
+    /// Whether a test of Kyverno or of gator has made the cluster up. Those tools invent no Namespace,
+    /// and exclude no request.
+    fn is_made_up(&self) -> bool {
+        false
+    }
+
     /// Whether the source knows the kinds that have no objects too, as only an API server does.
     fn knows_every_kind(&self) -> bool {
         false

@@ -166,6 +166,10 @@ impl ClusterState for World {
         false
     }
 
+    fn is_made_up(&self) -> bool {
+        true
+    }
+
     fn knows_every_kind(&self) -> bool {
         true
     }

@@ -90,7 +90,7 @@ impl KubeDirectorApp {
     }
 
     fn is_spec_changed(&self, context: &Context<'_>) -> Result<bool, Fault> {
-        match context.object.zip(context.request.old_object) {
+        match context.host.object.zip(context.request().old_object) {
             Some((new, old)) => change::is_spec_changed(new, old, self.defaults()),
             None => Ok(true),
         }

@@ -79,13 +79,13 @@ impl Policy for PodUnavailableBudget {
         }
         let spec = budget.get("spec");
         protection::check(context, budget);
-        let faults_before = context.report.fault_count();
+        let faults_before = context.host.report.fault_count();
         match either(spec, "selector", "targetRef") {
             Some(("selector", selector)) => POD_SELECTOR.apply(selector),
             Some((_, reference)) => REFERENCE.apply(reference),
             None => {}
         }
-        let has_sound_target = context.report.fault_count() == faults_before;
+        let has_sound_target = context.host.report.fault_count() == faults_before;
         if let Some((_, amount)) = either(spec, "maxUnavailable", "minAvailable") {
             let is_text = amount.json().is_some_and(|value| value.kind() == JsonKind::String);
             if is_text { Is(PERCENTAGE) } else { Check::NOT_NEGATIVE }.apply(amount);

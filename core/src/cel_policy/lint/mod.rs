@@ -156,7 +156,7 @@ impl Remarks {
     fn add_unloadable(&mut self, faults: Vec<Fault>) {
         self.warnings.extend(faults.into_iter().map(|fault| {
             let problem = format_args!("only the API server can load this: {}", fault.message());
-            Fault::new(fault.kind(), fault.field().clone(), problem).at_token(fault.token)
+            Fault::new(fault.kind(), fault.field().clone(), problem).at_token(fault.detail.token)
         }));
     }
 }

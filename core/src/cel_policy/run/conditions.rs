@@ -42,7 +42,7 @@ impl<'a> Session<'a> {
         if self.policy.conditions.is_empty() {
             return Ok(true);
         }
-        let meter = Meter::new(self.context.account, BUDGET);
+        let meter = Meter::new(self.context.host.account, BUDGET);
         self.meets_conditions(&mut self.evaluator_of_conditions(object, &meter))
     }
 
@@ -77,7 +77,7 @@ impl<'a> Session<'a> {
             if exception.end.is_some_and(|end| end <= Timestamp::now()) {
                 continue;
             }
-            let meter = Meter::new(self.context.account, BUDGET);
+            let meter = Meter::new(self.context.host.account, BUDGET);
             match self
                 .test(&exception.conditions, &mut self.evaluator_of_conditions(object, &meter))
             {
@@ -107,7 +107,7 @@ impl<'a> Session<'a> {
         if images.len() + values.len() > 0 {
             let allowed = json!({"allowedImages": images, "allowedValues": values}).to_string();
             // If this uses up the allowance, the next expression fails.
-            let _ = self.context.account.add_effort(allowed.len() / 2);
+            let _ = self.context.host.account.add_effort(allowed.len() / 2);
             Document::parse(allowed).into_iter().for_each(|it| _ = self.allowed.set(it));
         }
         Ok(true)

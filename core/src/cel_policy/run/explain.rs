@@ -11,7 +11,14 @@ const SEARCHED_BYTES: usize = 2048;
 pub(super) fn validation(session: &Session<'_>, place: usize, result: &Result<bool, Error>) {
     let outcome = match result {
         Ok(true) => {
-            return session.context.report.findings.borrow_mut().trace.push(Trace::Held(place));
+            return session
+                .context
+                .host
+                .report
+                .findings
+                .borrow_mut()
+                .trace
+                .push(Trace::Held(place));
         }
         Ok(false) => Some(Trace::Failed(place)),
         Err(Error::Stopped(_)) => return,
@@ -19,11 +26,18 @@ pub(super) fn validation(session: &Session<'_>, place: usize, result: &Result<bo
     };
     let details = details(session, place).into_iter();
     let details = details.map(|line| Trace::Detail(format!("validations[{place}]: {line}")));
-    session.context.report.findings.borrow_mut().trace.extend(outcome.into_iter().chain(details));
+    session
+        .context
+        .host
+        .report
+        .findings
+        .borrow_mut()
+        .trace
+        .extend(outcome.into_iter().chain(details));
 }
 
 fn details(session: &Session<'_>, place: usize) -> Vec<String> {
-    let inputs = session.inputs(session.context.object);
+    let inputs = session.inputs(session.context.host.object);
     let (mut secrets, mut tainted, mut known) = (Vec::new(), Vec::new(), Vec::new());
     for (input, json, is_secret) in [
         (Input::Object, inputs.object, session.is_about_secret()),
@@ -39,7 +53,7 @@ fn details(session: &Session<'_>, place: usize) -> Vec<String> {
             known.extend(own);
         }
     }
-    if session.context.may_hold_secrets {
+    if session.context.host.may_hold_secrets {
         tainted.extend([Input::Object, Input::OldObject, Input::Request]);
         tainted.extend([Input::SentObject, Input::SentOldObject]);
     }

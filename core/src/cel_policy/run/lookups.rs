@@ -13,10 +13,10 @@ impl ObjectSource for Session<'_> {
     fn namespace(&self) -> Option<Option<Json<'_>>> {
         let found = self.namespace.get_or_init(|| {
             let context = self.context;
-            let found = match context.is_trial {
+            let found = match context.host.lookups.is_made_up() {
                 true => {
                     let (all, name) = (Resource::namespaces(), context.request().namespace());
-                    context.lookups.find(&Query::all(&all).named(&name)).map(|mut it| it.pop())
+                    context.host.lookups.find(&Query::all(&all).named(&name)).map(|mut it| it.pop())
                 }
                 false => context.namespace_object(),
             };
@@ -32,7 +32,7 @@ impl ObjectSource for Session<'_> {
         let selector = LabelSelector::of_labels(wanted.labels.clone());
         check_names(of, namespace, wanted.name, &selector)?;
         // Nothing would ever be found, and a policy would take that for the truth.
-        if !self.context.lookups.has_source() {
+        if !self.context.host.lookups.has_source() {
             let problem = "it looks up objects, and no source of cluster state is configured; set state.kubeconfig, state.in_cluster or state.files";
             return Err(self.stop(Fault::failed(problem)));
         }
@@ -52,7 +52,7 @@ impl ObjectSource for Session<'_> {
             None if namespace.is_empty() => query,
             None => query.in_namespace(namespace),
         };
-        let objects = self.context.lookups.find(&query).map_err(|fault| self.stop(fault))?;
+        let objects = self.context.host.lookups.find(&query).map_err(|fault| self.stop(fault))?;
         self.context.note_missing_state(&kind.resource);
         if kind.resource.is_secrets() {
             self.secrets_found.borrow_mut().extend_from_slice(&objects);
@@ -79,7 +79,7 @@ impl Session<'_> {
         if !namespace.is_empty() && !is_label(namespace) {
             return Ok(Place::Absent(no_namespace(namespace)));
         }
-        let lookups = &self.context.lookups;
+        let lookups = &self.context.host.lookups;
         let kind = match Kind::built_in_by_any_name(of) {
             None => lookups.kind(of).map_err(|fault| self.stop(fault))?,
             built_in => built_in,

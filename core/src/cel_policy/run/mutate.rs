@@ -53,18 +53,20 @@ fn one_by_one<'a>(
     changed: &mut Option<Document<'static>>,
 ) -> Result<(), Miss<'a>> {
     let context = session.context;
-    if !session.is_due(changed.as_ref().map(Document::root).or(context.object))? {
+    if !session.is_due(changed.as_ref().map(Document::root).or(context.host.object))? {
         return Ok(());
     }
     for (place, mutation) in session.policy.mutations.iter().enumerate() {
-        let Some(object) = changed.as_ref().map(Document::root).or(context.object) else { break };
+        let Some(object) = changed.as_ref().map(Document::root).or(context.host.object) else {
+            break;
+        };
         let meter = &session.meter();
         let new =
             mutated(session, &mut session.evaluator(Some(object), meter), meter, mutation, object);
         let new = new.and_then(|new| new.map(|it| decoded(context, object, it)).transpose());
         match reported(session, place, object, new) {
             Ok(new) => *changed = new.or(changed.take()),
-            Err(()) if session.policy.ignores_errors && !context.account.is_outgrown() => {}
+            Err(()) if session.policy.ignores_errors && !context.host.account.is_outgrown() => {}
             Err(()) => break,
         }
     }
@@ -76,7 +78,7 @@ fn all_or_none<'a>(
     session: &Session<'a>,
     changed: &mut Option<Document<'static>>,
 ) -> Result<(), Miss<'a>> {
-    let Some(mut object) = session.context.object else { return Ok(()) };
+    let Some(mut object) = session.context.host.object else { return Ok(()) };
     if !session.applies_exceptions(Some(object))? {
         return Ok(());
     }
@@ -126,7 +128,9 @@ fn reported(
         }
         Failure::Lookup(fault) => session.misconfigured(&fault),
     })?;
-    if session.context.report.explains && new.as_ref().is_some_and(|it| !it.root().same_as(old)) {
+    if session.context.host.report.explains
+        && new.as_ref().is_some_and(|it| !it.root().same_as(old))
+    {
         session.trace(Trace::Applied(place));
     }
     Ok(new)
@@ -157,7 +161,7 @@ fn mutated<'s>(
             let definition = if needs_definition { definition(session.context)? } else { None };
             let schema =
                 built_in.or_else(|| Schema::defined_by(definition.as_ref()?.json(), of.version));
-            apply::merge(object, patch, schema, session.context.version, meter).map(Some)
+            apply::merge(object, patch, schema, session.context.host.version, meter).map(Some)
         }
     };
     let Some(text) = text? else { return Ok(None) };
@@ -182,7 +186,7 @@ fn decoded(
     old: Json<'_>,
     new: Document<'static>,
 ) -> Result<Document<'static>, Failure> {
-    let Some(decoder) = context.decoder else { return Ok(new) };
+    let Some(decoder) = context.host.decoder else { return Ok(new) };
     let decoded = decoder.decode(old, new.root()).map_err(|fault| {
         Error::revealing(
             format!("the result cannot be decoded: {fault}"),
@@ -197,6 +201,6 @@ fn definition(context: &Context<'_>) -> Result<Option<StoredObject>, Failure> {
     let name = format!("{}.{}", context.request().resource(), context.request().api_group());
     let resource =
         Resource::definitions().watching(Watched { namespace: None, name: Some(name.clone()) });
-    let found = context.lookups.find_recent(&Query::all(&resource).named(&name));
+    let found = context.host.lookups.find_recent(&Query::all(&resource).named(&name));
     Ok(found.map_err(Failure::Lookup)?.pop())
 }

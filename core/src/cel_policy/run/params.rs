@@ -28,7 +28,7 @@ impl ParamKind {
 
     fn actual(&self, context: &Context<'_>) -> Result<Option<Cow<'_, Kind>>, Fault> {
         if self.0.is_guessed {
-            return Ok(context.lookups.kind(self.0.type_name())?.map(Cow::Owned));
+            return Ok(context.host.lookups.kind(self.0.type_name())?.map(Cow::Owned));
         }
         Ok(Some(Cow::Borrowed(&self.0)))
     }
@@ -66,9 +66,9 @@ impl ParamRef {
         if let Some(resource) = actual.map(|kind| self.resource(&kind)) {
             let query = Query::all(&resource).in_namespace(&namespace);
             let query = self.name.as_deref().map_or(query, |name| query.named(name));
-            found = context.lookups.find_recent(&query.selecting(&self.selector))?;
+            found = context.host.lookups.find_recent(&query.selecting(&self.selector))?;
         }
-        if !found.is_empty() || self.is_optional && context.lookups.knows_cluster() {
+        if !found.is_empty() || self.is_optional && context.host.lookups.knows_cluster() {
             return Ok(found);
         }
         let which =
@@ -79,7 +79,7 @@ impl ParamRef {
             format!(" in the namespace {namespace}")
         };
         let missing = format!("there is no param {} {which}{place}", kind.0.resource.kind());
-        if !context.lookups.knows_cluster() {
+        if !context.host.lookups.knows_cluster() {
             context.lacks_state(text::printable(&missing));
         }
         if self.is_optional { Ok(found) } else { Err(wrong(&missing)) }

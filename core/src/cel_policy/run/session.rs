@@ -66,19 +66,19 @@ impl CelPolicy {
         }
         // Kyverno's own tests leave nothing out.
         if let Some(what) = self.exclusions.covering(context.request())
-            && !context.is_trial
+            && !context.host.lookups.is_made_up()
         {
             return context.skip(|| format!("Kyverno's default exclusions leave out {what}"));
         }
         let (mut has_applied, mut reasons) = (false, Vec::new());
-        let is_due = |binding: &Binding| match context.bindings {
+        let is_due = |binding: &Binding| match context.host.bindings {
             Bindings::All => true,
             Bindings::Denying => binding.mode == Mode::Enforce,
             Bindings::Others => binding.mode != Mode::Enforce,
         };
         let is_called = |place: usize| {
-            let reach = context.declaration.reaches.get(place);
-            context.has_binding.zip(reach).is_none_or(|(has, reach)| has(reach.id))
+            let reach = context.host.declaration.traits.reaches.get(place);
+            context.host.has_binding.zip(reach).is_none_or(|(has, reach)| has(reach.id))
         };
         for (place, binding) in self.bindings.iter().enumerate() {
             if !is_due(binding) || !is_called(place) {
@@ -88,7 +88,7 @@ impl CelPolicy {
             // that the lookups of later bindings get started.
             let _ = context.expect_effort(BINDING_EFFORT);
             let mut note = |miss: Option<Miss<'_>>| match miss {
-                Some(miss) if context.report.explains => reasons.push(miss.explain(binding)),
+                Some(miss) if context.host.report.explains => reasons.push(miss.explain(binding)),
                 miss => has_applied |= miss.is_none(),
             };
             match self.params_if_matched(binding, context, selected) {
@@ -169,7 +169,7 @@ impl CelPolicy {
         };
         // Under `failurePolicy: Ignore`, Doorward running out of time must not turn a binding that
         // never denies into a denial.
-        let denies = self.format.errors_always_deny && !(fault.is_unjudged && is_ignored);
+        let denies = self.format.errors_always_deny && !(fault.detail.is_unjudged && is_ignored);
         fail(context, if denies { Mode::Enforce } else { binding.mode }, fault, is_ignored);
     }
 
@@ -181,10 +181,10 @@ impl CelPolicy {
 }
 
 fn fail(context: &Context<'_>, mode: Mode, mut fault: Fault, is_ignored: bool) {
-    let findings = &mut context.report.findings.borrow_mut();
-    fault.is_error = fault.kind() != FaultKind::Unreadable;
-    findings.has_error |= fault.is_error;
-    if is_ignored && !fault.is_unjudged {
+    let findings = &mut context.host.report.findings.borrow_mut();
+    fault.detail.is_error = fault.kind() != FaultKind::Unreadable;
+    findings.has_error |= fault.detail.is_error;
+    if is_ignored && !fault.detail.is_unjudged {
         findings.ignored.get_or_insert(fault);
     } else {
         findings.add_in(mode, fault);
@@ -230,7 +230,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn meter(&self) -> Meter<'a> {
-        Meter::new(self.context.account, self.policy.format.budget)
+        Meter::new(self.context.host.account, self.policy.format.budget)
     }
 
     pub fn evaluator<'s>(
@@ -264,15 +264,15 @@ impl<'a> Session<'a> {
 
     /// Records a step, if the call asks for an explanation.
     pub fn trace(&self, step: Trace) {
-        if self.context.report.explains {
-            self.context.report.findings.borrow_mut().trace.push(step);
+        if self.context.host.report.explains {
+            self.context.host.report.findings.borrow_mut().trace.push(step);
         }
     }
 
     /// Reports a validation that is false, according to the binding's `validationActions`.
     pub fn report(&self, mut fault: Fault, place: usize, focus: Option<Json<'_>>) {
         self.locate(&mut fault, format_args!("validations[{place}]"), focus);
-        self.context.report.findings.borrow_mut().add_in(self.binding.mode, fault);
+        self.context.host.report.findings.borrow_mut().add_in(self.binding.mode, fault);
     }
 
     /// Reports an expression's error, according to the `failurePolicy` and the binding's
@@ -315,7 +315,7 @@ impl<'a> Session<'a> {
             // A smaller allowance is final only if there was no time to wait for the full one, so
             // report a timeout.
             Error::Stopped(Stop::Exhausted(_))
-                if self.context.account.allowance != Allowance::Full =>
+                if self.context.host.account.allowance != Allowance::Full =>
             {
                 Exhausted::Time.into()
             }
@@ -335,7 +335,7 @@ impl<'a> Session<'a> {
 
     /// Whether the attempt is dropped for this error, and repeated with a larger allowance.
     pub fn retries_after(&self, error: &Error) -> bool {
-        matches!(error, Error::Stopped(Stop::Exhausted(what)) if self.context.account.retries_after(*what))
+        matches!(error, Error::Stopped(Stop::Exhausted(what)) if self.context.host.account.retries_after(*what))
     }
 
     /// Whether this error makes it pointless to evaluate the binding's remaining expressions.
@@ -366,16 +366,16 @@ impl<'a> Session<'a> {
     /// Notes where in the policy and in the object a fault arose.
     fn locate(&self, fault: &mut Fault, expression: impl Display, focus: Option<Json<'_>>) {
         let (binding, expression) = (self.binding.name.clone(), expression.to_string());
-        fault.source = Some(Box::new(FaultSource { binding, expression }));
-        let Some((object, focus)) = self.context.object.zip(focus) else { return };
+        fault.detail.source = Some(Box::new(FaultSource { binding, expression }));
+        let Some((object, focus)) = self.context.host.object.zip(focus) else { return };
         let mut path = FieldPath::between(object, focus);
         // A mutation may have made a key of a Secret's value, and the path goes into the log.
-        if self.context.may_hold_secrets
+        if self.context.host.may_hold_secrets
             && let Some(sent) = self.context.request().object
         {
             path.cut_to_keys_of(sent);
         }
-        fault.location_hint =
+        fault.detail.location_hint =
             Some(if self.is_about_secret() { secret::before_invalid_key(&path) } else { path });
     }
 

@@ -15,7 +15,7 @@ const MAX_MESSAGE_BYTES: usize = 5 << 10;
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
 
 pub(in crate::cel_policy) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> {
-    let (policy, object) = (session.policy, session.context.object);
+    let (policy, object) = (session.policy, session.context.host.object);
     match session.is_due(object) {
         Ok(true) => {}
         unmet => return unmet.err(),
@@ -25,10 +25,10 @@ pub(in crate::cel_policy) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> 
     for (place, validation) in policy.validations.iter().enumerate() {
         let result = evaluator.evaluate(&validation.expression).and_then(|value| value.truth());
         let focus = evaluator.focus();
-        if session.context.report.explains {
+        if session.context.host.report.explains {
             explain::validation(session, place, &result);
         }
-        let report = session.context.report;
+        let report = session.context.host.report;
         let mark = report.findings.borrow().mark();
         match &result {
             Ok(true) => continue,
@@ -66,7 +66,7 @@ pub(super) fn annotate<'s>(session: &Session<'s>, evaluator: &mut Evaluator<'s>)
             Ok(Value::String(text)) => {
                 let value = text[..text.floor_char_boundary(MAX_ANNOTATION_BYTES)].trim();
                 let annotation = (!value.is_empty()).then(|| (key.clone(), value.to_owned()));
-                session.context.report.findings.borrow_mut().annotations.extend(annotation);
+                session.context.host.report.findings.borrow_mut().annotations.extend(annotation);
                 continue;
             }
             Ok(other) => other.is_not("a string or null"),
@@ -86,7 +86,7 @@ fn fault_of<'s>(
 ) -> Fault {
     let message = message(session, evaluator, validation);
     let mut fault = Fault::new(validation.kind, FieldPath::root(), message);
-    fault.is_computed = validation.message_expression.is_some();
+    fault.detail.is_computed = validation.message_expression.is_some();
     fault
 }
 

@@ -9,11 +9,11 @@ use crate::secret;
 
 /// `first` is the fault of the validation at `place`.
 pub(super) fn faults(session: &Session<'_>, place: usize, first: &Fault) -> Vec<Fault> {
-    if first.is_unjudged {
+    if first.detail.is_unjudged {
         return Vec::new();
     }
     let policy = session.policy;
-    let object = session.context.object;
+    let object = session.context.host.object;
     let mut found = of_other_items(session, &policy.validations[place], first);
     if !policy.format.stops_at_first_failure {
         return found;
@@ -26,7 +26,7 @@ pub(super) fn faults(session: &Session<'_>, place: usize, first: &Fault) -> Vec<
             let focus = object.zip(evaluator.focus());
             let mut fault = fault_of(session, &mut evaluator, later);
             let place = focus.map(|(object, focus)| FieldPath::between(object, focus));
-            fault.location_hint = place.map(|place| without_secrets(session, place));
+            fault.detail.location_hint = place.map(|place| without_secrets(session, place));
             let others = of_other_items(session, later, &fault);
             found.push(fault);
             found.extend(others);
@@ -36,15 +36,15 @@ pub(super) fn faults(session: &Session<'_>, place: usize, first: &Fault) -> Vec<
 }
 
 fn of_other_items(session: &Session<'_>, validation: &Validation, first: &Fault) -> Vec<Fault> {
-    let inputs = session.inputs(session.context.object);
+    let inputs = session.inputs(session.context.host.object);
     let breaches = validation.expression.further_breaches(inputs, !session.policy.ignores_errors);
     // A message that lists the offenders is another message once there is a further one.
-    let is_told = |item: &str| first.is_computed && has_word(first.message(), item);
+    let is_told = |item: &str| first.detail.is_computed && has_word(first.message(), item);
     let untold = breaches.into_iter().filter(|breach| !breach.item.as_deref().is_some_and(is_told));
     let faults = untold.map(|breach| {
         let mut fault = first.clone();
         let place = breach.place.map(|place| without_secrets(session, place));
-        fault.location_hint = place.or(fault.location_hint);
+        fault.detail.location_hint = place.or(fault.detail.location_hint);
         fault
     });
     faults.collect()
@@ -59,7 +59,7 @@ fn has_word(text: &str, word: &str) -> bool {
 
 /// A key on the way to a field may be a value of a Secret.
 fn without_secrets(session: &Session<'_>, mut place: FieldPath) -> FieldPath {
-    if session.context.may_hold_secrets
+    if session.context.host.may_hold_secrets
         && let Some(sent) = session.context.request().object
     {
         place.cut_to_keys_of(sent);
