@@ -30,6 +30,8 @@
 //! # Ok::<(), doorward_core::SetupError>(())
 //! ```
 
+#![warn(unreachable_pub)]
+
 mod apiserver;
 mod builtin;
 mod cel;

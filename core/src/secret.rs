@@ -103,7 +103,7 @@ pub(crate) struct SecretValues {
 }
 
 impl SecretValues {
-    pub fn of<'a>(secrets: impl IntoIterator<Item = Json<'a>>) -> Self {
+    pub(crate) fn of<'a>(secrets: impl IntoIterator<Item = Json<'a>>) -> Self {
         let (mut short, mut parts) = (HashSet::new(), Vec::<Box<[u8]>>::new());
         for value in secrets.into_iter().flat_map(private_scalars).flat_map(forms_of) {
             match value.len() {
@@ -118,7 +118,7 @@ impl SecretValues {
     }
 
     /// Whether the text contains one of the values.
-    pub fn are_in(&self, text: &str) -> bool {
+    pub(crate) fn are_in(&self, text: &str) -> bool {
         let begins_with_part = |rest: &[u8]| {
             let next = self.parts.partition_point(|part| **part <= *rest);
             self.parts[..next].last().is_some_and(|part| rest.starts_with(part))

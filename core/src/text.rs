@@ -50,9 +50,9 @@ pub(crate) struct Cursor {
 }
 
 impl Cursor {
-    pub const START: Self = Self { position: Position::START, follows_cr: false };
+    pub(crate) const START: Self = Self { position: Position::START, follows_cr: false };
 
-    pub fn advance(&mut self, part: &[u8]) {
+    pub(crate) fn advance(&mut self, part: &[u8]) {
         let Some(&last) = part.last() else { return };
         let ends_crlf = self.follows_cr && part[0] == b'\n';
         self.position = self.position.after(&part[usize::from(ends_crlf)..]);
@@ -159,7 +159,7 @@ pub fn inert(output: &str, escape: Escape) -> Cow<'_, str> {
 }
 
 /// At most `limit` characters of the text, with an ellipsis if there were more.
-pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
+pub(crate) fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
     match (text.len() > limit).then(|| text.char_indices().nth(limit)).flatten() {
         Some((end, _)) => Cow::Owned(format!("{}...", &text[..end])),
         None => Cow::Borrowed(text),
@@ -172,7 +172,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Joins the choices as `a`, `a or b` or `a, b or c`.
-pub fn one_of<T: fmt::Display>(choices: impl IntoIterator<Item = T>) -> String {
+pub(crate) fn one_of<T: fmt::Display>(choices: impl IntoIterator<Item = T>) -> String {
     let mut choices = choices.into_iter().peekable();
     let mut text = String::new();
     while let Some(choice) = choices.next() {

@@ -106,7 +106,7 @@ pub(crate) struct Account<'a> {
 }
 
 impl<'a> Account<'a> {
-    pub fn new(allowance: Allowance) -> Self {
+    pub(crate) fn new(allowance: Allowance) -> Self {
         Self {
             allowance,
             deadline: Cell::new(None),
@@ -119,35 +119,35 @@ impl<'a> Account<'a> {
         }
     }
 
-    pub fn end_at(&self, deadline: Instant) {
+    pub(crate) fn end_at(&self, deadline: Instant) {
         self.deadline.set(Some(deadline));
     }
 
     /// Makes the account also run out of time once it has used `EFFORT_BEFORE_YIELDING` and other
     /// requests are waiting in `queue`.
-    pub fn yielding_to(self, queue: Option<&'a AtomicUsize>) -> Self {
+    pub(crate) fn yielding_to(self, queue: Option<&'a AtomicUsize>) -> Self {
         Self { queue, ..self }
     }
 
     /// Marks this attempt as the last: no retry with a larger allowance will follow.
-    pub fn without_retry(self) -> Self {
+    pub(crate) fn without_retry(self) -> Self {
         Self { may_retry: false, ..self }
     }
 
     /// Returns whether a retry with a larger allowance would help after `what` ran out. If so, it
     /// also marks this attempt as one to drop and repeat.
-    pub fn retries_after(&self, what: Exhausted) -> bool {
+    pub(crate) fn retries_after(&self, what: Exhausted) -> bool {
         let retries = self.may_retry && what != Exhausted::Time;
         self.is_outgrown.update(|earlier| earlier || retries);
         retries
     }
 
-    pub fn is_outgrown(&self) -> bool {
+    pub(crate) fn is_outgrown(&self) -> bool {
         self.is_outgrown.get()
     }
 
     #[inline]
-    pub fn add_effort(&self, units: usize) -> Result<(), Exhausted> {
+    pub(crate) fn add_effort(&self, units: usize) -> Result<(), Exhausted> {
         let effort = self.effort.get().saturating_add(units as u64);
         self.effort.set(effort);
         if effort <= self.next_check.get() { Ok(()) } else { self.check() }
@@ -155,7 +155,7 @@ impl<'a> Account<'a> {
 
     /// Fails unless an evaluation may hold this many bytes.
     #[inline]
-    pub fn ensure_room(&self, bytes: usize) -> Result<(), Exhausted> {
+    pub(crate) fn ensure_room(&self, bytes: usize) -> Result<(), Exhausted> {
         if bytes <= self.most_memory.get() {
             return Ok(());
         }
@@ -166,12 +166,12 @@ impl<'a> Account<'a> {
         Ok(())
     }
 
-    pub fn usage(&self) -> Usage {
+    pub(crate) fn usage(&self) -> Usage {
         Usage { effort: self.effort.get(), memory: self.most_memory.get() }
     }
 
     /// Postpones the next deadline check, so that the next policy gets at least `GRACE` effort.
-    pub fn begin_policy(&self) {
+    pub(crate) fn begin_policy(&self) {
         let with_grace = self.effort.get().saturating_add(GRACE);
         self.next_check.update(|next| next.max(with_grace).min(self.allowance.effort()));
     }

@@ -61,7 +61,7 @@ struct Passage<'a, 'k> {
 
 impl<'a> ApiServer<'a> {
     /// Creates an API server that only calls the policies, and reports their findings.
-    pub fn new(
+    pub(crate) fn new(
         engine: &'a Engine,
         registration: &'a Registration,
         state: Option<&'a dyn ClusterState>,
@@ -85,7 +85,7 @@ impl<'a> ApiServer<'a> {
 
     /// Adds the findings about a write of `manifest` to `admission`, and returns the object as it
     /// would be stored.
-    pub fn admit(
+    pub(crate) fn admit(
         &self,
         write: Write<'_>,
         manifest: &Decoded<'_>,
@@ -104,7 +104,7 @@ impl<'a> ApiServer<'a> {
     }
 
     /// Adds the findings about all that this workload's controller would create.
-    pub fn admit_children(
+    pub(crate) fn admit_children(
         &self,
         served: &Served,
         workload: Json<'_>,
@@ -145,7 +145,7 @@ impl<'a> ApiServer<'a> {
     }
 
     /// Like `admit_children`, for only the pods.
-    pub fn admit_pods(
+    pub(crate) fn admit_pods(
         &self,
         served: &Served,
         workload: Json<'_>,

@@ -13,7 +13,7 @@ const CPU_TARGET: &str = "targetCPUUtilizationPercentage";
 
 impl Served {
     /// The same kind in another version, if the conversion needs no cluster.
-    pub fn in_version(&self, version: &str) -> Option<Self> {
+    pub(crate) fn in_version(&self, version: &str) -> Option<Self> {
         let of = TypeName { version, ..self.kind.type_name() };
         let kind = Kind::new(of, self.kind.resource.plural(), self.kind.is_namespaced);
         if let Some(definition) = self.definition() {

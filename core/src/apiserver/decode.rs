@@ -31,7 +31,7 @@ pub(crate) struct Identity {
 impl<'a> Decoded<'a> {
     /// Decodes a manifest. A namespaced object that states no namespace goes into
     /// `default_namespace`.
-    pub fn new(
+    pub(crate) fn new(
         json: Json<'a>,
         served: &'a Served,
         default_namespace: &str,

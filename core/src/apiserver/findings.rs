@@ -29,7 +29,7 @@ pub(crate) struct Made {
 }
 
 impl Made {
-    pub fn noun(&self) -> &'static str {
+    pub(crate) fn noun(&self) -> &'static str {
         noun_for(self.kind)
     }
 }

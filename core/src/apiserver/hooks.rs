@@ -29,7 +29,7 @@ struct Pending {
 }
 
 impl<'a> SimulatedHooks<'a> {
-    pub fn new(
+    pub(super) fn new(
         server: &'a ApiServer<'a>,
         served: &'a Served,
         only: Option<&'a [&'a Installed]>,

@@ -23,7 +23,7 @@ pub(crate) enum Model {
 
 impl Served {
     /// Describes a kind by the table of built-in types, as far as that has the kind.
-    pub fn by_table(kind: Kind) -> Self {
+    pub(crate) fn by_table(kind: Kind) -> Self {
         let structure = BuiltIn::structure_for(kind.type_name());
         let model =
             structure.map(|name| Model::BuiltIn(Arc::clone(Types::built_in()), name.into()));
@@ -34,7 +34,7 @@ impl Served {
         Self::by_table(Kind::new(TypeName::new(api_version, kind), plural, true))
     }
 
-    pub fn is(&self, group: &str, kind: &str) -> bool {
+    pub(crate) fn is(&self, group: &str, kind: &str) -> bool {
         (self.kind.resource.kind(), self.kind.resource.group()) == (kind, group)
     }
 

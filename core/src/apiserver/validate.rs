@@ -14,7 +14,7 @@ use crate::text;
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest.
-    pub fn check_decoding(&self, manifest: &Decoded<'_>, admission: &mut Admission) {
+    pub(crate) fn check_decoding(&self, manifest: &Decoded<'_>, admission: &mut Admission) {
         for fault in
             strict::faults(manifest.json, manifest.served, Some(self.version.nearest_described()))
         {

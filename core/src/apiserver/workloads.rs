@@ -17,7 +17,11 @@ pub(crate) struct Workloads {
 }
 
 impl Workloads {
-    pub fn new(others: &[Installed], settings: &Settings, version: KubernetesVersion) -> Self {
+    pub(crate) fn new(
+        others: &[Installed],
+        settings: &Settings,
+        version: KubernetesVersion,
+    ) -> Self {
         let judges_pods = |policy: &&Installed| {
             let mut rules = Phase::ALL.iter().flat_map(|&phase| policy.declaration.rules(phase));
             policy.is_enabled && rules.any(|rule| rule.is_about(&controllers::pod_kind().kind))

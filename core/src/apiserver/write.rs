@@ -66,7 +66,7 @@ impl<'k> Write<'k> {
     /// Builds the request that applying a manifest causes. `stored` is the object with the same
     /// name in the cluster, if there is one. Unless `operation` is given, the request updates that
     /// object, or else creates a new one.
-    pub fn of(
+    pub(crate) fn of(
         manifest: &Decoded<'k>,
         stored: Option<Json<'_>>,
         operation: Option<Operation>,

@@ -48,7 +48,7 @@ pub(super) enum Part<'v, 'a> {
 
 impl<'a> Part<'_, 'a> {
     #[inline]
-    pub fn value(self, meter: &Meter) -> Result<Value<'a>> {
+    pub(super) fn value(self, meter: &Meter) -> Result<Value<'a>> {
         meter.add_effort(1)?;
         match self {
             Self::Read(json) => meter.read(json),
@@ -57,7 +57,7 @@ impl<'a> Part<'_, 'a> {
     }
 
     /// Returns the part's JSON, if the part is a list or a map from an input.
-    pub fn container(self) -> Option<Json<'a>> {
+    pub(super) fn container(self) -> Option<Json<'a>> {
         match self {
             Self::Read(json) => {
                 matches!(json.kind(), JsonKind::List | JsonKind::Object).then_some(json)

@@ -50,32 +50,32 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub fn excess(&self) -> Option<Excess> {
+    pub(crate) fn excess(&self) -> Option<Excess> {
         self.excess.get()
     }
 
-    pub fn effort(&self) -> u64 {
+    pub(crate) fn effort(&self) -> u64 {
         self.effort.get()
     }
 
-    pub fn add_effort(&self, units: usize) -> Result<(), Excess> {
+    pub(crate) fn add_effort(&self, units: usize) -> Result<(), Excess> {
         self.effort.update(|effort| effort.saturating_add(units as u64));
         self.require(self.effort.get() <= LIMIT.effort, Excess::Effort)
     }
 
     /// Fails unless this many more bytes fit. Call it before a step that frees what it allocates.
-    pub fn ensure_room(&self, bytes: usize) -> Result<(), Excess> {
+    pub(crate) fn ensure_room(&self, bytes: usize) -> Result<(), Excess> {
         let total = bytes.saturating_add(self.kept.get() + self.held.get());
         self.require(total <= LIMIT.memory, Excess::Memory)
     }
 
     /// Counts bytes until the document is loaded.
-    pub fn hold(&self, bytes: usize) -> Result<(), Excess> {
+    pub(crate) fn hold(&self, bytes: usize) -> Result<(), Excess> {
         self.ensure_room(bytes).map(|()| self.held.update(|held| held + bytes))
     }
 
     /// Counts bytes that stay in use for as long as the document is in force.
-    pub fn keep(&self, bytes: usize) -> Result<(), Excess> {
+    pub(crate) fn keep(&self, bytes: usize) -> Result<(), Excess> {
         self.ensure_room(bytes).map(|()| self.kept.update(|kept| kept + bytes))
     }
 
@@ -88,7 +88,7 @@ impl Budget {
         self.regexes.borrow_mut().insert(key, (Arc::clone(pattern), usage));
     }
 
-    pub fn bill(&self) -> Bill {
+    pub(crate) fn bill(&self) -> Bill {
         let regexes = self.regexes.borrow();
         let regexes = Box::from_iter(regexes.iter().map(|(key, (_, usage))| (key.clone(), *usage)));
         let mut own = Usage { effort: self.effort.get(), memory: self.kept.get() };

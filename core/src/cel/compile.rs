@@ -92,13 +92,13 @@ pub(crate) struct Expression {
 
 impl Expression {
     /// Must be called within [`with_room_to_parse`](super::with_room_to_parse).
-    pub fn compile(source: &str, environment: Environment<'_>) -> Result<Self, SourceError> {
+    pub(crate) fn compile(source: &str, environment: Environment<'_>) -> Result<Self, SourceError> {
         let budget = Budget::default();
         Self::of(&Syntax::parse(source, &budget)?, environment, &budget)
             .map_err(|failure| failure.error)
     }
 
-    pub fn of(
+    pub(crate) fn of(
         syntax: &Syntax,
         environment: Environment<'_>,
         budget: &Budget,
@@ -126,7 +126,7 @@ impl Expression {
 
     /// A placeholder for an expression that does not compile, so that the policy's other
     /// expressions can still be checked.
-    pub fn null() -> Self {
+    pub(crate) fn null() -> Self {
         Self {
             root: Node::Constant(Value::Null),
             height: 1,
@@ -138,7 +138,7 @@ impl Expression {
     }
 
     /// Whether the expression names `input` directly. Reads through a variable do not count.
-    pub fn reads(&self, input: Input) -> bool {
+    pub(crate) fn reads(&self, input: Input) -> bool {
         self.inputs.contains(&input)
     }
 }
@@ -159,7 +159,7 @@ pub(super) struct Compiler<'a> {
 }
 
 impl Compiler<'_> {
-    pub fn error(&self, at: u64, problem: impl Display) -> SourceError {
+    pub(super) fn error(&self, at: u64, problem: impl Display) -> SourceError {
         SourceError::new(self.offset(at), problem)
     }
 
@@ -167,7 +167,7 @@ impl Compiler<'_> {
         self.syntax.anchor(id).start
     }
 
-    pub fn node(&mut self, tree: &IdedExpr) -> Compiled {
+    pub(super) fn node(&mut self, tree: &IdedExpr) -> Compiled {
         self.depth += 1;
         self.height = self.height.max(self.depth);
         if self.depth > usize::from(MAX_LEVELS) + 1 {
@@ -184,7 +184,7 @@ impl Compiler<'_> {
     }
 
     /// What the API server's type checker knows about the type of `node` in the current scope.
-    pub fn known(&self, node: &Node) -> Known {
+    pub(super) fn known(&self, node: &Node) -> Known {
         match node {
             Node::Constant(value) | Node::Computed(value, _) => Known::of_constant(value),
             Node::Local(place) => self.locals.get(*place).map_or(Known::Nothing, |local| local.1),
@@ -218,7 +218,7 @@ impl Compiler<'_> {
 
     /// Runs `body` with `names` in scope as further loop variables. The last of them has the type
     /// `item`.
-    pub fn binding<T>(
+    pub(super) fn binding<T>(
         &mut self,
         names: &[IdedExpr],
         item: Known,

@@ -75,7 +75,7 @@ pub(super) enum Known {
 
 impl Cost {
     /// The cost of `function` in a call with these arguments.
-    pub fn of_call(function: &Function, arguments: &[Node], known: &[Known]) -> Self {
+    pub(super) fn of_call(function: &Function, arguments: &[Node], known: &[Known]) -> Self {
         match (function.cost, arguments, known) {
             (Self::If(types, cost), ..) if known.iter().any(|it| types.contains(it)) => *cost,
             (Self::If(..), ..) => Self::One,
@@ -95,7 +95,7 @@ impl Cost {
 
     /// The part of the cost that is charged before the call.
     #[inline]
-    pub fn before(self, arguments: &[Value<'_>], meter: &Meter) -> Result<usize> {
+    pub(super) fn before(self, arguments: &[Value<'_>], meter: &Meter) -> Result<usize> {
         let size_of = |place: usize| arguments.get(place).map_or(Ok(1), |it| size(it, meter));
         Ok(match self {
             Self::Free | Self::Result | Self::NewList => 0,
@@ -142,7 +142,7 @@ impl Cost {
 
     /// The part of the cost that is charged after the call, if any.
     #[inline]
-    pub fn after(self, result: &Value<'_>, meter: &Meter) -> Result<Option<usize>> {
+    pub(super) fn after(self, result: &Value<'_>, meter: &Meter) -> Result<Option<usize>> {
         Ok(match self {
             Self::Result => Some(tenth(2 * size(result, meter)?)),
             Self::NewList => Some(NEW_LIST + size(result, meter)?),
@@ -248,7 +248,7 @@ const GIVE_STRINGS: [&str; 17] = [
 ];
 
 impl Known {
-    pub fn of_constant(value: &Value<'_>) -> Self {
+    pub(super) fn of_constant(value: &Value<'_>) -> Self {
         match value {
             Value::String(_) => Self::String,
             Value::Bytes(_) => Self::Bytes,
@@ -258,7 +258,7 @@ impl Known {
         }
     }
 
-    pub fn of_call(name: &str, arguments: &[Self]) -> Self {
+    pub(super) fn of_call(name: &str, arguments: &[Self]) -> Self {
         match (name, arguments) {
             ("_+_", [left, right]) if left == right => *left,
             ("_+_", [left, right]) if left.is_list() || right.is_list() => Self::List,
@@ -274,7 +274,7 @@ impl Known {
         }
     }
 
-    pub fn list_of(item: Self) -> Self {
+    pub(super) fn list_of(item: Self) -> Self {
         match item {
             Self::String => Self::Strings,
             Self::Number => Self::Numbers,
@@ -282,7 +282,7 @@ impl Known {
         }
     }
 
-    pub fn item(self) -> Self {
+    pub(super) fn item(self) -> Self {
         match self {
             Self::Strings => Self::String,
             Self::Numbers => Self::Number,
@@ -307,7 +307,7 @@ pub(super) fn of_access(operand: &Node, key: &Node, access: Access) -> usize {
 impl Fold {
     /// The cost of the loop condition. It is charged for each item, and once more if an item
     /// remains after `all` or `exists` has its result.
-    pub fn condition_cost(self) -> usize {
+    pub(super) fn condition_cost(self) -> usize {
         match self {
             Self::All => 2,
             Self::Exists => 3,
@@ -317,7 +317,7 @@ impl Fold {
 
     /// The cost of updating the accumulator. It is charged for each item that passes the filter,
     /// and in `exists_one` for each item that matches.
-    pub fn accumulation_cost(self) -> usize {
+    pub(super) fn accumulation_cost(self) -> usize {
         match self {
             Self::All | Self::Exists => 1,
             Self::ExistsOne | Self::MapEntries => 2,
@@ -326,7 +326,7 @@ impl Fold {
         }
     }
 
-    pub fn result_cost(self) -> usize {
+    pub(super) fn result_cost(self) -> usize {
         match self {
             Self::ExistsOne => 2,
             // The API server binds the list to a name, which it then reads twice.

@@ -41,13 +41,13 @@ pub(crate) enum Stop {
 impl Error {
     /// A failure whose message is always shown. The message must not contain a computed value,
     /// because such a value may come from a Secret.
-    pub fn new(message: impl Display) -> Self {
+    pub(crate) fn new(message: impl Display) -> Self {
         let message = message.to_string();
         Self::Failed(Arc::new(Failure { message, discreet: None, variable: None }))
     }
 
     /// A failure with two messages: `message` shows a computed value, and `discreet` does not.
-    pub fn revealing(message: String, discreet: String) -> Self {
+    pub(crate) fn revealing(message: String, discreet: String) -> Self {
         Self::Failed(Arc::new(Failure { message, discreet: Some(discreet), variable: None }))
     }
 
@@ -58,7 +58,7 @@ impl Error {
     }
 
     /// Like `showing`, for a string value, which is quoted and shortened.
-    pub fn quoting(before: &str, value: &str, after: impl Display) -> Self {
+    pub(crate) fn quoting(before: &str, value: &str, after: impl Display) -> Self {
         Self::showing(before, text::quoted(&text::shortened(value, 80)), after)
     }
 
@@ -70,7 +70,7 @@ impl Error {
     }
 
     /// Returns the error without computed values, for use when the inputs hold a Secret.
-    pub fn discreet(mut self) -> Self {
+    pub(crate) fn discreet(mut self) -> Self {
         if let Self::Failed(failure) = &mut self {
             let failure = Arc::make_mut(failure);
             if let Some(discreet) = failure.discreet.take() {

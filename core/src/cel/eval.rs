@@ -73,7 +73,7 @@ impl<'a> From<Value<'a>> for Unboxed<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(inputs: Inputs<'a>, meter: &'a Meter<'a>) -> Self {
+    pub(crate) fn new(inputs: Inputs<'a>, meter: &'a Meter<'a>) -> Self {
         Self {
             inputs,
             meter,
@@ -87,18 +87,18 @@ impl<'a> Evaluator<'a> {
 
     /// Evaluates `expression`. The result's memory stays counted until the next expression is
     /// evaluated.
-    pub fn evaluate(&mut self, expression: &'a Expression) -> Result<Value<'a>> {
+    pub(crate) fn evaluate(&mut self, expression: &'a Expression) -> Result<Value<'a>> {
         self.meter.release(self.start);
         self.root(expression)
     }
 
     /// Gives later expressions another `object`. The variables that were evaluated keep their values.
-    pub fn replace_object(&mut self, object: Json<'a>) {
+    pub(crate) fn replace_object(&mut self, object: Json<'a>) {
         self.inputs.object = Some(object);
     }
 
     /// Evaluates a rule of a CRD on the values of `self` and `oldSelf`.
-    pub fn evaluate_rule(
+    pub(crate) fn evaluate_rule(
         &mut self,
         rule: &'a Expression,
         values: [Value<'a>; 2],
@@ -119,7 +119,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Where in the object the last expression most likely went wrong.
-    pub fn focus(&self) -> Option<Json<'a>> {
+    pub(crate) fn focus(&self) -> Option<Json<'a>> {
         self.focus
     }
 

@@ -12,7 +12,11 @@ impl Value<'_> {
     /// Converts the value to a JSON document. Each nested `Object` literal must have the type name
     /// of the field that holds it, such as `Object.spec`. `name`, if given, is the type name
     /// expected at the root.
-    pub fn to_document(&self, name: Option<&str>, meter: &Meter) -> Result<Document<'static>> {
+    pub(crate) fn to_document(
+        &self,
+        name: Option<&str>,
+        meter: &Meter,
+    ) -> Result<Document<'static>> {
         let mut json = String::new();
         self.write(&mut json, name, meter)?;
         meter.add_pass(json.len())?;

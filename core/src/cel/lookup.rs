@@ -59,7 +59,7 @@ pub(super) enum Verb {
 }
 
 impl Verb {
-    pub fn of(function: &str) -> Option<Self> {
+    pub(super) fn of(function: &str) -> Option<Self> {
         match function {
             "resource.Get" | "resource.get" => Some(Self::Get),
             "resource.List" | "resource.list" => Some(Self::List),
@@ -78,7 +78,7 @@ pub(super) struct Lookup {
 
 impl Lookup {
     /// Fails with the right form of the call if it has too few or too many arguments.
-    pub fn reading(&self) -> std::result::Result<Reading, String> {
+    pub(super) fn reading(&self) -> std::result::Result<Reading, String> {
         let constants = Vec::from_iter(self.arguments.iter().map(|it| match it {
             Node::Constant(value) | Node::Computed(value, _) => value.clone(),
             _ => Value::Null,

@@ -41,7 +41,7 @@ pub(crate) struct Meter<'w> {
 pub(super) struct Mark(usize);
 
 impl<'w> Meter<'w> {
-    pub fn new(account: &'w Account<'w>, budget: u64) -> Self {
+    pub(crate) fn new(account: &'w Account<'w>, budget: u64) -> Self {
         Self {
             account,
             budget: Cell::new(budget),
@@ -55,7 +55,7 @@ impl<'w> Meter<'w> {
 
     /// Starts another series of expressions with a fresh budget. It shares only the variables with
     /// the previous series.
-    pub fn renew(&self, budget: u64) {
+    pub(crate) fn renew(&self, budget: u64) {
         self.budget.set(self.cost.get() + budget);
     }
 
@@ -93,13 +93,13 @@ impl<'w> Meter<'w> {
     }
 
     #[inline]
-    pub fn add_effort(&self, units: usize) -> Result<()> {
+    pub(crate) fn add_effort(&self, units: usize) -> Result<()> {
         Ok(self.account.add_effort(units)?)
     }
 
     /// Adds the effort of one pass over this many bytes.
     #[inline]
-    pub fn add_pass(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn add_pass(&self, bytes: usize) -> Result<()> {
         self.add_effort(bytes / BYTES_PER_UNIT)
     }
 
@@ -110,20 +110,20 @@ impl<'w> Meter<'w> {
 
     /// Fails unless this many more bytes fit in the allowance. Call it before allocating.
     #[inline]
-    pub fn ensure_room(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn ensure_room(&self, bytes: usize) -> Result<()> {
         Ok(self.account.ensure_room((self.held.get() + self.kept.get()).saturating_add(bytes))?)
     }
 
     /// Counts bytes as held, until a release shows that their value has been dropped.
     #[inline]
-    pub fn hold(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn hold(&self, bytes: usize) -> Result<()> {
         self.ensure_room(bytes)?;
         self.held.update(|held| held + bytes);
         Ok(())
     }
 
     /// Counts bytes for as long as the meter lives.
-    pub fn keep(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn keep(&self, bytes: usize) -> Result<()> {
         self.ensure_room(bytes)?;
         self.kept.update(|kept| kept + bytes);
         Ok(())
@@ -135,7 +135,7 @@ impl<'w> Meter<'w> {
     }
 
     /// Runs `work`, which drops every value that it creates.
-    pub fn releasing<T>(&self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn releasing<T>(&self, work: impl FnOnce() -> T) -> T {
         let mark = self.mark();
         let result = work();
         self.release(mark);

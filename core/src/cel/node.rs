@@ -71,7 +71,7 @@ pub(super) enum Node {
 impl Node {
     /// Whether the node is a name or a selection outside `has`. The cost of such a node includes 1
     /// for the name.
-    pub fn is_name(&self) -> bool {
+    pub(super) fn is_name(&self) -> bool {
         match self {
             Self::Access(_, access, _) => *access != Access::Test,
             _ => matches!(self, Self::Input(_) | Self::Local(_) | Self::Variable(_)),

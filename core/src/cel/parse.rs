@@ -43,7 +43,7 @@ pub(crate) struct Syntax {
 
 impl Syntax {
     /// Must be called within [`with_room_to_parse`].
-    pub fn parse(source: &str, budget: &Budget) -> Result<Self, SourceError> {
+    pub(crate) fn parse(source: &str, budget: &Budget) -> Result<Self, SourceError> {
         if source.chars().count() > MAX_CHARACTERS {
             return Err(SourceError::new(
                 0,
@@ -84,7 +84,7 @@ impl Syntax {
     }
 
     /// The bytes of the name that begins at `offset`, or of the one before a bracket that stands there.
-    pub fn token_at(&self, offset: usize) -> Range<usize> {
+    pub(crate) fn token_at(&self, offset: usize) -> Range<usize> {
         let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
         let (before, after) = self.source.split_at(offset);
         let name = before.trim_end_matches(is_in_name).len()

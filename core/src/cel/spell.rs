@@ -25,7 +25,7 @@ pub(super) struct Speller<'a> {
 }
 
 impl<'a> Speller<'a> {
-    pub fn node(&mut self, node: &'a Node) -> String {
+    pub(super) fn node(&mut self, node: &'a Node) -> String {
         self.within(node, 0)
     }
 
@@ -159,7 +159,7 @@ impl<'a> Speller<'a> {
         format!("{range}.{name}({}, {parts})", it.names.join(", "))
     }
 
-    pub fn value(&self, value: &Value<'_>) -> String {
+    pub(super) fn value(&self, value: &Value<'_>) -> String {
         let mut spelt = String::new();
         self.write(value, &mut spelt);
         text::shortened(&spelt, MAX_CHARACTERS).into_owned()

@@ -39,7 +39,7 @@ impl Nesting {
 const PAIRS: [&[u8]; 6] = [b"&&", b"||", b"==", b"!=", b"<=", b">="];
 
 impl Extent {
-    pub fn of(source: &str) -> Self {
+    pub(super) fn of(source: &str) -> Self {
         let mut extent = Self::default();
         let mut rest = source.as_bytes();
         let mut nesting = Nesting::default();

@@ -12,7 +12,7 @@ use crate::schema::{ListType, Schema, Shape};
 
 impl<'a> Value<'a> {
     /// Converts a value of a custom object. This recurses only as deep as the schema goes.
-    pub fn typed(json: Json<'a>, schema: Schema<'_>, meter: &Meter) -> Result<Self> {
+    pub(crate) fn typed(json: Json<'a>, schema: Schema<'_>, meter: &Meter) -> Result<Self> {
         meter.add_effort(4)?;
         Ok(match (json.kind(), schema.shape()) {
             (JsonKind::Object, shape @ (Shape::Structure | Shape::Map(_))) => {

@@ -90,7 +90,7 @@ pub(super) const TYPE_NAMES: [&str; 15] = [
 ];
 
 impl<'a> Value<'a> {
-    pub fn type_name(&self) -> &'static str {
+    pub(crate) fn type_name(&self) -> &'static str {
         match self {
             Self::Null => "null_type",
             Self::Bool(_) => "bool",
@@ -114,7 +114,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub fn optional(value: Option<Self>) -> Self {
+    pub(crate) fn optional(value: Option<Self>) -> Self {
         Self::Optional(value.map(Arc::new))
     }
 
@@ -137,11 +137,11 @@ impl<'a> Value<'a> {
     }
 
     /// The error for a value that is not of the `expected` type.
-    pub fn is_not(&self, expected: &str) -> Error {
+    pub(crate) fn is_not(&self, expected: &str) -> Error {
         Error::new(format_args!("expected {expected}, found {}", self.type_name()))
     }
 
-    pub fn truth(&self) -> Result<bool> {
+    pub(crate) fn truth(&self) -> Result<bool> {
         match *self {
             Self::Bool(truth) => Ok(truth),
             _ => Err(self.is_not("bool")),
@@ -227,7 +227,7 @@ impl List<'_> {
 }
 
 impl<'a> Map<'a> {
-    pub fn type_name(&self) -> Option<&'a str> {
+    pub(crate) fn type_name(&self) -> Option<&'a str> {
         match self {
             Self::Read(_) => None,
             Self::Made(entries) => entries.type_name,

@@ -49,7 +49,7 @@ struct Entry {
 }
 
 impl Fingerprint {
-    pub fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+    pub(super) fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut hasher = Sha256::new();
         for part in parts {
             hasher.update(part.as_ref().len().to_le_bytes());

@@ -40,20 +40,20 @@ pub struct Tried {
 }
 
 impl Bound {
-    pub fn is_mutating(&self) -> bool {
+    pub(crate) fn is_mutating(&self) -> bool {
         self.policy.phase == Phase::Mutate
     }
 
     /// Whether the policy is one of Kubernetes' own, which needs a binding.
-    pub fn is_native(&self) -> bool {
+    pub(crate) fn is_native(&self) -> bool {
         self.policy.format.is_native
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.policy.idle.is_some()
     }
 
-    pub fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> Tried {
+    pub(crate) fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> Tried {
         let (now, answers, report) = (Instant::now(), RefCell::default(), Report::new(true));
         let deadlines = Deadlines::new(now, now + TIME);
         let attempt =

@@ -32,7 +32,7 @@ impl Decision<'_> {
 }
 
 impl Explanation {
-    pub fn add(&mut self, decision: &Decision<'_>) {
+    pub(crate) fn add(&mut self, decision: &Decision<'_>) {
         for outcome in decision.outcomes.iter().filter(|it| !it.findings.is_skipped) {
             let record = self.0.entry(Arc::clone(&outcome.policy.name)).or_default();
             let mut rules = outcome.policy.declaration.rules(outcome.phase).iter();
@@ -54,7 +54,12 @@ impl Explanation {
 
     /// Returns a line for each policy of the engine, and after it the values that made its
     /// validations fail.
-    pub fn lines(&self, engine: &Engine, call: Call<'_>, request: &Request<'_>) -> Vec<String> {
+    pub(crate) fn lines(
+        &self,
+        engine: &Engine,
+        call: Call<'_>,
+        request: &Request<'_>,
+    ) -> Vec<String> {
         let lines = engine.policies().iter().enumerate().flat_map(|(place, policy)| {
             let why = match self.0.get(&policy.name) {
                 _ if !policy.is_enabled => "not matched: it is not enabled".to_owned(),

@@ -40,12 +40,12 @@ pub(super) struct Conclusion {
 }
 
 impl Conclusion {
-    pub fn of(report: &Report) -> Self {
+    pub(super) fn of(report: &Report) -> Self {
         let (findings, skip_reason) = (report.findings.borrow(), report.skip_reason.borrow());
         Self { findings: findings.clone(), skip_reason: skip_reason.clone() }
     }
 
-    pub fn restore_to(self, report: &Report) {
+    pub(super) fn restore_to(self, report: &Report) {
         report.findings.replace(self.findings);
         report.skip_reason.replace(self.skip_reason);
     }

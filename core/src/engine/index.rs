@@ -13,7 +13,7 @@ const ANY: &str = "*";
 pub(super) struct Index(BTreeMap<String, Vec<usize>>);
 
 impl Index {
-    pub fn new(policies: &[Installed]) -> Self {
+    pub(super) fn new(policies: &[Installed]) -> Self {
         let mut places: BTreeMap<&str, BTreeSet<usize>> = BTreeMap::new();
         for (place, policy) in policies.iter().enumerate().filter(|(_, policy)| policy.is_enabled) {
             let rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
@@ -30,7 +30,7 @@ impl Index {
         Self(places.iter().map(|(&resource, own)| (resource.to_owned(), with_any(own))).collect())
     }
 
-    pub fn candidates(&self, resource: &str) -> &[usize] {
+    pub(super) fn candidates(&self, resource: &str) -> &[usize] {
         self.0.get(resource).or_else(|| self.0.get(ANY)).map_or(&[], Vec::as_slice)
     }
 }

@@ -24,12 +24,12 @@ pub(super) struct Changes {
 impl Changes {
     /// Restores the changes of an abandoned attempt, so that the next attempt can continue from
     /// them.
-    pub fn resumed(operations: String, object: Option<Document<'static>>) -> Self {
+    pub(super) fn resumed(operations: String, object: Option<Document<'static>>) -> Self {
         Self { operations, object, runs: 0 }
     }
 
     /// The object as the next policy gets it.
-    pub fn current<'a>(&'a self, request: &Request<'a>) -> Option<Json<'a>> {
+    pub(super) fn current<'a>(&'a self, request: &Request<'a>) -> Option<Json<'a>> {
         self.object.as_ref().map(Document::root).or(request.object)
     }
 
@@ -46,7 +46,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     /// Runs each mutating policy on the result of the one before, and then reinvokes the policies
     /// that an API server would reinvoke. `is_validated` says whether validations will read the
     /// result.
-    pub fn mutations(
+    pub(super) fn mutations(
         &self,
         request: &Request<'_>,
         is_validated: bool,

@@ -40,7 +40,7 @@ pub(super) struct Task<'e> {
 }
 
 impl<'e: 'c, 'c> Run<'e, 'c> {
-    pub fn new(engine: &'e Engine, call: Call<'c>, attempt: &'c Attempt<'c>) -> Self {
+    pub(super) fn new(engine: &'e Engine, call: Call<'c>, attempt: &'c Attempt<'c>) -> Self {
         let (highest_stakes, skipped) = (Stakes::Verdict, RefCell::default());
         Self {
             engine,
@@ -54,34 +54,34 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         }
     }
 
-    pub fn with_hooks(self, hooks: Option<&'c dyn ApiServerHooks>) -> Self {
+    pub(super) fn with_hooks(self, hooks: Option<&'c dyn ApiServerHooks>) -> Self {
         Self { hooks, ..self }
     }
 
     /// Reuses the results that earlier attempts stored in `finished`, and stores new ones there.
-    pub fn resuming(self, finished: Option<&'c RefCell<Finished>>) -> Self {
+    pub(super) fn resuming(self, finished: Option<&'c RefCell<Finished>>) -> Self {
         Self { finished, ..self }
     }
 
     /// Whether what a policy finds now can be kept for the next attempt.
-    pub fn keeps_results(&self) -> bool {
+    pub(super) fn keeps_results(&self) -> bool {
         self.finished.is_some() && !self.is_provisional.get()
     }
 
     /// Notes that a mutation is unfinished. The later policies will have to run again, so they now
     /// get only the little time that they need to start their own lookups.
-    pub fn make_provisional(&self) {
+    pub(super) fn make_provisional(&self) {
         self.is_provisional.set(true);
         self.attempt.account(Stakes::Verdict).end_at(Instant::now());
     }
 
     /// Caps the stakes of all work in this run. This is for a nested run, whose verdict is only an
     /// input to another policy.
-    pub fn with_stakes_up_to(self, highest_stakes: Stakes) -> Self {
+    pub(super) fn with_stakes_up_to(self, highest_stakes: Stakes) -> Self {
         Self { highest_stakes, ..self }
     }
 
-    pub fn decide(&self, request: Request<'e>) -> Decision<'e> {
+    pub(super) fn decide(&self, request: Request<'e>) -> Decision<'e> {
         let validating = self.matching(&request, Phase::Validate);
         let (mut outcomes, changes) = self.mutations(&request, !validating.is_empty());
         // Validations run even after a mutation's denial, so that one answer holds every fault.
@@ -98,7 +98,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     }
 
     /// The policies of this call that have a rule on the request, in the order in which they run.
-    pub fn matching(&self, request: &Request<'_>, phase: Phase) -> Vec<&'e Installed> {
+    pub(super) fn matching(&self, request: &Request<'_>, phase: Phase) -> Vec<&'e Installed> {
         if self.call.phase.is_some_and(|asked| asked != phase) {
             return Vec::new();
         }
@@ -116,7 +116,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     /// Runs a policy's own code. Its error, or its panic, becomes a fault in `report`.
     ///
     /// Returns whether the policy finished. If it did not, the request needs another attempt.
-    pub fn consult(
+    pub(super) fn consult(
         &self,
         Task { policy, phase, bindings, stakes, lookup_stakes }: Task<'e>,
         request: &Request<'_>,
@@ -168,7 +168,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
 
     /// Takes the findings out of a report. Returns `None` for a skipped policy, unless it has
     /// caveats (warnings about Doorward's setup).
-    pub fn conclude(&self, policy: &'e Installed, report: Report) -> Option<Findings> {
+    pub(super) fn conclude(&self, policy: &'e Installed, report: Report) -> Option<Findings> {
         let findings = report.findings.into_inner();
         let Some(reason) = report.skip_reason.into_inner() else { return Some(findings) };
         if self.call.explains {

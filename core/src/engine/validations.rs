@@ -24,7 +24,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     /// Validates in two rounds: first everything that can deny, and then everything that only warns
     /// or records. This way slow advice cannot use up the time that the verdict needs. The outcomes
     /// still come in the order of the policies.
-    pub fn validations(
+    pub(super) fn validations(
         &self,
         policies: &[&'e Installed],
         request: &Request<'_>,

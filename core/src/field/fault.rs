@@ -39,7 +39,7 @@ pub(crate) enum Severity {
 }
 
 impl Severity {
-    pub fn code_and_reason(self) -> (u16, &'static str) {
+    pub(crate) fn code_and_reason(self) -> (u16, &'static str) {
         match self {
             Self::Invalid => (422, "Invalid"),
             Self::Forbidden => (403, "Forbidden"),

@@ -28,7 +28,7 @@ pub(crate) enum Mismatch {
 impl Mismatch {
     /// Deserializes the value at `path`. An error comes with the full path of the value that caused
     /// it. `step` converts each field name on the way into a step of that path.
-    pub fn read<'de, T: Deserialize<'de>>(
+    pub(crate) fn read<'de, T: Deserialize<'de>>(
         value: impl Deserializer<'de, Error = Self>,
         path: impl FnOnce() -> FieldPath,
         step: fn(String) -> Step,

@@ -14,7 +14,7 @@ pub(super) struct Removed(BTreeMap<String, Vec<usize>>);
 impl Removed {
     /// Adjusts the list indices in `path` for the removed items. Returns `None` if the field was
     /// removed along with an item.
-    pub fn shifted<'p>(&self, path: &'p FieldPath) -> Option<Cow<'p, FieldPath>> {
+    pub(super) fn shifted<'p>(&self, path: &'p FieldPath) -> Option<Cow<'p, FieldPath>> {
         let mut now = Cow::Borrowed(path);
         if self.is_empty() {
             return Some(now);
@@ -30,11 +30,11 @@ impl Removed {
         Some(now)
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn add(&mut self, path: &FieldPath) {
+    pub(super) fn add(&mut self, path: &FieldPath) {
         self.forget_within(path);
         if let Some((&Step::Index(index), list)) = path.0.split_last() {
             let gone = self.0.entry(pointer(list)).or_default();
@@ -44,7 +44,7 @@ impl Removed {
 
     /// Forgets the removals from the lists at and below `path`. Those lists have been replaced, so
     /// their indices need no adjustment.
-    pub fn forget_within(&mut self, path: &FieldPath) {
+    pub(super) fn forget_within(&mut self, path: &FieldPath) {
         if !self.0.is_empty() {
             let own = pointer(&path.0);
             self.0.remove(&own);

@@ -70,7 +70,7 @@ pub(crate) struct Mark {
 impl Findings {
     /// Counts a fault, and builds it only if it will be listed. A fault that is more severe than
     /// all earlier ones is always listed, because it explains the denial's status code.
-    pub fn add(&mut self, kind: FaultKind, fault: impl FnOnce() -> Fault) {
+    pub(crate) fn add(&mut self, kind: FaultKind, fault: impl FnOnce() -> Fault) {
         let severity = Some(kind.severity());
         if self.faults.len() < MAX_LISTED || severity > self.severity {
             self.faults.push(fault());
@@ -80,7 +80,7 @@ impl Findings {
         self.severity = self.severity.max(severity);
     }
 
-    pub fn add_in(&mut self, mode: Mode, fault: Fault) {
+    pub(crate) fn add_in(&mut self, mode: Mode, fault: Fault) {
         match mode {
             Mode::Enforce => self.add(fault.kind(), || fault),
             Mode::Warn | Mode::Audit => self.non_enforced.push((mode, fault)),
@@ -88,17 +88,17 @@ impl Findings {
     }
 
     /// The numbers of listed faults so far, for [`Self::added_since`].
-    pub fn mark(&self) -> Mark {
+    pub(crate) fn mark(&self) -> Mark {
         Mark { faults: self.faults.len(), non_enforced: self.non_enforced.len() }
     }
 
     /// The first fault that has been listed since the mark was taken.
-    pub fn added_since(&mut self, mark: Mark) -> Option<&mut Fault> {
+    pub(crate) fn added_since(&mut self, mark: Mark) -> Option<&mut Fault> {
         let non_enforced = self.non_enforced.get_mut(mark.non_enforced).map(|(_, fault)| fault);
         self.faults.get_mut(mark.faults).or(non_enforced)
     }
 
-    pub fn warn(&mut self, warning: impl fmt::Display, about: FieldPath) {
+    pub(crate) fn warn(&mut self, warning: impl fmt::Display, about: FieldPath) {
         if self.warnings.len() >= MAX_LISTED {
             self.unlisted_warnings += 1;
             return;
@@ -115,7 +115,7 @@ impl Findings {
 pub(crate) struct Trail(usize);
 
 impl Trail {
-    pub const ROOT: Self = Self(0);
+    pub(crate) const ROOT: Self = Self(0);
 }
 
 #[derive(Debug, Default)]
@@ -133,13 +133,13 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub fn new(explains: bool) -> Self {
+    pub(crate) fn new(explains: bool) -> Self {
         Self { explains, ..Self::default() }
     }
 
     /// Runs a second part of the policy. The policy counts as skipped only if both parts are
     /// skipped.
-    pub fn resume(&self, run: impl FnOnce()) {
+    pub(crate) fn resume(&self, run: impl FnOnce()) {
         let first = self.skip_reason.take();
         run();
         let reason = first.zip(self.skip_reason.take()).map(|(first, second)| {
@@ -148,7 +148,7 @@ impl Report {
         self.skip_reason.replace(reason);
     }
 
-    pub fn extend(&self, trail: Trail, step: Step) -> Trail {
+    pub(crate) fn extend(&self, trail: Trail, step: Step) -> Trail {
         let mut trails = self.trails.borrow_mut();
         if trails.is_empty() {
             trails.reserve(16);
@@ -157,7 +157,7 @@ impl Report {
         Trail(trails.len())
     }
 
-    pub fn path(&self, mut trail: Trail) -> FieldPath {
+    pub(crate) fn path(&self, mut trail: Trail) -> FieldPath {
         let trails = self.trails.borrow();
         let mut steps = Vec::new();
         while let Some((parent, step)) = trail.0.checked_sub(1).map(|index| &trails[index]) {
@@ -168,15 +168,15 @@ impl Report {
         FieldPath(steps)
     }
 
-    pub fn mark_mistyped(&self, value: Json<'_>) {
+    pub(crate) fn mark_mistyped(&self, value: Json<'_>) {
         self.mistyped.borrow_mut().insert(value.raw().as_ptr().addr());
     }
 
-    pub fn is_mistyped(&self, value: Json<'_>) -> bool {
+    pub(crate) fn is_mistyped(&self, value: Json<'_>) -> bool {
         self.mistyped.borrow().contains(&value.raw().as_ptr().addr())
     }
 
-    pub fn fault_count(&self) -> usize {
+    pub(crate) fn fault_count(&self) -> usize {
         let findings = self.findings.borrow();
         findings.faults.len() + findings.unlisted_faults
     }

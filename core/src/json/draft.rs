@@ -15,7 +15,7 @@ pub(crate) enum Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn is_null(&self) -> bool {
+    pub(crate) fn is_null(&self) -> bool {
         match self {
             Self::Untouched(value) => value.is_null(),
             Self::Written(text) => text == "null",
@@ -24,7 +24,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Splits a container's text into one draft for each child, so that the children can be edited.
-    pub fn open(&mut self) -> &mut Self {
+    pub(crate) fn open(&mut self) -> &mut Self {
         let opened = match &*self {
             Self::Untouched(value) => Self::split(*value, |key| key, Self::Untouched),
             Self::Written(text) => Document::parse(text.as_str()).ok().and_then(|document| {
@@ -53,7 +53,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn child(&mut self, step: &Step) -> Option<&mut Self> {
+    pub(crate) fn child(&mut self, step: &Step) -> Option<&mut Self> {
         match (self.open(), step) {
             (Self::List(items), Step::Index(index)) => items.get_mut(*index),
             (Self::Object(members), Step::Member(name) | Step::Key(name)) => {
@@ -63,7 +63,7 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn write(&self, json: &mut String) {
+    pub(crate) fn write(&self, json: &mut String) {
         match self {
             Self::Untouched(value) => json.push_str(value.raw()),
             Self::Written(text) => json.push_str(text),

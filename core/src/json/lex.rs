@@ -61,7 +61,7 @@ impl Default for Marks {
 impl Marks {
     /// Returns the offset of the first mark at or after `at`, or the text's end if there is none.
     #[inline(always)]
-    pub fn next(&mut self, text: &[u8], mut at: usize) -> usize {
+    pub(super) fn next(&mut self, text: &[u8], mut at: usize) -> usize {
         if let passed @ ..BLOCK = at.wrapping_sub(self.block) {
             if let ahead @ 1.. = self.bits >> passed {
                 return at + ahead.trailing_zeros() as usize;
@@ -84,7 +84,7 @@ impl Marks {
     /// Returns the end of the string that contains `at`, and whether the string has escapes from
     /// `at` on.
     #[inline(always)]
-    pub fn string_end(&mut self, text: &[u8], at: usize) -> Result<(usize, bool), Stop> {
+    pub(super) fn string_end(&mut self, text: &[u8], at: usize) -> Result<(usize, bool), Stop> {
         let mut at = self.next(text, at);
         if text.get(at) == Some(&b'"') {
             return Ok((at + 1, false));

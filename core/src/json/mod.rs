@@ -21,7 +21,7 @@ pub(crate) use convert::MAX_TREE_DEPTH;
 pub(crate) use draft::Draft;
 pub use path::FieldPath;
 pub(crate) use path::Step;
-pub use scan::SyntaxError;
+pub(crate) use scan::SyntaxError;
 pub(crate) use scan::{Problem, Scanner};
 pub(crate) use string::write_string;
 pub use value::{Json, JsonKind};

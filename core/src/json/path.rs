@@ -20,7 +20,7 @@ pub(crate) enum Step {
 impl Step {
     /// The step to a member of an object whose type is not known. The fields of Kubernetes'
     /// structures have only letters and digits, so any other name must be the key of a map.
-    pub fn named(name: String) -> Self {
+    pub(crate) fn named(name: String) -> Self {
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric());
         if is_plain { Self::Member(name.into()) } else { Self::Key(name.into()) }
     }

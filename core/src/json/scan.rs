@@ -115,7 +115,7 @@ pub(super) fn most_tokens(text: &[u8]) -> usize {
 }
 
 impl Scanner {
-    pub fn new(expected_bytes: usize, token_limit: usize) -> Self {
+    pub(crate) fn new(expected_bytes: usize, token_limit: usize) -> Self {
         Self {
             tokens: Vec::with_capacity(expected_bytes.min(GUESSED_BYTES) / 8),
             token_limit,
@@ -126,7 +126,7 @@ impl Scanner {
     }
 
     /// Scans a text that must hold one value and nothing more.
-    pub fn scan_whole(&mut self, text: &[u8]) -> Result<(), SyntaxError> {
+    pub(crate) fn scan_whole(&mut self, text: &[u8]) -> Result<(), SyntaxError> {
         if text.len() > GUESSED_BYTES {
             let needed = most_tokens(text);
             let is_kept = self.token_limit < usize::MAX && KEPT_TOKENS.contains(&needed);
@@ -142,7 +142,7 @@ impl Scanner {
     /// Scans to the end of the first value and returns that offset.
     ///
     /// After [`Problem::CutShort`], call it again with the same text plus the newly arrived bytes.
-    pub fn scan(&mut self, text: &[u8], is_all: bool) -> Result<usize, SyntaxError> {
+    pub(crate) fn scan(&mut self, text: &[u8], is_all: bool) -> Result<usize, SyntaxError> {
         if u32::try_from(text.len()).is_err() {
             return Err(SyntaxError { offset: 0, problem: Problem::TooLarge });
         }
@@ -153,12 +153,12 @@ impl Scanner {
     }
 
     /// Joins the index to the text that was scanned.
-    pub fn into_document(self, text: Cow<'_, str>) -> Document<'_> {
+    pub(crate) fn into_document(self, text: Cow<'_, str>) -> Document<'_> {
         Document { text, tokens: self.tokens }
     }
 
     /// Like [`Self::into_document`], for bytes not yet known to be UTF-8.
-    pub fn into_checked_document(self, text: &[u8]) -> Result<Document<'_>, SyntaxError> {
+    pub(crate) fn into_checked_document(self, text: &[u8]) -> Result<Document<'_>, SyntaxError> {
         match simdutf8::compat::from_utf8(text) {
             Ok(text) => Ok(self.into_document(Cow::Borrowed(text))),
             Err(error) => {

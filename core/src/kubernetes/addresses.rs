@@ -35,7 +35,7 @@ pub(crate) struct Range {
 }
 
 impl Range {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (address, prefix) = text.split_once('/')?;
         let most = if address.contains(':') { 128 } else { 32 };
         if !prefix.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -48,7 +48,7 @@ impl Range {
     }
 
     /// Whether `inner` lies within this range and is smaller.
-    pub fn strictly_contains(self, inner: Self) -> bool {
+    pub(crate) fn strictly_contains(self, inner: Self) -> bool {
         let shared_bits = match (self.address, inner.address) {
             (IpAddr::V4(own), IpAddr::V4(other)) => {
                 (own.to_bits() ^ other.to_bits()).leading_zeros()

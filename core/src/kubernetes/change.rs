@@ -16,41 +16,41 @@ pub(crate) struct Change<'a> {
 }
 
 impl<'a> Change<'a> {
-    pub fn get(self, name: &'static str) -> Self {
+    pub(super) fn get(self, name: &'static str) -> Self {
         Self { new: self.new.get(name), old: self.old.and_then(|old| old.get(name)), ..self }
     }
 
-    pub fn old_text(self) -> std::borrow::Cow<'a, str> {
+    pub(super) fn old_text(self) -> std::borrow::Cow<'a, str> {
         self.old.and_then(Json::as_str).unwrap_or_default()
     }
 
     /// The items of both lists, by index, as far as the new list goes.
-    pub fn items(self) -> impl Iterator<Item = Self> {
+    pub(super) fn items(self) -> impl Iterator<Item = Self> {
         let mut old = self.old.into_iter().flat_map(Json::items);
         self.new.items().map(move |new| Self { new, old: old.next(), ..self })
     }
 
-    pub fn has_same_length(self) -> bool {
+    pub(super) fn has_same_length(self) -> bool {
         self.new.items().count() == self.old.map_or(0, |old| old.items().count())
     }
 
-    pub fn is_changed(self) -> bool {
+    pub(super) fn is_changed(self) -> bool {
         let mut is_changed = false;
         self.differences(&[], 0, &mut |_| is_changed = true);
         is_changed
     }
 
     /// Reports each part of the field that differs from the stored value.
-    pub fn keep(self) {
+    pub(super) fn keep(self) {
         self.keep_all_but(&[]);
     }
 
     /// Like `keep`, but these members may change.
-    pub fn keep_all_but(self, free: &[&str]) {
+    pub(super) fn keep_all_but(self, free: &[&str]) {
         self.forbid_changes(free, "cannot be changed once the object exists");
     }
 
-    pub fn forbid_changes(self, free: &[&str], why: impl Display) {
+    pub(super) fn forbid_changes(self, free: &[&str], why: impl Display) {
         self.differences(free, 0, &mut |field| field.fault(FaultKind::Forbidden, &why));
     }
 

@@ -17,7 +17,7 @@ pub(crate) enum Form {
 }
 
 impl Form {
-    pub fn accepts(self, given: &str) -> bool {
+    pub(crate) fn accepts(self, given: &str) -> bool {
         match self {
             Self::OneOf(choices) => choices.contains(&given),
             Self::Like(_, accepts) => accepts(given),
@@ -25,7 +25,7 @@ impl Form {
     }
 
     /// The description that completes "must be ..." in a message.
-    pub fn expected(self) -> Cow<'static, str> {
+    pub(crate) fn expected(self) -> Cow<'static, str> {
         match self {
             Self::OneOf(choices) => text::one_of(choices).into(),
             Self::Like(expected, _) => expected.into(),
@@ -34,7 +34,7 @@ impl Form {
 
     /// Reports a fault at `field` unless `given` has this form. `given` is the field's value or its
     /// key.
-    pub fn check(self, field: Field<'_>, given: &str) {
+    pub(crate) fn check(self, field: Field<'_>, given: &str) {
         if self.accepts(given) {
             return;
         }
@@ -98,12 +98,12 @@ pub(crate) enum Check {
 }
 
 impl Check {
-    pub const INT32_MAX: i64 = i32::MAX as i64;
-    pub const NOT_NEGATIVE: Self = Self::Int(0, Self::INT32_MAX);
-    pub const POSITIVE: Self = Self::Int(1, Self::INT32_MAX);
-    pub const ANY_INT: Self = Self::Int(i64::MIN, i64::MAX);
-    pub const ANY_OBJECT: Self = Self::Object(&[]);
-    pub const SOME_STRINGS: Self = Self::All(&[Self::Each(&Self::Text), Self::NotEmpty]);
+    pub(crate) const INT32_MAX: i64 = i32::MAX as i64;
+    pub(crate) const NOT_NEGATIVE: Self = Self::Int(0, Self::INT32_MAX);
+    pub(crate) const POSITIVE: Self = Self::Int(1, Self::INT32_MAX);
+    pub(crate) const ANY_INT: Self = Self::Int(i64::MIN, i64::MAX);
+    pub(crate) const ANY_OBJECT: Self = Self::Object(&[]);
+    pub(crate) const SOME_STRINGS: Self = Self::All(&[Self::Each(&Self::Text), Self::NotEmpty]);
 
     /// Whether a field that is absent can fail this check.
     fn minds_absence(&self) -> bool {
@@ -113,7 +113,7 @@ impl Check {
         )
     }
 
-    pub fn apply(&self, field: Field<'_>) {
+    pub(crate) fn apply(&self, field: Field<'_>) {
         match *self {
             Self::Req if field.text().is_empty() => field.fault(Required, "is required"),
             Self::Is(form) => form.check(field, &field.text()),
@@ -199,19 +199,19 @@ fn alternatives(field: Field<'_>, members: Members, needs_one: bool) {
 pub(crate) struct Unique<'a>(HashSet<Cow<'a, str>>);
 
 impl<'a> Unique<'a> {
-    pub fn check(&mut self, field: Field<'a>) {
+    pub(crate) fn check(&mut self, field: Field<'a>) {
         if let Some(earlier) = self.0.replace(field.text()) {
             field.fault(Duplicate, format_args!("{} is already used", text::quoted(&earlier)));
         }
     }
 
-    pub fn check_unless_empty(&mut self, field: Field<'a>) {
+    pub(crate) fn check_unless_empty(&mut self, field: Field<'a>) {
         if !field.text().is_empty() {
             self.check(field);
         }
     }
 
-    pub fn contains(&self, given: &str) -> bool {
+    pub(crate) fn contains(&self, given: &str) -> bool {
         self.0.contains(given)
     }
 }

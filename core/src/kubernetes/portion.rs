@@ -9,12 +9,12 @@ pub(super) struct Portion(Option<u64>);
 
 impl Portion {
     /// Reads the field, and reports a negative count or a malformed percentage.
-    pub fn read(field: Field<'_>) -> Self {
+    pub(super) fn read(field: Field<'_>) -> Self {
         Self::up_to(field, u64::MAX)
     }
 
     /// Like `read`, for a portion that cannot be more than 100%.
-    pub fn of_whole(field: Field<'_>) -> Self {
+    pub(super) fn of_whole(field: Field<'_>) -> Self {
         Self::up_to(field, 100)
     }
 
@@ -37,7 +37,7 @@ impl Portion {
         Self(percent)
     }
 
-    pub fn is_zero(&self) -> bool {
+    pub(super) fn is_zero(&self) -> bool {
         self.0 == Some(0)
     }
 }

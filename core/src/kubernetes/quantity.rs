@@ -81,7 +81,7 @@ pub(crate) struct Spelling<'a> {
 }
 
 impl<'a> Spelling<'a> {
-    pub fn of(text: &'a str) -> Option<Self> {
+    pub(crate) fn of(text: &'a str) -> Option<Self> {
         let (whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
         let (notation, exponent, binary_power) = suffix_value(suffix)?;
@@ -101,7 +101,7 @@ impl<'a> Spelling<'a> {
         })
     }
 
-    pub fn quantity(&self) -> Quantity {
+    pub(crate) fn quantity(&self) -> Quantity {
         let digits = [self.whole, self.fraction].concat();
         let mut nanos = digits.parse::<BigInt>().unwrap_or_default() << (10 * self.binary_power);
         nanos = match self.exponent + NANO_DIGITS - self.fraction.len() as i64 {
@@ -116,7 +116,7 @@ impl<'a> Spelling<'a> {
 
     /// Whether the API server stores the quantity as an integer, which it decides by counting
     /// digits.
-    pub fn is_plainly_whole(&self) -> bool {
+    pub(crate) fn is_plainly_whole(&self) -> bool {
         let (whole, fraction) =
             (self.whole.trim_start_matches('0').len().max(1), self.fraction.len());
         match self.notation {
@@ -127,38 +127,38 @@ impl<'a> Spelling<'a> {
 }
 
 impl Quantity {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         Spelling::of(text).map(|spelling| spelling.quantity())
     }
 
-    pub fn whole(units: impl Into<BigInt>) -> Self {
+    pub(crate) fn whole(units: impl Into<BigInt>) -> Self {
         Self { nanos: units.into() * power_of_ten(NANO_DIGITS), notation: Notation::Decimal }
     }
 
-    pub fn is_negative(&self) -> bool {
+    pub(crate) fn is_negative(&self) -> bool {
         self.nanos.sign() == Sign::Minus
     }
 
-    pub fn is_positive(&self) -> bool {
+    pub(crate) fn is_positive(&self) -> bool {
         self.nanos.sign() == Sign::Plus
     }
 
     /// The amount in thousandths, rounded away from zero.
-    pub fn millis(&self) -> BigInt {
+    pub(crate) fn millis(&self) -> BigInt {
         divide_up(&self.nanos, &power_of_ten(NANO_DIGITS - 3))
     }
 
-    pub fn rounded_to_millis(self) -> Self {
+    pub(crate) fn rounded_to_millis(self) -> Self {
         Self { nanos: self.millis() * power_of_ten(NANO_DIGITS - 3), ..self }
     }
 
     /// The amount in whole units, rounded away from zero.
-    pub fn units(&self) -> BigInt {
+    pub(crate) fn units(&self) -> BigInt {
         divide_up(&self.nanos, &power_of_ten(NANO_DIGITS))
     }
 
     /// Whether the amount is whole once it is rounded to thousandths.
-    pub fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.millis() % 1000u32 == BigInt::ZERO
     }
 }

@@ -53,7 +53,7 @@ pub(crate) enum Operator {
 }
 
 impl Operator {
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         match name {
             "In" => Some(Self::In),
             "NotIn" => Some(Self::NotIn),

@@ -17,11 +17,11 @@ pub(super) struct Answers {
 }
 
 impl Answers {
-    pub fn get(&self, query: &QueryKey) -> Option<Vec<StoredObject>> {
+    pub(super) fn get(&self, query: &QueryKey) -> Option<Vec<StoredObject>> {
         self.known.get(query).cloned()
     }
 
-    pub fn insert(&mut self, query: QueryKey, found: &[StoredObject]) {
+    pub(super) fn insert(&mut self, query: QueryKey, found: &[StoredObject]) {
         let bytes = found.iter().map(StoredObject::memory_bytes).sum::<usize>();
         let is_full = self.max_bytes.is_some_and(|most| self.bytes + bytes > most);
         if is_full || self.known.len() >= MAX_ANSWERS {

@@ -33,14 +33,14 @@ pub(super) struct Resolved {
 
 impl Kinds {
     /// Forgets the custom kinds, because a CRD has changed.
-    pub fn forget_custom(&mut self) {
+    pub(super) fn forget_custom(&mut self) {
         let known = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
         known.retain(|_, it| matches!(it.served.model, Model::BuiltIn(..)));
     }
 
     /// Keeps a kind that a policy confirmed for one manifest, and returns whether it is new. This
     /// waits for that manifest's turn, so that the first in the input settles the kind.
-    pub fn settle(&mut self, resolved: &Arc<Resolved>) -> bool {
+    pub(super) fn settle(&mut self, resolved: &Arc<Resolved>) -> bool {
         let kind = &resolved.served.kind;
         if !resolved.is_from_manifest || kind.is_guessed {
             return false;

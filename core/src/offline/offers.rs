@@ -23,7 +23,7 @@ pub(super) type Disputes = HashMap<QueryKey, String>;
 pub(super) struct Offers(BTreeMap<[String; 4], Vec<StoredObject>>);
 
 impl Offers {
-    pub fn add(&mut self, root: &MemoryState) {
+    pub(super) fn add(&mut self, root: &MemoryState) {
         for (group, kind, object) in root.all() {
             let key = [group, kind, object.namespace().into_owned(), object.name().into_owned()];
             let copies = self.0.entry(key).or_default();
@@ -33,7 +33,7 @@ impl Offers {
         }
     }
 
-    pub fn settle(self) -> (MemoryState, Disputes) {
+    pub(super) fn settle(self) -> (MemoryState, Disputes) {
         let mut agreed = MemoryState::default();
         let mut disputes = Disputes::new();
         for ([group, kind, namespace, name], copies) in self.0 {

@@ -56,35 +56,35 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<'a> Overlay<'a> {
-    pub fn new(base: Option<&'a dyn ClusterState>) -> Self {
+    pub(super) fn new(base: Option<&'a dyn ClusterState>) -> Self {
         Self { base, ..Self::default() }
     }
 
-    pub fn limit_answers(&mut self, bytes: usize) {
+    pub(super) fn limit_answers(&mut self, bytes: usize) {
         locked(&self.answers).max_bytes = Some(bytes);
     }
 
-    pub fn start_from(&mut self, objects: MemoryState) {
+    pub(super) fn start_from(&mut self, objects: MemoryState) {
         self.has_given_objects |= !objects.is_empty();
         self.applied = objects;
     }
 
-    pub fn share(&mut self, layer: &'a MemoryState) {
+    pub(super) fn share(&mut self, layer: &'a MemoryState) {
         self.has_given_objects |= !layer.is_empty();
         self.shared.push(layer);
     }
 
-    pub fn view(&self) -> View<'_> {
+    pub(super) fn view(&self) -> View<'_> {
         View::of(self)
     }
 
-    pub fn take_preloaded(&mut self) -> MemoryState {
+    pub(super) fn take_preloaded(&mut self) -> MemoryState {
         std::mem::take(&mut self.preloaded)
     }
 
     /// Adds objects that outlast [`Self::clear`], in place of any earlier ones of their names. One of
     /// several versions, such as the CRD of an old release, takes the place of none.
-    pub fn add_background(&mut self, objects: &MemoryState) {
+    pub(super) fn add_background(&mut self, objects: &MemoryState) {
         for (group, kind, object) in objects.all() {
             let resource = Resource::new(&group, &[], &kind, "");
             let subject = subject_of(&resource, &object);
@@ -95,18 +95,18 @@ impl<'a> Overlay<'a> {
         }
     }
 
-    pub fn add_disputes(&mut self, disputes: Disputes) {
+    pub(super) fn add_disputes(&mut self, disputes: Disputes) {
         self.disputes.extend(disputes);
     }
 
     /// Forgets all that was applied, preloaded or deleted.
-    pub fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         (self.applied, self.preloaded, self.from_input, self.gone) = Default::default();
         self.before_denied.clear();
         self.ambiguous.clear();
     }
 
-    pub fn put(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
+    pub(super) fn put(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
         if !identity.has_generated_name {
             let subject = query(kind, identity).subject();
             self.before_denied.remove(&subject);
@@ -117,7 +117,7 @@ impl<'a> Overlay<'a> {
 
     /// Lets lookups find a denied object. A later copy is still no update of it, because many
     /// policies pass an update that keeps a fault.
-    pub fn put_denied(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
+    pub(super) fn put_denied(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
         if !identity.has_generated_name {
             let query = query(kind, identity);
             let before = self.above_base(&query);
@@ -127,7 +127,7 @@ impl<'a> Overlay<'a> {
     }
 
     /// Of several objects with one name, the first is preloaded.
-    pub fn preload(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
+    pub(super) fn preload(&mut self, kind: &Kind, identity: &Identity, object: StoredObject) {
         let query = query(kind, identity);
         match self.preloaded.select(&query).pop() {
             _ if identity.has_generated_name => {}
@@ -137,7 +137,7 @@ impl<'a> Overlay<'a> {
         }
     }
 
-    pub fn delete(&mut self, kind: &Kind, identity: &Identity) {
+    pub(super) fn delete(&mut self, kind: &Kind, identity: &Identity) {
         let Identity { namespace, name, .. } = identity;
         self.applied.remove(kind.resource.group(), kind.resource.kind(), namespace, name);
         self.gone.insert(query(kind, identity).subject());

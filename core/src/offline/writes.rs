@@ -23,12 +23,12 @@ impl Subject {
         Self::hashed((resource.group(), resource.kind(), namespace, name))
     }
 
-    pub fn of(query: &Query<'_>) -> Self {
+    pub(super) fn of(query: &Query<'_>) -> Self {
         Self::objects(query.resource(), query.namespace(), query.name())
     }
 
     /// Any object of an API group. Without a CRD, the objects are what shows that a kind exists.
-    pub fn group(group: &str) -> Self {
+    pub(super) fn group(group: &str) -> Self {
         Self::hashed(group)
     }
 }
@@ -49,11 +49,11 @@ pub(super) struct Writes {
 }
 
 impl Writes {
-    pub fn reads(&self, subjects: Vec<Subject>) -> Reads {
+    pub(super) fn reads(&self, subjects: Vec<Subject>) -> Reads {
         Reads { after: self.count, subjects }
     }
 
-    pub fn add(&mut self, resource: &Resource, identity: &Identity) {
+    pub(super) fn add(&mut self, resource: &Resource, identity: &Identity) {
         self.count += 1;
         self.last.insert(Subject::group(resource.group()), self.count);
         for namespace in [None, Some(&*identity.namespace)] {
@@ -64,12 +64,12 @@ impl Writes {
     }
 
     /// Adds a write that may change any judgment, such as that of a CRD.
-    pub fn add_to_everything(&mut self) {
+    pub(super) fn add_to_everything(&mut self) {
         self.count += 1;
         self.last_to_everything = self.count;
     }
 
-    pub fn have_changed(&self, reads: &Reads) -> bool {
+    pub(super) fn have_changed(&self, reads: &Reads) -> bool {
         let mut writes = reads.subjects.iter().filter_map(|subject| self.last.get(subject));
         self.last_to_everything > reads.after || writes.any(|&write| write > reads.after)
     }

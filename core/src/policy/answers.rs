@@ -35,11 +35,11 @@ enum State<T> {
 }
 
 impl<T: Clone> Answer<T> {
-    pub fn pending(subject: Subject, is_late: bool, lookup: Pending<T>) -> Self {
+    pub(crate) fn pending(subject: Subject, is_late: bool, lookup: Pending<T>) -> Self {
         Self { subject, started: Instant::now(), is_late, state: State::Pending(lookup) }
     }
 
-    pub fn blocking(
+    pub(crate) fn blocking(
         subject: Subject,
         is_late: bool,
         lookup: impl FnOnce() -> Result<T, StateError>,
@@ -49,7 +49,7 @@ impl<T: Clone> Answer<T> {
         Self { subject, started, is_late, state: State::Ready(result, started.elapsed()) }
     }
 
-    pub fn get(&self) -> Option<Result<T, Fault>> {
+    pub(crate) fn get(&self) -> Option<Result<T, Fault>> {
         match &self.state {
             State::Ready(result, _) => Some(result.clone()),
             State::Pending(_) => None,
@@ -57,7 +57,7 @@ impl<T: Clone> Answer<T> {
     }
 
     /// Ends the lookup as failed, if it is still pending.
-    pub fn give_up(&mut self) {
+    pub(crate) fn give_up(&mut self) {
         if matches!(self.state, State::Pending(_)) {
             self.finish(Err("the API server did not answer in time".into()));
         }
@@ -97,7 +97,7 @@ pub(crate) struct Polled {
 }
 
 impl Answers {
-    pub fn poll(&mut self, context: &mut Context<'_>) -> Polled {
+    pub(crate) fn poll(&mut self, context: &mut Context<'_>) -> Polled {
         let mut polled = Polled::default();
         let mut count = |poll| match poll {
             Some(Poll::Ready(())) => polled.finished += 1,
@@ -110,7 +110,7 @@ impl Answers {
     }
 
     /// The finished lookups of objects, in the order in which they began.
-    pub fn made(&self) -> Vec<Lookup> {
+    pub(crate) fn made(&self) -> Vec<Lookup> {
         let mut answers = Vec::from_iter(self.objects.values());
         answers.sort_by_key(|answer| answer.started);
         let made =

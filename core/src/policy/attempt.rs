@@ -36,24 +36,24 @@ pub(crate) struct Deadlines {
 }
 
 impl Deadlines {
-    pub fn new(started: Instant, request: Instant) -> Self {
+    pub(crate) fn new(started: Instant, request: Instant) -> Self {
         Self { started, request, advice: OnceCell::new() }
     }
 
     /// The deadline for lookups. It reserves the last eighth of the request's time, so that other
     /// policies can still run after a lookup that hangs.
-    pub fn lookups(&self) -> Instant {
+    pub(crate) fn lookups(&self) -> Instant {
         self.request - self.request.saturating_duration_since(self.started) / 8
     }
 
     /// The deadline for advice. Advice gets half of the time that is left when this is first
     /// called.
-    pub fn advice(&self) -> Instant {
+    pub(crate) fn advice(&self) -> Instant {
         *self.advice.get_or_init(|| halfway(Instant::now(), self.request))
     }
 
     /// Whether a lookup that starts now has less than half of the time allotted to lookups.
-    pub fn is_late(&self) -> bool {
+    pub(crate) fn is_late(&self) -> bool {
         Instant::now() > halfway(self.started, self.lookups())
     }
 }
@@ -80,7 +80,7 @@ pub(crate) struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(
+    pub(crate) fn new(
         source: Option<&'a dyn ClusterState>,
         blocking: Blocking,
         allowance: Allowance,
@@ -104,17 +104,17 @@ impl<'a> Attempt<'a> {
 
     /// Makes slow advice stop when other requests need the thread. `queue` counts the requests that
     /// have no verdict yet and are waiting for this thread.
-    pub fn with_advice_yielding_to(self, queue: Option<&'a AtomicUsize>) -> Self {
+    pub(crate) fn with_advice_yielding_to(self, queue: Option<&'a AtomicUsize>) -> Self {
         Self { for_advice: self.for_advice.yielding_to(queue), ..self }
     }
 
-    pub fn giving_up_advice(self) -> Self {
+    pub(crate) fn giving_up_advice(self) -> Self {
         Self { gives_up_advice: true, for_advice: self.for_advice.without_retry(), ..self }
     }
 
     /// Returns the account that work with these stakes is charged to. Advice has an account of its
     /// own, so it cannot use up the allowance of the verdict.
-    pub fn account(&self, stakes: Stakes) -> &Account<'a> {
+    pub(crate) fn account(&self, stakes: Stakes) -> &Account<'a> {
         if stakes == Stakes::Verdict {
             return &self.for_verdict;
         }
@@ -123,7 +123,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// The highest stakes of work that needs a larger allowance.
-    pub fn outgrown(&self) -> Option<Stakes> {
+    pub(crate) fn outgrown(&self) -> Option<Stakes> {
         if self.for_verdict.is_outgrown() {
             return Some(Stakes::Verdict);
         }

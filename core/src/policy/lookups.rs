@@ -33,23 +33,23 @@ pub(crate) struct Lookups<'a> {
 
 impl Lookups<'_> {
     /// Whether there is anywhere to look.
-    pub fn has_source(&self) -> bool {
+    pub(crate) fn has_source(&self) -> bool {
         self.attempt.source.is_some()
     }
 
     /// Whether a test of Kyverno or of gator has made the source up.
-    pub fn is_made_up(&self) -> bool {
+    pub(crate) fn is_made_up(&self) -> bool {
         self.attempt.source.is_some_and(|source| source.is_made_up())
     }
 
     /// Whether the source covers the whole cluster, so that an object that is not found does not
     /// exist.
-    pub fn knows_cluster(&self) -> bool {
+    pub(crate) fn knows_cluster(&self) -> bool {
         self.attempt.source.is_some_and(ClusterState::is_complete)
     }
 
     /// Whether a custom kind that is not found does not exist.
-    pub fn knows_every_kind(&self) -> bool {
+    pub(crate) fn knows_every_kind(&self) -> bool {
         self.attempt.source.is_some_and(ClusterState::knows_every_kind)
     }
 
@@ -58,7 +58,7 @@ impl Lookups<'_> {
     }
 
     /// Finds the objects as they are now, without using a watch's cache.
-    pub fn find(&self, query: &Query<'_>) -> Found {
+    pub(crate) fn find(&self, query: &Query<'_>) -> Found {
         let Some(source) = self.attempt.source else { return Ok(Vec::new()) };
         if let Some(objects) = source.try_find(query) {
             return Ok(objects);
@@ -73,7 +73,7 @@ impl Lookups<'_> {
     }
 
     /// Finds the objects in a watch's cache if possible, and otherwise as they are now.
-    pub fn find_recent(&self, query: &Query<'_>) -> Found {
+    pub(crate) fn find_recent(&self, query: &Query<'_>) -> Found {
         // If this request has already asked the API server, that answer is newer than the cache.
         let answers = self.attempt.answers.borrow();
         let is_asked = !answers.objects.is_empty() && answers.objects.contains_key(&query.key());
@@ -88,7 +88,7 @@ impl Lookups<'_> {
 
     /// Discovers the resource and scope of a kind that is not built in. Returns `None` if the
     /// cluster does not have the kind.
-    pub fn kind(&self, of: TypeName<'_>) -> Result<Option<Kind>, Fault> {
+    pub(crate) fn kind(&self, of: TypeName<'_>) -> Result<Option<Kind>, Fault> {
         let Some(source) = self.attempt.source else { return Ok(None) };
         if let Some(known) = source.try_kind(of) {
             return Ok(known);

@@ -13,12 +13,12 @@ impl BindingId {
     /// With 40 bits, even thousands of bindings are unlikely to share an id.
     const DIGITS: usize = 10;
 
-    pub fn new(policy: &str, binding: &str) -> Self {
+    pub(crate) fn new(policy: &str, binding: &str) -> Self {
         let digest = Sha256::digest(format!("{policy}\n{binding}"));
         Self(digest[..Self::DIGITS / 2].iter().fold(0, |id, &byte| id << 8 | u64::from(byte)))
     }
 
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         u64::from_str_radix(text, 16).ok().filter(|_| text.len() == Self::DIGITS).map(Self)
     }
 }
@@ -43,7 +43,7 @@ pub(crate) struct Reach {
 
 impl Reach {
     /// The parts of the policy's `rules` that the binding's rules match too.
-    pub fn narrow(&self, rules: &[Rule]) -> Vec<Rule> {
+    pub(crate) fn narrow(&self, rules: &[Rule]) -> Vec<Rule> {
         if self.rules.is_empty() {
             return rules.to_vec();
         }

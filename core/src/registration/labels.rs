@@ -46,7 +46,7 @@ impl Allowed {
 
 impl Labels {
     /// The labels that all of these selectors take.
-    pub fn of<'s>(selectors: impl IntoIterator<Item = &'s LabelSelector>) -> Self {
+    pub(super) fn of<'s>(selectors: impl IntoIterator<Item = &'s LabelSelector>) -> Self {
         let mut labels = BTreeMap::new();
         for (key, operator, values) in selectors.into_iter().flat_map(LabelSelector::requirements) {
             let allowed = labels.entry(key.to_owned()).or_insert(Allowed::ANY);
@@ -56,7 +56,7 @@ impl Labels {
     }
 
     /// The narrowest selector that takes all that either of the two takes.
-    pub fn or(&self, other: &Self) -> Self {
+    pub(super) fn or(&self, other: &Self) -> Self {
         let mut labels = BTreeMap::new();
         for (key, own) in &self.0 {
             let Some(other) = other.0.get(key) else { continue };
@@ -76,11 +76,11 @@ impl Labels {
         Self(labels)
     }
 
-    pub fn has_keys_of(&self, other: &Self) -> bool {
+    pub(super) fn has_keys_of(&self, other: &Self) -> bool {
         self.0.keys().eq(other.0.keys())
     }
 
-    pub fn selector(&self) -> LabelSelector {
+    pub(super) fn selector(&self) -> LabelSelector {
         let mut selector = LabelSelector::default();
         for (key, Allowed { may_be_absent, is_inverted, values }) in &self.0 {
             let values = Vec::from_iter(values.iter().map(String::as_str));

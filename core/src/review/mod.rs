@@ -31,7 +31,7 @@ pub(crate) enum ReviewVersion {
 impl ReviewVersion {
     const ALL: [Self; 2] = [Self::V1, Self::V1Beta1];
 
-    pub fn api_version(self) -> &'static str {
+    pub(crate) fn api_version(self) -> &'static str {
         match self {
             Self::V1 => "admission.k8s.io/v1",
             Self::V1Beta1 => "admission.k8s.io/v1beta1",

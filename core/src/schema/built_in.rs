@@ -18,7 +18,7 @@ pub(crate) struct BuiltIn {
 }
 
 impl BuiltIn {
-    pub fn all() -> std::slice::Iter<'static, Self> {
+    pub(crate) fn all() -> std::slice::Iter<'static, Self> {
         static ALL: LazyLock<Vec<BuiltIn>> =
             LazyLock::new(|| include_str!("kinds.txt").lines().filter_map(BuiltIn::read).collect());
         ALL.iter()
@@ -35,19 +35,19 @@ impl BuiltIn {
         })
     }
 
-    pub fn find(of: TypeName<'_>) -> Option<&'static Self> {
+    pub(crate) fn find(of: TypeName<'_>) -> Option<&'static Self> {
         Self::all().find(|it| it.of.kind == of.kind && it.of == of)
     }
 
     /// The name of a kind's structure. A version that has none gets that of `v1`.
-    pub fn structure_for(of: TypeName<'_>) -> Option<&'static str> {
+    pub(crate) fn structure_for(of: TypeName<'_>) -> Option<&'static str> {
         let in_version = |version| Self::find(TypeName { version, ..of })?.structure;
         in_version(of.version).or_else(|| in_version("v1"))
     }
 
     /// The version of a kind that is best to use in a release: one of the same group if there is
     /// any, and then the most stable and the newest.
-    pub fn preferred(of: TypeName<'_>, release: KubernetesVersion) -> Option<&'static Self> {
+    pub(crate) fn preferred(of: TypeName<'_>, release: KubernetesVersion) -> Option<&'static Self> {
         let served =
             Self::all().filter(|it| it.of.kind == of.kind && it.lifetime.includes(release));
         served.max_by_key(|it| {

@@ -13,7 +13,7 @@ pub(crate) use built_in::BuiltIn;
 pub use kind::{Kind, TypeName};
 pub use resource::{Resource, Watched};
 pub(crate) use types::{Member, Scalar, Structure, Typed, Types};
-pub use version::KubernetesVersion;
+pub(crate) use version::KubernetesVersion;
 pub(crate) use version::Lifetime;
 
 use crate::json::{Json, JsonKind};
@@ -54,24 +54,24 @@ impl<'a> From<Structure<'a>> for Schema<'a> {
 
 impl<'a> Schema<'a> {
     /// The schema of a built-in kind. A version that the table lacks gets the schema of `v1`.
-    pub fn built_in(of: TypeName<'_>) -> Option<Self> {
+    pub(crate) fn built_in(of: TypeName<'_>) -> Option<Self> {
         Types::built_in().named(BuiltIn::structure_for(of)?).map(Self::from)
     }
 
     /// The schema that a CustomResourceDefinition gives to one of its versions.
-    pub fn defined_by(definition: Json<'a>, version: &str) -> Option<Self> {
+    pub(crate) fn defined_by(definition: Json<'a>, version: &str) -> Option<Self> {
         let mut versions = definition.find(&["spec", "versions"])?.items();
         let version = versions.find(|it| it.find_str(&["name"]).as_deref() == Some(version))?;
         version.find(&["schema", "openAPIV3Schema"]).map(Self::Custom)
     }
 
     /// The `metadata` of any object.
-    pub fn metadata() -> Self {
+    pub(crate) fn metadata() -> Self {
         Structure::metadata().into()
     }
 
     /// The value of a keyword in a CRD's schema.
-    pub fn says(self, keyword: &str) -> Option<Json<'a>> {
+    pub(crate) fn says(self, keyword: &str) -> Option<Json<'a>> {
         match self {
             Self::Custom(schema) => schema.get(keyword),
             _ => None,
@@ -79,16 +79,16 @@ impl<'a> Schema<'a> {
     }
 
     /// Whether a CRD's schema sets this keyword to `true`.
-    pub fn affirms(self, keyword: &str) -> bool {
+    pub(crate) fn affirms(self, keyword: &str) -> bool {
         self.says(keyword).and_then(Json::as_bool) == Some(true)
     }
 
     /// The text of a keyword in a CRD's schema, or `""`.
-    pub fn text(self, keyword: &str) -> Cow<'a, str> {
+    pub(crate) fn text(self, keyword: &str) -> Cow<'a, str> {
         self.says(keyword).and_then(Json::as_str).unwrap_or_default()
     }
 
-    pub fn shape(self) -> Shape<'a> {
+    pub(crate) fn shape(self) -> Shape<'a> {
         let Self::BuiltIn(typed, _) = self else { return self.custom_shape() };
         match typed {
             Typed::Any | Typed::Scalar(Scalar::IntOrString) => Shape::Any,
@@ -118,7 +118,7 @@ impl<'a> Schema<'a> {
     }
 
     /// The type of a structure's field or a map's entry. None if there can be no such member.
-    pub fn member(self, name: &str) -> Option<Self> {
+    pub(crate) fn member(self, name: &str) -> Option<Self> {
         if let Self::BuiltIn(Typed::Structure(structure), _) = self {
             return structure.member(name).map(|it| Self::BuiltIn(structure.type_of(it), Some(it)));
         }
@@ -134,7 +134,7 @@ impl<'a> Schema<'a> {
     }
 
     /// The names of a structure's fields.
-    pub fn fields(self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn fields(self) -> impl Iterator<Item = &'a str> {
         let built_in = match self {
             Self::BuiltIn(Typed::Structure(structure), _) => structure.members(),
             _ => &[],
@@ -145,7 +145,7 @@ impl<'a> Schema<'a> {
     }
 
     /// The JSON of the value that this field has when it is absent.
-    pub fn default_value(self) -> Option<&'a str> {
+    pub(crate) fn default_value(self) -> Option<&'a str> {
         match self {
             Self::BuiltIn(typed, Some(member)) => member.default.or(match typed {
                 _ if member.is_optional || !member.is_always_written => None,
@@ -157,7 +157,7 @@ impl<'a> Schema<'a> {
         }
     }
 
-    pub fn list_type(self) -> ListType<'a> {
+    pub(crate) fn list_type(self) -> ListType<'a> {
         if let Self::BuiltIn(_, Some(Member { keys: Some(keys), .. })) = self {
             let keys = Vec::from_iter(keys.iter().copied().map(Cow::Borrowed));
             return if keys.is_empty() { ListType::Set } else { ListType::Keyed(keys) };
@@ -170,7 +170,7 @@ impl<'a> Schema<'a> {
     }
 
     /// Whether a map or a structure can only be replaced as a whole.
-    pub fn is_atomic(self) -> bool {
+    pub(crate) fn is_atomic(self) -> bool {
         match self {
             Self::BuiltIn(_, Some(Member { is_atomic: true, .. })) => true,
             Self::BuiltIn(Typed::Structure(structure), _) => structure.is_atomic(),

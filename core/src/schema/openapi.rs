@@ -9,7 +9,7 @@ use crate::json::Json;
 impl Types {
     /// Reads the document of one group's version. Returns its types, and the name of the structure
     /// of the kind `of`.
-    pub fn from_openapi(document: Json<'_>, of: TypeName<'_>) -> Option<(Self, String)> {
+    pub(crate) fn from_openapi(document: Json<'_>, of: TypeName<'_>) -> Option<(Self, String)> {
         let schemas = document.find(&["components", "schemas"])?;
         let (root, _) = schemas.members().find(|&(_, schema)| describes(schema, of))?;
         let mut structures = Vec::from_iter(

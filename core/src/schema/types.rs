@@ -44,7 +44,7 @@ pub(crate) struct Member {
 
 impl Member {
     /// Whether every described release has the field.
-    pub fn is_lasting(&self) -> bool {
+    pub(crate) fn is_lasting(&self) -> bool {
         self.lifetime.since.or(self.lifetime.removed).is_none()
     }
 }
@@ -87,7 +87,7 @@ pub(crate) enum Scalar {
 
 impl Type {
     /// This type as the items of a container. A deeper nesting than two is not described.
-    pub fn within(self, outer: Container) -> Self {
+    pub(super) fn within(self, outer: Container) -> Self {
         match self.containers {
             [inner, None] => Self { containers: [Some(outer), inner], ..self },
             _ => Self::default(),
@@ -102,7 +102,7 @@ impl From<Base> for Type {
 }
 
 impl Types {
-    pub fn built_in() -> &'static Arc<Self> {
+    pub(crate) fn built_in() -> &'static Arc<Self> {
         &BUILT_IN
     }
 
@@ -124,7 +124,7 @@ impl Types {
     }
 
     /// The structure of this name, such as `core.v1.Pod`.
-    pub fn named(&self, name: &str) -> Option<Structure<'_>> {
+    pub(crate) fn named(&self, name: &str) -> Option<Structure<'_>> {
         Some(Structure { types: self, definition: &self.0[self.position(name)?] })
     }
 
@@ -198,7 +198,7 @@ pub(crate) struct Items<'a> {
 }
 
 impl<'a> Items<'a> {
-    pub fn get(self) -> Typed<'a> {
+    pub(crate) fn get(self) -> Typed<'a> {
         self.types.view(self.of)
     }
 }
@@ -211,39 +211,39 @@ pub(crate) struct Structure<'a> {
 
 impl<'a> Structure<'a> {
     /// The `metadata` of any object.
-    pub fn metadata() -> Self {
+    pub(crate) fn metadata() -> Self {
         BUILT_IN.named("meta.v1.ObjectMeta").expect("the table of types has ObjectMeta")
     }
 
     /// Such as `core.v1.Container`.
-    pub fn name(self) -> &'a str {
+    pub(crate) fn name(self) -> &'a str {
         &self.definition.name
     }
 
-    pub fn is_atomic(self) -> bool {
+    pub(crate) fn is_atomic(self) -> bool {
         self.definition.is_atomic
     }
 
     /// The fields that any of the described releases has.
-    pub fn members(self) -> &'a [Member] {
+    pub(crate) fn members(self) -> &'a [Member] {
         let read = |line| self.types.read_member(line);
         self.definition.members.get_or_init(|| self.definition.lines.lines().map(read).collect())
     }
 
-    pub fn member(self, name: &str) -> Option<&'a Member> {
+    pub(crate) fn member(self, name: &str) -> Option<&'a Member> {
         // The length and the first byte rule most names out, which is faster than a binary search.
         let outline = |name: &str| (name.len(), name.bytes().next());
         self.members().iter().find(|it| outline(&it.name) == outline(name) && *it.name == *name)
     }
 
-    pub fn type_of(self, member: &Member) -> Typed<'a> {
+    pub(crate) fn type_of(self, member: &Member) -> Typed<'a> {
         self.types.view(member.of)
     }
 }
 
 impl Typed<'_> {
     /// Whether both types have the same fields throughout, so that they differ only in name.
-    pub fn is_like(self, other: Self) -> bool {
+    pub(crate) fn is_like(self, other: Self) -> bool {
         match (self, other) {
             (Self::Any, Self::Any) => true,
             (Self::Scalar(own), Self::Scalar(other)) => own == other,

@@ -10,7 +10,7 @@ use crate::text;
 /// A minor release of Kubernetes, such as 1.34.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub struct KubernetesVersion(pub(crate) u32);
+pub(crate) struct KubernetesVersion(pub(crate) u32);
 
 impl KubernetesVersion {
     /// The release that the tests run, which applies when no other is known.
@@ -84,12 +84,12 @@ impl Lifetime {
         lifetime
     }
 
-    pub fn includes(self, version: KubernetesVersion) -> bool {
+    pub(crate) fn includes(self, version: KubernetesVersion) -> bool {
         self.absence_from(version).is_none()
     }
 
     /// Why `version` lacks the kind or field, as the end of a sentence about it.
-    pub fn absence_from(self, version: KubernetesVersion) -> Option<String> {
+    pub(crate) fn absence_from(self, version: KubernetesVersion) -> Option<String> {
         match self {
             Self { removed: Some(removed), .. } if removed <= version => {
                 Some(format!("was removed in Kubernetes {removed}"))

@@ -13,7 +13,7 @@ const HEAD_CHARACTERS: usize = 24;
 pub(crate) struct Spellings(Vec<String>);
 
 impl Spellings {
-    pub fn of<'a>(secrets: impl IntoIterator<Item = Json<'a>>) -> Self {
+    pub(crate) fn of<'a>(secrets: impl IntoIterator<Item = Json<'a>>) -> Self {
         let mut spellings = Vec::new();
         for form in secrets.into_iter().flat_map(private_scalars).flat_map(forms_of) {
             let as_json = serde_json::Value::from(form.as_str()).to_string();
@@ -29,7 +29,7 @@ impl Spellings {
 
     /// Returns the message with stars for the values, if it has any. A short value may be an ordinary
     /// word, so it counts only in a message that `is_about_secret`, and only as a whole word.
-    pub fn masked(&self, message: &str, is_about_secret: bool) -> Option<String> {
+    pub(crate) fn masked(&self, message: &str, is_about_secret: bool) -> Option<String> {
         let mut spans: Vec<Range<usize>> = Vec::new();
         for spelling in &self.0 {
             let head = spelling.char_indices().nth(HEAD_CHARACTERS);

@@ -82,7 +82,7 @@ pub(crate) struct Exception {
 }
 
 impl Exception {
-    pub fn reason(&self) -> &str {
+    pub(crate) fn reason(&self) -> &str {
         &self.written.reason
     }
 }

@@ -93,7 +93,7 @@ impl FailurePolicy {
 impl RegistrationSettings {
     /// Rejects values that an API server would refuse. Checking them here lets the error say where
     /// the setting was written.
-    pub fn check(&self, settings: &Settings, webhooks: &[&str]) -> Result<(), SetupError> {
+    pub(crate) fn check(&self, settings: &Settings, webhooks: &[&str]) -> Result<(), SetupError> {
         let excluded = self.exclude_namespaces.iter().map(|name| ("exclude_namespaces", name));
         for (key, name) in excluded.chain([("namespace", &self.namespace)]) {
             if !LABEL.accepts(name) {

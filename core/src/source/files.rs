@@ -74,7 +74,7 @@ pub(crate) fn each_object(
 
 impl File {
     /// Visits the Kubernetes objects in the text. Any other content is an error.
-    pub fn each_object(
+    pub(crate) fn each_object(
         &self,
         mut visit: impl FnMut(&Self, &SourceDocument, &Object<'_>) -> Result<(), SourceError>,
     ) -> Result<(), FileError> {

@@ -24,11 +24,11 @@ impl Clone for Objects {
 }
 
 impl Objects {
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.by_name.is_empty()
     }
 
-    pub fn insert(&mut self, object: StoredObject) {
+    pub(super) fn insert(&mut self, object: StoredObject) {
         let name = object.name().into_owned();
         self.remove(&name);
         if let Some(index) = self.index().as_mut() {
@@ -37,14 +37,14 @@ impl Objects {
         self.by_name.insert(name, object);
     }
 
-    pub fn remove(&mut self, name: &str) {
+    pub(super) fn remove(&mut self, name: &str) {
         if let (Some(object), Some(index)) = (self.by_name.remove(name), self.index().as_mut()) {
             index.remove(name, &object);
         }
     }
 
     /// Appends the objects that match the query to `found`, in the order of their names.
-    pub fn select(&self, query: &Query<'_>, found: &mut Vec<StoredObject>) {
+    pub(super) fn select(&self, query: &Query<'_>, found: &mut Vec<StoredObject>) {
         match (query.name(), query.selector()) {
             (Some(name), selector) => {
                 let is_selected = |it: &&StoredObject| selector.is_none_or(|by| selects(by, it));

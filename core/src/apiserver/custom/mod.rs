@@ -38,7 +38,7 @@ pub(crate) struct Definition {
 
 impl Definition {
     /// Fails if the CRD is nested deeper than the code that walks its schema may go.
-    pub fn read(whole: StoredObject, version: &str) -> Result<Self, ManifestError> {
+    pub(crate) fn read(whole: StoredObject, version: &str) -> Result<Self, ManifestError> {
         if whole.json().is_in_document_deeper_than(MAX_TREE_DEPTH) {
             return Err(ManifestError::DefinitionTooDeep(text::quoted(&whole.name())));
         }
@@ -49,7 +49,7 @@ impl Definition {
         Self { whole, version: version.to_owned(), compiled: Mutex::default() }
     }
 
-    pub fn versions(&self) -> impl Iterator<Item = Json<'_>> {
+    pub(crate) fn versions(&self) -> impl Iterator<Item = Json<'_>> {
         self.whole.json().find(&["spec", "versions"]).into_iter().flat_map(Json::items)
     }
 
@@ -59,11 +59,11 @@ impl Definition {
             .find(members)
     }
 
-    pub fn kind(&self) -> Option<std::borrow::Cow<'_, str>> {
+    pub(crate) fn kind(&self) -> Option<std::borrow::Cow<'_, str>> {
         self.whole.json().find_str(&["spec", "names", "kind"])
     }
 
-    pub fn served_versions(&self) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
+    pub(crate) fn served_versions(&self) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
         let served =
             self.versions().filter(|it| it.get("served").and_then(Json::as_bool) == Some(true));
         served.filter_map(|it| it.find_str(&["name"]))
@@ -78,7 +78,7 @@ impl Definition {
     }
 
     /// If this version is deprecated, the CRD's own warning about that, or `""`.
-    pub fn deprecation(&self) -> Option<String> {
+    pub(crate) fn deprecation(&self) -> Option<String> {
         self.says(&["deprecated"])?.as_bool().filter(|&it| it)?;
         Some(
             self.says(&["deprecationWarning"])

@@ -33,7 +33,7 @@ pub(super) fn described<'s>(schema: Schema<'s>, name: &str) -> Option<Schema<'s>
 }
 
 impl<'s> Place<'s> {
-    pub fn root(schema: Schema<'s>) -> Self {
+    pub(super) fn root(schema: Schema<'s>) -> Self {
         Self { is_resource: true, ..Self::of(schema) }
     }
 

@@ -75,12 +75,12 @@ pub(crate) struct Surroundings<'a> {
 }
 
 impl<'a> Surroundings<'a> {
-    pub fn new(state: &'a dyn ClusterState, unreadable: &'a Unreadable) -> Self {
+    pub(crate) fn new(state: &'a dyn ClusterState, unreadable: &'a Unreadable) -> Self {
         Self { state, unreadable, notes: RefCell::default() }
     }
 
     /// Returns `None` if the lookup fails.
-    pub fn find(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
+    pub(crate) fn find(&self, query: &Query<'_>) -> Option<Vec<StoredObject>> {
         self.state.try_find(query).or_else(|| {
             self.attempt(query.resource(), || {
                 self.state.find(query, Instant::now() + DEFAULT_TIMEOUT)
@@ -89,7 +89,7 @@ impl<'a> Surroundings<'a> {
     }
 
     /// Runs a lookup of `resource`, unless one has failed before.
-    pub fn attempt<T, E: std::fmt::Display>(
+    pub(crate) fn attempt<T, E: std::fmt::Display>(
         &self,
         resource: &Resource,
         look_up: impl FnOnce() -> Result<T, E>,

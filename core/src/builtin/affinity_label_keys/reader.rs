@@ -22,7 +22,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Returns the members called `names`, in the order of `names`. Case is ignored.
-    pub fn members<const N: usize>(
+    pub(super) fn members<const N: usize>(
         &mut self,
         object: Option<Json<'a>>,
         names: [&str; N],
@@ -38,7 +38,7 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
-    pub fn list<T>(
+    pub(super) fn list<T>(
         &mut self,
         list: Option<Json<'a>>,
         mut read: impl FnMut(&mut Self, Option<Json<'a>>) -> Read<'a, T>,
@@ -47,7 +47,7 @@ impl<'a> Reader<'a> {
         items.map(|item| read(self, Some(item))).collect()
     }
 
-    pub fn strings(&mut self, list: Option<Json<'a>>) -> Read<'a, Vec<Cow<'a, str>>> {
+    pub(super) fn strings(&mut self, list: Option<Json<'a>>) -> Read<'a, Vec<Cow<'a, str>>> {
         self.list(list, |_, item| string(item))
     }
 }

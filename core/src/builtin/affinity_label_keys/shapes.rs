@@ -183,13 +183,13 @@ impl<'a> Selector<'a> {
         Ok(json.map(|_| selector))
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
 
     /// Adds a requirement for each key that the pod has as a label. Returns false if the labels'
     /// values together exceed `max_bytes`.
-    pub fn require(
+    pub(super) fn require(
         &mut self,
         keys: LabelKeys<'a>,
         labels: &'a Labels<'_>,

@@ -20,7 +20,7 @@ pub(super) struct Defaults {
 impl Defaults {
     /// Applies the defaults. An app with a value of the wrong type is left unchanged, so that
     /// validation reports it.
-    pub fn apply(self, edits: &mut Edits<'_>) -> Result<(), Fault> {
+    pub(super) fn apply(self, edits: &mut Edits<'_>) -> Result<(), Fault> {
         edits.if_readable(|app, edits| self.inherit(app.get("spec"), edits))
     }
 

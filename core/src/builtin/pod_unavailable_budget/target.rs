@@ -17,7 +17,7 @@ pub(super) struct Reference<'a> {
 }
 
 impl<'a> Reference<'a> {
-    pub fn read(field: Field<'a>) -> Option<Self> {
+    pub(super) fn read(field: Field<'a>) -> Option<Self> {
         field.if_object()?;
         let [api_version, kind, name] =
             ["apiVersion", "kind", "name"].map(|member| field.get(member).text());
@@ -39,7 +39,7 @@ pub(super) struct Selector<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub fn read(field: Field<'a>) -> Option<Self> {
+    pub(super) fn read(field: Field<'a>) -> Option<Self> {
         field.if_object()?;
         let expression = |it: Field<'a>| {
             (
@@ -132,7 +132,7 @@ pub(super) struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub fn read(spec: Field<'a>) -> Self {
+    pub(super) fn read(spec: Field<'a>) -> Self {
         let demands =
             Selector::read(spec.get("selector")).map(Selector::demands).unwrap_or_default();
         Self {
@@ -144,7 +144,7 @@ impl<'a> Target<'a> {
 
     /// Compares two targets. The work depends only on the size of `other`, because one budget may
     /// be compared with thousands.
-    pub fn overlap(&self, other: &Target<'_>) -> Option<Overlap> {
+    pub(super) fn overlap(&self, other: &Target<'_>) -> Option<Overlap> {
         if let (Some(own), Some(theirs)) = (&self.reference, &other.reference) {
             return (own.workload() == theirs.workload()).then_some(Overlap::Conflict);
         }

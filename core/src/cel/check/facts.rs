@@ -38,22 +38,22 @@ pub(super) enum Fact<'s> {
 }
 
 impl<'s> Fact<'s> {
-    pub fn of(truth: bool) -> Self {
+    pub(super) fn of(truth: bool) -> Self {
         Self::Constant(truth.into())
     }
 
-    pub fn truth(&self) -> Option<bool> {
+    pub(super) fn truth(&self) -> Option<bool> {
         self.constant()?.truth().ok()
     }
 
-    pub fn constant(&self) -> Option<&Value<'static>> {
+    pub(super) fn constant(&self) -> Option<&Value<'static>> {
         match self {
             Self::Constant(value) => Some(value),
             _ => None,
         }
     }
 
-    pub fn string(&self) -> Option<&str> {
+    pub(super) fn string(&self) -> Option<&str> {
         match self {
             Self::Constant(Value::String(text)) => Some(text),
             _ => None,
@@ -61,7 +61,7 @@ impl<'s> Fact<'s> {
     }
 
     /// The string, with a [`GAP`] for each part that is not known.
-    pub fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         match self {
             Self::Text(text) => text,
             _ => self.string().unwrap_or("\0"),
@@ -69,7 +69,7 @@ impl<'s> Fact<'s> {
     }
 
     /// Whether an optional has a value, if that is known.
-    pub fn has_value(&self) -> Option<bool> {
+    pub(super) fn has_value(&self) -> Option<bool> {
         match self {
             Self::Constant(Value::Optional(inner)) => Some(inner.is_some()),
             Self::Present | Self::Partly(_) => Some(true),
@@ -78,7 +78,7 @@ impl<'s> Fact<'s> {
     }
 
     /// What is known of a member of this value.
-    pub fn member(&self, name: &str) -> Self {
+    pub(super) fn member(&self, name: &str) -> Self {
         match self {
             Self::Partly(known) => match known.get(name) {
                 Some(serde_json::Value::String(text)) => Self::Constant(text.clone().into()),
@@ -90,7 +90,7 @@ impl<'s> Fact<'s> {
     }
 
     /// What is known of a call whose arguments are not all constant.
-    pub fn of_call(name: &str, arguments: &[Inferred<'s>]) -> Self {
+    pub(super) fn of_call(name: &str, arguments: &[Inferred<'s>]) -> Self {
         let facts = Vec::from_iter(arguments.iter().map(|it| &it.fact));
         match (name, &*facts, arguments) {
             ("hasValue", [optional], _) => optional.has_value().map_or(Self::Unknown, Self::of),

@@ -136,12 +136,12 @@ pub(crate) struct Inferred<'s> {
 
 impl Inferred<'_> {
     /// The value of an expression that cannot be parsed.
-    pub fn faulty() -> Self {
+    pub(crate) fn faulty() -> Self {
         Self { of: Type::Faulty, ..Self::default() }
     }
 
     /// The result of a condition, if it is known before any request.
-    pub fn truth(&self) -> Option<bool> {
+    pub(crate) fn truth(&self) -> Option<bool> {
         self.fact.truth()
     }
 }

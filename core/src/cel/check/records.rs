@@ -10,7 +10,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    pub fn named(name: &str) -> Option<&'static Self> {
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
         RECORDS.iter().find(|it| it.name == name)
     }
 

@@ -90,7 +90,7 @@ impl PartialEq for Fields<'_> {
 
 impl<'s> Type<'s> {
     /// The type of a whole object. With the default schema, only its metadata is known.
-    pub fn object(schema: Schema<'s>) -> Self {
+    pub(crate) fn object(schema: Schema<'s>) -> Self {
         Self::Structure(Fields { schema, is_object: true })
     }
 

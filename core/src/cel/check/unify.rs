@@ -19,26 +19,26 @@ pub(super) struct Bindings<'s> {
 }
 
 impl<'s> Bindings<'s> {
-    pub fn exact() -> Self {
+    pub(super) fn exact() -> Self {
         Self { is_lenient: false, bound: Vec::new(), changes: Vec::new() }
     }
 
-    pub fn lenient() -> Self {
+    pub(super) fn lenient() -> Self {
         Self { is_lenient: true, ..Self::exact() }
     }
 
-    pub fn fresh(&mut self) -> Type<'s> {
+    pub(super) fn fresh(&mut self) -> Type<'s> {
         self.bound.push(None);
         Type::Parameter(self.bound.len() - 1)
     }
 
     /// The type with what is known of its parameters so far.
-    pub fn resolved(&self, of: &Type<'s>) -> Type<'s> {
+    pub(super) fn resolved(&self, of: &Type<'s>) -> Type<'s> {
         self.substitute(of, false, 0)
     }
 
     /// Like `resolved`, with `dyn` for each parameter that is still unknown.
-    pub fn settled(&self, of: &Type<'s>) -> Type<'s> {
+    pub(super) fn settled(&self, of: &Type<'s>) -> Type<'s> {
         self.substitute(of, true, 0)
     }
 
@@ -68,7 +68,11 @@ impl<'s> Bindings<'s> {
 
     /// Returns what a call gives, or `None` if no signature takes these arguments. If several do and
     /// give different types, that is `dyn`.
-    pub fn apply(&mut self, signatures: &[Signature], given: &[Type<'s>]) -> Option<Type<'s>> {
+    pub(super) fn apply(
+        &mut self,
+        signatures: &[Signature],
+        given: &[Type<'s>],
+    ) -> Option<Type<'s>> {
         let mut result = None;
         for signature in signatures.iter().filter(|it| it.takes.len() == given.len()) {
             let first = self.bound.len();
@@ -89,12 +93,12 @@ impl<'s> Bindings<'s> {
         result
     }
 
-    pub fn fits(&mut self, given: &Type<'s>, expected: &Type<'s>) -> bool {
+    pub(super) fn fits(&mut self, given: &Type<'s>, expected: &Type<'s>) -> bool {
         self.attempt(|it| it.fit(given, expected, 0))
     }
 
     /// The type of a value that may have either type, or `None` if the two do not go together.
-    pub fn common(&mut self, first: &Type<'s>, second: &Type<'s>) -> Option<Type<'s>> {
+    pub(super) fn common(&mut self, first: &Type<'s>, second: &Type<'s>) -> Option<Type<'s>> {
         let mut common = None;
         self.attempt(|it| {
             common = it.join(first, second, 0);

@@ -117,7 +117,7 @@ const fn method(
 
 impl Function {
     /// Whether a signature has this many arguments, counting a method's receiver.
-    pub fn takes(&self, arity: usize) -> bool {
+    pub(super) fn takes(&self, arity: usize) -> bool {
         self.is_variadic && arity > 1
             || self.signatures.iter().any(|signature| signature::arity(signature) == arity)
     }

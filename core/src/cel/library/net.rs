@@ -143,7 +143,7 @@ impl Cidr {
     }
 
     /// The prefix length in bytes, which the API server uses as the range's size in costs.
-    pub fn prefix_bytes(self) -> usize {
+    pub(crate) fn prefix_bytes(self) -> usize {
         self.length.div_ceil(8).into()
     }
 

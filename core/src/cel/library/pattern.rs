@@ -48,7 +48,7 @@ pub(crate) struct Pattern {
 impl Pattern {
     /// Compiles a regex that is a literal in a policy, unless a loaded policy has the same one. The
     /// charge is the same in both cases, and is made once for each document.
-    pub fn literal(source: &str, finds: bool, budget: &Budget) -> Result<Arc<Self>> {
+    pub(crate) fn literal(source: &str, finds: bool, budget: &Budget) -> Result<Arc<Self>> {
         let key = RegexKey { source: source.into(), finds };
         if let Some(pattern) = budget.regex(&key) {
             return Ok(pattern);
@@ -84,7 +84,7 @@ impl Pattern {
         Ok(pattern)
     }
 
-    pub fn computed(source: &str, finds: bool, meter: &Meter) -> Result<Arc<Self>> {
+    pub(crate) fn computed(source: &str, finds: bool, meter: &Meter) -> Result<Arc<Self>> {
         let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
         let known = kept().patterns.get(source).cloned();
         if let Some(pattern) = known.filter(|it| it.backward.is_some() || !finds) {
@@ -150,7 +150,7 @@ impl Pattern {
         source.len() + self.forward.bytes() + self.backward.as_ref().map_or(0, Automaton::bytes)
     }
 
-    pub fn is_match(&self, text: &str, meter: &Meter) -> Result<bool> {
+    pub(crate) fn is_match(&self, text: &str, meter: &Meter) -> Result<bool> {
         self.forward.is_match(text, meter)
     }
 

@@ -112,7 +112,7 @@ impl Amount {
         })
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         size_of::<Self>() + self.quantity.nanos.bits() as usize / 8
     }
 

@@ -72,7 +72,7 @@ pub(super) struct Automaton {
 
 impl Automaton {
     /// Returns `None` if the automaton would take more than `most_bytes`.
-    pub fn new(regex: &Hir, direction: Direction, most_bytes: usize) -> Option<Self> {
+    pub(super) fn new(regex: &Hir, direction: Direction, most_bytes: usize) -> Option<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let is_backward = direction == Direction::Backward;
         let nfa = thompson::Config::new()
@@ -88,16 +88,16 @@ impl Automaton {
         Some(Self { dfa, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) })
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(super) fn bytes(&self) -> usize {
         size_of::<Self>() + self.dfa.get_nfa().memory_usage()
     }
 
-    pub fn is_match(&self, text: &str, meter: &Meter) -> Result<bool> {
+    pub(super) fn is_match(&self, text: &str, meter: &Meter) -> Result<bool> {
         Ok(self.end_of_match(text, 0, Until::First, meter)?.is_some())
     }
 
     /// Finds the leftmost match at or after the byte offset `from`.
-    pub fn find(
+    pub(super) fn find(
         &self,
         backward: &Self,
         text: &str,

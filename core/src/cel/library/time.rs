@@ -97,7 +97,7 @@ impl Time {
         Self { utc: Offset::UTC.to_datetime(jiff::Timestamp::now()), offset: 0 }
     }
 
-    pub fn is_zero(self) -> bool {
+    pub(crate) fn is_zero(self) -> bool {
         self.utc == ZERO
     }
 

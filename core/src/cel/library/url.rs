@@ -96,7 +96,7 @@ pub(super) fn is_url(text: &str) -> bool {
 }
 
 impl Url {
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         let Self { scheme, user, host, path, opaque, query, fragment } = self;
         let parts = [scheme, user, host, path, opaque, query, fragment];
         size_of::<Self>() + parts.into_iter().map(String::capacity).sum::<usize>()

@@ -35,7 +35,7 @@ fn reader_of(of: TypeName<'_>) -> Option<&'static Reader> {
 }
 
 impl Foreign {
-    pub fn foresee(&mut self, object: &Object<'_>, cluster: Cluster<'_>) {
+    pub(crate) fn foresee(&mut self, object: &Object<'_>, cluster: Cluster<'_>) {
         match reader_of(object.type_name()).map(|it| &it.read) {
             Some(Read::Policy(_)) => _ = self.policies.insert(reference_to(object)),
             Some(Read::Template(_)) => {
@@ -52,7 +52,7 @@ impl Foreign {
     }
 
     /// Returns `None` if the object is of neither engine.
-    pub fn lint(
+    pub(crate) fn lint(
         &self,
         object: &Object<'_>,
         cluster: Cluster<'_>,

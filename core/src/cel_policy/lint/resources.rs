@@ -19,11 +19,11 @@ pub(in crate::cel_policy) struct Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    pub fn type_name(&self) -> TypeName<'_> {
+    pub(crate) fn type_name(&self) -> TypeName<'_> {
         TypeName { group: &self.group, version: &self.version, kind: &self.kind }
     }
 
-    pub fn schema(&self) -> Schema<'a> {
+    pub(crate) fn schema(&self) -> Schema<'a> {
         let own = match self.definition {
             Some(definition) => Schema::defined_by(definition, &self.version),
             // An old version may differ much from `v1`, so only its own structure will do.

@@ -43,7 +43,7 @@ fn member_step(name: &str) -> Step {
 
 /// Merges `patch` into `object`, and returns the resulting JSON. Without a schema, maps can be
 /// merged but lists cannot. From Kubernetes 1.35 on, a list in the object may repeat a key.
-pub fn merge(
+pub(crate) fn merge(
     object: Json<'_>,
     patch: Json<'_>,
     schema: Option<Schema<'_>>,

@@ -31,7 +31,7 @@ impl From<Error> for Problem {
 
 /// Returns the patched object, or `None` if the patch is empty or one of its `test` operations
 /// fails.
-pub fn apply(
+pub(crate) fn apply(
     object: Json<'_>,
     operations: Json<'_>,
     meter: &Meter,

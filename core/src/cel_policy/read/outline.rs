@@ -54,7 +54,7 @@ impl Written {
 
 impl Outline {
     /// Starts on a document. The fault says that it is too large to be read at all.
-    pub fn of(document: Json<'_>) -> Result<Self, Fault> {
+    pub(crate) fn of(document: Json<'_>) -> Result<Self, Fault> {
         let outline = Self::default();
         let charged = size::charge(document, &outline.budget);
         charged.map_err(|excess| Fault::new(FaultKind::Invalid, ["spec"], excess))?;
@@ -63,13 +63,13 @@ impl Outline {
 
     /// The fault of a document that has passed a limit on loading. The later expressions of such a
     /// document are placeholders.
-    pub fn excess(&self) -> Option<&Fault> {
+    pub(crate) fn excess(&self) -> Option<&Fault> {
         self.has_room_after(|| FieldPath::from(["spec"]));
         self.excess.get()
     }
 
     /// Whether the budget has lasted. If it has just run out, `field` is at fault.
-    pub fn has_room_after(&self, field: impl FnOnce() -> FieldPath) -> bool {
+    pub(crate) fn has_room_after(&self, field: impl FnOnce() -> FieldPath) -> bool {
         let Some(excess) = self.budget.excess() else { return true };
         self.excess.get_or_init(|| Fault::new(FaultKind::Invalid, field(), excess));
         false
@@ -158,7 +158,7 @@ impl Outline {
         (name.to_owned(), compiled.unwrap_or_else(Expression::null))
     }
 
-    pub fn warn(&mut self, field: Field<'_>, warning: impl Display) {
+    pub(crate) fn warn(&mut self, field: Field<'_>, warning: impl Display) {
         self.charge_for_remark(0);
         self.warnings.push(Fault::new(FaultKind::Invalid, field, warning));
     }

@@ -35,7 +35,7 @@ enum Outcome<'c> {
 
 impl<'a> Session<'a> {
     /// Whether the policy is to run. `Ok(false)` means that an error was reported instead.
-    pub fn is_due(&self, object: Option<Json<'_>>) -> Result<bool, Miss<'a>> {
+    pub(crate) fn is_due(&self, object: Option<Json<'_>>) -> Result<bool, Miss<'a>> {
         if !self.applies_exceptions(object)? {
             return Ok(false);
         }
@@ -56,7 +56,10 @@ impl<'a> Session<'a> {
         Evaluator::new(Inputs { cluster, ..inputs }, meter)
     }
 
-    pub fn meets_conditions<'s>(&self, evaluator: &mut Evaluator<'s>) -> Result<bool, Miss<'a>>
+    pub(crate) fn meets_conditions<'s>(
+        &self,
+        evaluator: &mut Evaluator<'s>,
+    ) -> Result<bool, Miss<'a>>
     where
         'a: 's,
     {
@@ -71,7 +74,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gathers what the exceptions that match allow. It is a miss if one of them allows everything.
-    pub fn applies_exceptions(&self, object: Option<Json<'_>>) -> Result<bool, Miss<'a>> {
+    pub(crate) fn applies_exceptions(&self, object: Option<Json<'_>>) -> Result<bool, Miss<'a>> {
         let (mut images, mut values) = (Vec::new(), Vec::new());
         for exception in &self.policy.exceptions {
             if exception.end.is_some_and(|end| end <= Timestamp::now()) {

@@ -16,11 +16,11 @@ pub(in crate::cel_policy) struct Exclusions {
 }
 
 impl Exclusions {
-    pub const NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
+    pub(crate) const NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 
     /// Says what is left out, if the request is a part of it.
     #[inline]
-    pub fn covering(self, request: &Request<'_>) -> Option<&'static str> {
+    pub(crate) fn covering(self, request: &Request<'_>) -> Option<&'static str> {
         if self.kubelets && request.user_groups().any(|group| group == GROUP_OF_KUBELETS) {
             Some("the group system:nodes")
         } else if self.resources && Self::has_resource(request.resource(), request.subresource()) {
@@ -32,7 +32,7 @@ impl Exclusions {
         }
     }
 
-    pub fn has_namespace(name: &str) -> bool {
+    pub(crate) fn has_namespace(name: &str) -> bool {
         Self::NAMESPACES.contains(&name)
     }
 
@@ -43,7 +43,7 @@ impl Exclusions {
 
     /// Kyverno's filters name no API group, so they also hold for custom kinds of the same names.
     /// The reviews that they name are kept from policies of every format.
-    pub fn has_resource(resource: &str, subresource: &str) -> bool {
+    pub(crate) fn has_resource(resource: &str, subresource: &str) -> bool {
         matches!(
             (resource, subresource),
             ("nodes" | "apiservices" | "replicasets", _)

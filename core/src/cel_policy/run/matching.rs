@@ -28,7 +28,7 @@ pub(in crate::cel_policy) struct NamedRule {
 impl Matching {
     /// Returns the name of the field that excludes the request, if any. `namespaceSelector` is not
     /// checked here, because it needs a lookup.
-    pub fn skip_reason(
+    pub(crate) fn skip_reason(
         &self,
         context: &Context<'_>,
         object: Option<Json<'_>>,

@@ -34,7 +34,7 @@ impl Pattern {
 
 impl ObjectMatch {
     /// Returns the part that leaves the request out, unless the new or the old object matches.
-    pub fn skip_reason(
+    pub(crate) fn skip_reason(
         &self,
         context: &Context<'_>,
         object: Option<Json<'_>>,

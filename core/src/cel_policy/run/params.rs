@@ -22,7 +22,7 @@ pub(in crate::cel_policy) struct ParamRef {
 }
 
 impl ParamKind {
-    pub fn assumed(&self) -> &Kind {
+    pub(crate) fn assumed(&self) -> &Kind {
         &self.0
     }
 
@@ -37,14 +37,14 @@ impl ParamKind {
 impl ParamRef {
     /// The resource to read params from. Its watch is narrowed to the namespace and the name that
     /// this reference gives.
-    pub fn resource(&self, kind: &Kind) -> Resource {
+    pub(crate) fn resource(&self, kind: &Kind) -> Resource {
         let watched = Watched { namespace: self.namespace.clone(), name: self.name.clone() };
         kind.resource.clone().watching(watched)
     }
 
     /// Finds the params. Finding none is an error, unless the binding has
     /// `parameterNotFoundAction: Allow`.
-    pub fn find(
+    pub(crate) fn find(
         &self,
         kind: &ParamKind,
         context: &Context<'_>,

@@ -229,11 +229,11 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn meter(&self) -> Meter<'a> {
+    pub(crate) fn meter(&self) -> Meter<'a> {
         Meter::new(self.context.host.account, self.policy.format.budget)
     }
 
-    pub fn evaluator<'s>(
+    pub(crate) fn evaluator<'s>(
         &'s self,
         object: Option<Json<'s>>,
         meter: &'s Meter<'s>,
@@ -241,7 +241,7 @@ impl<'a> Session<'a> {
         Evaluator::new(self.inputs(object), meter)
     }
 
-    pub fn inputs<'s>(&'s self, object: Option<Json<'s>>) -> Inputs<'s> {
+    pub(crate) fn inputs<'s>(&'s self, object: Option<Json<'s>>) -> Inputs<'s> {
         let (request, [empty, nothing_allowed]) = (self.context.request(), &*DEFAULTS);
         let absent =
             empty.as_ref().filter(|_| self.policy.format.has_empty_objects).map(Document::root);
@@ -263,25 +263,25 @@ impl<'a> Session<'a> {
     }
 
     /// Records a step, if the call asks for an explanation.
-    pub fn trace(&self, step: Trace) {
+    pub(crate) fn trace(&self, step: Trace) {
         if self.context.host.report.explains {
             self.context.host.report.findings.borrow_mut().trace.push(step);
         }
     }
 
     /// Reports a validation that is false, according to the binding's `validationActions`.
-    pub fn report(&self, mut fault: Fault, place: usize, focus: Option<Json<'_>>) {
+    pub(crate) fn report(&self, mut fault: Fault, place: usize, focus: Option<Json<'_>>) {
         self.locate(&mut fault, format_args!("validations[{place}]"), focus);
         self.context.host.report.findings.borrow_mut().add_in(self.binding.mode, fault);
     }
 
     /// Reports an expression's error, according to the `failurePolicy` and the binding's
     /// `validationActions`.
-    pub fn fail(&self, expression: impl Display, error: &Error, focus: Option<Json<'_>>) {
+    pub(crate) fn fail(&self, expression: impl Display, error: &Error, focus: Option<Json<'_>>) {
         self.fail_in(self.binding.mode, self.policy.ignores_errors, expression, error, focus);
     }
 
-    pub fn fail_condition(&self, condition: impl Display, error: &Error) {
+    pub(crate) fn fail_condition(&self, condition: impl Display, error: &Error) {
         let is_ignored = self.policy.ignores_broken_conditions;
         if is_ignored {
             self.trace(Trace::Spared { counts_as_pass: false });
@@ -289,7 +289,7 @@ impl<'a> Session<'a> {
         self.fail_in(self.binding.mode, is_ignored, condition, error, None);
     }
 
-    pub fn fail_annotation(&self, key: &str, error: &Error) {
+    pub(crate) fn fail_annotation(&self, key: &str, error: &Error) {
         let mode =
             if self.policy.format.errors_always_deny { Mode::Enforce } else { self.binding.mode };
         let annotation = format_args!("the audit annotation {key}");
@@ -334,31 +334,31 @@ impl<'a> Session<'a> {
     }
 
     /// Whether the attempt is dropped for this error, and repeated with a larger allowance.
-    pub fn retries_after(&self, error: &Error) -> bool {
+    pub(crate) fn retries_after(&self, error: &Error) -> bool {
         matches!(error, Error::Stopped(Stop::Exhausted(what)) if self.context.host.account.retries_after(*what))
     }
 
     /// Whether this error makes it pointless to evaluate the binding's remaining expressions.
-    pub fn ends_with(&self, error: &Error) -> bool {
+    pub(crate) fn ends_with(&self, error: &Error) -> bool {
         use Exhausted::{Effort, Time};
         self.retries_after(error)
             || matches!(error, Error::Stopped(Stop::BudgetSpent | Stop::Exhausted(Effort | Time)))
     }
 
     /// The error without computed values, if those may come from a Secret.
-    pub fn shown(&self, error: &Error) -> Error {
+    pub(crate) fn shown(&self, error: &Error) -> Error {
         let sees_secret = self.is_about_secret()
             || self.has_secret_params()
             || !self.secrets_found.borrow().is_empty();
         if sees_secret { error.clone().discreet() } else { error.clone() }
     }
 
-    pub fn is_about_secret(&self) -> bool {
+    pub(crate) fn is_about_secret(&self) -> bool {
         let request = self.context.request();
         (request.api_group(), request.resource()) == ("", "secrets")
     }
 
-    pub fn has_secret_params(&self) -> bool {
+    pub(crate) fn has_secret_params(&self) -> bool {
         let params = self.policy.param_kind.as_ref().map(|kind| &kind.assumed().resource);
         params.is_some_and(Resource::is_secrets)
     }
@@ -379,7 +379,7 @@ impl<'a> Session<'a> {
             Some(if self.is_about_secret() { secret::before_invalid_key(&path) } else { path });
     }
 
-    pub fn misconfigured(&self, fault: &Fault) {
+    pub(crate) fn misconfigured(&self, fault: &Fault) {
         self.policy.misconfigured(self.context, self.binding, fault, self.policy.ignores_errors);
     }
 }

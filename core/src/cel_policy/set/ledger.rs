@@ -36,7 +36,7 @@ pub(super) enum Overrun {
 
 impl Ledger {
     /// Counts a document, unless it does not fit.
-    pub fn add(&mut self, bill: &Bill) -> Result<(), Overrun> {
+    pub(super) fn add(&mut self, bill: &Bill) -> Result<(), Overrun> {
         let new = bill.regexes.iter().filter(|(key, _)| !self.regexes.contains(key));
         let total = new.fold(self.total + bill.own, |total, (_, usage)| total + *usage);
         if total.memory > LIMIT.memory {
@@ -51,7 +51,7 @@ impl Ledger {
     }
 
     /// How much to look for in the next document.
-    pub fn depth(&self) -> Depth {
+    pub(super) fn depth(&self) -> Depth {
         let Usage { effort, memory } = self.warnings;
         let has_room = effort <= LIMIT_OF_WARNINGS.effort && memory <= LIMIT_OF_WARNINGS.memory;
         if has_room { Depth::Warnings } else { Depth::Errors }
@@ -59,7 +59,7 @@ impl Ledger {
 
     /// Counts the warnings of a document, which took `effort` to find. Drops them if there is no
     /// room left, since warnings must not keep a policy from loading.
-    pub fn add_warnings(&mut self, remarks: &mut Remarks, effort: u64) {
+    pub(super) fn add_warnings(&mut self, remarks: &mut Remarks, effort: u64) {
         if self.depth() == Depth::Errors {
             remarks.warnings = Vec::new();
         }

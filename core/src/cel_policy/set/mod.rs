@@ -151,7 +151,7 @@ impl Incoming<'_> {
 
 impl<'a> PolicySet<'a> {
     /// `reserved` are the names that no policy may have.
-    pub fn new(
+    pub(crate) fn new(
         reserved: &'a [&'a str],
         cluster: Cluster<'a>,
         shared: &'a mut SharedPolicies,
@@ -172,14 +172,18 @@ impl<'a> PolicySet<'a> {
         }
     }
 
-    pub fn enforced_at(self, point: EnforcementPoint) -> Self {
+    pub(crate) fn enforced_at(self, point: EnforcementPoint) -> Self {
         Self { point, ..self }
     }
 
     /// Adds an object, and returns the mistakes in it that do not keep it from loading. `origin`
     /// says where it comes from, for warnings and for the errors of later objects. After an error
     /// the set is as it was, so a caller may go on.
-    pub fn add(&mut self, object: &Object<'_>, origin: String) -> Result<Remarks, LoadError> {
+    pub(crate) fn add(
+        &mut self,
+        object: &Object<'_>,
+        origin: String,
+    ) -> Result<Remarks, LoadError> {
         let reader = read::reader_of(object.type_name()).map_err(LoadError::whole)?;
         let reference = reference_to(object);
         let new = Incoming {

@@ -96,7 +96,7 @@ pub(crate) struct Standard {
 impl Standard {
     /// The standards that a Namespace asks for, the enforced one first. `self` is what is enforced
     /// where no label says otherwise. A mode whose level is `privileged` is left out.
-    pub fn of_namespace(self, namespace: Json<'_>) -> Vec<(Mode, Self)> {
+    pub(crate) fn of_namespace(self, namespace: Json<'_>) -> Vec<(Mode, Self)> {
         let each = LABELS.into_iter().map(|(mode, level, version)| {
             let is_enforced = mode == Mode::Enforce;
             let default =

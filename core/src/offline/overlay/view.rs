@@ -37,21 +37,21 @@ impl<'a> View<'a> {
     }
 
     /// The same view, in which lookups do not find this object.
-    pub fn hiding(self, kind: &Kind, identity: &Identity) -> Self {
+    pub(crate) fn hiding(self, kind: &Kind, identity: &Identity) -> Self {
         Self { hidden: Some(query(kind, identity).subject()), ..self }
     }
 
     /// Says that the object under judgment is of a kind that policies take params from.
-    pub fn judge_param(&self, kind: &Kind, identity: &Identity) {
+    pub(crate) fn judge_param(&self, kind: &Kind, identity: &Identity) {
         self.judged_param.get_or_init(|| query(kind, identity).subject());
     }
 
     /// The notes on what the lookups so far could not know.
-    pub fn take_notes(&self) -> Vec<String> {
+    pub(crate) fn take_notes(&self) -> Vec<String> {
         std::mem::take(&mut locked(&self.notes))
     }
 
-    pub fn is_from_input(&self, kind: &Kind, identity: &Identity) -> bool {
+    pub(crate) fn is_from_input(&self, kind: &Kind, identity: &Identity) -> bool {
         let (query, from_input) = (query(kind, identity), &self.overlay.from_input);
         locked(&self.subjects_read).push(Subject::of(&query));
         !identity.has_generated_name
@@ -60,7 +60,7 @@ impl<'a> View<'a> {
     }
 
     /// The object of this name, if there is one.
-    pub fn existing(
+    pub(crate) fn existing(
         &self,
         kind: &Kind,
         identity: &Identity,
@@ -84,7 +84,7 @@ impl<'a> View<'a> {
     }
 
     /// The Secrets that were found through this view.
-    pub fn into_secrets_read(self) -> Vec<StoredObject> {
+    pub(crate) fn into_secrets_read(self) -> Vec<StoredObject> {
         self.secrets_read.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -21,7 +21,7 @@ use writer::Writer;
 
 /// Which rules turn YAML into JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub(crate) enum Dialect {
     /// YAML 1.2's core schema. A repeated key is an error.
     Standard,
     /// What kubectl does: `yes` is true, `0644` is 420, and the last of two keys wins.
@@ -39,7 +39,7 @@ pub(crate) struct Documents<'a> {
 }
 
 impl<'a> Documents<'a> {
-    pub fn new(text: &'a str, dialect: Dialect) -> Self {
+    pub(crate) fn new(text: &'a str, dialect: Dialect) -> Self {
         let mut options = Options::default();
         options.block_scalar_indent_at_least_one = dialect == Dialect::Kubectl;
         Self {

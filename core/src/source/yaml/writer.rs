@@ -71,7 +71,7 @@ pub(super) struct Writer {
 type Outcome = Result<(), SourceError>;
 
 impl Writer {
-    pub fn new(dialect: Dialect, text_length: usize) -> Self {
+    pub(super) fn new(dialect: Dialect, text_length: usize) -> Self {
         let alias_budget = ALIAS_ALLOWANCE + ALIAS_GROWTH * text_length;
         let room = text_length.min(16 << 10);
         let out =
@@ -81,7 +81,7 @@ impl Writer {
     }
 
     /// Returns the document once its outermost value is whole, and begins the next.
-    pub fn take_document(&mut self) -> Result<Option<SourceDocument>, SourceError> {
+    pub(super) fn take_document(&mut self) -> Result<Option<SourceDocument>, SourceError> {
         let Some(root) = self.out.marks.first().filter(|_| self.open.is_empty()) else {
             return Ok(None);
         };
@@ -102,7 +102,7 @@ impl Writer {
     }
 
     /// Here and below, an `anchor` of 0 means none.
-    pub fn scalar(
+    pub(super) fn scalar(
         &mut self,
         text: &str,
         is_plain: bool,
@@ -128,7 +128,7 @@ impl Writer {
         self.finish(start, anchor, 0)
     }
 
-    pub fn alias(&mut self, anchor: usize, offset: usize) -> Outcome {
+    pub(super) fn alias(&mut self, anchor: usize, offset: usize) -> Outcome {
         let start = self.begin();
         let (node, height) = self
             .anchors
@@ -140,7 +140,7 @@ impl Writer {
         self.finish(start, 0, *height)
     }
 
-    pub fn open(&mut self, is_map: bool, anchor: usize, offset: usize) {
+    pub(super) fn open(&mut self, is_map: bool, anchor: usize, offset: usize) {
         let start = self.begin();
         self.out.json.push(if is_map { '{' } else { '[' });
         self.out.marks.push(Mark {
@@ -159,7 +159,7 @@ impl Writer {
         });
     }
 
-    pub fn close(&mut self, offset: usize) -> Outcome {
+    pub(super) fn close(&mut self, offset: usize) -> Outcome {
         let Some(open) = self.open.pop() else { return Ok(()) };
         let span = &mut self.out.marks[open.start.mark].span;
         span.end = offset;

@@ -95,7 +95,7 @@ pub(in crate::cel_policy) struct Joined<'a> {
 }
 
 impl<'a> Joined<'a> {
-    pub fn new(
+    pub(crate) fn new(
         constraint: Json<'a>,
         template: Json<'a>,
         cluster: Cluster<'_>,
@@ -116,18 +116,21 @@ impl<'a> Joined<'a> {
     }
 
     /// Everything that determines what the constraint means, apart from its name and its template.
-    pub fn essence(&self) -> String {
+    pub(crate) fn essence(&self) -> String {
         let spec = self.constraint.get("spec").map_or("", Json::raw);
         format!("{:?}{:?}{spec}", self.mode, self.rules)
     }
 
     /// Why the constraint judges no request, as the end of a sentence about it.
-    pub fn idle(&self) -> Option<&'static str> {
+    pub(crate) fn idle(&self) -> Option<&'static str> {
         self.mode.is_none().then_some("has no action for an enforcement point that judges writes")
     }
 
     /// The parameters with their defaults. The faults are at the constraint's fields.
-    pub fn parameters(&self, cluster: Cluster<'_>) -> Result<Option<StoredObject>, Vec<Fault>> {
+    pub(crate) fn parameters(
+        &self,
+        cluster: Cluster<'_>,
+    ) -> Result<Option<StoredObject>, Vec<Fault>> {
         let parameters = template::parameters(self.template, self.constraint, cluster)?;
         let document =
             Document::parse(parameters.to_string()).map_err(|error| vec![Fault::failed(error)])?;
@@ -135,7 +138,7 @@ impl<'a> Joined<'a> {
     }
 
     /// Also returns what the policy has taken beyond the constraint and the template themselves.
-    pub fn into_policy(
+    pub(crate) fn into_policy(
         self,
         name: &str,
         template: &Arc<Template>,
