@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Write the tables of built-in kinds and types in core/src/schema from Kubernetes' Go types.
+"""Write the tables of built-in kinds and types in core/object/src/schema from Kubernetes' Go types.
 
 Give the paths of git clones of kubernetes/api, apimachinery, apiextensions-apiserver and
 kube-aggregator. OpenAPI cannot serve here: it does not say which empty values a field drops, and a
-server publishes only its own version. `core/src/schema/types.rs` describes the formats.
+server publishes only its own version. `core/object/src/schema/types.rs` describes the formats.
 """
 
 import json
@@ -290,7 +290,7 @@ def main() -> None:
         for key, member in sorted(structure.members.items()):
             words = [key, member.type, *member.flags, *lifetime(member.minors, structure.minors)]
             lines.append(" " + " ".join(words) + "\n")
-    folder = Path(__file__).parent.parent / "core/src/schema"
+    folder = Path(__file__).parent.parent / "core/object/src/schema"
     (folder / "types.txt").write_text("".join(lines))
     (folder / "kinds.txt").write_text("".join(kind_line(*key, kinds[key]) for key in sorted(kinds)))
 

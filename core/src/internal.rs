@@ -3,10 +3,11 @@
 
 /// Running manifests against a simulated cluster.
 pub mod offline {
+    pub use doorward_object::field::Trace;
+    pub use doorward_object::review::Workload;
+
     pub use crate::apiserver::{API_SERVER, Admission, Finding, Level, ManifestError, as_stored};
-    pub use crate::field::Trace;
     pub use crate::offline::{Judged, Linter, Pass, Scenario, Simulator};
-    pub use crate::review::Workload;
     pub use crate::secret::{secret_spans, without_secrets};
 }
 
@@ -26,33 +27,36 @@ pub mod program {
 
 /// The webhooks and permissions that follow from the policies.
 pub mod registration {
-    pub use crate::kubernetes::names::{is_label, is_qualified_name, is_subdomain};
+    pub use doorward_object::kubernetes::names::{is_label, is_qualified_name, is_subdomain};
+
     pub use crate::registration::*;
 }
 
 /// Answering reviews: routes, attempts, decisions and the installed policies.
 pub mod serve {
+    pub use doorward_object::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
+    pub use doorward_object::work::{Allowance, CACHE_BYTES, Usage};
+
     pub use crate::engine::{
         ALL_CEL, Call, Chosen, Decision, Installed, Origin, Outcome, Progress, UnknownPolicy,
         Verdict,
     };
     pub use crate::gateway::*;
     pub use crate::policy::{Lookup, Phase};
-    pub use crate::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
-    pub use crate::work::{Allowance, CACHE_BYTES, Usage};
 }
 
 /// The configuration and its sources.
 pub mod settings {
-    pub use crate::field::Mode;
+    pub use doorward_object::field::Mode;
+
     pub use crate::settings::*;
 }
 
 /// Reading files, YAML and JSON.
 pub mod source {
-    pub use crate::json::Document;
-    pub use crate::source::yaml::is_text_when_plain;
-    pub use crate::source::{
+    pub use doorward_object::json::Document;
+    pub use doorward_object::source::yaml::is_text_when_plain;
+    pub use doorward_object::source::{
         Chunk, Counterpart, Decoded, FileError, Found, NOT_AN_OBJECT, Object, SourceDocument,
         Splitter, ToolTest, documents, files_at, files_below, hidden_tool_tests, is_hidden,
         is_kustomization, is_test_suite, objects, policy_files_at, read_text,
@@ -61,12 +65,15 @@ pub mod source {
 
 /// The trait that a source of cluster state implements, and the types that it works with.
 pub mod state {
-    pub use crate::kubernetes::LabelSelector;
-    pub use crate::schema::{Kind, TypeName, Watched};
+    pub use doorward_object::kubernetes::LabelSelector;
+    pub use doorward_object::schema::{Kind, TypeName, Watched};
+
     pub use crate::state::{ClusterState, MemoryState, OwnLimit, Pending, StateError};
 }
 
 /// Positions in user-supplied text, and safe ways to print such text.
 pub mod text {
-    pub use crate::text::{Escape, Position, SourceError, inert, printable, quoted, unknown};
+    pub use doorward_object::text::{
+        Escape, Position, SourceError, inert, printable, quoted, unknown,
+    };
 }

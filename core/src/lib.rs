@@ -37,36 +37,28 @@ mod builtin;
 mod cel;
 mod cel_policy;
 mod engine;
-mod field;
 mod gateway;
 #[doc(hidden)]
 pub mod internal;
-mod json;
-mod kubernetes;
 mod offline;
 mod policy;
 #[cfg(feature = "program")]
 mod program;
 mod registration;
-mod review;
-mod schema;
 mod secret;
 mod settings;
 mod setup;
-mod source;
 mod state;
-mod text;
-mod work;
 
+pub use doorward_object::field::{Edits, Fault, FaultKind, Field};
+pub use doorward_object::json::{FieldPath, Json, JsonKind};
+pub use doorward_object::review::{Operation, Request, ReviewError};
+pub use doorward_object::schema::Resource;
 pub use engine::Engine;
-pub use field::{Edits, Fault, FaultKind, Field};
-pub use json::{FieldPath, Json, JsonKind};
 /// The version of `json_patch` whose patches [`Edits::apply`] takes.
 #[doc(no_inline)]
 pub use json_patch;
 pub use policy::{Context, Declaration, Policy, Rule};
-pub use review::{Operation, Request, ReviewError};
-pub use schema::Resource;
 pub use settings::{Settings, SetupError};
 pub use setup::EngineBuilder;
 pub use state::{Query, StoredObject};

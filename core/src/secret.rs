@@ -6,12 +6,13 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_object::json::{Document, FieldPath, Json, JsonKind, Step};
+use doorward_object::review::Request;
+use doorward_object::source::SourceDocument;
 
-use crate::json::{Document, FieldPath, Json, JsonKind, Step};
-use crate::review::Request;
-use crate::source::SourceDocument;
-use crate::state::StoredObject;
 pub(crate) use quotations::Spellings;
+
+use crate::state::StoredObject;
 
 /// The top-level fields of a Secret that hold none of its values. Any other field may hold some,
 /// for example a misspelt `data`.

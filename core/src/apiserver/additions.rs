@@ -1,8 +1,7 @@
 //! Keeps what others have added to a stored object, as the merge of `kubectl apply` does.
 
+use doorward_object::schema::{ListType, Schema, Shape};
 use serde_json::Value;
-
-use crate::schema::{ListType, Schema, Shape};
 
 /// What the user has said of a value. Either is null where it has no such value.
 #[derive(Clone, Copy)]

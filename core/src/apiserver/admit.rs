@@ -2,9 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use doorward_object::json::{Document, FieldPath, Json};
+use doorward_object::review::{Operation, Request, Review};
+use doorward_object::schema::KubernetesVersion;
+use doorward_object::text;
 use jiff::Timestamp;
 
-use super::controllers::{self, Child};
+use super::controllers::{
+    Child, {self},
+};
 use super::findings::Made;
 use super::hooks::SimulatedHooks;
 use super::write::text_of;
@@ -12,14 +18,10 @@ use super::{
     Admission, Decoded, ManifestError, Served, Surroundings, Write, lifecycle, undefault, update,
 };
 use crate::engine::{Call, Engine, Explanation, Installed};
-use crate::json::{Document, FieldPath, Json};
 use crate::policy::{Context, Phase};
 use crate::registration::Registration;
-use crate::review::{Operation, Request, Review};
-use crate::schema::KubernetesVersion;
 use crate::settings::Validation;
 use crate::state::ClusterState;
-use crate::text;
 
 /// A simulated API server that has Doorward's webhooks registered.
 #[derive(Clone, Copy)]

@@ -2,16 +2,18 @@
 
 use std::sync::LazyLock;
 
+use doorward_object::json::{FieldPath, Json, JsonKind};
+use doorward_object::review::Operation;
+use doorward_object::schema::TypeName;
 use serde_json::{Value, json};
 
 use super::defaults::{Unknown, child, put};
 use super::findings::Made;
-use super::lifecycle::{self, SUFFIX, UID};
+use super::lifecycle::{
+    SUFFIX, UID, {self},
+};
 use super::{Served, User, Write, decode};
 use crate::engine::Engine;
-use crate::json::{FieldPath, Json, JsonKind};
-use crate::review::Operation;
-use crate::schema::TypeName;
 
 static POD: LazyLock<Served> = LazyLock::new(|| Served::namespaced("v1", "Pod", "pods"));
 static CLAIM: LazyLock<Served> =

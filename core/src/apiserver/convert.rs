@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use doorward_object::schema::{BuiltIn, Kind, TypeName, Typed};
 use serde_json::{Value, json};
 
-use super::ManifestError;
-use super::defaults::{self, Unknown, child};
-use super::{Model, Served};
-use crate::schema::{BuiltIn, Kind, TypeName, Typed};
+use super::defaults::{
+    Unknown, child, {self},
+};
+use super::{ManifestError, Model, Served};
 
 const CPU_TARGET: &str = "targetCPUUtilizationPercentage";
 

@@ -1,11 +1,13 @@
 //! Decoding: the first thing that the API server does with the body of any write.
 
+use doorward_object::json::{Json, JsonKind};
 use serde_json::Value;
 
-use super::defaults::{self, Unknown, child, put};
+use super::defaults::{
+    Unknown, child, put, {self},
+};
 use super::lifecycle::UID;
 use super::{ManifestError, Served};
-use crate::json::{Json, JsonKind};
 
 /// A manifest that is well-formed enough for the API server to build a request from it.
 ///

@@ -1,8 +1,11 @@
 //! Takes the values of Secrets out of the findings about a manifest.
 
+use doorward_object::json::Json;
+
 use super::{Admission, Finding, Level};
-use crate::json::Json;
-use crate::secret::{self, Spellings};
+use crate::secret::{
+    Spellings, {self},
+};
 use crate::state::StoredObject;
 
 impl Admission {

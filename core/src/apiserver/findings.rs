@@ -5,18 +5,20 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use doorward_object::field::{Fault, FaultKind, Trace};
+use doorward_object::json::{Document, FieldPath, Step};
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+use doorward_object::kubernetes::pod_security;
+use doorward_object::review::Workload;
+use doorward_object::source::Object;
+use doorward_object::text;
+
 use super::Identity;
 use crate::engine::{Decision, Outcome, Verdict};
-use crate::field::{Fault, FaultKind, Trace};
-use crate::json::{Document, FieldPath, Step};
-use crate::kubernetes::metadata::NAME_LABEL;
-use crate::kubernetes::pod_security;
 use crate::policy::Phase;
-use crate::review::Workload;
+use crate::secret;
 use crate::settings::Validation;
-use crate::source::Object;
 use crate::state::StoredObject;
-use crate::{secret, text};
 
 /// The `policy` of a finding that the API server itself would make.
 pub const API_SERVER: &str = "api-server";

@@ -2,14 +2,17 @@
 
 use std::cell::RefCell;
 
-use super::defaults::{self, Unknown};
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{Document, Json, JsonKind};
+use doorward_object::review::Operation;
+
+use super::defaults::{
+    Unknown, {self},
+};
 use super::write::text_of;
 use super::{ApiServer, Model, Served, strict, undefault};
 use crate::engine::{ApiServerHooks, Installed, Origin};
-use crate::field::{Fault, FaultKind};
-use crate::json::{Document, Json, JsonKind};
 use crate::policy::{Context, Decoder, Phase, Rule};
-use crate::review::Operation;
 use crate::settings::Validation;
 
 pub(super) struct SimulatedHooks<'a> {

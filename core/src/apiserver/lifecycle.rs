@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use doorward_object::kubernetes::metadata::NAME_LABEL;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::Served;
-use super::defaults::{self, child, items, push, put};
-use crate::kubernetes::metadata::NAME_LABEL;
+use super::defaults::{
+    child, items, push, put, {self},
+};
 
 /// A placeholder for the random suffix of a generated name.
 pub(super) const SUFFIX: &str = "xxxxx";

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use doorward_object::schema::{BuiltIn, Kind, Structure, TypeName, Types};
+
 use super::Definition;
-use crate::schema::{BuiltIn, Kind, Structure, TypeName, Types};
 
 #[derive(Clone)]
 pub(crate) struct Served {

@@ -1,12 +1,12 @@
 //! Strict decoding: what makes the API server refuse a body before it looks at its meaning.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::json::{FieldPath, Json, JsonKind, MAX_TREE_DEPTH};
+use doorward_object::schema::{KubernetesVersion, Member, Scalar, Structure, Typed};
+use doorward_object::text;
 
 use super::{Model, Served};
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::{FieldPath, Json, JsonKind, MAX_TREE_DEPTH};
-use crate::schema::{KubernetesVersion, Member, Scalar, Structure, Typed};
-use crate::text;
 
 /// Finds unknown fields, values of the wrong type and repeated keys. With no `version`, a field of
 /// any release is accepted.

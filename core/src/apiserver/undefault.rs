@@ -3,10 +3,11 @@
 
 use std::collections::HashMap;
 
+use doorward_object::field::Edits;
+use doorward_object::json::{Document, Draft, FieldPath, Json, JsonKind, MAX_TREE_DEPTH, align};
+
 use super::write::text_of;
 use super::{Decoded, ManifestError};
-use crate::field::Edits;
-use crate::json::{Document, Draft, FieldPath, Json, JsonKind, MAX_TREE_DEPTH, align};
 
 /// Returns `written` with the change from `before` to `after` applied. Defaults that the mutation
 /// did not change are left out.

@@ -1,13 +1,15 @@
 //! What an update keeps of the stored object.
 
+use doorward_object::json::Json;
+use doorward_object::schema::Schema;
 use serde_json::Value;
 
 use super::Served;
 use super::additions::{Sources, keep_additions};
 use super::defaults::{child, items, put};
-use super::lifecycle::{self, OWNED};
-use crate::json::Json;
-use crate::schema::Schema;
+use super::lifecycle::{
+    OWNED, {self},
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -1,16 +1,19 @@
 //! The API server's own verdict on an object that mutation has finished with.
 
+use doorward_object::field::{Fault, FaultKind, Field, Mode};
+use doorward_object::json::Json;
+use doorward_object::kubernetes::objects;
+use doorward_object::kubernetes::pod_security::{
+    Standard, {self},
+};
+use doorward_object::review::Operation;
+use doorward_object::text;
+
 use super::findings::{API_SERVER, Made};
 use super::{Admission, ApiServer, Decoded, Surroundings, Write, cluster, strict};
 use crate::cel_policy::{Depth, lint};
 use crate::engine::Verdict;
-use crate::field::{Fault, FaultKind, Field, Mode};
-use crate::json::Json;
-use crate::kubernetes::objects;
-use crate::kubernetes::pod_security::{self, Standard};
-use crate::review::Operation;
 use crate::settings::Validation;
-use crate::text;
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest.

@@ -1,13 +1,14 @@
 //! The policy behind the setting `workload_warnings`. It warns whoever applies a workload of what
 //! the pod policies would say about the workload's pods.
 
+use doorward_object::field::Fault;
+use doorward_object::review::Operation::{Create, Update};
+use doorward_object::schema::{Kind, KubernetesVersion, Resource, TypeName};
+
 use super::{Admission, ApiServer, Level, Model, Served, controllers};
 use crate::engine::{Engine, Installed, WORKLOADS};
-use crate::field::Fault;
 use crate::policy::{Context, Declaration, Phase, Policy, Rule};
 use crate::registration::Registration;
-use crate::review::Operation::{Create, Update};
-use crate::schema::{Kind, KubernetesVersion, Resource, TypeName};
 use crate::settings::Settings;
 
 pub(crate) struct Workloads {

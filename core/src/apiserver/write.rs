@@ -1,11 +1,11 @@
 //! One write to the API server, and the AdmissionReview that it sends about it.
 
+use doorward_object::json::{Document, Json};
+use doorward_object::review::{Operation, Review};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Decoded, ManifestError, Served, lifecycle, update};
-use crate::json::{Document, Json};
-use crate::review::{Operation, Review};
 
 /// A request, with its objects as admission gets them.
 pub(crate) struct Write<'k> {

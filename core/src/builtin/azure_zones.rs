@@ -3,12 +3,12 @@
 
 use std::collections::BTreeSet;
 
+use doorward_object::field::{Edits, Fault};
+use doorward_object::kubernetes::{LabelSelector, Operator};
+use doorward_object::review::Operation::{Create, Update};
 use serde::{Deserialize, Serialize};
 
-use crate::field::{Edits, Fault};
-use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{Context, Declaration, Phase, Policy, Rule};
-use crate::review::Operation::{Create, Update};
 
 const TOLERANCE: &str = "high-availability-config.resources.gardener.cloud/failure-tolerance-type";
 const ZONES: &str = "high-availability-config.resources.gardener.cloud/zones";

@@ -1,17 +1,19 @@
 //! A PodDecoration holds fragments that Kuperator injects into pods. If Kubernetes would refuse a
 //! fragment in a pod, the PodDecoration is denied now, before those pods fail to be created.
 
+use doorward_object::field::{Edits, Fault, Field};
+use doorward_object::json::Json;
+use doorward_object::kubernetes::Check::{
+    All, Each, IfSet, Is, Object, Opt, With, {self},
+};
+use doorward_object::kubernetes::Form::OneOf;
+use doorward_object::kubernetes::metadata::{ANNOTATIONS, LABELS};
+use doorward_object::kubernetes::names::{LABEL, TRIMMED};
+use doorward_object::kubernetes::{container, env, toleration, volume};
+use doorward_object::review::Operation::{Create, Update};
 use serde::{Deserialize, Serialize};
 
-use crate::field::{Edits, Fault, Field};
-use crate::json::Json;
-use crate::kubernetes::Check::{self, All, Each, IfSet, Is, Object, Opt, With};
-use crate::kubernetes::Form::OneOf;
-use crate::kubernetes::metadata::{ANNOTATIONS, LABELS};
-use crate::kubernetes::names::{LABEL, TRIMMED};
-use crate::kubernetes::{container, env, toleration, volume};
 use crate::policy::{Context, Declaration, Phase, Policy, Rule};
-use crate::review::Operation::{Create, Update};
 
 const TEMPLATE: Check = All(&[
     Object(&[

@@ -1,12 +1,14 @@
 //! The Pod Security Standards as a policy, so that they have Doorward's modes and exceptions.
 
+use doorward_object::field::Fault;
+use doorward_object::kubernetes::pod_security::{
+    Level, Standard, Version, {self},
+};
+use doorward_object::review::Operation::{Create, Update};
+use doorward_object::schema::Resource;
 use serde::{Deserialize, Serialize};
 
-use crate::field::Fault;
-use crate::kubernetes::pod_security::{self, Level, Standard, Version};
 use crate::policy::{Context, Declaration, Policy, Rule};
-use crate::review::Operation::{Create, Update};
-use crate::schema::Resource;
 
 /// The standard that is enforced in a Namespace whose labels choose none.
 #[derive(Default, Deserialize, Serialize)]

@@ -7,13 +7,13 @@ use std::collections::btree_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::text;
 use hashbrown::HashTable;
 
 use super::footprint::ALLOCATION;
 use super::value::{Key, List, Map, Text};
 use super::{Error, Meter, Result, Value};
-use crate::json::{Json, JsonKind};
-use crate::text;
 
 /// A JSON container with up to this many children is searched linearly. A larger one gets an index,
 /// so that lookups from a loop do not take quadratic time.

@@ -1,15 +1,16 @@
 //! Counts the time and memory that loading one document takes.
 //!
 //! Every charge follows from the document's text alone, and never from a clock or a cache. So a
-//! document fits on every machine or on none. Effort is in the units of [`crate::work`].
+//! document fits on every machine or on none. Effort is in the units of [`doorward_object::work`].
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use doorward_object::work::{Allowance, Usage};
+
 use super::Pattern;
-use crate::work::{Allowance, Usage};
 
 /// Loading a document may take as much memory as running it, and about a second.
 const LIMIT: Usage = Usage { effort: 50_000_000, memory: Allowance::Full.memory() };

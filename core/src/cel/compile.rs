@@ -4,17 +4,23 @@
 use std::fmt::Display;
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedEntryExpr, IdedExpr, LiteralValue};
+use doorward_object::text::{
+    SourceError, {self},
+};
 
-use super::cost::{self, Cost, Known};
+use super::cost::{
+    Cost, Known, {self},
+};
 use super::eval::LIST_COST;
-use super::library::{self, Pattern};
+use super::library::{
+    Pattern, {self},
+};
 use super::lookup::{Lookup, Reading, Verb};
 use super::node::{Access, Element, Input, Lazy, Node};
 use super::parse::{MAX_LEVELS, Syntax, qualified_name, too_deep};
 use super::typed::unescaped;
 use super::value::{Entries, Key, TYPE_NAMES};
 use super::{Budget, Dialect, Error, Value, loops};
-use crate::text::{self, SourceError};
 
 /// Bounds the evaluator's recursion through an expression and the variables that it uses.
 const MAX_HEIGHT: usize = 320;

@@ -4,11 +4,12 @@
 //! priced by the size of its receiver, and some prices apply only where the type checker can tell
 //! the overload. A test checks that the totals equal the API server's exactly.
 
+use doorward_object::json::JsonKind;
+
 use super::eval::LIST_COST;
 use super::library::Function;
 use super::node::{Access, Fold, Node};
 use super::{Meter, Result, Value};
-use crate::json::JsonKind;
 
 /// The price of a call that allocates a list, before the items are counted.
 const NEW_LIST: usize = 1 + LIST_COST;

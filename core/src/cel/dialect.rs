@@ -1,9 +1,12 @@
 //! The dialects of CEL. They differ only in the names that an expression may use.
 
-use super::library::{self, Function, kyverno};
+use doorward_object::text;
+
+use super::library::{
+    Function, kyverno, {self},
+};
 use super::loops;
 use super::node::Input;
-use crate::text;
 
 /// Extensions of CEL that Kubernetes does not offer.
 const ABSENT_NAMESPACES: [&str; 3] = ["cel", "math", "base64"];

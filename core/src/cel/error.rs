@@ -1,11 +1,14 @@
 //! How an evaluation fails.
 
-use std::fmt::{self, Display};
+use std::fmt::{
+    Display, {self},
+};
 use std::sync::Arc;
 
+use doorward_object::text;
+use doorward_object::work::{Allowance, Exhausted};
+
 use super::meter::EXPRESSION_LIMIT;
-use crate::text;
-use crate::work::{Allowance, Exhausted};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Error {

@@ -3,6 +3,7 @@
 use std::mem::take;
 use std::sync::Arc;
 
+use doorward_object::json::Json;
 use indexmap::IndexMap;
 
 use super::access::{absent, look_up};
@@ -12,7 +13,6 @@ use super::meter::Mark;
 use super::node::{Access, Element, Input, Lazy, Node};
 use super::value::{Entries, Key, Map};
 use super::{Error, Expression, Meter, ObjectSource, Result, Stop, Value, library};
-use crate::json::Json;
 
 /// No library function takes more arguments than this, counting the receiver.
 const MAX_ARGUMENTS: usize = 4;

@@ -4,11 +4,12 @@ mod breaches;
 
 use std::time::{Duration, Instant};
 
+use doorward_object::json::{FieldPath, Json};
+use doorward_object::work::{Account, Allowance};
+
 use super::node::{Fold, Input, Lazy, Loop, Node};
 use super::spell::Speller;
 use super::{Evaluator, Expression, Inputs, Meter, Value};
-use crate::json::{FieldPath, Json};
-use crate::work::{Account, Allowance};
 
 /// An explanation has a budget of its own, so that asking for one cannot change a verdict.
 const BUDGET: u64 = 10_000_000;

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_object::json::{Document, MAX_PATCH_BYTES, write_string};
+use doorward_object::text;
 
 use super::{Error, Meter, Result, Value, library};
-use crate::json::{Document, MAX_PATCH_BYTES, write_string};
-use crate::text;
 
 impl Value<'_> {
     /// Converts the value to a JSON document. Each nested `Object` literal must have the type name

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use doorward_object::json::Json;
 use indexmap::IndexMap;
 
 use super::footprint::{ALLOCATION, ENTRY, ITEM};
 use super::node::Node;
 use super::value::{Entries, Key, Map};
 use super::{Error, Evaluator, Meter, Result, Stop, Value};
-use crate::json::Json;
 
 /// The price of one call. It bounds the calls of one expression to a thousand.
 const COST: usize = 1000;

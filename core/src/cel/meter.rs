@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
+use doorward_object::work::Account;
+
 use super::access::Caches;
 use super::{Error, Result, Stop, Value};
-use crate::work::Account;
 
 /// The API server's limit for one expression. A step of a simple loop costs about 5.
 pub(super) const EXPRESSION_LIMIT: u64 = 1_000_000;

@@ -5,10 +5,10 @@ use std::{io, panic, thread};
 
 use cel::Env;
 use cel::common::ast::{Expr, IdedExpr, SourceInfo};
+use doorward_object::text::SourceError;
 
 use super::tokens::Extent;
 use super::{Budget, Excess};
-use crate::text::SourceError;
 
 /// The API server's limits on the length and the nesting of an expression.
 const MAX_CHARACTERS: usize = 100_000;

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use doorward_object::text;
+
 use super::node::{Access, Element, Fold, Lazy, Loop, Node};
 use super::{Expression, Meter, Value, library};
-use crate::text;
 
 /// Texts are cut off after this many characters.
 const MAX_CHARACTERS: usize = 120;

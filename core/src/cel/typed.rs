@@ -1,14 +1,16 @@
 //! Values as the rules of a CRD see them: with the types that the CRD's schema gives.
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine as _};
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::kubernetes::duration::{
+    SECOND, {self},
+};
+use doorward_object::schema::{ListType, Schema, Shape};
 
 use super::footprint::{ALLOCATION, ENTRY, ITEM};
 use super::library::{Pattern, Time};
 use super::value::{Entries, Key, List};
 use super::{Error, Meter, Result, Value};
-use crate::json::{Json, JsonKind};
-use crate::kubernetes::duration::{self, SECOND};
-use crate::schema::{ListType, Schema, Shape};
 
 impl<'a> Value<'a> {
     /// Converts a value of a custom object. This recurses only as deep as the schema goes.

@@ -5,11 +5,11 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use doorward_object::json::Json;
 use indexmap::IndexMap;
 
 use super::library::{Amount, Cidr, Format, Pattern, Time, Url};
 use super::{Error, Result};
-use crate::json::Json;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Value<'a> {

@@ -1,14 +1,15 @@
 //! What a CEL policy declares: the requests that it matches, and the state that it reads.
 
+use doorward_object::field::Mode;
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+use doorward_object::kubernetes::{LabelSelector, Operator};
+use doorward_object::review::Operation;
+use doorward_object::schema::{Kind, Resource, TypeName, Watched};
+
 use super::run::{Exclusions, Matching, NamedRule, ObjectMatch};
 use super::{Binding, CelPolicy, Mutation};
 use crate::cel::{Expression, Input, Reading};
-use crate::field::Mode;
-use crate::kubernetes::metadata::NAME_LABEL;
-use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{BindingId, Declaration, Phase, Reach, Rule};
-use crate::review::Operation;
-use crate::schema::{Kind, Resource, TypeName, Watched};
 
 impl CelPolicy {
     pub(super) fn declaration(&self) -> Declaration {
@@ -101,7 +102,7 @@ impl CelPolicy {
     /// The parts of a constraint's `match` that a webhook's `namespaceSelector` can express.
     fn namespace_selectors_of(&self, matched: &ObjectMatch) -> Vec<LabelSelector> {
         // A pattern with `*` is no label value, and neither is a name that no namespace can have.
-        let is_name = |name: &&str| crate::kubernetes::names::LABEL.accepts(name);
+        let is_name = |name: &&str| doorward_object::kubernetes::names::LABEL.accepts(name);
         let included = Vec::from_iter(matched.namespaces.iter().map(|pattern| &*pattern.0));
         let excluded = matched.excluded_namespaces.iter().map(|pattern| &*pattern.0);
         let excluded = Vec::from_iter(excluded.filter(is_name));

@@ -18,6 +18,8 @@ mod trial;
 
 use std::sync::Arc;
 
+use doorward_object::field::{Edits, Fault, FaultKind, Mode};
+
 pub(crate) use lint::{Cluster, Depth, Foreign, Linted, Remarks, lint};
 pub(crate) use read::gatekeeper::EnforcementPoint;
 pub(crate) use read::is_policy;
@@ -27,7 +29,6 @@ pub(crate) use shared::{Bound, SharedPolicies};
 pub use trial::Tried;
 
 use crate::cel::Expression;
-use crate::field::{Edits, Fault, FaultKind, Mode};
 use crate::policy::{Context, Declaration, Phase, Policy};
 use crate::state::StoredObject;
 use format::Format;

@@ -3,20 +3,20 @@
 //! Those tests ask what a policy itself finds, whatever its actions and the settings are. So a trial
 //! needs no engine.
 
-use crate::policy::Host;
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
+use doorward_object::field::{Edits, Fault, Report, Trace};
+use doorward_object::json::Document;
+use doorward_object::review::Request;
+use doorward_object::schema::KubernetesVersion;
+use doorward_object::work::Allowance;
+
 use super::Bound;
-use crate::field::{Edits, Fault, Report, Trace};
-use crate::json::Document;
 use crate::policy::{
-    Attempt, Bindings, Blocking, Context, Deadlines, Lookups, Phase, Policy, Stakes,
+    Attempt, Bindings, Blocking, Context, Deadlines, Host, Lookups, Phase, Policy, Stakes,
 };
-use crate::review::Request;
-use crate::schema::KubernetesVersion;
 use crate::state::ClusterState;
-use crate::work::Allowance;
 
 const TIME: Duration = Duration::from_secs(10);
 

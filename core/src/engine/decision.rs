@@ -1,10 +1,11 @@
 //! The result of running the policies on a request.
 
+use doorward_object::field::{Fault, Findings, Mode, Severity};
+use doorward_object::json::{Document, FieldPath};
+use doorward_object::review::Request;
+
 use super::Installed;
-use crate::field::{Fault, Findings, Mode, Severity};
-use crate::json::{Document, FieldPath};
 use crate::policy::{Lookup, Phase};
-use crate::review::Request;
 use crate::settings::Exception;
 
 /// The combined result of all policies for one request.

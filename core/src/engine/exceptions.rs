@@ -1,11 +1,11 @@
 //! Finding the exception that covers a request.
 
+use doorward_object::field::Mode;
+use doorward_object::review::Request;
+use doorward_object::text;
 use jiff::Timestamp;
 
-use crate::field::Mode;
-use crate::review::Request;
 use crate::settings::{CommonSettings, Exception};
-use crate::text;
 
 impl CommonSettings {
     /// Whether the policy's faults would deny this request.

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use doorward_object::field::Trace;
+use doorward_object::review::Request;
+use doorward_object::text;
+
 use super::{Call, Decision, Engine, Installed};
-use crate::field::Trace;
 use crate::policy::{Phase, Rule};
-use crate::review::Request;
-use crate::text;
 
 /// What happened to each policy, over one or more decisions about the same write.
 #[derive(Default)]

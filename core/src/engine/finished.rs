@@ -7,9 +7,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use doorward_object::field::{Findings, Report};
+use doorward_object::json::FieldPath;
+
 use super::mutations::Changes;
-use crate::field::{Findings, Report};
-use crate::json::FieldPath;
 use crate::policy::Bindings;
 
 #[derive(Default)]

@@ -1,8 +1,9 @@
 //! Hooks that let a simulation do what an API server does before and after it calls webhooks.
 
+use doorward_object::field::Fault;
+use doorward_object::json::{Document, Json};
+
 use super::Installed;
-use crate::field::Fault;
-use crate::json::{Document, Json};
 use crate::policy::{Context, Decoder, Phase};
 
 pub(crate) trait ApiServerHooks: Decoder {

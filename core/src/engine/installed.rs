@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use doorward_object::field::Mode;
+use doorward_object::review::Operation;
+
 use super::Verdict;
-use crate::field::Mode;
 use crate::policy::{Declaration, Phase, Policy};
-use crate::review::Operation;
 use crate::settings::{CommonSettings, Mutations};
 
 /// A policy with its settings applied.

@@ -4,12 +4,12 @@
 //! The exception is a fault of the kind `Failed`, which is an error in the policy itself. Its
 //! message is logged, because the user who sent the request cannot fix it.
 
+use doorward_object::field::{Fault, FaultKind, FaultSource};
+use doorward_object::text;
 use indexmap::IndexSet;
 use tracing::Level;
 
 use super::{Decision, Outcome, Verdict};
-use crate::field::{Fault, FaultKind, FaultSource};
-use crate::text;
 
 const MAX_FIELDS: usize = 10;
 

@@ -15,11 +15,14 @@ mod run;
 mod share;
 mod validations;
 
-use crate::review::Operation;
-use crate::text;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use doorward_object::review::{Operation, Request, Review, ReviewError};
+use doorward_object::schema::{Kind, KubernetesVersion, Resource};
+use doorward_object::text;
+use doorward_object::work::Allowance;
 
 pub use decision::{Decision, Outcome, Verdict};
 pub(crate) use explain::Explanation;
@@ -29,10 +32,7 @@ pub use progress::Progress;
 pub use share::Share;
 
 use crate::policy::{Attempt, Blocking, Context, Deadlines, Phase, Rule};
-use crate::review::{Request, Review, ReviewError};
-use crate::schema::{Kind, KubernetesVersion, Resource};
 use crate::state::ClusterState;
-use crate::work::Allowance;
 use index::Index;
 use run::Run;
 

@@ -1,12 +1,13 @@
 //! The mutating phase of a request.
 
+use doorward_object::field::{Edits, Mode, Report};
+use doorward_object::json::{Document, FieldPath, Json};
+use doorward_object::review::Request;
+
 use super::finished::{Conclusion, FinishedMutation};
 use super::run::{Run, Task};
 use super::{Installed, Origin, Outcome, Verdict};
-use crate::field::{Edits, Mode, Report};
-use crate::json::{Document, FieldPath, Json};
 use crate::policy::{Bindings, Phase, Stakes};
-use crate::review::Request;
 use crate::secret;
 use crate::settings::Mutations;
 

@@ -11,12 +11,13 @@ use std::sync::atomic::AtomicUsize;
 use std::task::Poll;
 use std::time::Instant;
 
+use doorward_object::review::{Request, Review, ReviewError};
+use doorward_object::work::{Allowance, Usage};
+
 use super::finished::Finished;
 use super::mutations::Changes;
 use super::{Call, Decision, Engine, Run, Share};
 use crate::policy::{Answers, Attempt, Blocking, Deadlines, Stakes};
-use crate::review::{Request, Review, ReviewError};
-use crate::work::{Allowance, Usage};
 
 /// The progress of one request. After each attempt that returns no decision, the caller awaits
 /// [`Self::lookups`], and then makes the next attempt on a thread that suits [`Self::allowance`].

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{FieldPath, write_string};
+use doorward_object::text;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Decision, Outcome, Verdict};
-use crate::field::{Fault, FaultKind};
-use crate::json::{FieldPath, write_string};
-use crate::text;
 
 /// An audit annotation lists at most this many faults or fields of one policy.
 const MAX_RECORDED: usize = 20;

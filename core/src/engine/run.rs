@@ -1,16 +1,16 @@
 //! Runs one request through the policies that match it.
 
-use crate::policy::Host;
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use doorward_object::field::{Fault, Findings, Report};
+use doorward_object::json::Json;
+use doorward_object::review::Request;
+
 use super::finished::Finished;
 use super::{ApiServerHooks, Call, Chosen, Decision, Engine, Installed};
-use crate::field::{Fault, Findings, Report};
-use crate::json::Json;
-use crate::policy::{Attempt, Bindings, Context, Lookups, Phase, Stakes};
-use crate::review::Request;
+use crate::policy::{Attempt, Bindings, Context, Host, Lookups, Phase, Stakes};
 
 pub(super) struct Run<'e, 'c> {
     engine: &'e Engine,

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use doorward_object::field::{Mode, Report};
+use doorward_object::json::Json;
+use doorward_object::review::Request;
+
 use super::finished::Conclusion;
 use super::run::{Run, Task};
 use super::{Installed, Outcome};
-use crate::field::{Mode, Report};
-use crate::json::Json;
 use crate::policy::{Bindings, Phase, Stakes};
-use crate::review::Request;
 
 /// The state of a policy between the two rounds of validation.
 struct Started {

@@ -10,14 +10,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+
 pub use ping::{PING_STATUS, answer_ping};
 pub use refusal::Refusal;
 pub(crate) use routes::check as check_routes;
 pub use tokens::IssuedTokens;
 
 use crate::engine::{ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, Installed, PING, Share};
-use crate::kubernetes::LabelSelector;
-use crate::kubernetes::metadata::NAME_LABEL;
 use crate::policy::Phase;
 use crate::settings::{Settings, SetupError};
 

@@ -3,10 +3,10 @@
 //! The server registers a webhook that matches only a dry run of its own, and sends that dry run.
 //! A failed call is ignored and leaves no trace, so the answer that proves success is a denial.
 
+use doorward_object::review::{Request, Review};
 use serde_json::json;
 
 use super::Refusal;
-use crate::review::{Request, Review};
 
 /// The code of the denial. An API server gives no other update this status.
 pub const PING_STATUS: u16 = 418;

@@ -1,8 +1,7 @@
 //! HTTP error responses, which hold no AdmissionReview.
 
+use doorward_object::review::ReviewError;
 use serde_json::json;
-
-use crate::review::ReviewError;
 
 /// Why a request gets an HTTP error.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

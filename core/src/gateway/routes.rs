@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use doorward_object::json::FieldPath;
+use doorward_object::text;
+
 use super::{Probe, Refusal, TOKEN_PREFIX};
 use crate::engine::{ALL_CEL, Chosen, Engine, WORKLOADS};
-use crate::json::FieldPath;
 use crate::policy::Phase;
 use crate::settings::{Settings, SetupError};
-use crate::text;
 
 const STEMS: [(&str, Option<Phase>); 3] =
     [("/mutate", Some(Phase::Mutate)), ("/validate", Some(Phase::Validate)), ("/policies", None)];

@@ -1,5 +1,10 @@
 //! Judges one manifest. Nothing here changes the simulator, so threads can share one simulator.
 
+use doorward_object::json::Document;
+use doorward_object::review::{Operation, Workload};
+use doorward_object::schema::{Kind, Resource};
+use doorward_object::source::Object;
+
 use super::kinds::Resolved;
 use super::overlay::View;
 use super::{Effect, Judged, Simulator};
@@ -8,12 +13,8 @@ use crate::apiserver::{
     User, Write, controllers, is_read_by_plugins,
 };
 use crate::engine::Origin;
-use crate::json::Document;
 use crate::policy::Phase;
-use crate::review::{Operation, Workload};
-use crate::schema::{Kind, Resource};
 use crate::settings::Validation;
-use crate::source::Object;
 use crate::state::StoredObject;
 
 /// Why the objects of a kind matter to a run.

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use super::Simulator;
-use super::unserved;
+use doorward_object::field::Fault;
+use doorward_object::schema::{BuiltIn, Kind, Resource, Types};
+use doorward_object::source::Object;
+use doorward_object::text;
+
+use super::{Simulator, unserved};
 use crate::apiserver::{Definition, ManifestError, Model, Served, Surroundings};
 use crate::engine::{DEFAULT_TIMEOUT, Engine, Origin};
-use crate::field::Fault;
 use crate::policy::Scope;
-use crate::schema::{BuiltIn, Kind, Resource, Types};
 use crate::settings::Validation;
-use crate::source::Object;
 use crate::state::{ClusterState, Query};
-use crate::text;
 
 /// The kinds that have been resolved since the last CRD was applied, by `apiVersion` and kind.
 #[derive(Default)]

@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 use std::time::Instant;
 
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{FieldPath, Json};
+use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource, TypeName};
+use doorward_object::source::{Object, SourceDocument};
+use doorward_object::text;
+
 use super::{Scenario, Simulator};
 use crate::apiserver::{API_SERVER, Admission, ManifestError, cluster};
 use crate::cel_policy::{Depth, Foreign, Linted, is_policy, lint, policy_name};
 use crate::engine::{ALL_CEL, DEFAULT_TIMEOUT, Engine, Verdict, WORKLOADS};
-use crate::field::{Fault, FaultKind};
-use crate::json::{FieldPath, Json};
-use crate::schema::{BuiltIn, Kind, KubernetesVersion, Resource, TypeName};
 use crate::settings::{Settings, Validation};
-use crate::source::{Object, SourceDocument};
 use crate::state::{Query, StoredObject};
-use crate::text;
 
 /// The `policy` of a warning about a policy.
 const LINT: &str = "lint";

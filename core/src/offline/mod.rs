@@ -14,7 +14,13 @@ mod writes;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use doorward_object::review::Operation;
+use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource};
+use doorward_object::source::Object;
 use jiff::Timestamp;
+
+pub use lint::Linter;
+pub use preload::Pass;
 
 use crate::apiserver::{
     Admission, Identity, ManifestError, Served, Unreadable, as_stored, controllers,
@@ -22,16 +28,13 @@ use crate::apiserver::{
 use crate::engine::Engine;
 use crate::policy::{Phase, Rule};
 use crate::registration::Registration;
-use crate::review::Operation;
-use crate::schema::{BuiltIn, Kind, KubernetesVersion, Resource};
 use crate::settings::{Settings, Validation};
-use crate::source::Object;
-use crate::state::{self, MemoryState, StoredObject};
+use crate::state::{
+    MemoryState, StoredObject, {self},
+};
 use kinds::{Kinds, Resolved};
-pub use lint::Linter;
 use offers::Offers;
 use overlay::Overlay;
-pub use preload::Pass;
 use writes::{Reads, Writes};
 
 /// Who applies the manifests, and how.

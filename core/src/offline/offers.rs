@@ -6,12 +6,12 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
+use doorward_object::json::{Document, Json};
+use doorward_object::schema::Resource;
+use doorward_object::text;
 use serde_json::Value;
 
-use crate::json::{Document, Json};
-use crate::schema::Resource;
 use crate::state::{MemoryState, Query, QueryKey, StoredObject};
-use crate::text;
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 

@@ -5,12 +5,14 @@ mod view;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use doorward_object::schema::{Kind, Resource};
+
+pub(super) use view::View;
+
 use super::answers::Answers;
 use super::offers::Disputes;
 use crate::apiserver::Identity;
-use crate::schema::{Kind, Resource};
 use crate::state::{ClusterState, MemoryState, Query, QueryKey, StoredObject};
-pub(super) use view::View;
 
 /// The applied objects, on top of the engine's own source of state.
 #[derive(Default)]

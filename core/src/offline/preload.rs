@@ -3,9 +3,10 @@
 //! The tools that install a whole folder create Namespaces and CRDs first, and retry an object until
 //! its classes and params exist. So the order of the files must not decide a verdict.
 
+use doorward_object::schema::Resource;
+use doorward_object::source::Object;
+
 use super::{Effect, Judged, Simulator};
-use crate::schema::Resource;
-use crate::source::Object;
 
 const EARLY: [(&str, &str); 4] = [
     ("", "Namespace"),

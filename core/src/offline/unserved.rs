@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::schema::{BuiltIn, KubernetesVersion, TypeName};
+use doorward_object::text;
+
 use crate::apiserver::Definition;
-use crate::field::{Fault, FaultKind};
-use crate::schema::{BuiltIn, KubernetesVersion, TypeName};
-use crate::text;
 
 fn at(field: &'static str, problem: impl Display) -> Fault {
     Fault::new(FaultKind::NotSupported, [field], problem)

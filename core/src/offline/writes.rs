@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use doorward_object::schema::Resource;
+
 use crate::apiserver::Identity;
-use crate::schema::Resource;
 use crate::state::Query;
 
 /// A hash of the objects that a lookup asks for. A collision only causes a second judgment.

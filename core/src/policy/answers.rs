@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use doorward_object::field::Fault;
+use doorward_object::schema::{Kind, Resource};
+
 use super::Lookup;
-use crate::field::Fault;
-use crate::schema::{Kind, Resource};
 use crate::state::{OwnLimit, Pending, QueryKey, StateError, StoredObject};
 
 #[derive(Default)]

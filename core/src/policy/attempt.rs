@@ -4,9 +4,10 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
+use doorward_object::work::{Account, Allowance};
+
 use super::Answers;
 use crate::state::ClusterState;
-use crate::work::{Account, Allowance};
 
 /// Whether the calling thread may wait for cluster state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,14 +1,17 @@
 //! The context of a policy's run, which holds everything that the policy can read.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt::{
+    Display, {self},
+};
+
+use doorward_object::field::{Fault, FaultKind, Field, Report, Trail};
+use doorward_object::json::{Document, FieldPath, Json, JsonKind, Step};
+use doorward_object::review::{MAX_OBJECT_DEPTH, Operation, Request};
+use doorward_object::schema::KubernetesVersion;
+use doorward_object::work::Account;
 
 use super::{BindingId, Declaration, Lookups};
-use crate::field::{Fault, FaultKind, Field, Report, Trail};
-use crate::json::{Document, FieldPath, Json, JsonKind, Step};
-use crate::review::{MAX_OBJECT_DEPTH, Operation, Request};
-use crate::schema::KubernetesVersion;
-use crate::work::Account;
 
 /// A policy's view of one request.
 pub struct Context<'a> {

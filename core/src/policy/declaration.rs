@@ -3,11 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use doorward_object::field::Mode;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::schema::{Kind, Resource};
+use doorward_object::text;
+
 use super::{Reach, Rule};
-use crate::field::Mode;
-use crate::kubernetes::LabelSelector;
-use crate::schema::{Kind, Resource};
-use crate::text;
 
 /// The two steps of admission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::time::{Duration, Instant};
 
+use doorward_object::field::Fault;
+use doorward_object::schema::{Kind, Resource, TypeName};
+
 use super::answers::{Answer, Subject};
 use super::{Attempt, Blocking, Context, Stakes};
-use crate::field::Fault;
-use crate::schema::{Kind, Resource, TypeName};
 use crate::state::{ClusterState, Pending, Query, StateError, StoredObject};
 
 type Found = Result<Vec<StoredObject>, Fault>;

@@ -9,6 +9,8 @@ mod reach;
 mod rule;
 mod selection;
 
+use doorward_object::field::{Edits, Fault};
+
 pub(crate) use answers::Answers;
 pub(crate) use attempt::{Attempt, Blocking, Deadlines, Stakes};
 pub use context::Context;
@@ -19,8 +21,6 @@ pub(crate) use lookups::Lookups;
 pub(crate) use reach::{BindingId, Reach};
 pub use rule::Rule;
 pub(crate) use rule::Scope;
-
-use crate::field::{Edits, Fault};
 
 /// An admission policy: a function of the request, its own settings and looked-up state.
 ///

@@ -1,9 +1,9 @@
 //! The requests that one binding of a policy can apply to, as far as a webhook can tell them apart.
 
+use doorward_object::kubernetes::LabelSelector;
 use sha2::{Digest, Sha256};
 
 use super::Rule;
-use crate::kubernetes::LabelSelector;
 
 /// Names a binding in a webhook's path. It is the same in every process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,9 +1,8 @@
 //! Rules, which select the requests that a policy is called for.
 
+use doorward_object::review::{Operation, Request};
+use doorward_object::schema::Kind;
 use serde::Serialize;
-
-use crate::review::{Operation, Request};
-use crate::schema::Kind;
 
 /// A resource and the operations on it, with the meaning of a rule in a webhook registration.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -2,16 +2,16 @@
 
 use std::sync::LazyLock;
 
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{Document, FieldPath, Json};
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::kubernetes::metadata::{NAME_LABEL, label};
+use doorward_object::schema::Resource;
+use doorward_object::text;
 use serde_json::{Value, json};
 
 use super::Context;
-use crate::field::{Fault, FaultKind};
-use crate::json::{Document, FieldPath, Json};
-use crate::kubernetes::LabelSelector;
-use crate::kubernetes::metadata::{NAME_LABEL, label};
-use crate::schema::Resource;
 use crate::state::{Query, StoredObject};
-use crate::text;
 
 static NAMESPACES: LazyLock<Resource> = LazyLock::new(Resource::namespaces);
 

@@ -1,10 +1,10 @@
 //! The requests that must not wait for Doorward, as a webhook's `matchConditions`.
 
+use doorward_object::review::Request;
 use serde_json::{Value, json};
 
 use super::Webhook;
 use crate::policy::Rule;
-use crate::review::Request;
 
 /// Kubelets and aggregated APIs authenticate and authorize their callers through these resources.
 /// The API server exempts them from its own admission policies, but before 1.37 it does not exempt

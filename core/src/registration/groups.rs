@@ -3,10 +3,11 @@
 //! Bindings share a webhook if they agree in failure policy, selectors and reinvocation. So while
 //! Doorward is down, only the writes that a binding could deny or change are blocked.
 
+use doorward_object::field::Mode;
+
 use super::labels::Labels;
 use super::webhook::add_rules;
 use crate::engine::Installed;
-use crate::field::Mode;
 use crate::policy::{BindingId, Phase, Reach, Rule};
 use crate::settings::{FailurePolicy, Mutations, WebhookSettings};
 

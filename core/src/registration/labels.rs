@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::kubernetes::metadata::NAME_LABEL;
-use crate::kubernetes::{LabelSelector, Operator};
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+use doorward_object::kubernetes::{LabelSelector, Operator};
 
 /// The sets of labels that a selector takes. Equal selectors are equal here however they are written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

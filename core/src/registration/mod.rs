@@ -11,17 +11,18 @@ mod webhook;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use doorward_object::field::Fault;
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+use doorward_object::kubernetes::{LabelSelector, Operator};
+use doorward_object::schema::Resource;
+
+pub use crate::engine::Share;
 pub use labels::widened_selector;
 pub use permissions::{MissingPermission, missing_permissions};
 pub use webhook::{PING_LABEL, Webhook};
 
-pub use crate::engine::Share;
 use crate::engine::{ALL_CEL, Installed, Origin};
-use crate::field::Fault;
-use crate::kubernetes::metadata::NAME_LABEL;
-use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{Context, Phase};
-use crate::schema::Resource;
 use crate::settings::{Managed, PolicyConfigMaps, Settings, SetupError};
 
 /// What must exist in a cluster for an engine to do its work there.

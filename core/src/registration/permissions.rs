@@ -5,10 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use doorward_object::field::Mode;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::schema::{Kind, Resource, TypeName};
+
 use crate::engine::{Engine, Installed};
-use crate::field::Mode;
-use crate::kubernetes::LabelSelector;
-use crate::schema::{Kind, Resource, TypeName};
 use crate::state::{ClusterState, Query};
 
 /// The time for all lookups together. One that does not end is not known to be forbidden.

@@ -1,15 +1,15 @@
 //! One webhook, derived from the declarations of its policies and from the settings.
 
+use doorward_object::field::Mode;
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+use doorward_object::kubernetes::{LabelSelector, Operator};
+use doorward_object::review::Operation;
+use doorward_object::schema::Resource;
 use serde::Deserialize;
 
 use super::groups::groups;
 use crate::engine::{ALL_CEL, Installed, Origin, PING, Share};
-use crate::field::Mode;
-use crate::kubernetes::metadata::NAME_LABEL;
-use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{BindingId, Phase, Rule};
-use crate::review::Operation;
-use crate::schema::Resource;
 use crate::settings::{FailurePolicy, Mutations, RegistrationSettings};
 
 const DEFAULT_TIMEOUT_SECONDS: u8 = 5;

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use doorward_object::json::Json;
+use doorward_object::text;
+
 use super::{MIN_PART_BYTES, forms_of, private_scalars};
-use crate::json::Json;
-use crate::text;
 
 /// A message may cut a long value short, so this many characters are enough to recognize one.
 const HEAD_CHARACTERS: usize = 24;

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use doorward_object::json::Json;
+use doorward_object::source::{
+    File, {self},
+};
 use serde_json::{Value, json};
 
 use super::{SetupError, is_blank};
-use crate::json::Json;
-use crate::source::{self, File};
 
 const ADVICE: &str = "If that is meant, remove the key, or delete the ConfigMap";
 
@@ -155,8 +157,9 @@ fn holds_settings(file: &File) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use doorward_object::json::Document;
+
     use super::*;
-    use crate::json::Document;
 
     #[test]
     fn a_value_may_not_lose_all_that_it_held() {

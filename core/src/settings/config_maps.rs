@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use config::{Value, ValueKind};
+use doorward_object::json::FieldPath;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::kubernetes::names::{LABEL, SUBDOMAIN};
+use doorward_object::schema::{Resource, Watched};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Bundle, Settings, SetupError, Table, file};
-use crate::json::FieldPath;
-use crate::kubernetes::LabelSelector;
-use crate::kubernetes::names::{LABEL, SUBDOMAIN};
-use crate::schema::{Resource, Watched};
 
 /// The ConfigMaps from which a server takes further policies.
 #[derive(Clone, PartialEq, Eq, Deserialize)]

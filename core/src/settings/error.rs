@@ -1,8 +1,9 @@
 //! The error of a configuration that cannot be used.
 
-use crate::source::FileError;
-use crate::text;
 use std::fmt::Display;
+
+use doorward_object::source::FileError;
+use doorward_object::text;
 
 /// Why an engine cannot be built: the place, and the cause.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -3,12 +3,16 @@
 use std::path::Path;
 
 use config::{FileFormat, Format, Value, ValueKind};
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::source::yaml::{
+    Dialect, {self},
+};
+use doorward_object::source::{
+    FileError, SourceDocument, {self},
+};
+use doorward_object::text::{Position, SourceError};
 
 use super::{SetupError, Table};
-use crate::json::{Json, JsonKind};
-use crate::source::yaml::{self, Dialect};
-use crate::source::{self, FileError, SourceDocument};
-use crate::text::{Position, SourceError};
 
 /// The settings that hold paths. A relative path is resolved against the folder of the
 /// configuration file.

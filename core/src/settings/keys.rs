@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use doorward_object::schema::KubernetesVersion;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::overrides::Override;
 use super::{PolicyConfigMaps, RegistrationSettings};
-use crate::schema::KubernetesVersion;
 
 /// The configuration file. Paths in it are relative to its folder.
 #[derive(Clone, Default, Deserialize)]

@@ -16,19 +16,22 @@ mod registration;
 mod versions;
 
 use std::fmt::Display;
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use config::{Value, ValueKind};
+use doorward_object::field::Mismatch;
+use doorward_object::json::{FieldPath, Step};
+use doorward_object::schema::KubernetesVersion;
+use doorward_object::text;
 use serde::de::DeserializeOwned;
 
 pub use blank::is_blank;
 pub use bundle::Bundle;
 pub use config_maps::PolicyConfigMaps;
 pub use error::SetupError;
-pub(crate) use keys::RouteSetting;
 pub use keys::{Auth, Eks, Live, StateSource, Validation};
+pub(crate) use keys::{Keys, RouteSetting};
 pub use layers::Inputs;
 pub(crate) use per_policy::Exception;
 pub use per_policy::{CommonSettings, Mutations};
@@ -36,11 +39,6 @@ pub use registration::{FailurePolicy, Managed};
 pub(crate) use registration::{RegistrationSettings, WebhookSettings};
 pub use versions::{Bundles, Choice, choose_versions};
 
-use crate::field::Mismatch;
-use crate::json::{FieldPath, Step};
-use crate::schema::KubernetesVersion;
-use crate::text;
-pub(crate) use keys::Keys;
 use read::Setting;
 
 type Table = config::Map<String, Value>;

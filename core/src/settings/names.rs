@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use doorward_object::json::FieldPath;
+use doorward_object::text;
+
 use super::{Settings, SetupError, overrides};
-use crate::json::FieldPath;
-use crate::text;
 
 impl Settings {
     /// Fails if `enable` names a policy that is not in `known`.

@@ -1,10 +1,10 @@
 //! The setting `overrides`, which has the last word on a policy's mode and mutations.
 
+use doorward_object::field::Mode;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use super::{CommonSettings, Mutations, Settings};
-use crate::field::Mode;
 
 /// What replaces the settings of the policies that a name matches.
 #[derive(Clone, Copy, Default, Deserialize)]

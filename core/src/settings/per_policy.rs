@@ -3,14 +3,13 @@
 
 use std::collections::BTreeMap;
 
+use doorward_object::field::Mode;
+use doorward_object::text;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
-
-use crate::field::Mode;
-use crate::text;
 
 /// How a policy's patches are handled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

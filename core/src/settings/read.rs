@@ -5,12 +5,12 @@
 //! module deserializes maps, lists and enums itself.
 
 use config::{ConfigError, Value, ValueKind};
+use doorward_object::field::Mismatch;
+use doorward_object::text;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
 
 use super::Table;
-use crate::field::Mismatch;
-use crate::text;
 
 pub(super) struct Setting(pub Value);
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use doorward_object::json::FieldPath;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::kubernetes::names::{LABEL, SUBDOMAIN};
+use doorward_object::text;
 use serde::{Deserialize, Serialize};
 
 use super::{Settings, SetupError};
-use crate::json::FieldPath;
-use crate::kubernetes::LabelSelector;
-use crate::kubernetes::names::{LABEL, SUBDOMAIN};
-use crate::text;
 
 #[derive(Clone, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

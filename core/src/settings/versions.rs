@@ -94,10 +94,10 @@ pub fn choose_versions<T>(
 
 #[cfg(test)]
 mod tests {
+    use doorward_object::json::Document;
     use serde_json::json;
 
     use super::*;
-    use crate::json::Document;
 
     /// Reads `name=text` pairs.
     fn bundles(written: &str) -> Bundles {

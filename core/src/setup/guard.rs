@@ -3,17 +3,17 @@
 
 use std::sync::Arc;
 
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{FieldPath, Json};
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+use doorward_object::kubernetes::{LabelSelector, Operator};
+use doorward_object::review::Operation::{Create, Update};
+use doorward_object::schema::Resource;
+
 use super::EngineBuilder;
 use crate::engine::Engine;
-use crate::field::{Fault, FaultKind};
-use crate::json::{FieldPath, Json};
-use crate::kubernetes::LabelSelector;
-use crate::kubernetes::Operator;
-use crate::kubernetes::metadata::NAME_LABEL;
 use crate::policy::{Context, Declaration, Policy, Rule};
 use crate::registration::missing_permissions;
-use crate::review::Operation::{Create, Update};
-use crate::schema::Resource;
 use crate::settings::{Bundle, Bundles, PolicyConfigMaps, Settings, SetupError, choose_versions};
 use crate::state::Query;
 

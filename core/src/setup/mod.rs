@@ -8,22 +8,27 @@ mod trial;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use doorward_object::field::Mode;
+use doorward_object::kubernetes::names;
+use doorward_object::schema::{KubernetesVersion, Resource};
+use doorward_object::text;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use trial::{NotLoaded, Trial, is_match};
 
-use crate::apiserver::{self, Workloads, add_initial_namespaces, as_stored};
+use crate::apiserver::{
+    Workloads, add_initial_namespaces, as_stored, {self},
+};
 use crate::cel_policy::{Cluster, SharedPolicies};
 use crate::engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS};
-use crate::field::Mode;
-use crate::kubernetes::names;
 use crate::policy::{Phase, Policy};
 use crate::registration::Registration;
-use crate::schema::{KubernetesVersion, Resource};
 use crate::settings::{CommonSettings, Settings, SetupError, StateSource};
-use crate::state::{self, ClusterState, MemoryState, Query};
-use crate::{builtin, gateway, text};
+use crate::state::{
+    ClusterState, MemoryState, Query, {self},
+};
+use crate::{builtin, gateway};
 
 /// The policies that a program is built with. A builder creates an engine from any settings, and
 /// can create another when the settings change.

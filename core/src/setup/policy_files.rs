@@ -3,10 +3,15 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use doorward_object::source::{
+    File, FileError, Object, SourceDocument, {self},
+};
+use doorward_object::text::{
+    Position, SourceError, {self},
+};
+
 use crate::cel_policy::{Cluster, Loaded, PolicySet, SharedPolicies};
 use crate::settings::{Bundle, Settings, SetupError, is_blank};
-use crate::source::{self, File, FileError, Object, SourceDocument};
-use crate::text::{self, Position, SourceError};
 
 /// Any error fails the whole load. `reserved` are the names that no policy may have.
 pub(super) fn load(

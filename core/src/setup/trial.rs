@@ -3,20 +3,24 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use doorward_object::json::Document;
+use doorward_object::review::{Request, Review};
+use doorward_object::schema::{Kind, KubernetesVersion, TypeName};
+use doorward_object::source::{
+    ToolTest, {self},
+};
+use doorward_object::text::{Position, SourceError};
+use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 use crate::apiserver::cluster;
-use crate::cel::{self, Meter};
+use crate::cel::{
+    Meter, {self},
+};
 use crate::cel_policy::{
     Bound, EnforcementPoint, LoadError, PolicySet, SharedPolicies, Tried, policy_name,
 };
-use crate::json::Document;
-use crate::review::{Request, Review};
-use crate::schema::{Kind, KubernetesVersion, TypeName};
-use crate::source::{self, ToolTest};
 use crate::state::ClusterState;
-use crate::text::{Position, SourceError};
-use crate::work::{Account, Allowance};
 
 /// Why the policies of a test cannot be tried.
 #[derive(Clone, Debug)]

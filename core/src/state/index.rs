@@ -4,10 +4,11 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use doorward_object::json::Json;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::kubernetes::metadata::label;
+
 use super::{Query, StoredObject};
-use crate::json::Json;
-use crate::kubernetes::LabelSelector;
-use crate::kubernetes::metadata::label;
 
 #[derive(Debug, Default)]
 pub(super) struct Objects {
@@ -155,10 +156,10 @@ fn labels(object: &StoredObject) -> impl Iterator<Item = Label> {
 
 #[cfg(test)]
 mod tests {
+    use doorward_object::json::Document;
     use serde_json::json;
 
     use super::*;
-    use crate::json::Document;
     use crate::state::Resource;
 
     #[test]

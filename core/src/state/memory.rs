@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Instant;
 
+use doorward_object::field::Edits;
+use doorward_object::schema::{Kind, Resource, TypeName};
+use doorward_object::source::{
+    FileError, Object, {self},
+};
+use doorward_object::text::SourceError;
+
 use super::index::Objects;
 use super::{ClusterState, Query, StateError, StoredObject};
-use crate::field::Edits;
-use crate::schema::{Kind, Resource, TypeName};
-use crate::source::{self, FileError, Object};
-use crate::text::SourceError;
 
 type ByName<T> = BTreeMap<String, T>;
 

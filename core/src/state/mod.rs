@@ -8,12 +8,12 @@ use std::future::ready;
 use std::pin::Pin;
 use std::time::{Duration, Instant};
 
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::schema::{Kind, KubernetesVersion, Resource, TypeName};
+use doorward_object::text;
+
 pub use memory::MemoryState;
 pub use object::StoredObject;
-
-use crate::kubernetes::LabelSelector;
-use crate::schema::{Kind, KubernetesVersion, Resource, TypeName};
-use crate::text;
 
 /// Which objects of a resource to find.
 #[derive(Clone, Copy, Debug)]

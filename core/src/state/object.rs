@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
-use crate::json::{Document, Json};
+use doorward_object::json::{Document, Json};
 
 /// An object found in cluster state. Clones share its text.
 #[derive(Clone, Debug)]

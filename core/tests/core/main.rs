@@ -7,7 +7,6 @@ mod builtin;
 mod cel_policies;
 mod engine;
 mod json;
-mod layers;
 mod offline;
 mod patches;
 mod properties;

@@ -2,10 +2,11 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use doorward_object::kubernetes::addresses::{CIDR, parse_ip};
+use doorward_object::kubernetes::names::{LABEL, SUBDOMAIN};
+use doorward_object::schema::KubernetesVersion;
+
 use crate::cel;
-use crate::kubernetes::addresses::{CIDR, parse_ip};
-use crate::kubernetes::names::{LABEL, SUBDOMAIN};
-use crate::schema::KubernetesVersion;
 
 /// Whether the text has the format. As on the API server, an unknown format accepts anything.
 pub(super) fn accepts(format: &str, text: &str, version: KubernetesVersion) -> bool {

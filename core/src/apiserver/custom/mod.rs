@@ -12,18 +12,18 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::json::{Document, Json, MAX_TREE_DEPTH};
+use doorward_object::schema::{KubernetesVersion, ListType, Schema};
+use doorward_object::text;
+use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 use super::ManifestError;
 use crate::cel::{Expression, Meter};
 use crate::cel_policy::Cluster;
 use crate::engine::DEFAULT_TIMEOUT;
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::{Document, Json, MAX_TREE_DEPTH};
-use crate::schema::{KubernetesVersion, ListType, Schema};
 use crate::state::StoredObject;
-use crate::text;
-use crate::work::{Account, Allowance};
 
 /// The API server's limit on the cost of all rules of one object.
 const BUDGET: u64 = 10_000_000;
@@ -144,7 +144,7 @@ impl Definition {
             self.says(&["subresources", "scale", "specReplicasPath"]).and_then(Json::as_str)
         {
             let replicas = path.split('.').skip(1).fold(object, Field::named);
-            crate::kubernetes::Check::NOT_NEGATIVE.apply(replicas);
+            doorward_object::kubernetes::Check::NOT_NEGATIVE.apply(replicas);
         }
     }
 }
@@ -198,7 +198,7 @@ fn children<'a, 's, 'o>(
     schema: Schema<'s>,
     old: Option<Json<'o>>,
 ) -> Vec<(Field<'a>, Schema<'s>, Option<Json<'o>>)> {
-    use crate::json::JsonKind::{List, Object};
+    use doorward_object::json::JsonKind::{List, Object};
     match (field.json().map(Json::kind), schema.says("items")) {
         (Some(List), Some(item)) => {
             let list = schema.list_type();

@@ -1,13 +1,13 @@
 //! Pruning and defaulting, which bring a custom object into the shape of its schema.
 
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::schema::Schema;
+use doorward_object::text;
 use serde_json::Value;
 
 use crate::apiserver::error::{MAX_DEFAULT_MIB, MAX_DEFAULT_VALUES};
 use crate::apiserver::{ManifestError, defaults, strict};
-use crate::field::{FaultKind, Field};
-use crate::json::{Json, JsonKind};
-use crate::schema::Schema;
-use crate::text;
 
 /// A place in a schema.
 #[derive(Clone, Copy)]

@@ -2,12 +2,15 @@
 
 use std::sync::{Arc, PoisonError};
 
+use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::json::{Document, Json};
+use doorward_object::schema::Schema;
+use doorward_object::text;
+
 use super::{Definition, children};
-use crate::cel::{self, Environment, Error, Evaluator, Expression, Inputs, Meter, Stop, Value};
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::{Document, Json};
-use crate::schema::Schema;
-use crate::text;
+use crate::cel::{
+    Environment, Error, Evaluator, Expression, Inputs, Meter, Stop, Value, {self},
+};
 
 struct Rules<'a> {
     definition: &'a Definition,
@@ -211,7 +214,7 @@ fn below<'a>(mut field: Field<'a>, mut path: &str) -> Field<'a> {
             (_, Some(rest)) => rest.split_once("']").unwrap_or((rest, "")),
             _ => return field,
         };
-        if field.json().is_some_and(|it| it.kind() != crate::json::JsonKind::Object) {
+        if field.json().is_some_and(|it| it.kind() != doorward_object::json::JsonKind::Object) {
             return field;
         }
         field = field.named(name);

@@ -2,16 +2,23 @@
 
 use std::collections::HashSet;
 
+use doorward_object::field::{FaultKind, Field, shown};
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::kubernetes::Check::{
+    Is, Object, Opt, {self},
+};
+use doorward_object::kubernetes::Form::Like;
+use doorward_object::kubernetes::metadata::{
+    Finalizers, {self},
+};
+use doorward_object::kubernetes::names::{PATH_SEGMENT, is_letter_label};
+use doorward_object::schema::{KubernetesVersion, Schema};
+use doorward_object::text;
+
 use super::{children, formats, identity};
-use crate::cel::{self, Meter};
-use crate::field::{FaultKind, Field, shown};
-use crate::json::{Json, JsonKind};
-use crate::kubernetes::Check::{self, Is, Object, Opt};
-use crate::kubernetes::Form::Like;
-use crate::kubernetes::metadata::{self, Finalizers};
-use crate::kubernetes::names::{PATH_SEGMENT, is_letter_label};
-use crate::schema::{KubernetesVersion, Schema};
-use crate::text;
+use crate::cel::{
+    Meter, {self},
+};
 
 /// An object within an object. It needs no name.
 const EMBEDDED: Check = Object(&[

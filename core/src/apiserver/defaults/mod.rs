@@ -7,11 +7,11 @@ mod pod;
 mod rules;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_object::kubernetes::Quantity;
+use doorward_object::schema::{Member, Scalar, Structure, Typed};
 use serde_json::{Map, Value};
 
 use super::{ManifestError, Served};
-use crate::kubernetes::Quantity;
-use crate::schema::{Member, Scalar, Structure, Typed};
 
 /// What becomes of a field of a built-in kind that no described release has.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,9 +1,9 @@
 //! The defaults of the kinds that run no pods, as far as the table of types does not state them.
 
+use doorward_object::kubernetes::metadata::NAME_LABEL;
 use serde_json::{Value, json};
 
 use super::{child, numbers, put, text};
-use crate::kubernetes::metadata::NAME_LABEL;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 

@@ -1,10 +1,10 @@
 //! The defaults of a pod that follow from its other fields.
 
+use doorward_object::json::Document;
+use doorward_object::kubernetes::resources;
 use serde_json::Value;
 
 use super::{child, items, put};
-use crate::json::Document;
-use crate::kubernetes::resources;
 
 /// An image with the tag `latest`, or with neither tag nor digest, is always pulled.
 pub(super) fn pull_policy(image: &Value) -> &'static str {

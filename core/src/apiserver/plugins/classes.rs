@@ -1,15 +1,15 @@
 //! What objects get from a PriorityClass, a RuntimeClass, a StorageClass or an IngressClass.
 
+use doorward_object::field::Field;
+use doorward_object::json::Json;
+use doorward_object::kubernetes::objects::SYSTEM_PRIORITIES;
+use doorward_object::schema::Resource;
+use doorward_object::text;
 use serde_json::Value;
 
 use super::{READ, Surroundings};
 use crate::apiserver::defaults::{child, items, push, put};
-use crate::field::Field;
-use crate::json::Json;
-use crate::kubernetes::objects::SYSTEM_PRIORITIES;
-use crate::schema::Resource;
 use crate::state::{Query, StoredObject};
-use crate::text;
 
 const PREEMPTS: &str = "PreemptLowerPriority";
 

@@ -1,12 +1,12 @@
 //! The defaults and the bounds of a namespace's LimitRanges.
 
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::json::Json;
+use doorward_object::kubernetes::{Quantity, resources};
 use serde_json::Value;
 
 use super::{READ, Surroundings};
 use crate::apiserver::defaults::{child, items, put};
-use crate::field::{FaultKind, Field};
-use crate::json::Json;
-use crate::kubernetes::{Quantity, resources};
 use crate::state::{Query, StoredObject};
 
 fn ranges(namespace: &str, cluster: &Surroundings<'_>) -> Vec<StoredObject> {

@@ -9,15 +9,15 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
+use doorward_object::field::Field;
+use doorward_object::schema::Resource;
+use doorward_object::text;
 use serde_json::Value;
 
 use super::Served;
 use super::defaults::child;
 use crate::engine::DEFAULT_TIMEOUT;
-use crate::field::Field;
-use crate::schema::Resource;
 use crate::state::{ClusterState, Query, StoredObject};
-use crate::text;
 
 /// The resources that plugins read.
 struct Read {

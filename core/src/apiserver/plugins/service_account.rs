@@ -1,11 +1,11 @@
 //! What a pod gets from its ServiceAccount: a token, and pull secrets.
 
+use doorward_object::json::Json;
 use serde_json::{Value, json};
 
 use super::{READ, Surroundings};
 use crate::apiserver::defaults::{items, push, put};
 use crate::apiserver::lifecycle::SUFFIX;
-use crate::json::Json;
 use crate::state::Query;
 
 const VOLUME_PREFIX: &str = "kube-api-access-";

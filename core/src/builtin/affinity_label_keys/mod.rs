@@ -7,16 +7,20 @@ mod shapes;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
+use doorward_object::field::{Edits, Fault, Field};
+use doorward_object::json::{Json, MAX_PATCH_BYTES};
+use doorward_object::kubernetes::{LabelSelector, Operator};
+use doorward_object::review::Operation::Create;
+use doorward_object::source::SourceDocument;
+use doorward_object::source::yaml::{
+    Dialect, {self},
+};
+use doorward_object::text::{
+    SourceError, {self},
+};
 use serde::{Deserialize, Serialize};
 
-use crate::field::{Edits, Fault, Field};
-use crate::json::{Json, MAX_PATCH_BYTES};
-use crate::kubernetes::{LabelSelector, Operator};
 use crate::policy::{Context, Declaration, Phase, Policy, Rule};
-use crate::review::Operation::Create;
-use crate::source::SourceDocument;
-use crate::source::yaml::{self, Dialect};
-use crate::text::{self, SourceError};
 use reader::{Misread, Reader};
 use shapes::{Entry, Spread, Term, Weighted};
 

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::field::shown;
-use crate::json::{Json, JsonKind};
+use doorward_object::field::shown;
+use doorward_object::json::{Json, JsonKind};
 
 /// A value of the wrong type.
 pub(super) struct Misread<'a> {

@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::hash::Hash;
 
+use doorward_object::json::{Json, JsonKind};
 use serde::Serialize;
 
 use super::Labels;
 use super::reader::{Read, Reader, int32, of_kind, string};
-use crate::json::{Json, JsonKind};
 
 type Text<'a> = Cow<'a, str>;
 

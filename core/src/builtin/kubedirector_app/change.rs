@@ -1,8 +1,9 @@
 //! Decides whether an update changes an app's meaning, ignoring differences in how it is written.
 
+use doorward_object::field::{Edits, Fault, Field};
+use doorward_object::json::{Document, Json};
+
 use super::Defaults;
-use crate::field::{Edits, Fault, Field};
-use crate::json::{Document, Json};
 
 /// The dotted path of a field below `spec`, with `*` for each item of a list.
 type Steps = &'static str;

@@ -1,7 +1,9 @@
 //! An app's `default*` fields, copied into its roles.
 
-use crate::field::{Edits, Fault, Field};
-use crate::kubernetes::Check::{self, Each, Text};
+use doorward_object::field::{Edits, Fault, Field};
+use doorward_object::kubernetes::Check::{
+    Each, Text, {self},
+};
 
 /// Each row holds a field of `spec`, the field of each role that inherits it, and the type of both.
 pub(super) const INHERITED: [(&str, &str, Check); 5] = [

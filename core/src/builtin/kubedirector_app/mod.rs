@@ -8,13 +8,13 @@ mod rules;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use doorward_object::field::{Edits, Fault, FaultKind};
+use doorward_object::json::FieldPath;
+use doorward_object::review::Operation::{Create, Delete, Update};
+use doorward_object::schema::Resource;
 use serde::{Deserialize, Serialize};
 
-use crate::field::{Edits, Fault, FaultKind};
-use crate::json::FieldPath;
 use crate::policy::{Context, Declaration, Policy, Rule};
-use crate::review::Operation::{Create, Delete, Update};
-use crate::schema::Resource;
 use crate::state::{Query, StoredObject};
 use defaults::Defaults;
 

@@ -1,11 +1,12 @@
 //! The rules that must hold within an app. The verdict is the same before and after defaulting.
 
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::kubernetes::Check::{Is, Object};
+use doorward_object::kubernetes::Unique;
+use doorward_object::kubernetes::quantity::QUANTITY_TEXT;
+use doorward_object::text;
+
 use super::defaults::INHERITED;
-use crate::field::{FaultKind, Field};
-use crate::kubernetes::Check::{Is, Object};
-use crate::kubernetes::Unique;
-use crate::kubernetes::quantity::QUANTITY_TEXT;
-use crate::text;
 
 pub(super) fn check(spec: Field<'_>) {
     INHERITED.iter().for_each(|(name, _, check)| check.apply(spec.get(name)));

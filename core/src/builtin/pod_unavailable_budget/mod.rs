@@ -6,18 +6,22 @@ mod target;
 
 use std::sync::LazyLock;
 
+use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::json::JsonKind;
+use doorward_object::kubernetes::Check::{
+    All, Is, Object, Req, With, {self},
+};
+use doorward_object::kubernetes::Form::{
+    Like, {self},
+};
+use doorward_object::kubernetes::selector::SELECTOR;
+use doorward_object::review::Operation::{Create, Update};
+use doorward_object::schema::Resource;
+use doorward_object::text;
 use serde::{Deserialize, Serialize};
 
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::JsonKind;
-use crate::kubernetes::Check::{self, All, Is, Object, Req, With};
-use crate::kubernetes::Form::{self, Like};
-use crate::kubernetes::selector::SELECTOR;
 use crate::policy::{Context, Declaration, Phase, Policy, Rule};
-use crate::review::Operation::{Create, Update};
-use crate::schema::Resource;
 use crate::state::Query;
-use crate::text;
 use target::{Overlap, Reference, Selector, Target};
 
 const GROUP: &str = "policy.kruise.io";

@@ -1,10 +1,15 @@
 //! Which operations a budget protects against, and how many replicas it counts on.
 
-use crate::field::Field;
-use crate::kubernetes::Check::{self, Each, Int, Is};
-use crate::kubernetes::Form::{self, OneOf};
+use doorward_object::field::Field;
+use doorward_object::kubernetes::Check::{
+    Each, Int, Is, {self},
+};
+use doorward_object::kubernetes::Form::{
+    OneOf, {self},
+};
+use doorward_object::text;
+
 use crate::policy::Context;
-use crate::text;
 
 const OPERATIONS: &str = "kruise.io/pub-protect-operations";
 const TOTAL: &str = "pub.kruise.io/protect-total-replicas";

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::field::Field;
-use crate::kubernetes::Operator;
+use doorward_object::field::Field;
+use doorward_object::kubernetes::Operator;
 
 type Text<'a> = Cow<'a, str>;
 

@@ -1,11 +1,11 @@
 //! Messages for types that do not fit, with the usual cure where there is one.
 
-use super::Inferred;
-use super::facts;
+use doorward_object::text;
+
 use super::signature::Overloads;
 use super::types::{Generic, Type};
+use super::{Inferred, facts};
 use crate::cel::{Budget, Dialect, Error};
-use crate::text;
 
 pub(super) const QUANTITIES: &str = "write quantity(a).isLessThan(quantity(b)), or use compareTo";
 

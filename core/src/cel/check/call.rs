@@ -3,9 +3,14 @@
 use std::rc::Rc;
 
 use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue};
+use doorward_object::schema::KubernetesVersion;
 
-use super::facts::{self, Fact};
-use super::signature::{self, Overloads};
+use super::facts::{
+    Fact, {self},
+};
+use super::signature::{
+    Overloads, {self},
+};
 use super::types::{Generic, Type};
 use super::{Checker, FAULTY, Inferred, Outcome, Pass, Place, advice};
 use crate::cel::compile::{CONVERSIONS, TAKE_REGEXES};
@@ -14,7 +19,6 @@ use crate::cel::lookup::Verb;
 use crate::cel::node::Access;
 use crate::cel::parse::qualified_name;
 use crate::cel::{Dialect, Error, Value, loops};
-use crate::schema::KubernetesVersion;
 
 impl<'a, 's> Checker<'a, 's> {
     pub(super) fn call(&mut self, call: &'a CallExpr, at: &Place) -> Outcome<'s> {

@@ -1,13 +1,13 @@
 //! Comparisons whose types fit, but which cannot mean what they say.
 
 use cel::common::ast::{Expr, IdedExpr, LiteralValue};
+use doorward_object::schema::BuiltIn;
+use doorward_object::text;
 
 use super::facts::Fact;
 use super::{Checker, Inferred, Note, Place, Type};
 use crate::cel::Value;
 use crate::cel::parse::dotted_name;
-use crate::schema::BuiltIn;
-use crate::text;
 
 /// Stands in [`Checker::tested`] for any use of `in`.
 const ANY_KEY: &str = "in";

@@ -7,8 +7,7 @@ use std::rc::Rc;
 
 use super::Inferred;
 use super::types::Generic;
-use crate::cel::library;
-use crate::cel::{Budget, Dialect, Result, Value};
+use crate::cel::{Budget, Dialect, Result, Value, library};
 
 /// Stands for an unknown part of a [`Fact::Text`].
 pub(super) const GAP: char = '\0';

@@ -1,13 +1,13 @@
 //! Lists, maps and objects that are written out.
 
 use cel::common::ast::{EntryExpr, IdedEntryExpr, IdedExpr, ListExpr, StructExpr};
+use doorward_object::text;
 
 use super::facts::Fact;
 use super::records::Record;
 use super::select::unknown;
 use super::types::{Generic, Type};
 use super::{Checker, Inferred, Outcome, Place};
-use crate::text;
 
 pub(super) enum Deferred<'s> {
     /// These items, keys or values must all have exactly the same type.

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use cel::common::ast::{CallExpr, Expr, IdedExpr};
+use doorward_object::schema::KubernetesVersion;
 
 use super::facts::Fact;
 use super::types::{Generic, Type};
@@ -10,7 +11,6 @@ use super::{Checker, EXTRA_WORK, FAULTY, Inferred, Outcome, Place, advice, signa
 use crate::cel::Value;
 use crate::cel::node::Fold;
 use crate::cel::value::List;
-use crate::schema::KubernetesVersion;
 
 impl<'a, 's> Checker<'a, 's> {
     pub(super) fn fold(

@@ -22,17 +22,18 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use cel::common::ast::{Expr, IdedExpr};
+use doorward_object::schema::{KubernetesVersion, Schema, TypeName};
+use doorward_object::text;
+
+pub(crate) use records::Record;
+pub(crate) use types::Type;
 
 use super::compile::constant;
 use super::parse::{MAX_LEVELS, Syntax, qualified_name, too_deep};
 use super::value::TYPE_NAMES;
 use super::{Budget, Dialect, Input, Value};
-use crate::schema::{KubernetesVersion, Schema, TypeName};
-use crate::text;
 use facts::Fact;
-pub(crate) use records::Record;
 use types::Generic;
-pub(crate) use types::Type;
 use unify::Bindings;
 
 /// Bounds the work that one expression may cause beyond a single walk, counted in nodes.

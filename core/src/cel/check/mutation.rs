@@ -1,12 +1,13 @@
 //! Checks what a mutation writes against the schema of the object.
 
+use doorward_object::kubernetes::Quantity;
+use doorward_object::schema::{ListType, Schema, Shape};
+use doorward_object::text;
+
 use super::facts::{Fact, GAP};
 use super::select::missing_from;
 use super::types::{Generic, Type};
 use super::{Checker, EXTRA_WORK, Inferred, Place};
-use crate::kubernetes::Quantity;
-use crate::schema::{ListType, Schema, Shape};
-use crate::text;
 
 const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 

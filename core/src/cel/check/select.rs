@@ -1,6 +1,8 @@
 //! Selections of fields, and tests of their presence.
 
 use cel::common::ast::{IdedExpr, SelectExpr};
+use doorward_object::schema::Schema;
+use doorward_object::text;
 
 use super::facts::Fact;
 use super::types::{Fields, Generic, Type};
@@ -8,8 +10,6 @@ use super::{Checker, FAULT_BYTES, FAULT_EFFORT, FAULTY, Inferred, Note, Outcome,
 use crate::cel::Value;
 use crate::cel::node::{Access, Input};
 use crate::cel::parse::dotted_name;
-use crate::schema::Schema;
-use crate::text;
 
 /// The ways from a workload's `spec` to that of its pods. People often leave out a part of them.
 const DETOURS: [&[&str]; 5] = [

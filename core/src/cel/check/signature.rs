@@ -6,10 +6,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use doorward_object::schema::{KubernetesVersion, Schema};
+
 use super::records::Record;
 use super::types::{Generic, Type};
 use crate::cel::{Dialect, library};
-use crate::schema::{KubernetesVersion, Schema};
 
 const CLASSES: [(&str, &[&str]); 2] = [
     ("Number", &["int", "uint", "double"]),
@@ -169,13 +170,14 @@ pub(super) fn read_type(written: &str) -> Type<'static> {
 
 #[cfg(test)]
 mod tests {
+    use doorward_object::work::{Account, Allowance};
+
     use super::super::unify::Bindings;
     use super::*;
     use crate::cel::cost::Cost;
     use crate::cel::{
         Environment, Evaluator, Expression, Inputs, Meter, Value, with_room_to_parse,
     };
-    use crate::work::{Account, Allowance};
 
     /// Values of each type. A function that parses a string finds one that it accepts.
     const SAMPLES: [(&str, &[&str]); 23] = [
@@ -265,7 +267,7 @@ mod tests {
             };
             for tuple in arities.into_iter().flat_map(|arity| tuples(&columns(arity))) {
                 let given = Vec::from_iter(tuple.iter().map(|&it| types[it].clone()));
-                let call = format!("{}({})", function.name, crate::text::one_of(&given));
+                let call = format!("{}({})", function.name, doorward_object::text::one_of(&given));
                 let declared = Bindings::exact().apply(&signatures, &given);
                 let samples = Vec::from_iter(tuple.iter().map(|&it| &values[it][..]));
                 let run = |arguments: Vec<Value<'_>>| {

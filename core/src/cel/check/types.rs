@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use doorward_object::json::JsonKind;
+use doorward_object::schema::{Scalar, Schema, Shape, Typed};
+use doorward_object::text;
+
 use super::records::Record;
-use crate::json::JsonKind;
-use crate::schema::{Scalar, Schema, Shape, Typed};
-use crate::text;
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) enum Type<'s> {

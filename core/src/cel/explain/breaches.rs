@@ -5,11 +5,12 @@
 
 use std::time::Instant;
 
+use doorward_object::json::{FieldPath, Json};
+use doorward_object::work::{Account, Allowance};
+
 use super::{BUDGET, TIME, pairs_of};
 use crate::cel::node::{Fold, Loop, Node};
 use crate::cel::{Error, Evaluator, Expression, Inputs, Meter, Value};
-use crate::json::{FieldPath, Json};
-use crate::work::{Account, Allowance};
 
 /// The most further breaches of one condition.
 const MAX_BREACHES: usize = 1000;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Function, global, invalid, overflow, takes};
 use crate::cel::Value::{
-    self, Bool, Bytes, Cidr, Double, Duration, Int, Ip, String, Timestamp, Type, Uint,
+    Bool, Bytes, Cidr, Double, Duration, Int, Ip, String, Timestamp, Type, Uint, {self},
 };
 use crate::cel::cost::{Cost, Known};
 use crate::cel::{Error, Result};

@@ -2,15 +2,18 @@
 
 use std::fmt::Write;
 
-use super::strings::{self, append};
+use doorward_object::json::MAX_TREE_DEPTH;
+
+use super::strings::{
+    append, {self},
+};
 use super::{Function, GROWTH, method, takes, to_text};
 use crate::cel::Value::{
-    self, Bool, Bytes, Double, Duration, Int, List, Map, Null, Timestamp, Type, Uint,
+    Bool, Bytes, Double, Duration, Int, List, Map, Null, Timestamp, Type, Uint, {self},
 };
 use crate::cel::cost::Cost;
 use crate::cel::footprint::ALLOCATION;
 use crate::cel::{Error, Meter, Result, value};
-use crate::json::MAX_TREE_DEPTH;
 
 const MAX_PRECISION: usize = 1000;
 

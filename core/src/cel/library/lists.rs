@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 
 use super::{Function, global, method, operators, takes};
-use crate::cel::Value::{self, Double, Duration, Int, List, Uint};
+use crate::cel::Value::{
+    Double, Duration, Int, List, Uint, {self},
+};
 use crate::cel::compare::{order, position};
 use crate::cel::cost::Cost;
 use crate::cel::{Error, Meter, Result, value};

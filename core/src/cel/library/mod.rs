@@ -28,6 +28,8 @@ mod time;
 mod url;
 
 pub(super) use convert::to_text;
+use doorward_object::schema::KubernetesVersion;
+use doorward_object::work::{Account, Allowance};
 pub(super) use format::clauses;
 pub(super) use named_formats::Format;
 pub(crate) use named_formats::has_format;
@@ -40,8 +42,6 @@ pub(super) use url::Url;
 use super::check::signature;
 use super::cost::Cost;
 use super::{Budget, Error, Meter, Result, Stop, Value};
-use crate::schema::KubernetesVersion;
-use crate::work::{Account, Allowance};
 
 /// Each table, with the first minor release of Kubernetes that takes its functions in a new policy.
 /// That is one release after they came, so that a cluster can be rolled back.

@@ -1,13 +1,19 @@
 //! Named formats, as in `format.dns1123Label().validate(...)`.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_object::kubernetes::Form::{
+    Like, {self},
+};
+use doorward_object::kubernetes::names::{
+    as_prefix, is_label, is_letter_label, is_subdomain, {self},
+};
 
 use super::time::has_shape;
 use super::{Function, Time, global, method, takes, url};
-use crate::cel::Value::{self, String};
+use crate::cel::Value::{
+    String, {self},
+};
 use crate::cel::cost::Cost;
-use crate::kubernetes::Form::{self, Like};
-use crate::kubernetes::names::{self, as_prefix, is_label, is_letter_label, is_subdomain};
 
 pub(crate) struct Format {
     pub name: &'static str,

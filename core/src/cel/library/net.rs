@@ -5,7 +5,9 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{Function, global, invalid, method, takes};
 use crate::cel::Result;
-use crate::cel::Value::{self, Int, Ip, String};
+use crate::cel::Value::{
+    Int, Ip, String, {self},
+};
 use crate::cel::cost::Cost;
 
 pub(super) const FUNCTIONS: &[Function] = &[

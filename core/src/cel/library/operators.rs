@@ -2,7 +2,7 @@
 
 use super::{Function, global, method, overflow, takes};
 use crate::cel::Value::{
-    self, Bool, Bytes, Double, Duration, Int, List, Map, String, Timestamp, Uint,
+    Bool, Bytes, Double, Duration, Int, List, Map, String, Timestamp, Uint, {self},
 };
 use crate::cel::compare::{equal, order, position};
 use crate::cel::cost::{Cost, Known, characters};

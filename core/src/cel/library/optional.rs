@@ -3,7 +3,7 @@
 
 use super::{Function, global, method, takes};
 use crate::cel::Value::{
-    self, Bool, Bytes, Double, Duration, Int, List, Map, Null, Optional, String, Timestamp, Uint,
+    Bool, Bytes, Double, Duration, Int, List, Map, Null, Optional, String, Timestamp, Uint, {self},
 };
 use crate::cel::cost::Cost;
 use crate::cel::footprint::ITEM;

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use doorward_object::work::{Exhausted, KEPT_REGEX_BYTES, Usage};
+
 use super::literals;
-use super::re2::{self, Translation};
+use super::re2::{
+    Translation, {self},
+};
 use super::search::{Automaton, Direction};
 use crate::cel::{Budget, Error, Meter, RegexKey, Result, Stop};
-use crate::work::{Exhausted, KEPT_REGEX_BYTES, Usage};
 
 /// Bounds the memory of one compiled automaton.
 const MAX_COMPILED_BYTES: usize = 2 << 20;

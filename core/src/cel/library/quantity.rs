@@ -3,12 +3,15 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use doorward_object::kubernetes::Quantity;
+use doorward_object::kubernetes::quantity::Spelling;
+
 use super::{Function, global, invalid, method, takes};
 use crate::cel::Error;
-use crate::cel::Value::{self, Double, Int, Quantity as Q, String};
+use crate::cel::Value::{
+    Double, Int, Quantity as Q, String, {self},
+};
 use crate::cel::cost::Cost;
-use crate::kubernetes::Quantity;
-use crate::kubernetes::quantity::Spelling;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     global(

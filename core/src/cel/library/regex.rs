@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::strings::limit;
 use super::{Function, Pattern, global, method, takes};
-use crate::cel::Value::{self, Int};
+use crate::cel::Value::{
+    Int, {self},
+};
 use crate::cel::cost::Cost;
 use crate::cel::footprint::{ALLOCATION, ITEM};
 use crate::cel::value::Text;

@@ -4,7 +4,9 @@
 use std::cmp::Ordering;
 
 use super::{Function, global, method, takes};
-use crate::cel::Value::{self, Int, List};
+use crate::cel::Value::{
+    Int, List, {self},
+};
 use crate::cel::compare::{order, partial_order, position};
 use crate::cel::cost::{Cost, Known};
 use crate::cel::footprint::ITEM;

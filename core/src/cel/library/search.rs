@@ -8,15 +8,17 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use doorward_object::work::KEPT_STATE_BYTES;
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
-use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
+use regex_automata::nfa::thompson::{
+    NFA, WhichCaptures, {self},
+};
 use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind};
 use regex_syntax::hir::Hir;
 
 use crate::cel::{Error, Meter, Result};
-use crate::work::KEPT_STATE_BYTES;
 
 /// An automaton caches up to this many bytes of states, and then clears its cache.
 const STATE_BYTES: usize = 256 << 10;

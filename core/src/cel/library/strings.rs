@@ -1,10 +1,14 @@
 //! String functions. Indexes count characters, not bytes.
 
 use super::{Function, global, method, takes};
-use crate::cel::Value::{self, Int, List, String};
+use crate::cel::Value::{
+    Int, List, String, {self},
+};
 use crate::cel::cost::Cost;
 use crate::cel::footprint::{ALLOCATION, ITEM};
-use crate::cel::value::{self, Text};
+use crate::cel::value::{
+    Text, {self},
+};
 use crate::cel::{Error, Meter, Result};
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -2,15 +2,21 @@
 
 use std::fmt;
 
+use doorward_object::kubernetes::duration::{
+    SECOND, {self},
+};
 use jiff::SignedDuration;
-use jiff::civil::{self, DateTime};
+use jiff::civil::{
+    DateTime, {self},
+};
 use jiff::tz::{Offset, TimeZone};
 
 use super::{Function, global, invalid, method, overflow, takes};
-use crate::cel::Value::{self, Duration, Int, String, Timestamp};
+use crate::cel::Value::{
+    Duration, Int, String, Timestamp, {self},
+};
 use crate::cel::cost::Cost;
 use crate::cel::{Error, Meter, Result};
-use crate::kubernetes::duration::{self, SECOND};
 
 const EPOCH: DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 

@@ -2,17 +2,23 @@
 
 use std::collections::HashSet;
 
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::text::{
+    SourceError, {self},
+};
 use indexmap::{IndexMap, IndexSet};
 
-use super::requests::{self, Request};
+use super::requests::{
+    Request, {self},
+};
 use super::{Cluster, Depth, Remarks};
 use crate::cel::Budget;
-use crate::cel::check::{self, Inferred, Note, Pass, Place, Role, Scope};
+use crate::cel::check::{
+    Inferred, Note, Pass, Place, Role, Scope, {self},
+};
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::read::{Outline, Written};
-use crate::field::{Fault, FaultKind};
 use crate::policy::Phase;
-use crate::text::{self, SourceError};
 
 /// The most errors in the expressions of one policy that are listed, and likewise warnings.
 const MAX_LISTED: usize = 100;

@@ -9,16 +9,18 @@ mod requests;
 mod resources;
 mod rules;
 
-pub(crate) use foreign::{Foreign, Linted};
-
+use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::json::{Json, Step};
+use doorward_object::schema::{KubernetesVersion, TypeName};
+use doorward_object::source::SourceDocument;
 use serde_json::Value;
 
+pub(crate) use foreign::{Foreign, Linted};
+
 use super::CelPolicy;
-use super::read::{self, Outline, Read, Reader};
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::{Json, Step};
-use crate::schema::{KubernetesVersion, TypeName};
-use crate::source::SourceDocument;
+use super::read::{
+    Outline, Read, Reader, {self},
+};
 use crate::state::StoredObject;
 
 /// The first release that serves ValidatingAdmissionPolicy by default.

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use doorward_object::review::Operation;
+use doorward_object::schema::{Schema, TypeName};
 use serde_json::{Value, json};
 
 use super::Cluster;
@@ -10,8 +12,6 @@ use crate::cel::check::{Record, RequestTypes, Type};
 use crate::cel::{Budget, Excess, Input};
 use crate::cel_policy::CelPolicy;
 use crate::policy::Rule;
-use crate::review::Operation;
-use crate::schema::{Schema, TypeName};
 
 const SCALED: [&str; 4] = ["deployments", "replicasets", "statefulsets", "replicationcontrollers"];
 

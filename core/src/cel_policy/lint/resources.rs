@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
+use doorward_object::json::Json;
+use doorward_object::review::Operation::{
+    Connect, Create, Update, {self},
+};
+use doorward_object::schema::{BuiltIn, Lifetime, Schema, TypeName};
+
 use super::Cluster;
-use crate::json::Json;
-use crate::review::Operation::{self, Connect, Create, Update};
-use crate::schema::{BuiltIn, Lifetime, Schema, TypeName};
 
 /// One version of a built-in or a custom resource.
 pub(in crate::cel_policy) struct Known<'a> {

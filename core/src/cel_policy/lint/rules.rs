@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
+use doorward_object::field::Field;
+use doorward_object::review::Operation;
+use doorward_object::schema::{BuiltIn, Kind, TypeName};
+use doorward_object::text;
+
 use super::Cluster;
 use super::resources::{Known, subresources_of};
-use crate::field::Field;
-use crate::review::Operation;
-use crate::schema::{BuiltIn, Kind, TypeName};
-use crate::text;
 
 /// Reports a fault for each part of a rule that keeps it from matching.
 pub(super) fn check(root: Field<'_>, cluster: Cluster<'_>) {

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use doorward_object::json::{Document, Draft, Json, JsonKind, MAX_PATCH_BYTES, MAX_TREE_DEPTH};
+use doorward_object::text;
+
 use crate::cel::{Error, Meter};
-use crate::json::{Document, Draft, Json, JsonKind, MAX_PATCH_BYTES, MAX_TREE_DEPTH};
-use crate::text;
 
 const NO_PARENT: &str = "what should hold it is missing";
 const ABSENT: &str = "there is nothing there";

@@ -1,19 +1,21 @@
 //! Kubernetes' own policies and bindings, checked as the API server checks them, and compiled.
 
+use doorward_object::field::{Field, Mode};
+use doorward_object::json::Json;
+use doorward_object::kubernetes::names::{QUALIFIED_NAME, SUBDOMAIN};
+use doorward_object::kubernetes::{Check, Unique};
+use doorward_object::text::one_line;
 use serde_json::json;
 
-use super::parts::{self, word};
+use super::parts::{
+    word, {self},
+};
 use super::{Outline, Read, Reader, selection, stricter};
 use crate::cel::Environment;
 use crate::cel::check::Role;
 use crate::cel_policy::format::KUBERNETES;
 use crate::cel_policy::{Binding, CelPolicy};
-use crate::field::{Field, Mode};
-use crate::json::Json;
-use crate::kubernetes::names::{QUALIFIED_NAME, SUBDOMAIN};
-use crate::kubernetes::{Check, Unique};
 use crate::policy::Phase;
-use crate::text::one_line;
 
 const MAX_CONDITIONS: usize = 64;
 

@@ -12,18 +12,21 @@ mod selection;
 mod size;
 mod stricter;
 
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::kubernetes::Check;
+use doorward_object::schema::TypeName;
+use doorward_object::source::Object;
+use doorward_object::text;
+
 pub(super) use outline::{Outline, Written};
 pub(super) use size::bytes_per_binding;
 
 use super::format::{Format, GATEKEEPER};
 use super::run::Exception;
 use super::{Binding, CelPolicy};
-use crate::field::{FaultKind, Field};
-use crate::kubernetes::Check;
-use crate::policy::Phase::{self, Mutate, Validate};
-use crate::schema::TypeName;
-use crate::source::Object;
-use crate::text;
+use crate::policy::Phase::{
+    Mutate, Validate, {self},
+};
 
 /// Stands for every kind of a group.
 const ANY_KIND: &str = "";

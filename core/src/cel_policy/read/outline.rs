@@ -3,13 +3,16 @@
 use std::cell::OnceCell;
 use std::fmt::Display;
 
+use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::json::{FieldPath, Json};
+use doorward_object::schema::{BuiltIn, Kind, TypeName};
+use doorward_object::text::{
+    Position, SourceError, {self},
+};
+
 use super::size;
 use crate::cel::check::Role;
 use crate::cel::{Budget, CompileError, Environment, Excess, Expression, Syntax};
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::{FieldPath, Json};
-use crate::schema::{BuiltIn, Kind, TypeName};
-use crate::text::{self, Position, SourceError};
 
 /// A compiled expression without its nodes, and its entry in the outline.
 const EXPRESSION_BYTES: usize = 400;

@@ -1,15 +1,18 @@
 //! The parts that the policy formats have in common.
 
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::json::Json;
+use doorward_object::kubernetes::names::SUBDOMAIN;
+use doorward_object::kubernetes::{Check, Form, Unique};
+use doorward_object::schema::Schema;
+use doorward_object::text::{
+    one_line, {self},
+};
+
 use super::Outline;
 use crate::cel::check::Role;
 use crate::cel::{Environment, Expression};
 use crate::cel_policy::{Mutation, SharedList, Validation};
-use crate::field::{FaultKind, Field};
-use crate::json::Json;
-use crate::kubernetes::names::SUBDOMAIN;
-use crate::kubernetes::{Check, Form, Unique};
-use crate::schema::Schema;
-use crate::text::{self, one_line};
 
 const IDENTIFIER: Form = Form::Like("letters, digits and '_', with no digit first", |name| {
     name.starts_with(|c: char| !c.is_ascii_digit())

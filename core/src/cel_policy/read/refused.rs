@@ -1,7 +1,8 @@
 //! The kinds of Kyverno and of Gatekeeper that Doorward knows, and does not run.
 
+use doorward_object::field::{FaultKind, Field};
+
 use super::{ANY_KIND, Read, Reader, kyverno};
-use crate::field::{FaultKind, Field};
 
 const LEGACY: &str = "rewrite it as a ValidatingPolicy or a MutatingPolicy, or leave it to Kyverno";
 const CONTROLLER: &str = "it does not create or delete objects, so leave that to Kyverno";

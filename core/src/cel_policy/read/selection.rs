@@ -1,13 +1,16 @@
 //! The parts of Kubernetes' policies and bindings that select requests and params.
 
-use super::parts::{self, word};
+use doorward_object::field::Field;
+use doorward_object::kubernetes::names::LABEL;
+use doorward_object::kubernetes::{Check, LabelSelector};
+use doorward_object::review::Operation;
+use doorward_object::schema::{Kind, TypeName};
+
+use super::parts::{
+    word, {self},
+};
 use crate::cel_policy::run::{Matching, NamedRule, ParamKind, ParamRef};
-use crate::field::Field;
-use crate::kubernetes::names::LABEL;
-use crate::kubernetes::{Check, LabelSelector};
 use crate::policy::{Phase, Rule, Scope};
-use crate::review::Operation;
-use crate::schema::{Kind, TypeName};
 
 /// Reads `matchConstraints` or `matchResources`.
 pub(super) fn matching(field: Field<'_>, phase: Phase) -> Matching {

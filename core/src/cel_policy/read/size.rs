@@ -1,7 +1,8 @@
 //! Charges for what a document takes apart from its expressions.
 
+use doorward_object::json::Json;
+
 use crate::cel::{Budget, Excess};
-use crate::json::Json;
 
 /// A policy or a binding with its declaration, and its entries in an engine's tables.
 const DOCUMENT_BYTES: usize = 1_500;

@@ -1,11 +1,15 @@
 //! What the API server refuses in a policy or a binding, although Doorward can load it.
 
-use crate::field::Field;
-use crate::kubernetes::Check::{self, All, AtMost, AtMostBytes, Each, Is, Object, Opt, With};
-use crate::kubernetes::Form::{Like, OneOf};
-use crate::kubernetes::Unique;
-use crate::kubernetes::names::{self, PATH_SEGMENT};
-use crate::kubernetes::objects::WILDCARDS_OF_RULE;
+use doorward_object::field::Field;
+use doorward_object::kubernetes::Check::{
+    All, AtMost, AtMostBytes, Each, Is, Object, Opt, With, {self},
+};
+use doorward_object::kubernetes::Form::{Like, OneOf};
+use doorward_object::kubernetes::Unique;
+use doorward_object::kubernetes::names::{
+    PATH_SEGMENT, {self},
+};
+use doorward_object::kubernetes::objects::WILDCARDS_OF_RULE;
 
 const RESERVED: [&str; 21] = [
     "true",

@@ -3,7 +3,7 @@
 //! Kyverno's policies are written on the assumption that they never see these. A policy on DELETE,
 //! for example, has no condition that lets a kubelet remove its own pods.
 
-use crate::review::Request;
+use doorward_object::review::Request;
 
 const GROUP_OF_KUBELETS: &str = "system:nodes";
 

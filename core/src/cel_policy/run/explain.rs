@@ -1,9 +1,14 @@
 //! Records what a validation gave, and for one that fails, the values that decided it.
 
+use doorward_object::field::Trace;
+
 use super::session::Session;
-use crate::cel::{self, Error, Input, Secrecy};
-use crate::field::Trace;
-use crate::secret::{self, SecretValues};
+use crate::cel::{
+    Error, Input, Secrecy, {self},
+};
+use crate::secret::{
+    SecretValues, {self},
+};
 
 /// Only this many bytes of a string are searched for the values of a Secret. Far fewer are shown.
 const SEARCHED_BYTES: usize = 2048;

@@ -1,12 +1,13 @@
 //! Answers an expression's lookups from the engine's state.
 
+use doorward_object::field::Fault;
+use doorward_object::json::Json;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::kubernetes::names::{PATH_SEGMENT, is_label, is_subdomain};
+use doorward_object::schema::{Kind, Resource, TypeName};
+
 use super::session::Session;
 use crate::cel::{Error, Found, ObjectSource, Stop, Wanted};
-use crate::field::Fault;
-use crate::json::Json;
-use crate::kubernetes::LabelSelector;
-use crate::kubernetes::names::{PATH_SEGMENT, is_label, is_subdomain};
-use crate::schema::{Kind, Resource, TypeName};
 use crate::state::{Query, StoredObject};
 
 impl ObjectSource for Session<'_> {

@@ -1,10 +1,11 @@
 //! `matchConstraints` and `matchResources`.
 
+use doorward_object::json::Json;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::review::Request;
+
 use crate::cel_policy::format::Format;
-use crate::json::Json;
-use crate::kubernetes::LabelSelector;
 use crate::policy::{Context, Rule};
-use crate::review::Request;
 
 #[derive(Default)]
 pub(in crate::cel_policy) struct Matching {

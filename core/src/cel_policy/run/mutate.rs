@@ -1,5 +1,8 @@
 //! Runs a policy's `mutations`, each on the result of the one before.
 
+use doorward_object::field::{Edits, Fault, Trace};
+use doorward_object::json::{Document, Json, JsonKind};
+use doorward_object::schema::{Resource, Schema, TypeName, Watched};
 use typed_arena::Arena;
 
 use super::session::{Miss, Session};
@@ -7,10 +10,7 @@ use super::validate;
 use crate::cel::{Error, Evaluator, Meter};
 use crate::cel_policy::patch::{apply, json_patch};
 use crate::cel_policy::{CelPolicy, Mutation};
-use crate::field::{Edits, Fault, Trace};
-use crate::json::{Document, Json, JsonKind};
 use crate::policy::Context;
-use crate::schema::{Resource, Schema, TypeName, Watched};
 use crate::secret;
 use crate::state::{Query, StoredObject};
 

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use crate::field::{Fault, FaultKind};
-use crate::json::FieldPath;
-use crate::kubernetes::LabelSelector;
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::FieldPath;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::schema::{Kind, Resource, Watched};
+use doorward_object::text;
+
 use crate::policy::Context;
-use crate::schema::{Kind, Resource, Watched};
 use crate::state::{Query, StoredObject};
-use crate::text;
 
 /// A policy's `paramKind`. For a custom kind, its resource and scope are a guess until the cluster
 /// is asked.

@@ -4,19 +4,19 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 use std::sync::LazyLock;
 
+use doorward_object::field::{Fault, FaultKind, FaultSource, Mode, Trace};
+use doorward_object::json::{Document, FieldPath, Json};
+use doorward_object::review::Operation;
+use doorward_object::schema::{Kind, Resource};
+use doorward_object::work::{Allowance, Exhausted};
 use typed_arena::Arena;
 
 use super::matching;
 use crate::cel::{Error, Evaluator, Inputs, Meter, Stop};
 use crate::cel_policy::{Binding, CelPolicy};
-use crate::field::{Fault, FaultKind, FaultSource, Mode, Trace};
-use crate::json::{Document, FieldPath, Json};
 use crate::policy::{Bindings, Context, Phase};
-use crate::review::Operation;
-use crate::schema::{Kind, Resource};
 use crate::secret;
 use crate::state::StoredObject;
-use crate::work::{Allowance, Exhausted};
 
 /// An empty object, and what `exceptions` is if no exception matches.
 static DEFAULTS: LazyLock<[Option<Document<'static>>; 2]> = LazyLock::new(|| {

@@ -3,13 +3,14 @@
 
 mod further;
 
+use doorward_object::field::Fault;
+use doorward_object::json::FieldPath;
+use doorward_object::text;
+
 use super::explain;
 use super::session::{Miss, Session};
 use crate::cel::{Evaluator, Value};
 use crate::cel_policy::Validation;
-use crate::field::Fault;
-use crate::json::FieldPath;
-use crate::text;
 
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;

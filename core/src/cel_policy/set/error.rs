@@ -1,7 +1,7 @@
 //! Why a document does not load.
 
-use crate::field::{Fault, FaultKind};
-use crate::json::FieldPath;
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::FieldPath;
 
 /// Why one object cannot join a set.
 #[derive(Debug, thiserror::Error)]

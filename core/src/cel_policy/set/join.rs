@@ -4,17 +4,20 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::take;
 use std::sync::Arc;
 
+use doorward_object::field::Fault;
+use doorward_object::json::Document;
+use doorward_object::text;
+use doorward_object::work::Usage;
+
 use super::{
     AddedBinding, AddedConstraint, AddedPolicy, Code, LoadError, Loaded, PolicySet, checked,
 };
 use crate::cel::Bill;
-use crate::cel_policy::read::gatekeeper::{self, Joined};
+use crate::cel_policy::read::gatekeeper::{
+    Joined, {self},
+};
 use crate::cel_policy::shared::{Bound, Fingerprint, Summary};
 use crate::cel_policy::{Depth, Remarks};
-use crate::field::Fault;
-use crate::json::Document;
-use crate::text;
-use crate::work::Usage;
 
 /// Only this many bindings without a policy are told the nearest name, since each search goes through
 /// all policies.

@@ -6,10 +6,11 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use doorward_object::field::Fault;
+use doorward_object::work::Usage;
+
 use crate::cel::{Bill, RegexKey};
 use crate::cel_policy::{Depth, Remarks};
-use crate::field::Fault;
-use crate::work::Usage;
 
 /// A server holds two sets during a reload, and one more document while it compiles that. With this
 /// limit they fit into 256 MiB. The effort is about ten seconds.

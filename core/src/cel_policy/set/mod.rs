@@ -7,19 +7,24 @@ mod ledger;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use doorward_object::field::Field;
+use doorward_object::json::Json;
+use doorward_object::source::Object;
+use doorward_object::text;
+
 pub(crate) use error::LoadError;
 
-use super::read::gatekeeper::{self, Doubt, EnforcementPoint, Template};
-use super::read::{self, Outline, Read, ReadPolicy, Reader};
+use super::read::gatekeeper::{
+    Doubt, EnforcementPoint, Template, {self},
+};
+use super::read::{
+    Outline, Read, ReadPolicy, Reader, {self},
+};
 use super::run::Exception;
 use super::shared::{Bound, Fingerprint, SharedPolicies, Summary};
 use super::{Binding, CelPolicy, Cluster, Remarks};
-use crate::field::Field;
-use crate::json::Json;
 use crate::policy::Phase;
-use crate::source::Object;
 use crate::state::StoredObject;
-use crate::text;
 use ledger::Ledger;
 
 /// The objects that were added so far, by name.
@@ -373,13 +378,13 @@ impl<'a> PolicySet<'a> {
 
 #[cfg(test)]
 mod tests {
+    use doorward_object::json::Document;
+    use doorward_object::schema::KubernetesVersion;
+    use doorward_object::source::objects;
     use serde_json::json;
 
     use super::*;
     use crate::cel::with_room_to_parse;
-    use crate::json::Document;
-    use crate::schema::KubernetesVersion;
-    use crate::source::objects;
 
     fn add(set: &mut PolicySet<'_>, expression: &str, origin: &str) -> Result<(), LoadError> {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["pods"]});

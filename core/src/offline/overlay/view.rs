@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+use doorward_object::schema::{Kind, TypeName};
+
 use super::{Overlay, holds, locked, query, subject_of};
 use crate::apiserver::{Identity, ManifestError};
 use crate::engine::DEFAULT_TIMEOUT;
 use crate::offline::preload::is_early;
 use crate::offline::writes::Subject;
-use crate::schema::{Kind, TypeName};
 use crate::state::{ClusterState, Query, QueryKey, StateError, StoredObject};
 
 /// The overlay as the policies see it while they judge one manifest.

@@ -2,17 +2,19 @@
 
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_object::json::{Document, Json, JsonKind, MAX_TREE_DEPTH};
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use crate::cel::Value::{self, Bytes, String};
+use crate::cel::Value::{
+    Bytes, String, {self},
+};
 use crate::cel::cost::Cost;
 use crate::cel::footprint::{ALLOCATION, ENTRY};
 use crate::cel::library::{Function, global, invalid, takes};
 use crate::cel::value::{Entries, Key};
 use crate::cel::{Error, Meter, Result};
-use crate::json::{Document, Json, JsonKind, MAX_TREE_DEPTH};
 
 const HASH: &[&str] = &["string -> string"];
 

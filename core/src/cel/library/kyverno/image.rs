@@ -1,6 +1,8 @@
 //! References to container images, with the defaults of Docker Hub.
 
-use crate::cel::Value::{self, Map, String};
+use crate::cel::Value::{
+    Map, String, {self},
+};
 use crate::cel::cost::Cost;
 use crate::cel::library::{Function, global, invalid, method, takes};
 use crate::cel::lookup::record;

@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::cel::Value::{self, Double, Int, List, Uint};
+use crate::cel::Value::{
+    Double, Int, List, Uint, {self},
+};
 use crate::cel::compare::{as_double, order};
 use crate::cel::cost::Cost;
 use crate::cel::library::{Function, global, overflow, takes};

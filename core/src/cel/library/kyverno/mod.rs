@@ -5,7 +5,9 @@ mod image;
 mod math;
 
 use super::{Function, Time, global, takes};
-use crate::cel::Value::{self, Duration, String, Timestamp};
+use crate::cel::Value::{
+    Duration, String, Timestamp, {self},
+};
 use crate::cel::cost::Cost;
 use crate::cel::lookup::{RESOURCE_TYPE, record};
 use crate::cel::{Error, Meter, Result};

@@ -1,9 +1,12 @@
 //! The parts of a constraint that do not depend on its template: its match and its actions.
 
-use crate::cel_policy::read::parts::{self, word};
+use doorward_object::field::{FaultKind, Field, Mode};
+use doorward_object::kubernetes::{Check, Form, LabelSelector};
+
+use crate::cel_policy::read::parts::{
+    word, {self},
+};
 use crate::cel_policy::run::{ObjectMatch, Pattern};
-use crate::field::{FaultKind, Field, Mode};
-use crate::kubernetes::{Check, Form, LabelSelector};
 use crate::policy::Scope;
 
 const MAX_NAME_BYTES: usize = 63;

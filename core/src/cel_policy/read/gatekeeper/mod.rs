@@ -8,6 +8,11 @@ mod template;
 
 use std::sync::Arc;
 
+use doorward_object::field::{Fault, FaultKind, Field, Mode};
+use doorward_object::json::{Document, Json};
+use doorward_object::text;
+use doorward_object::work::Usage;
+
 pub(in crate::cel_policy) use rules::{Doubt, doubts};
 pub(in crate::cel_policy) use template::{Template, code_of, kind_of};
 
@@ -15,12 +20,8 @@ use super::{Read, Reader, parts};
 use crate::cel_policy::format::GATEKEEPER;
 use crate::cel_policy::run::{Matching, NamedRule};
 use crate::cel_policy::{Binding, CelPolicy, Cluster};
-use crate::field::{Fault, FaultKind, Field, Mode};
-use crate::json::{Document, Json};
 use crate::policy::{Phase, Rule};
 use crate::state::StoredObject;
-use crate::text;
-use crate::work::Usage;
 
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
 #[derive(Clone, Copy, PartialEq, Eq)]

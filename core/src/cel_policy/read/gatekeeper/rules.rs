@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{FieldPath, Json};
+use doorward_object::review::Operation;
+use doorward_object::schema::{Kind, TypeName};
+use doorward_object::text;
 use indexmap::IndexSet;
 
 use crate::cel_policy::Cluster;
-use crate::field::{Fault, FaultKind};
-use crate::json::{FieldPath, Json};
 use crate::policy::Rule;
-use crate::review::Operation;
-use crate::schema::{Kind, TypeName};
-use crate::text;
 
 /// What Gatekeeper's webhook gets as it is shipped.
 const USUAL: [Operation; 2] = [Operation::Create, Operation::Update];

@@ -3,18 +3,20 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::json::Json;
+use doorward_object::kubernetes::Check;
 use serde_json::{Value, json};
 
 use crate::cel::check::Role;
 use crate::cel::{Budget, Environment, Expression, Pattern, Syntax};
 use crate::cel_policy::format::GATEKEEPER;
 use crate::cel_policy::read::Outline;
-use crate::cel_policy::read::parts::{self, word};
+use crate::cel_policy::read::parts::{
+    word, {self},
+};
 use crate::cel_policy::run::Matching;
 use crate::cel_policy::{CelPolicy, Cluster};
-use crate::field::{Fault, FaultKind, Field};
-use crate::json::Json;
-use crate::kubernetes::Check;
 use crate::policy::Phase;
 
 const ENGINE: &str = "K8sNativeValidation";

@@ -3,10 +3,11 @@
 //! A policy that names nothing but excluded resources or namespaces has an effect only where its
 //! users have lifted that exclusion. Keeping the exclusion would turn the whole policy off.
 
+use doorward_object::field::Field;
+use doorward_object::kubernetes::metadata::NAME_LABEL;
+
 use crate::cel_policy::read::Outline;
 use crate::cel_policy::run::Exclusions;
-use crate::field::Field;
-use crate::kubernetes::metadata::NAME_LABEL;
 
 /// `namespace` is that of a Namespaced policy.
 pub(super) fn read(

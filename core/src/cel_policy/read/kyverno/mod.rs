@@ -3,23 +3,25 @@
 mod autogen;
 mod exclusions;
 
+use doorward_object::field::{FaultKind, Field, Mode};
+use doorward_object::json::Json;
+use doorward_object::kubernetes::Check;
+use doorward_object::kubernetes::names::LABEL;
+use doorward_object::review::Operation;
+use doorward_object::text;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::parts::{self, word};
+use super::parts::{
+    word, {self},
+};
 use super::{Outline, Read, Reader, selection};
 use crate::cel::check::Role;
 use crate::cel::{Dialect, Environment};
 use crate::cel_policy::format::KYVERNO;
 use crate::cel_policy::run::Exception;
 use crate::cel_policy::{Binding, CelPolicy};
-use crate::field::{FaultKind, Field, Mode};
-use crate::json::Json;
-use crate::kubernetes::Check;
-use crate::kubernetes::names::LABEL;
 use crate::policy::Phase;
-use crate::review::Operation;
-use crate::text;
 
 pub(super) const GROUP: &str = "policies.kyverno.io";
 const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];

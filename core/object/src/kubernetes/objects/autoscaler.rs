@@ -1,0 +1,137 @@
+//! HorizontalPodAutoscalers.
+
+use crate::field::{FaultKind, Field};
+use crate::kubernetes::Check::{
+    All, Each, IfSet, Int, Is, NotEmpty, Object, Opt, Present, Req, With, {self},
+};
+use crate::kubernetes::Form::{Like, OneOf};
+use crate::kubernetes::names::{LABEL, PATH_SEGMENT};
+use crate::kubernetes::resources;
+
+pub(super) const V1: Check = Object(&[(
+    "spec",
+    All(&[SPEC, Object(&[("targetCPUUtilizationPercentage", IfSet(&Check::POSITIVE))])]),
+)]);
+
+pub(super) const V2: Check = Object(&[(
+    "spec",
+    All(&[
+        SPEC,
+        Object(&[
+            ("metrics", Each(&With(metric))),
+            ("behavior", Object(&[("scaleUp", SCALING), ("scaleDown", SCALING)])),
+        ]),
+    ]),
+)]);
+
+const SPEC: Check = All(&[
+    Object(&[
+        ("minReplicas", Check::POSITIVE),
+        ("maxReplicas", Check::POSITIVE),
+        ("scaleTargetRef", All(&[REFERENCE, With(names_group)])),
+    ]),
+    With(|spec| {
+        let most = spec.get("maxReplicas");
+        if most.as_i64() > Some(0) && most.as_i64() < spec.get("minReplicas").as_i64() {
+            most.invalid("must be at least minReplicas");
+        }
+    }),
+]);
+
+const SEGMENT: Check = All(&[Req, Opt(PATH_SEGMENT)]);
+const REFERENCE: Check = Object(&[
+    (
+        "apiVersion",
+        Opt(Like("a version, or a group and a version", |it| it.matches('/').count() < 2)),
+    ),
+    ("kind", SEGMENT),
+    ("name", SEGMENT),
+]);
+
+const SCALING: Check = Object(&[
+    ("stabilizationWindowSeconds", Int(0, 3600)),
+    ("selectPolicy", IfSet(&Is(OneOf(&["Max", "Min", "Disabled"])))),
+    (
+        "policies",
+        All(&[
+            NotEmpty,
+            Each(&Object(&[
+                ("type", Is(OneOf(&["Pods", "Percent"]))),
+                ("value", Check::POSITIVE),
+                ("periodSeconds", Int(1, 1800)),
+            ])),
+        ]),
+    ),
+]);
+
+const METRIC: (&str, Check) = ("metric", Object(&[("name", SEGMENT)]));
+
+const AMOUNT: Check = With(|amount| {
+    if amount.as_quantity().is_some_and(|it| !it.is_positive()) {
+        amount.invalid("must be greater than 0");
+    }
+});
+
+const TARGET: Check = Object(&[
+    ("type", Is(OneOf(&["Utilization", "Value", "AverageValue"]))),
+    ("value", AMOUNT),
+    ("averageValue", AMOUNT),
+    ("averageUtilization", IfSet(&Check::POSITIVE)),
+]);
+
+const RESOURCE_TARGETS: &[&str] = &["averageUtilization", "averageValue"];
+
+/// For each type of metric: the member that describes it, that member's rules, and the members of
+/// its target of which one is needed.
+const SOURCES: [(&str, &str, Check, &[&str]); 5] = [
+    ("Resource", "resource", Object(&[("name", Req)]), RESOURCE_TARGETS),
+    (
+        "ContainerResource",
+        "containerResource",
+        Object(&[("name", Is(resources::NAME)), ("container", Is(LABEL))]),
+        RESOURCE_TARGETS,
+    ),
+    ("Pods", "pods", Object(&[METRIC]), &["averageValue"]),
+    (
+        "Object",
+        "object",
+        Object(&[METRIC, ("describedObject", REFERENCE)]),
+        &["value", "averageValue"],
+    ),
+    ("External", "external", Object(&[METRIC]), &["value", "averageValue"]),
+];
+
+fn names_group(target: Field<'_>) {
+    let api_version = target.get("apiVersion");
+    let has_group = api_version.text().split_once('/').is_some_and(|(group, _)| !group.is_empty());
+    if !has_group && target.get("kind").text() != "ReplicationController" {
+        api_version.invalid("must name the group of the target, as in apps/v1");
+    }
+}
+
+fn metric(metric: Field<'_>) {
+    Is(OneOf(&["Resource", "ContainerResource", "Pods", "Object", "External"]))
+        .apply(metric.get("type"));
+    let given = metric.get("type").text();
+    if SOURCES.iter().all(|source| source.0 != given) {
+        return;
+    }
+    for (kind, member, check, targets) in SOURCES {
+        let source = metric.get(member);
+        if kind != given {
+            source.forbid(format_args!("may be set only if the type is {kind}"));
+            continue;
+        }
+        Present.apply(source);
+        let Some(target) = source.get("target").if_set() else { continue };
+        check.apply(source);
+        TARGET.apply(target);
+        match targets.iter().filter(|name| target.get(name).is_set()).count() {
+            0 => target.fault(FaultKind::Required, format_args!("needs {}", targets.join(" or "))),
+            2 if kind != "Object" => {
+                target.forbid(format_args!("may have only one of {}", targets.join(" or ")))
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The API server's validation of whole objects, which have their defaults by then.
+
+mod autoscaler;
+mod config;
+mod cron;
+mod job;
+mod limits;
+mod network;
+mod pod;
+mod rbac;
+mod service;
+mod storage;
+mod webhook;
+mod workload;
+
+pub use limits::SYSTEM_PRIORITIES;
+pub use webhook::WILDCARDS_OF_RULE;
+
+use super::Check::{
+    With, {self},
+};
+use super::Form;
+use super::change::Change;
+use super::metadata::{
+    Finalizers, {self},
+};
+use super::names::{LABEL, LETTER_LABEL, PATH_SEGMENT, SUBDOMAIN};
+use crate::field::Field;
+use crate::json::Json;
+use crate::schema::{BuiltIn, KubernetesVersion, TypeName};
+
+/// The rules for one version of a kind.
+struct Rules {
+    api_version: &'static str,
+    kind: &'static str,
+    name: Form,
+    finalizers: Finalizers,
+    table: Check,
+    /// The rules that differ between releases, such as those of a pod template.
+    by_version: fn(Field<'_>, KubernetesVersion),
+    /// The rules that only a new object must meet.
+    on_create: Check,
+    on_update: fn(Change<'_>),
+}
+
+/// The rules of a kind whose name is a DNS name, and of which nothing else is checked yet.
+const fn kind(api_version: &'static str, kind: &'static str) -> Rules {
+    Rules {
+        api_version,
+        kind,
+        name: SUBDOMAIN,
+        finalizers: Finalizers::NeedDomain,
+        table: Check::All(&[]),
+        by_version: |_, _| {},
+        on_create: Check::All(&[]),
+        on_update: |_| {},
+    }
+}
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+const NETWORKING: &str = "networking.k8s.io/v1";
+
+#[rustfmt::skip]
+const KINDS: &[Rules] = &[
+    Rules { by_version: pod::check, on_create: With(pod::check_new), on_update: pod::update, ..kind("v1", "Pod") },
+    Rules { by_version: workload::pod_template, ..kind("v1", "PodTemplate") },
+    Rules { by_version: workload::replication_controller, ..kind("v1", "ReplicationController") },
+    Rules { by_version: workload::deployment, on_update: workload::keep_selector, ..kind("apps/v1", "Deployment") },
+    Rules { by_version: workload::replica_set, on_update: workload::keep_selector, ..kind("apps/v1", "ReplicaSet") },
+    Rules { by_version: workload::daemon_set, on_update: workload::keep_selector, ..kind("apps/v1", "DaemonSet") },
+    Rules { name: LABEL, by_version: workload::stateful_set, on_create: workload::NEW_STATEFUL_SET, on_update: workload::update_stateful_set, ..kind("apps/v1", "StatefulSet") },
+    Rules { by_version: job::check, on_update: job::update, ..kind("batch/v1", "Job") },
+    Rules { by_version: job::check_cron_job, on_create: job::NEW_CRON_JOB, ..kind("batch/v1", "CronJob") },
+    Rules { name: LETTER_LABEL, table: service::SERVICE, on_update: service::update, ..kind("v1", "Service") },
+    Rules { table: network::INGRESS, on_create: With(network::class_is_given_once), ..kind(NETWORKING, "Ingress") },
+    Rules { table: network::INGRESS_CLASS, on_update: network::update_class, ..kind(NETWORKING, "IngressClass") },
+    Rules { table: network::NETWORK_POLICY, ..kind(NETWORKING, "NetworkPolicy") },
+    Rules { table: With(config::config_map), on_update: config::keep_if_immutable, ..kind("v1", "ConfigMap") },
+    Rules { table: With(config::secret), on_update: config::update_secret, ..kind("v1", "Secret") },
+    Rules { name: LABEL, table: config::NAMESPACE, ..kind("v1", "Namespace") },
+    Rules { table: storage::CLAIM, on_update: storage::update_claim, ..kind("v1", "PersistentVolumeClaim") },
+    Rules { table: storage::VOLUME, on_update: storage::update_volume, ..kind("v1", "PersistentVolume") },
+    Rules { table: storage::CLASS, on_update: storage::update_class, ..kind("storage.k8s.io/v1", "StorageClass") },
+    Rules { name: PATH_SEGMENT, table: With(rbac::role), on_create: rbac::NEW, ..kind(RBAC, "Role") },
+    Rules { name: PATH_SEGMENT, table: With(rbac::role), on_create: rbac::NEW, ..kind(RBAC, "ClusterRole") },
+    Rules { name: PATH_SEGMENT, table: With(rbac::binding), on_create: rbac::NEW, on_update: rbac::update, ..kind(RBAC, "RoleBinding") },
+    Rules { name: PATH_SEGMENT, table: With(rbac::binding), on_create: rbac::NEW, on_update: rbac::update, ..kind(RBAC, "ClusterRoleBinding") },
+    Rules { table: autoscaler::V1, ..kind("autoscaling/v1", "HorizontalPodAutoscaler") },
+    Rules { table: autoscaler::V2, ..kind("autoscaling/v2", "HorizontalPodAutoscaler") },
+    Rules { name: PATH_SEGMENT, finalizers: Finalizers::Any, table: limits::BUDGET, ..kind("policy/v1", "PodDisruptionBudget") },
+    Rules { table: limits::QUOTA, on_update: limits::update_quota, ..kind("v1", "ResourceQuota") },
+    Rules { table: limits::LIMIT_RANGE, ..kind("v1", "LimitRange") },
+    Rules { table: limits::PRIORITY_CLASS, on_update: limits::update_priority_class, ..kind("scheduling.k8s.io/v1", "PriorityClass") },
+    Rules { finalizers: Finalizers::Any, table: webhook::CONFIGURATION, ..kind(ADMISSION, "MutatingWebhookConfiguration") },
+    Rules { finalizers: Finalizers::Any, table: webhook::CONFIGURATION, ..kind(ADMISSION, "ValidatingWebhookConfiguration") },
+    Rules { finalizers: Finalizers::Any, ..kind(ADMISSION, "ValidatingAdmissionPolicy") },
+    Rules { finalizers: Finalizers::Any, ..kind(ADMISSION, "ValidatingAdmissionPolicyBinding") },
+    Rules { finalizers: Finalizers::Any, ..kind("apiextensions.k8s.io/v1", "CustomResourceDefinition") },
+    kind("v1", "Endpoints"),
+    kind("v1", "Node"),
+    kind("v1", "ServiceAccount"),
+    kind("apps/v1", "ControllerRevision"),
+    Rules { finalizers: Finalizers::Any, ..kind("coordination.k8s.io/v1", "Lease") },
+    Rules { finalizers: Finalizers::Any, ..kind("node.k8s.io/v1", "RuntimeClass") },
+    Rules { finalizers: Finalizers::Any, ..kind("storage.k8s.io/v1", "CSIDriver") },
+    kind("discovery.k8s.io/v1", "EndpointSlice"),
+];
+
+/// Reports what the API server refuses in an object. Of a kind that has no rules here, only the
+/// metadata is checked. `has_definition` says whether a CRD defines the kind.
+pub fn validate(
+    of: TypeName<'_>,
+    has_definition: bool,
+    object: Field<'_>,
+    old: Option<Json<'_>>,
+    version: KubernetesVersion,
+) {
+    // A stored object keeps its name, even if an older release gave it one that is no longer valid.
+    let check_metadata = |name, finalizers| match old {
+        Some(_) => metadata::check_all_but_name(object.get("metadata"), finalizers),
+        None => metadata::check(object.get("metadata"), name, finalizers),
+    };
+    let is_it = |it: &&Rules| it.kind == of.kind && TypeName::new(it.api_version, it.kind) == of;
+    let Some(rules) = KINDS.iter().find(is_it) else {
+        // A kind without a known CRD may belong to an aggregated server, which has its own names.
+        let name =
+            if has_definition && BuiltIn::find(of).is_none() { SUBDOMAIN } else { PATH_SEGMENT };
+        return check_metadata(name, Finalizers::Any);
+    };
+    // From 1.36 on, the name of a Service may begin with a digit.
+    let is_relaxed = of.kind == "Service" && version >= KubernetesVersion(36);
+    check_metadata(if is_relaxed { LABEL } else { rules.name }, rules.finalizers);
+    rules.table.apply(object);
+    (rules.by_version)(object, version);
+    match old {
+        Some(_) => (rules.on_update)(Change { new: object, old, version }),
+        None => rules.on_create.apply(object),
+    }
+}

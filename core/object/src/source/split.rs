@@ -1,0 +1,159 @@
+//! Splits a stream of manifests where kubectl splits it, so that only one document is in memory at
+//! a time.
+
+use std::io::{
+    BufRead, {self},
+};
+
+use super::{Decoded, SourceDocument, documents};
+use crate::json::{Problem, Scanner};
+use crate::text::{Position, SourceError};
+
+/// One piece of the input. Joining all the chunks gives back the whole input.
+pub struct Chunk {
+    /// One JSON value, or the YAML from one `---` to the next.
+    pub text: String,
+    /// The position in the input at which the chunk begins.
+    pub start: Position,
+    /// If the text is one JSON value, the index that was built while searching for its end.
+    scanned: Option<Scanner>,
+}
+
+impl Chunk {
+    /// Parses the chunk's documents, stopping after the first error. JSON is not scanned a second
+    /// time.
+    pub fn parse(&mut self) -> Vec<Result<SourceDocument, SourceError>> {
+        match self.scanned.take() {
+            Some(scanner) => {
+                vec![Ok(SourceDocument::verbatim(
+                    scanner.into_document(self.text.clone().into()),
+                    0,
+                ))]
+            }
+            None => documents(&self.text).collect(),
+        }
+    }
+}
+
+/// An iterator over the chunks of an input.
+pub struct Splitter<R> {
+    input: Decoded<R>,
+    /// The bytes that have been read but not yet returned in a chunk.
+    pending: Vec<u8>,
+    position: Position,
+    /// Set once the input turns out not to be a sequence of JSON values. The rest of it is then
+    /// read as YAML.
+    is_yaml: bool,
+}
+
+impl<R: BufRead> Splitter<R> {
+    /// Reads from `input`.
+    pub fn new(input: R) -> Self {
+        let input = Decoded::new(input);
+        Self { input, pending: Vec::new(), position: Position::START, is_yaml: false }
+    }
+
+    /// Appends more input to `pending`. Returns false at the end of the input.
+    fn read_more(&mut self) -> io::Result<bool> {
+        let chunk = self.input.fill_buf()?;
+        let length = chunk.len();
+        self.pending.extend_from_slice(chunk);
+        self.input.consume(length);
+        Ok(length > 0)
+    }
+
+    /// If a JSON object comes next, returns its length, including the white space around it, and
+    /// its index.
+    fn scan_json(&mut self) -> io::Result<Option<(usize, Scanner)>> {
+        let first = self.skip_space(0)?;
+        if self.pending.get(first) != Some(&b'{') {
+            return Ok(None);
+        }
+        let mut scanner = Scanner::new(0, usize::MAX);
+        let end = loop {
+            match scanner.scan(&self.pending, false) {
+                Ok(end) => break self.skip_space(end)?,
+                Err(error) if error.problem == Problem::CutShort && self.read_more()? => {}
+                Err(_) => return Ok(None),
+            }
+        };
+        Ok(matches!(self.pending.get(end), None | Some(b'{' | b'-')).then_some((end, scanner)))
+    }
+
+    fn skip_space(&mut self, mut at: usize) -> io::Result<usize> {
+        loop {
+            at += self.pending[at..].iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+            if at < self.pending.len() || !self.read_more()? {
+                return Ok(at);
+            }
+        }
+    }
+
+    /// The length of the pending text up to the next `---` that follows a document.
+    fn yaml_length(&mut self) -> io::Result<usize> {
+        let (mut start, mut searched, mut has_begun) = (0, 0, false);
+        loop {
+            let end = match memchr::memchr(b'\n', &self.pending[searched..]) {
+                Some(line_break) => searched + line_break + 1,
+                None => {
+                    searched = self.pending.len();
+                    if self.read_more()? {
+                        continue;
+                    }
+                    return Ok(self.pending.len());
+                }
+            };
+            let line = &self.pending[start..end];
+            if has_begun
+                && matches!(line, [b'-', b'-', b'-', b' ' | b'\t' | b'\r' | b'\n' | b'#', ..])
+            {
+                return Ok(start);
+            }
+            // Comments and directives belong to the document that follows them.
+            has_begun |= !matches!(line.trim_ascii_start().first(), None | Some(b'#' | b'%'));
+            (start, searched) = (end, end);
+        }
+    }
+
+    fn next_chunk(&mut self) -> io::Result<Option<Chunk>> {
+        let json = if self.is_yaml { None } else { self.scan_json()? };
+        self.is_yaml = json.is_none();
+        let (length, scanned) = match json {
+            Some((length, scanner)) => (length, Some(scanner)),
+            None => (self.yaml_length()?, None),
+        };
+        let (bytes, start) = (Vec::from_iter(self.pending.drain(..length)), self.position);
+        self.position = start.after(&bytes);
+        let text = String::from_utf8(bytes).map_err(io::Error::other)?;
+        Ok((length > 0).then_some(Chunk { text, start, scanned }))
+    }
+}
+
+impl<R: BufRead> Iterator for Splitter<R> {
+    type Item = io::Result<Chunk>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_chunk().transpose()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn input_is_cut_between_documents_however_it_arrives() {
+        for chunks in [
+            &["# a\n%YAML 1.1\n---\na: 1\n", "--- # b\r\n", "---\n---b: |\n  ---\n---"][..],
+            &[" {\"a\": \"}\"}\n", "{}", "{\"b\": 1}\n", "---\n{}\n{}"],
+            &["{a: 1}\n", "---\nb: 2"],
+            &["{\"a\": 1} # flow\n"],
+        ] {
+            let input = chunks.concat();
+            for capacity in [1, 4096] {
+                let cut = Splitter::new(io::BufReader::with_capacity(capacity, input.as_bytes()));
+                assert_eq!(Vec::from_iter(cut.map(|chunk| chunk.unwrap().text)), chunks);
+            }
+        }
+    }
+}

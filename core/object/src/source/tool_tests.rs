@@ -1,0 +1,189 @@
+//! Finds the tests of Kyverno and of gator, and tells the files that they use from policies.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::files::is_kustomization;
+use super::search::files_even_hidden;
+use super::{FileError, SourceDocument, documents, files_at, is_test_suite, read_text};
+use crate::json::Json;
+
+/// A file that another engine's test runner reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolTest {
+    /// A `kyverno-test.yaml`.
+    Kyverno,
+    /// A `Suite` for `gator verify`, which may have any name.
+    Gator,
+}
+
+impl ToolTest {
+    /// Which tool's test the file is, if any.
+    pub fn of(file: &Path) -> Option<Self> {
+        read(file).map(|(tool, _)| tool)
+    }
+}
+
+fn is_named_for_kyverno(file: &Path) -> bool {
+    file.file_stem().is_some_and(|stem| stem == "kyverno-test")
+}
+
+fn read(file: &Path) -> Option<(ToolTest, Vec<SourceDocument>)> {
+    const GROUP: &str = "test.gatekeeper.sh/";
+    let text = read_text(file).unwrap_or_default();
+    if is_named_for_kyverno(file) {
+        return Some((ToolTest::Kyverno, documents(&text).flatten().collect()));
+    }
+    if !text.contains(GROUP) {
+        return None;
+    }
+    let all = Vec::from_iter(documents(&text).flatten().filter(|it| !it.root().is_null()));
+    let is_suite = |it: &SourceDocument| {
+        it.root().find_str(&["apiVersion"]).is_some_and(|it| it.starts_with(GROUP))
+    };
+    // A suite with a syntax error must still be found, so that it is reported.
+    let is_broken_suite =
+        all.is_empty() && text.lines().any(|it| it.starts_with("apiVersion") && it.contains(GROUP));
+    (is_broken_suite || !all.is_empty() && all.iter().all(is_suite))
+        .then_some((ToolTest::Gator, all))
+}
+
+/// The tests of Kyverno below a folder that [`files_at`] passes over. By custom they are in folders
+/// named `.kyverno-test`.
+pub fn hidden_tool_tests(folder: &Path) -> Vec<PathBuf> {
+    let is_hidden = |file: &Path| {
+        let below = file.strip_prefix(folder).unwrap_or(file);
+        below.iter().any(|name| name.as_encoded_bytes().starts_with(b"."))
+    };
+    let mut files = files_even_hidden(folder);
+    files.retain(|file| is_named_for_kyverno(file) && is_hidden(file));
+    files
+}
+
+fn is_packaging_or_suite(file: &Path) -> bool {
+    is_test_suite(file)
+        || is_kustomization(file)
+        || file.file_stem().is_some_and(|it| it == "artifacthub-pkg")
+}
+
+/// Whether the name alone shows that a file beside policies holds none.
+pub fn is_beside_policies(file: &Path) -> bool {
+    is_packaging_or_suite(file)
+        || is_named_for_kyverno(file)
+        || file.extension().is_some_and(|it| it == "md")
+}
+
+/// The files of some paths that may hold policies.
+#[derive(Default)]
+pub struct PolicyFiles {
+    /// The files, in order.
+    pub files: Vec<PathBuf>,
+    /// A warning for each file of which it is not clear whether it is a policy or serves a test.
+    pub doubts: Vec<String>,
+}
+
+/// Finds the files that are given, and those in the folders that may hold policies. Tests are left
+/// out, with their objects and samples, and so are the files that only package a library.
+pub fn policy_files_at(paths: &[PathBuf]) -> Result<PolicyFiles, FileError> {
+    let mut found = PolicyFiles::default();
+    for path in paths {
+        let mut files: Vec<_> = files_at(path).into_iter().collect::<Result<_, _>>()?;
+        if path.is_dir() {
+            files.retain(|it| !is_packaging_or_suite(it));
+            let used = files.iter().flat_map(|it| used_by_test(it));
+            let uses = HashMap::<_, _>::from_iter(
+                used.filter_map(|(file, how)| Some((file.canonicalize().ok()?, how))),
+            );
+            let use_of = |file: &Path| uses.get(&file.canonicalize().ok()?).copied();
+            files.retain(|file| {
+                let Some(how) = (!uses.is_empty()).then(|| use_of(file)).flatten() else {
+                    return true;
+                };
+                found.doubts.extend(how.doubt(file).filter(|_| !paths.contains(file)));
+                how == Use::Exception
+            });
+        }
+        found.files.append(&mut files);
+    }
+    Ok(found)
+}
+
+/// What a test does with a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    /// The file plainly exists only for the test.
+    Sample,
+    /// The test takes its objects from the file.
+    Objects,
+    /// The file has exceptions, which may be real ones.
+    Exception,
+}
+
+impl Use {
+    fn doubt(self, file: &Path) -> Option<String> {
+        const MARKS: [&str; 4] = [
+            "AdmissionPolicy",
+            "policies.kyverno.io/v1",
+            "templates.gatekeeper.sh/",
+            "constraints.gatekeeper.sh/",
+        ];
+        let has_policy =
+            || read_text(file).is_ok_and(|text| MARKS.iter().any(|it| text.contains(it)));
+        let doubt = match self {
+            Self::Objects if has_policy() => {
+                "its policies are not loaded, because a test takes them for objects; to load them, name the file itself"
+            }
+            Self::Exception => {
+                "its exceptions are in force, although a test uses them; if they are real, name the file itself, and if not, move it into a hidden folder"
+            }
+            _ => return None,
+        };
+        Some(format!("{}: {doubt}", file.display()))
+    }
+}
+
+/// If the file is a test, returns it with the files that it uses, apart from its policies.
+fn used_by_test(file: &Path) -> Vec<(PathBuf, Use)> {
+    let Some((tool, all)) = read(file) else { return Vec::new() };
+    let (folder, mut used) = (file.parent().unwrap_or(file), vec![(file.to_owned(), Use::Sample)]);
+    for root in all.iter().map(SourceDocument::root) {
+        let named = |path: &[&str]| {
+            let values = path.iter().fold(vec![root], |parents, name| {
+                parents.into_iter().flat_map(|it| below(it, name)).collect()
+            });
+            Vec::from_iter(values.into_iter().filter_map(Json::as_str).map(|it| folder.join(&*it)))
+        };
+        let paths: &[&[&str]] = match tool {
+            ToolTest::Kyverno => &[
+                &["resources"],
+                &["variables"],
+                &["userinfo"],
+                &["context"],
+                &["results", "patchedResources"],
+            ],
+            ToolTest::Gator => &[&["tests", "cases", "object"], &["tests", "cases", "inventory"]],
+        };
+        used.extend(paths.iter().flat_map(|path| named(path)).map(|it| (it, Use::Objects)));
+        // A team may well test its real constraints and exceptions. So these count as samples only
+        // in a folder that is plainly for tests.
+        if tool == ToolTest::Gator {
+            used.extend(
+                files_at(&folder.join("samples")).into_iter().flatten().map(|it| (it, Use::Sample)),
+            );
+        }
+        let is_inside =
+            |it: &PathBuf| it.strip_prefix(folder).is_ok_and(|it| !it.starts_with(".."));
+        let is_for_tests = !named(&["policies"]).iter().any(is_inside);
+        for file in named(&["exceptions"]) {
+            let how = if is_for_tests && is_inside(&file) { Use::Sample } else { Use::Exception };
+            used.push((file, how));
+        }
+    }
+    used
+}
+
+/// The member of this name in any case, or its items if it is a list.
+fn below<'a>(parent: Json<'a>, name: &str) -> Vec<Json<'a>> {
+    let found = parent.members().filter(|(own, _)| own.eq_ignore_ascii_case(name));
+    found.flat_map(|(_, it)| it.items().chain([it])).collect()
+}
