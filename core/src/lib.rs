@@ -34,7 +34,6 @@
 
 mod apiserver;
 mod builtin;
-mod cel;
 mod cel_policy;
 mod engine;
 mod gateway;

@@ -108,7 +108,7 @@ fn check_scalar(field: Field<'_>, scalar: Scalar) {
         Scalar::Time => {
             if field
                 .as_str()
-                .is_some_and(|it| crate::cel::has_format("datetime", &it) == Some(false))
+                .is_some_and(|it| doorward_cel::has_format("datetime", &it) == Some(false))
             {
                 field.invalid("must be a time such as 2027-03-01T12:00:00Z");
             }

@@ -1,6 +1,6 @@
 //! Where the policy formats differ in how a policy runs. One evaluator reads these as data.
 
-use crate::cel::Dialect;
+use doorward_cel::Dialect;
 
 pub(super) struct Format {
     pub dialect: Dialect,

@@ -18,6 +18,7 @@ mod trial;
 
 use std::sync::Arc;
 
+use doorward_cel::Expression;
 use doorward_object::field::{Edits, Fault, FaultKind, Mode};
 
 pub(crate) use lint::{Cluster, Depth, Foreign, Linted, Remarks, lint};
@@ -28,7 +29,6 @@ pub(crate) use set::{LoadError, Loaded, PolicySet};
 pub(crate) use shared::{Bound, SharedPolicies};
 pub use trial::Tried;
 
-use crate::cel::Expression;
 use crate::policy::{Context, Declaration, Phase, Policy};
 use crate::state::StoredObject;
 use format::Format;

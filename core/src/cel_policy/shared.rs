@@ -7,12 +7,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
+use doorward_cel::Bill;
 use sha2::{Digest, Sha256};
 
 use super::read::gatekeeper::Template;
 use super::run::Exception;
 use super::{CelPolicy, Remarks};
-use crate::cel::Bill;
 use crate::policy::{Declaration, Policy};
 
 /// A compiled policy with its bindings, and its declaration.

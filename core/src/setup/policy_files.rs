@@ -24,7 +24,7 @@ pub(super) fn load(
     if settings.policy_files().is_empty() && settings.bundles().is_empty() {
         return Ok(Loaded::default());
     }
-    crate::cel::with_room_to_parse(|| read_into(set, settings)).map_err(|error| {
+    doorward_cel::with_room_to_parse(|| read_into(set, settings)).map_err(|error| {
         SetupError::new(format_args!("cannot start a thread to compile policies: {error}"))
     })?
 }

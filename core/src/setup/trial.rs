@@ -3,6 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use doorward_cel::{
+    Meter, {self},
+};
 use doorward_object::json::Document;
 use doorward_object::review::{Request, Review};
 use doorward_object::schema::{Kind, KubernetesVersion, TypeName};
@@ -14,9 +17,6 @@ use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 use crate::apiserver::cluster;
-use crate::cel::{
-    Meter, {self},
-};
 use crate::cel_policy::{
     Bound, EnforcementPoint, LoadError, PolicySet, SharedPolicies, Tried, policy_name,
 };
@@ -47,7 +47,7 @@ pub struct Trial {
 impl Trial {
     /// A policy of Kyverno that Doorward does not run is no error. See [`Self::refusal`].
     pub fn load(tool: ToolTest, files: &[PathBuf]) -> Result<Self, NotLoaded> {
-        cel::with_room_to_parse(|| Self::read(tool, files))
+        doorward_cel::with_room_to_parse(|| Self::read(tool, files))
             .map_err(|error| NotLoaded::Invalid(error.to_string()))?
     }
 
@@ -154,7 +154,7 @@ impl Trial {
 /// Whether a regex in Go's syntax matches a part of the text.
 pub fn is_match(regex: &str, text: &str) -> Result<bool, String> {
     let account = Account::new(Allowance::Full);
-    cel::matches(regex, text, &Meter::new(&account, u32::MAX.into()))
+    doorward_cel::matches(regex, text, &Meter::new(&account, u32::MAX.into()))
         .map_err(|error| error.to_string())
 }
 

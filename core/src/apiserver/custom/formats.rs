@@ -6,17 +6,17 @@ use doorward_object::kubernetes::addresses::{CIDR, parse_ip};
 use doorward_object::kubernetes::names::{LABEL, SUBDOMAIN};
 use doorward_object::schema::KubernetesVersion;
 
-use crate::cel;
-
 /// Whether the text has the format. As on the API server, an unknown format accepts anything.
 pub(super) fn accepts(format: &str, text: &str, version: KubernetesVersion) -> bool {
     match &*format.replace('-', "") {
-        name @ ("byte" | "date" | "uri" | "uuid") => cel::has_format(name, text) == Some(true),
+        name @ ("byte" | "date" | "uri" | "uuid") => {
+            doorward_cel::has_format(name, text) == Some(true)
+        }
         "uuid3" => is_uuid_of_version(text, b'3'),
         "uuid4" => is_uuid_of_version(text, b'4'),
         "uuid5" => is_uuid_of_version(text, b'5'),
-        "datetime" => cel::has_format("datetime", text) == Some(true),
-        "duration" => cel::schema_duration(text).is_some(),
+        "datetime" => doorward_cel::has_format("datetime", text) == Some(true),
+        "duration" => doorward_cel::schema_duration(text).is_some(),
         "bsonobjectid" => text.len() == 24 && is_hexadecimal(text),
         "cidr" => CIDR.accepts(text),
         "email" => {
@@ -52,7 +52,7 @@ fn is_hexadecimal(text: &str) -> bool {
 
 fn is_uuid_of_version(text: &str, version: u8) -> bool {
     let digits = text.replace('-', "").into_bytes();
-    cel::has_format("uuid", text) == Some(true)
+    doorward_cel::has_format("uuid", text) == Some(true)
         && digits[12] == version
         && (version == b'3' || b"89abAB".contains(&digits[16]))
 }

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use doorward_cel::{Expression, Meter};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{Document, Json, MAX_TREE_DEPTH};
 use doorward_object::schema::{KubernetesVersion, ListType, Schema};
@@ -20,7 +21,6 @@ use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 use super::ManifestError;
-use crate::cel::{Expression, Meter};
 use crate::cel_policy::Cluster;
 use crate::engine::DEFAULT_TIMEOUT;
 use crate::state::StoredObject;

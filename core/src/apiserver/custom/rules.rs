@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, PoisonError};
 
+use doorward_cel::{
+    Environment, Error, Evaluator, Expression, Inputs, Meter, Stop, Value, {self},
+};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{Document, Json};
 use doorward_object::schema::Schema;
 use doorward_object::text;
 
 use super::{Definition, children};
-use crate::cel::{
-    Environment, Error, Evaluator, Expression, Inputs, Meter, Stop, Value, {self},
-};
 
 struct Rules<'a> {
     definition: &'a Definition,
@@ -167,7 +167,8 @@ impl Rules<'_> {
         let mut all = self.definition.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         let compiled = all.entry(source.to_owned()).or_insert_with(|| {
             let environment = Environment { is_schema_rule: true, ..Environment::default() };
-            let compiled = cel::with_room_to_parse(|| Expression::compile(source, environment));
+            let compiled =
+                doorward_cel::with_room_to_parse(|| Expression::compile(source, environment));
             compiled
                 .map_err(|error| error.to_string())?
                 .map(Arc::new)

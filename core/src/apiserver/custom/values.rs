@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use doorward_cel::{
+    Meter, {self},
+};
 use doorward_object::field::{FaultKind, Field, shown};
 use doorward_object::json::{Json, JsonKind};
 use doorward_object::kubernetes::Check::{
@@ -16,9 +19,6 @@ use doorward_object::schema::{KubernetesVersion, Schema};
 use doorward_object::text;
 
 use super::{children, formats, identity};
-use crate::cel::{
-    Meter, {self},
-};
 
 /// An object within an object. It needs no name.
 const EMBEDDED: Check = Object(&[
@@ -166,7 +166,7 @@ fn check_string(field: Field<'_>, schema: Schema<'_>, judge: Judge<'_>) {
     check_size(field, schema, ["minLength", "maxLength"], "characters", || given.chars().count());
     if !pattern.is_empty() {
         let shown = || text::shortened(&pattern, 320);
-        match cel::matches(&pattern, &given, judge.meter) {
+        match doorward_cel::matches(&pattern, &given, judge.meter) {
             Ok(true) => {}
             Ok(false) => {
                 field.invalid(format_args!("{} must match {}", text::quoted(&given), shown()))

@@ -2,6 +2,10 @@
 
 use std::collections::HashSet;
 
+use doorward_cel::Budget;
+use doorward_cel::check::{
+    Inferred, Note, Pass, Place, Role, Scope, {self},
+};
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::text::{
     SourceError, {self},
@@ -12,10 +16,6 @@ use super::requests::{
     Request, {self},
 };
 use super::{Cluster, Depth, Remarks};
-use crate::cel::Budget;
-use crate::cel::check::{
-    Inferred, Note, Pass, Place, Role, Scope, {self},
-};
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::read::{Outline, Written};
 use crate::policy::Phase;

@@ -63,7 +63,7 @@ impl Foreign {
         cluster: Cluster<'_>,
     ) -> Option<std::io::Result<Linted>> {
         let reader = reader_of(object.type_name())?;
-        Some(crate::cel::with_room_to_parse(|| self.read(reader, object, cluster)))
+        Some(doorward_cel::with_room_to_parse(|| self.read(reader, object, cluster)))
     }
 
     /// The faults of the template's expressions are reported at the template.

@@ -57,7 +57,7 @@ pub(crate) fn lint(
     depth: Depth,
 ) -> Option<std::io::Result<Remarks>> {
     let reader = read::find_reader(of).filter(|it| it.format.is_native)?;
-    let linted = crate::cel::with_room_to_parse(|| {
+    let linted = doorward_cel::with_room_to_parse(|| {
         let (mut remarks, excess) = remarks_on(reader, object, cluster, depth);
         match excess {
             // Whoever asks only for errors must not take their absence for approval.
@@ -107,7 +107,7 @@ fn is_only_ours(fault: &Fault) -> bool {
 
 impl Remarks {
     /// Adds what reading a document does not find, and returns the effort that went into
-    /// warnings alone. Must be called within [`with_room_to_parse`](crate::cel::with_room_to_parse).
+    /// warnings alone. Must be called within [`with_room_to_parse`](doorward_cel::with_room_to_parse).
     pub(super) fn add(
         &mut self,
         reader: &Reader,

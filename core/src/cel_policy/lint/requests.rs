@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
+use doorward_cel::check::{Record, RequestTypes, Type};
+use doorward_cel::{Budget, Excess, Input};
 use doorward_object::review::Operation;
 use doorward_object::schema::{Schema, TypeName};
 use serde_json::{Value, json};
 
 use super::Cluster;
 use super::resources::{Known, subresources_of};
-use crate::cel::check::{Record, RequestTypes, Type};
-use crate::cel::{Budget, Excess, Input};
 use crate::cel_policy::CelPolicy;
 use crate::policy::Rule;
 

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
+use doorward_cel::{Error, Meter};
 use doorward_object::json::{Draft, FieldPath, Json, JsonKind, MAX_TREE_DEPTH, Step};
 use doorward_object::schema::{KubernetesVersion, ListType, Schema, Shape};
 use doorward_object::text;
-
-use crate::cel::{Error, Meter};
 
 /// Why a merge failed. Its path is collected as the error propagates, so `steps` is innermost
 /// first.

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
+use doorward_cel::{Error, Meter};
 use doorward_object::json::{Document, Draft, Json, JsonKind, MAX_PATCH_BYTES, MAX_TREE_DEPTH};
 use doorward_object::text;
-
-use crate::cel::{Error, Meter};
 
 const NO_PARENT: &str = "what should hold it is missing";
 const ABSENT: &str = "there is nothing there";

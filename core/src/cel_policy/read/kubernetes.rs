@@ -1,5 +1,7 @@
 //! Kubernetes' own policies and bindings, checked as the API server checks them, and compiled.
 
+use doorward_cel::Environment;
+use doorward_cel::check::Role;
 use doorward_object::field::{Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::names::{QUALIFIED_NAME, SUBDOMAIN};
@@ -11,8 +13,6 @@ use super::parts::{
     word, {self},
 };
 use super::{Outline, Read, Reader, selection, stricter};
-use crate::cel::Environment;
-use crate::cel::check::Role;
 use crate::cel_policy::format::KUBERNETES;
 use crate::cel_policy::{Binding, CelPolicy};
 use crate::policy::Phase;

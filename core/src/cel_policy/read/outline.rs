@@ -3,6 +3,8 @@
 use std::cell::OnceCell;
 use std::fmt::Display;
 
+use doorward_cel::check::Role;
+use doorward_cel::{Budget, CompileError, Environment, Excess, Expression, Syntax};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::schema::{BuiltIn, Kind, TypeName};
@@ -11,8 +13,6 @@ use doorward_object::text::{
 };
 
 use super::size;
-use crate::cel::check::Role;
-use crate::cel::{Budget, CompileError, Environment, Excess, Expression, Syntax};
 
 /// A compiled expression without its nodes, and its entry in the outline.
 const EXPRESSION_BYTES: usize = 400;

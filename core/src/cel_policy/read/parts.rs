@@ -1,5 +1,7 @@
 //! The parts that the policy formats have in common.
 
+use doorward_cel::check::Role;
+use doorward_cel::{Environment, Expression};
 use doorward_object::field::{FaultKind, Field};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::names::SUBDOMAIN;
@@ -10,8 +12,6 @@ use doorward_object::text::{
 };
 
 use super::Outline;
-use crate::cel::check::Role;
-use crate::cel::{Environment, Expression};
 use crate::cel_policy::{Mutation, SharedList, Validation};
 
 const IDENTIFIER: Form = Form::Like("letters, digits and '_', with no digit first", |name| {

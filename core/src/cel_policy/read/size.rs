@@ -1,8 +1,7 @@
 //! Charges for what a document takes apart from its expressions.
 
+use doorward_cel::{Budget, Excess};
 use doorward_object::json::Json;
-
-use crate::cel::{Budget, Excess};
 
 /// A policy or a binding with its declaration, and its entries in an engine's tables.
 const DOCUMENT_BYTES: usize = 1_500;

@@ -1,12 +1,12 @@
 //! What decides whether a policy that matches also runs: its exceptions, and then its conditions.
 
+use doorward_cel::{Error, Evaluator, Expression, Inputs, Meter};
 use doorward_object::field::Trace;
 use doorward_object::json::{Document, Json};
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::session::{Miss, Session};
-use crate::cel::{Error, Evaluator, Expression, Inputs, Meter};
 use crate::cel_policy::SharedList;
 
 /// The API server's limit on the total cost of the `matchConditions`.

@@ -1,11 +1,11 @@
 //! Records what a validation gave, and for one that fails, the values that decided it.
 
+use doorward_cel::{
+    Error, Input, Secrecy, {self},
+};
 use doorward_object::field::Trace;
 
 use super::session::Session;
-use crate::cel::{
-    Error, Input, Secrecy, {self},
-};
 use crate::secret::{
     SecretValues, {self},
 };
@@ -66,5 +66,5 @@ fn details(session: &Session<'_>, place: usize) -> Vec<String> {
     let is_secret = |text: &str| values.are_in(&text[..text.floor_char_boundary(SEARCHED_BYTES)]);
     let secrecy =
         Secrecy { secrets: &secrets, tainted: &tainted, finds_secrets, is_secret: &is_secret };
-    cel::explain(&session.policy.validations[place].expression, inputs, &secrecy)
+    doorward_cel::explain(&session.policy.validations[place].expression, inputs, &secrecy)
 }

@@ -1,5 +1,6 @@
 //! Answers an expression's lookups from the engine's state.
 
+use doorward_cel::{Error, Found, ObjectSource, Stop, Wanted};
 use doorward_object::field::Fault;
 use doorward_object::json::Json;
 use doorward_object::kubernetes::LabelSelector;
@@ -7,7 +8,6 @@ use doorward_object::kubernetes::names::{PATH_SEGMENT, is_label, is_subdomain};
 use doorward_object::schema::{Kind, Resource, TypeName};
 
 use super::session::Session;
-use crate::cel::{Error, Found, ObjectSource, Stop, Wanted};
 use crate::state::{Query, StoredObject};
 
 impl ObjectSource for Session<'_> {

@@ -1,5 +1,6 @@
 //! Runs a policy's `mutations`, each on the result of the one before.
 
+use doorward_cel::{Error, Evaluator, Meter};
 use doorward_object::field::{Edits, Fault, Trace};
 use doorward_object::json::{Document, Json, JsonKind};
 use doorward_object::schema::{Resource, Schema, TypeName, Watched};
@@ -7,7 +8,6 @@ use typed_arena::Arena;
 
 use super::session::{Miss, Session};
 use super::validate;
-use crate::cel::{Error, Evaluator, Meter};
 use crate::cel_policy::patch::{apply, json_patch};
 use crate::cel_policy::{CelPolicy, Mutation};
 use crate::policy::Context;

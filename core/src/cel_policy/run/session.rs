@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::fmt::Display;
 use std::sync::LazyLock;
 
+use doorward_cel::{Error, Evaluator, Inputs, Meter, Stop};
 use doorward_object::field::{Fault, FaultKind, FaultSource, Mode, Trace};
 use doorward_object::json::{Document, FieldPath, Json};
 use doorward_object::review::Operation;
@@ -12,7 +13,6 @@ use doorward_object::work::{Allowance, Exhausted};
 use typed_arena::Arena;
 
 use super::matching;
-use crate::cel::{Error, Evaluator, Inputs, Meter, Stop};
 use crate::cel_policy::{Binding, CelPolicy};
 use crate::policy::{Bindings, Context, Phase};
 use crate::secret;

@@ -3,13 +3,13 @@
 
 mod further;
 
+use doorward_cel::{Evaluator, Value};
 use doorward_object::field::Fault;
 use doorward_object::json::FieldPath;
 use doorward_object::text;
 
 use super::explain;
 use super::session::{Miss, Session};
-use crate::cel::{Evaluator, Value};
 use crate::cel_policy::Validation;
 
 const MAX_MESSAGE_BYTES: usize = 5 << 10;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::take;
 use std::sync::Arc;
 
+use doorward_cel::Bill;
 use doorward_object::field::Fault;
 use doorward_object::json::Document;
 use doorward_object::text;
@@ -12,7 +13,6 @@ use doorward_object::work::Usage;
 use super::{
     AddedBinding, AddedConstraint, AddedPolicy, Code, LoadError, Loaded, PolicySet, checked,
 };
-use crate::cel::Bill;
 use crate::cel_policy::read::gatekeeper::{
     Joined, {self},
 };

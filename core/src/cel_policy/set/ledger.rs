@@ -6,10 +6,10 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use doorward_cel::{Bill, RegexKey};
 use doorward_object::field::Fault;
 use doorward_object::work::Usage;
 
-use crate::cel::{Bill, RegexKey};
 use crate::cel_policy::{Depth, Remarks};
 
 /// A server holds two sets during a reload, and one more document while it compiles that. With this

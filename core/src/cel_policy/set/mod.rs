@@ -30,7 +30,7 @@ use ledger::Ledger;
 /// The objects that were added so far, by name.
 ///
 /// Adding and finishing compile expressions, so both must run within
-/// [`with_room_to_parse`](crate::cel::with_room_to_parse).
+/// [`with_room_to_parse`](doorward_cel::with_room_to_parse).
 pub(crate) struct PolicySet<'a> {
     shared: &'a mut SharedPolicies,
     reserved: &'a [&'a str],
@@ -378,13 +378,13 @@ impl<'a> PolicySet<'a> {
 
 #[cfg(test)]
 mod tests {
+    use doorward_cel::with_room_to_parse;
     use doorward_object::json::Document;
     use doorward_object::schema::KubernetesVersion;
     use doorward_object::source::objects;
     use serde_json::json;
 
     use super::*;
-    use crate::cel::with_room_to_parse;
 
     fn add(set: &mut PolicySet<'_>, expression: &str, origin: &str) -> Result<(), LoadError> {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["pods"]});

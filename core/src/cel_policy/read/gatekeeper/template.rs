@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use doorward_cel::check::Role;
+use doorward_cel::{Budget, Environment, Expression, Pattern, Syntax};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::Check;
 use serde_json::{Value, json};
 
-use crate::cel::check::Role;
-use crate::cel::{Budget, Environment, Expression, Pattern, Syntax};
 use crate::cel_policy::format::GATEKEEPER;
 use crate::cel_policy::read::Outline;
 use crate::cel_policy::read::parts::{

@@ -3,6 +3,8 @@
 mod autogen;
 mod exclusions;
 
+use doorward_cel::check::Role;
+use doorward_cel::{Dialect, Environment};
 use doorward_object::field::{FaultKind, Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::Check;
@@ -16,8 +18,6 @@ use super::parts::{
     word, {self},
 };
 use super::{Outline, Read, Reader, selection};
-use crate::cel::check::Role;
-use crate::cel::{Dialect, Environment};
 use crate::cel_policy::format::KYVERNO;
 use crate::cel_policy::run::Exception;
 use crate::cel_policy::{Binding, CelPolicy};
