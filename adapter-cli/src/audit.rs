@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use doorward_core::internal::offline::{Admission, Scenario, Simulator};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::state::{ClusterState, Kind};
-use doorward_core::{Engine, Query, Resource, Settings, StoredObject};
+use doorward_core::{Query, Resource, Settings, StoredObject};
 use doorward_kube::Cluster;
 use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
 

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use doorward_core::Settings;
 use doorward_core::internal::offline::{Scenario, Simulator};
-use doorward_core::{Engine, Settings};
+use doorward_core::internal::serve::Engine;
 use globset::GlobMatcher;
 
 use crate::Failure;

@@ -30,10 +30,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use doorward_core::EngineBuilder;
 use doorward_core::internal::program::{TROUBLE, complain, fail};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::Origin;
 use doorward_core::internal::text::{Escape, inert, printable};
-use doorward_core::{Engine, EngineBuilder};
 use doorward_kube::Connector;
 
 use failure::Failure;
@@ -74,7 +75,10 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
         matches!(flags.command, Command::Check(_) | Command::Mutate(_) | Command::Audit(_));
     let mut load = || {
         let settings = inputs.load()?;
-        let engine = connector.build(policies, &settings).inspect(tell_warnings)?;
+        let engine = connector
+            .build(policies, &settings)
+            .map(doorward_core::Engine::into_inner)
+            .inspect(tell_warnings)?;
         // A submodule that was not checked out, for one, must not pass every manifest.
         let has_none = engine.policies().iter().all(|policy| policy.origin != Origin::Cel);
         if has_none && !settings.policy_files().is_empty() && passes_a_verdict {
@@ -85,7 +89,13 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
     // Commands that only describe the policies load no state, so they work without a cluster.
     let describe = || {
         let settings = inputs.load()?.without_state();
-        Ok::<_, Failure>((policies.build(&settings).inspect(tell_warnings)?, settings))
+        Ok::<_, Failure>((
+            policies
+                .build(&settings)
+                .map(doorward_core::Engine::into_inner)
+                .inspect(tell_warnings)?,
+            settings,
+        ))
     };
     match flags.command {
         Command::Check(flags) => {
@@ -105,7 +115,7 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             // The policies are not loaded, because one that cannot be must get its findings too.
             let configured = inputs.load()?;
             let settings = configured.clone().narrowed_to(Vec::new());
-            let engine = connector.build(policies, &settings)?;
+            let engine = connector.build(policies, &settings)?.into_inner();
             lint::run(flags, &engine, &settings, configured.policy_files())
         }
         Command::Test(flags) => suites::run(&flags, &inputs, policies),

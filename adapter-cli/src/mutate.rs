@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use doorward_core::Settings;
 use doorward_core::internal::offline::{Scenario, Simulator, without_secrets};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::source::Document;
-use doorward_core::{Engine, Settings};
 
 use crate::input::{Input, JudgedChunk, Reader, manifest_inputs};
 use crate::render::{Placeholders, Survey};

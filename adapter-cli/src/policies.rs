@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use doorward_core::Engine;
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Chosen, Installed, Phase};
 use doorward_core::internal::text::{Escape, inert, printable};
 use serde_json::{Value, json};

@@ -22,7 +22,7 @@ pub(crate) struct RequestFlags {
 
     /// What to make of an object that the API server itself would refuse [default: strict]
     #[arg(long, value_enum, value_name = "MODE")]
-    validate: Option<Validation>,
+    validate: Option<ValidateFlag>,
 }
 
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ impl AskerFlags {
 
 impl RequestFlags {
     pub fn chosen_validation(&self, settings: &Settings) -> Option<Validation> {
-        self.validate.or(settings.validation())
+        self.validate.map(Validation::from).or(settings.validation())
     }
 
     pub fn scenario(self, settings: &Settings) -> Scenario {
@@ -80,4 +80,25 @@ impl RequestFlags {
 
 pub(crate) fn namespace(name: &str) -> Result<String, &'static str> {
     is_label(name).then(|| name.to_owned()).ok_or("expected lower-case letters, digits and '-'")
+}
+
+/// The values of `--validate`.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum ValidateFlag {
+    /// It is denied
+    Strict,
+    /// It gets a warning
+    Warn,
+    /// It is not looked for
+    Ignore,
+}
+
+impl From<ValidateFlag> for Validation {
+    fn from(flag: ValidateFlag) -> Self {
+        match flag {
+            ValidateFlag::Strict => Self::Strict,
+            ValidateFlag::Warn => Self::Warn,
+            ValidateFlag::Ignore => Self::Ignore,
+        }
+    }
 }

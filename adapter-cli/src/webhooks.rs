@@ -102,7 +102,8 @@ pub(crate) fn run(
         StateSource::Live(_) => &settings.without_state(),
         StateSource::Files(_) | StateSource::None => settings,
     };
-    let engine = policies.build(offline).inspect(tell_warnings)?;
+    let engine =
+        policies.build(offline).map(doorward_core::Engine::into_inner).inspect(tell_warnings)?;
     let mut registration =
         Registration::new(engine.policies(), settings, flags.namespace.as_deref());
     if registration.managed().is_none() {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
-use doorward_core::Engine;
 use doorward_core::internal::offline::{Admission, Scenario, Simulator};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::state::Kind;
 use doorward_core::internal::text::printable;
 use doorward_kube::audit::{Observer, Scan};
@@ -228,7 +228,8 @@ mod tests {
 
     #[test]
     fn a_kind_that_cannot_be_read_does_not_freeze_the_rest_of_its_group() {
-        let engine = Engine::builder().build(&Settings::default()).unwrap();
+        let engine =
+            doorward_core::Engine::builder().build(&Settings::default()).unwrap().into_inner();
         let pod = Violation {
             policy: "p".into(),
             outcome: "denied",

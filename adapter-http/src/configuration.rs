@@ -135,7 +135,7 @@ impl Reloadable for Configuration {
         self.config_maps.follow(maps.cloned().zip(cluster.clone()))?;
         let served = self.config_maps.load(|bundles| {
             let settings = self.settings.with_bundles(bundles)?;
-            let engine = self.connector.build(&self.policies, &settings)?;
+            let engine = self.connector.build(&self.policies, &settings)?.into_inner();
             let webhooks = match settings.managed_registration() {
                 Some(_) => {
                     Registration::new(engine.policies(), &settings, None).webhooks()?.to_vec()

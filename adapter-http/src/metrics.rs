@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_core::Engine;
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Decision, Refusal};
 use doorward_core::internal::settings::Mode;
 use prometheus_client::encoding::{EncodeLabelSet, text};

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::fmt::Display;
 
 use doorward_core::internal::offline::{Admission, ManifestError, Simulator};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::state::Kind;
-use doorward_core::{Engine, Operation, Resource, StoredObject};
+use doorward_core::{Operation, Resource, StoredObject};
 
 use crate::{ApiError, Cluster};
 

@@ -30,8 +30,10 @@ pub(crate) fn gateway(policies: &EngineBuilder) -> Result<Gateway, SetupError> {
             "auth.tokens: a function's URL is public, so give at least one token (DOORWARD__AUTH__TOKENS), or set auth.anonymous to true",
         ));
     }
-    let engine =
-        Connector::default().with_eks_tokens(Arc::new(RoleTokens)).build(policies, &settings)?;
+    let engine = Connector::default()
+        .with_eks_tokens(Arc::new(RoleTokens))
+        .build(policies, &settings)?
+        .into_inner();
     Gateway::new(engine, &settings).inspect(Gateway::log_setup)
 }
 

@@ -1,6 +1,7 @@
 //! Times each policy on an input of the usual size, and on ten and a hundred times that size.
 
 use divan::Bencher;
+use doorward_core::internal::serve::Engine;
 use doorward_e2e::Folder;
 use doorward_e2e::fixtures::{
     ANTI_AFFINITY, app, budget, cluster, creation, decoration, list, object, pod, policy,
@@ -17,7 +18,7 @@ fn many(count: usize, make: impl Fn(String) -> Value) -> Value {
     (0..count).map(|number| make(format!("n{number}"))).collect()
 }
 
-fn with_state(objects: impl Iterator<Item = Value>) -> doorward_core::Engine {
+fn with_state(objects: impl Iterator<Item = Value>) -> Engine {
     let folder = Folder::default();
     let file = folder.write("state.json", list(objects).to_string());
     engine(&json!({"state": {"files": [file]}}).to_string())

@@ -3,7 +3,8 @@
 mod growth;
 
 use divan::Bencher;
-use doorward_core::{Engine, Settings};
+use doorward_core::Settings;
+use doorward_core::internal::serve::Engine;
 use doorward_e2e::fixtures::{captured, list, policy, rule};
 use doorward_e2e::{Folder, in_repository};
 use serde_json::json;
@@ -13,7 +14,10 @@ fn main() {
 }
 
 fn engine(configuration: &str) -> Engine {
-    Engine::builder().build(&Settings::from_yaml(configuration).unwrap()).unwrap()
+    doorward_core::Engine::builder()
+        .build(&Settings::from_yaml(configuration).unwrap())
+        .unwrap()
+        .into_inner()
 }
 
 /// Times a review, after checking that its response contains `expected`.

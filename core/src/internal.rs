@@ -3,12 +3,12 @@
 
 /// Running manifests against a simulated cluster.
 pub mod offline {
+    pub use doorward_engine::secret::{secret_spans, without_secrets};
     pub use doorward_object::field::Trace;
     pub use doorward_object::review::Workload;
 
     pub use crate::apiserver::{API_SERVER, Admission, Finding, Level, ManifestError, as_stored};
     pub use crate::offline::{Judged, Linter, Pass, Scenario, Simulator};
-    pub use crate::secret::{secret_spans, without_secrets};
 }
 
 /// Running policies as the tests of Kyverno and of gator do.
@@ -27,29 +27,26 @@ pub mod program {
 
 /// The webhooks and permissions that follow from the policies.
 pub mod registration {
+    pub use doorward_engine::registration::*;
     pub use doorward_object::kubernetes::names::{is_label, is_qualified_name, is_subdomain};
-
-    pub use crate::registration::*;
 }
 
 /// Answering reviews: routes, attempts, decisions and the installed policies.
 pub mod serve {
+    pub use doorward_engine::gateway::*;
+    pub use doorward_engine::policy::{Lookup, Phase};
+    pub use doorward_engine::{
+        ALL_CEL, Call, Chosen, Decision, Engine, Installed, Origin, Outcome, Progress,
+        UnknownPolicy, Verdict,
+    };
     pub use doorward_object::review::{MAX_REVIEW_BYTES, Review, ReviewStream, StreamError};
     pub use doorward_object::work::{Allowance, CACHE_BYTES, Usage};
-
-    pub use crate::engine::{
-        ALL_CEL, Call, Chosen, Decision, Installed, Origin, Outcome, Progress, UnknownPolicy,
-        Verdict,
-    };
-    pub use crate::gateway::*;
-    pub use crate::policy::{Lookup, Phase};
 }
 
 /// The configuration and its sources.
 pub mod settings {
+    pub use doorward_engine::settings::*;
     pub use doorward_object::field::Mode;
-
-    pub use crate::settings::*;
 }
 
 /// Reading files, YAML and JSON.
@@ -65,10 +62,9 @@ pub mod source {
 
 /// The trait that a source of cluster state implements, and the types that it works with.
 pub mod state {
+    pub use doorward_engine::state::{ClusterState, MemoryState, OwnLimit, Pending, StateError};
     pub use doorward_object::kubernetes::LabelSelector;
     pub use doorward_object::schema::{Kind, TypeName, Watched};
-
-    pub use crate::state::{ClusterState, MemoryState, OwnLimit, Pending, StateError};
 }
 
 /// Positions in user-supplied text, and safe ways to print such text.

@@ -36,19 +36,16 @@ mod apiserver;
 mod builtin;
 mod cel_policy;
 mod engine;
-mod gateway;
 #[doc(hidden)]
 pub mod internal;
 mod offline;
-mod policy;
 #[cfg(feature = "program")]
 mod program;
-mod registration;
-mod secret;
-mod settings;
 mod setup;
-mod state;
 
+pub use doorward_engine::policy::{Context, Declaration, Policy, Rule};
+pub use doorward_engine::settings::{Settings, SetupError};
+pub use doorward_engine::state::{Query, StoredObject};
 pub use doorward_object::field::{Edits, Fault, FaultKind, Field};
 pub use doorward_object::json::{FieldPath, Json, JsonKind};
 pub use doorward_object::review::{Operation, Request, ReviewError};
@@ -57,7 +54,4 @@ pub use engine::Engine;
 /// The version of `json_patch` whose patches [`Edits::apply`] takes.
 #[doc(no_inline)]
 pub use json_patch;
-pub use policy::{Context, Declaration, Policy, Rule};
-pub use settings::{Settings, SetupError};
 pub use setup::EngineBuilder;
-pub use state::{Query, StoredObject};

@@ -5,12 +5,11 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use doorward_engine::settings::{CONFIG_VARIABLE, Inputs};
 use doorward_object::text::{Escape, inert, printable};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-
-use crate::settings::{CONFIG_VARIABLE, Inputs};
 
 /// The exit code for any error that keeps a program from doing its job.
 pub const TROUBLE: u8 = 2;

@@ -4,8 +4,9 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use doorward_core::Settings;
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Allowance, Call, Progress, Review, Usage};
-use doorward_core::{Engine, Settings};
 use serde_json::{Value, json};
 
 use crate::{POD, calls, check_answer, creation};
@@ -65,7 +66,10 @@ fn engine(phase: &str, mut spec: Value) -> Option<Engine> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, documents.concat()).unwrap();
     let settings = json!({"enable": [], "policy_files": [file.path()]});
-    Engine::builder().build(&Settings::from_yaml(&settings.to_string()).unwrap()).ok()
+    doorward_core::Engine::builder()
+        .build(&Settings::from_yaml(&settings.to_string()).unwrap())
+        .map(doorward_core::Engine::into_inner)
+        .ok()
 }
 
 /// Asserts that the time and memory of a review stay in proportion to what it was charged. Returns

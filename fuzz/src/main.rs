@@ -16,10 +16,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_core::Settings;
 use doorward_core::internal::offline::{Scenario, Simulator};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::settings::Validation;
 use doorward_core::internal::source::{Document, Splitter, documents, objects};
-use doorward_core::{Engine, Settings};
 use serde_json::{Value, json};
 
 use crate::yaml::to_yaml;
@@ -53,7 +54,8 @@ static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
     Settings::from_yaml(&settings.to_string()).unwrap()
 });
 
-static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::builder().build(&SETTINGS).unwrap());
+static ENGINE: LazyLock<Engine> =
+    LazyLock::new(|| doorward_core::Engine::builder().build(&SETTINGS).unwrap().into_inner());
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
 
@@ -86,8 +88,9 @@ fn creation(group: &str, version: &str, resource: &str, object: Value) -> String
 }
 
 fn annotation(text: &str) {
-    static BUILT_IN: LazyLock<Engine> =
-        LazyLock::new(|| Engine::builder().build(&Settings::default()).unwrap());
+    static BUILT_IN: LazyLock<Engine> = LazyLock::new(|| {
+        doorward_core::Engine::builder().build(&Settings::default()).unwrap().into_inner()
+    });
     let annotations = Value::from_iter(
         [
             "podAffinity.requiredDuringSchedulingIgnoredDuringExecution",

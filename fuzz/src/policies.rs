@@ -2,16 +2,17 @@
 
 use std::sync::LazyLock;
 
+use doorward_core::Settings;
 use doorward_core::internal::offline::Linter;
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::source::{self, objects};
-use doorward_core::{Engine, Settings};
 use serde_json::json;
 
 use crate::{POD, check_answer};
 
 static EMPTY: LazyLock<(Engine, Settings)> = LazyLock::new(|| {
     let settings = Settings::from_yaml("enable: []").unwrap();
-    (Engine::builder().build(&settings).unwrap(), settings)
+    (doorward_core::Engine::builder().build(&settings).unwrap().into_inner(), settings)
 });
 
 /// Lints the text, and asserts that the token of each finding lies within it.
@@ -48,7 +49,9 @@ pub fn documents(input: &[u8]) {
     let settings =
         Settings::from_yaml(&json!({"enable": [], "policy_files": [FILE.path()]}).to_string())
             .unwrap();
-    if let Ok(engine) = Engine::builder().build(&settings) {
+    if let Ok(engine) =
+        doorward_core::Engine::builder().build(&settings).map(doorward_core::Engine::into_inner)
+    {
         check_answer(&engine, &POD);
     }
 }

@@ -18,9 +18,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
-use doorward_core::Engine;
 use doorward_core::internal::offline::{Admission, Finding, Level};
 use doorward_core::internal::program::complain;
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::text::{Escape, inert, printable};
 
 use baseline::Baseline;

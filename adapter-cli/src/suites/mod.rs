@@ -10,6 +10,7 @@ mod run;
 mod schema;
 mod state;
 
+use crate::request::ValidateFlag;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use annotate_snippets::renderer::AnsiColor;
 use doorward_core::EngineBuilder;
 use doorward_core::internal::program::complain;
-use doorward_core::internal::settings::{Inputs, Validation};
+use doorward_core::internal::settings::Inputs;
 use doorward_core::internal::source::{ToolTest, files_at, hidden_tool_tests, is_test_suite};
 use doorward_core::internal::text::{Escape, inert, printable};
 use doorward_kube::Connector;
@@ -62,7 +63,7 @@ pub(crate) struct Flags {
 
     /// What to make of an object that the API server itself would refuse, where a suite does not say [default: ignore]
     #[arg(long, value_enum, value_name = "MODE")]
-    validate: Option<Validation>,
+    validate: Option<ValidateFlag>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

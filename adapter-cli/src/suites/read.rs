@@ -1,5 +1,6 @@
 //! Reads a suite file. Paths in a suite are relative to the folder of that file.
 
+use crate::request::ValidateFlag;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -29,7 +30,7 @@ pub(super) struct Suite {
     #[cfg_attr(test, schemars(default, with = "Option<schema::OneOrMany<schema::Manifest>>"))]
     pub state: Vec<Manifest>,
     /// What to make of an object that the API server itself would refuse.
-    #[cfg_attr(test, schemars(default, with = "Option<schema::Choice<Validation>>"))]
+    #[cfg_attr(test, schemars(default, with = "Option<schema::Choice<ValidateFlag>>"))]
     pub validate: Option<Validation>,
     #[cfg_attr(test, schemars(length(min = 1)))]
     pub tests: Vec<Test>,
@@ -55,7 +56,7 @@ pub(super) struct Test {
     #[cfg_attr(test, schemars(default, with = "Option<schema::Choice<Verb, true>>"))]
     operation: Option<Verb>,
     /// Overrides the suite's `validate`.
-    #[cfg_attr(test, schemars(default, with = "Option<schema::Choice<Validation>>"))]
+    #[cfg_attr(test, schemars(default, with = "Option<schema::Choice<ValidateFlag>>"))]
     pub validate: Option<Validation>,
     pub expect: Expectation,
 }
@@ -186,7 +187,7 @@ impl Test {
 }
 
 fn validation(field: Field<'_>) -> Option<Validation> {
-    let mode = Validation::from_str(&field.as_str()?, false);
+    let mode = ValidateFlag::from_str(&field.as_str()?, false).map(Validation::from);
     mode.map_err(|_| field.invalid("must be strict, warn or ignore")).ok()
 }
 

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use doorward_core::internal::offline::{Admission, Scenario, Simulator};
 use doorward_core::internal::program::complain;
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Installed, Origin};
 use doorward_core::internal::settings::{Inputs, Validation};
 use doorward_core::internal::state::MemoryState;
 use doorward_core::internal::text::printable;
 use doorward_core::internal::trial::Tried;
-use doorward_core::{Engine, EngineBuilder, Settings, SetupError};
+use doorward_core::{EngineBuilder, Settings, SetupError};
 use doorward_kube::Connector;
 
 use super::Flags;
@@ -44,8 +45,11 @@ impl Runner<'_> {
             return Ok(Vec::new());
         }
         let settings = self.settings_of(&suite).map_err(|error| error.to_string())?;
-        let engine =
-            self.connector.build(self.policies, &settings).map_err(|error| error.to_string())?;
+        let engine = self
+            .connector
+            .build(self.policies, &settings)
+            .map(doorward_core::Engine::into_inner)
+            .map_err(|error| error.to_string())?;
         for warning in engine.warnings() {
             if self.tell(format!("warning: {warning}")) {
                 self.load_warnings.push(warning.clone());
@@ -59,8 +63,11 @@ impl Runner<'_> {
         tests.sort_by_key(|(_, test)| &test.namespace);
         let mut cases = BTreeMap::new();
         for (position, test) in tests {
-            let chosen =
-                test.validate.or(suite.validate).or(self.flags.validate).or(settings.validation());
+            let chosen = test
+                .validate
+                .or(suite.validate)
+                .or(self.flags.validate.map(Validation::from))
+                .or(settings.validation());
             let scenario = test.scenario(chosen.unwrap_or(Validation::Ignore));
             let state = state.as_mut().map_err(|problem| problem.to_string());
             let (result, details) =
@@ -154,7 +161,10 @@ impl Runner<'_> {
 /// them, or else one that matches every pod would hide that the policy under test matches none.
 fn subjects<'e>(suite: &Suite, engine: &'e Engine, settings: &Settings) -> Vec<&'e Installed> {
     let has_files = engine.policies().iter().any(|it| it.origin == Origin::Cel);
-    let built_in = Engine::builder().build(&Settings::default()).ok();
+    let built_in = doorward_core::Engine::builder()
+        .build(&Settings::default())
+        .map(doorward_core::Engine::into_inner)
+        .ok();
     let is_built_in = |name: &str| built_in.as_ref().is_some_and(|it| it.choose(name).is_ok());
     let is_subject = |policy: &&Installed| match policy.origin {
         Origin::Cel => true,

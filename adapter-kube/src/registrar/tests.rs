@@ -23,7 +23,7 @@ struct Replica {
 
 fn replica(settings: &str) -> Replica {
     let settings = Settings::from_yaml(settings).unwrap();
-    let engine = Engine::builder().build(&settings).unwrap();
+    let engine = Engine::builder().build(&settings).unwrap().into_inner();
     let webhooks =
         Registration::new(engine.policies(), &settings, None).webhooks().unwrap().to_vec();
     let registrar = Registrar::new(Phase::Validate);

@@ -2,6 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use doorward_engine::policy::{Context, Phase};
+use doorward_engine::registration::Registration;
+use doorward_engine::settings::Validation;
+use doorward_engine::state::ClusterState;
+use doorward_engine::{Call, Engine, Explanation, Installed};
 use doorward_object::json::{Document, FieldPath, Json};
 use doorward_object::review::{Operation, Request, Review};
 use doorward_object::schema::KubernetesVersion;
@@ -17,11 +22,6 @@ use super::write::text_of;
 use super::{
     Admission, Decoded, ManifestError, Served, Surroundings, Write, lifecycle, undefault, update,
 };
-use crate::engine::{Call, Engine, Explanation, Installed};
-use crate::policy::{Context, Phase};
-use crate::registration::Registration;
-use crate::settings::Validation;
-use crate::state::ClusterState;
 
 /// A simulated API server that has Doorward's webhooks registered.
 #[derive(Clone, Copy)]

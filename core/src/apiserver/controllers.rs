@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use doorward_engine::Engine;
 use doorward_object::json::{FieldPath, Json, JsonKind};
 use doorward_object::review::Operation;
 use doorward_object::schema::TypeName;
@@ -13,7 +14,6 @@ use super::lifecycle::{
     SUFFIX, UID, {self},
 };
 use super::{Served, User, Write, decode};
-use crate::engine::Engine;
 
 static POD: LazyLock<Served> = LazyLock::new(|| Served::namespaced("v1", "Pod", "pods"));
 static CLAIM: LazyLock<Served> =

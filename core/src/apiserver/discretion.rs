@@ -1,12 +1,12 @@
 //! Takes the values of Secrets out of the findings about a manifest.
 
+use doorward_engine::secret::{
+    Spellings, {self},
+};
+use doorward_engine::state::StoredObject;
 use doorward_object::json::Json;
 
 use super::{Admission, Finding, Level};
-use crate::secret::{
-    Spellings, {self},
-};
-use crate::state::StoredObject;
 
 impl Admission {
     /// Records the Secrets that policies read, once all findings are made, and masks the values of

@@ -1,10 +1,9 @@
 //! Why a manifest cannot be judged.
 
+use doorward_engine::state::StateError;
 use doorward_object::json::{JsonKind, MAX_TREE_DEPTH, SyntaxError};
 use doorward_object::review::ReviewError;
 use doorward_object::schema::Resource;
-
-use crate::state::StateError;
 
 /// The limits on what the defaults of a CRD add to one object. No API server stores so much.
 pub(super) const MAX_DEFAULT_VALUES: usize = 250_000;

@@ -5,6 +5,10 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use doorward_engine::policy::Phase;
+use doorward_engine::settings::Validation;
+use doorward_engine::state::StoredObject;
+use doorward_engine::{Decision, Outcome, Verdict, secret};
 use doorward_object::field::{Fault, FaultKind, Trace};
 use doorward_object::json::{Document, FieldPath, Step};
 use doorward_object::kubernetes::metadata::NAME_LABEL;
@@ -14,11 +18,6 @@ use doorward_object::source::Object;
 use doorward_object::text;
 
 use super::Identity;
-use crate::engine::{Decision, Outcome, Verdict};
-use crate::policy::Phase;
-use crate::secret;
-use crate::settings::Validation;
-use crate::state::StoredObject;
 
 /// The `policy` of a finding that the API server itself would make.
 pub const API_SERVER: &str = "api-server";

@@ -2,6 +2,9 @@
 
 use std::cell::RefCell;
 
+use doorward_engine::policy::{Context, Decoder, Phase, Rule};
+use doorward_engine::settings::Validation;
+use doorward_engine::{ApiServerHooks, Installed, Origin};
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::{Document, Json, JsonKind};
 use doorward_object::review::Operation;
@@ -11,9 +14,6 @@ use super::defaults::{
 };
 use super::write::text_of;
 use super::{ApiServer, Model, Served, strict, undefault};
-use crate::engine::{ApiServerHooks, Installed, Origin};
-use crate::policy::{Context, Decoder, Phase, Rule};
-use crate::settings::Validation;
 
 pub(super) struct SimulatedHooks<'a> {
     server: &'a ApiServer<'a>,

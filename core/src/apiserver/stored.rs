@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use doorward_engine::state::{MemoryState, Query, StoredObject};
 use doorward_object::json::Document;
 use doorward_object::schema::{Kind, Resource, TypeName};
 use doorward_object::text::{printable, quoted};
@@ -10,7 +11,6 @@ use serde_json::json;
 
 use super::write::text_of;
 use super::{Definition, Model, Served, Surroundings, Unknown, Unreadable, decode, lifecycle};
-use crate::state::{MemoryState, Query, StoredObject};
 
 /// Adds the Namespaces that every cluster has, unless the state has them.
 pub(crate) fn add_initial_namespaces(state: &mut MemoryState) {

@@ -1,5 +1,7 @@
 //! The API server's own verdict on an object that mutation has finished with.
 
+use doorward_engine::Verdict;
+use doorward_engine::settings::Validation;
 use doorward_object::field::{Fault, FaultKind, Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::objects;
@@ -12,8 +14,6 @@ use doorward_object::text;
 use super::findings::{API_SERVER, Made};
 use super::{Admission, ApiServer, Decoded, Surroundings, Write, cluster, strict};
 use crate::cel_policy::{Depth, lint};
-use crate::engine::Verdict;
-use crate::settings::Validation;
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest.

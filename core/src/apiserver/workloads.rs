@@ -1,15 +1,15 @@
 //! The policy behind the setting `workload_warnings`. It warns whoever applies a workload of what
 //! the pod policies would say about the workload's pods.
 
+use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
+use doorward_engine::registration::Registration;
+use doorward_engine::settings::Settings;
+use doorward_engine::{Engine, Installed, WORKLOADS};
 use doorward_object::field::Fault;
 use doorward_object::review::Operation::{Create, Update};
 use doorward_object::schema::{Kind, KubernetesVersion, Resource, TypeName};
 
 use super::{Admission, ApiServer, Level, Model, Served, controllers};
-use crate::engine::{Engine, Installed, WORKLOADS};
-use crate::policy::{Context, Declaration, Phase, Policy, Rule};
-use crate::registration::Registration;
-use crate::settings::Settings;
 
 pub(crate) struct Workloads {
     /// An engine with those of the other policies that have a rule on pods.

@@ -3,12 +3,11 @@
 
 use std::collections::BTreeSet;
 
+use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
 use doorward_object::field::{Edits, Fault};
 use doorward_object::kubernetes::{LabelSelector, Operator};
 use doorward_object::review::Operation::{Create, Update};
 use serde::{Deserialize, Serialize};
-
-use crate::policy::{Context, Declaration, Phase, Policy, Rule};
 
 const TOLERANCE: &str = "high-availability-config.resources.gardener.cloud/failure-tolerance-type";
 const ZONES: &str = "high-availability-config.resources.gardener.cloud/zones";

@@ -1,6 +1,7 @@
 //! A PodDecoration holds fragments that Kuperator injects into pods. If Kubernetes would refuse a
 //! fragment in a pod, the PodDecoration is denied now, before those pods fail to be created.
 
+use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
 use doorward_object::field::{Edits, Fault, Field};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::Check::{
@@ -12,8 +13,6 @@ use doorward_object::kubernetes::names::{LABEL, TRIMMED};
 use doorward_object::kubernetes::{container, env, toleration, volume};
 use doorward_object::review::Operation::{Create, Update};
 use serde::{Deserialize, Serialize};
-
-use crate::policy::{Context, Declaration, Phase, Policy, Rule};
 
 const TEMPLATE: Check = All(&[
     Object(&[

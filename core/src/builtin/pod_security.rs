@@ -1,5 +1,6 @@
 //! The Pod Security Standards as a policy, so that they have Doorward's modes and exceptions.
 
+use doorward_engine::policy::{Context, Declaration, Policy, Rule};
 use doorward_object::field::Fault;
 use doorward_object::kubernetes::pod_security::{
     Level, Standard, Version, {self},
@@ -7,8 +8,6 @@ use doorward_object::kubernetes::pod_security::{
 use doorward_object::review::Operation::{Create, Update};
 use doorward_object::schema::Resource;
 use serde::{Deserialize, Serialize};
-
-use crate::policy::{Context, Declaration, Policy, Rule};
 
 /// The standard that is enforced in a Namespace whose labels choose none.
 #[derive(Default, Deserialize, Serialize)]

@@ -1,6 +1,7 @@
 //! What a CEL policy declares: the requests that it matches, and the state that it reads.
 
 use doorward_cel::{Expression, Input, Reading};
+use doorward_engine::policy::{BindingId, Declaration, Phase, Reach, Rule};
 use doorward_object::field::Mode;
 use doorward_object::kubernetes::metadata::NAME_LABEL;
 use doorward_object::kubernetes::{LabelSelector, Operator};
@@ -9,7 +10,6 @@ use doorward_object::schema::{Kind, Resource, TypeName, Watched};
 
 use super::run::{Exclusions, Matching, NamedRule, ObjectMatch};
 use super::{Binding, CelPolicy, Mutation};
-use crate::policy::{BindingId, Declaration, Phase, Reach, Rule};
 
 impl CelPolicy {
     pub(super) fn declaration(&self) -> Declaration {

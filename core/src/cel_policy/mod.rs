@@ -19,6 +19,8 @@ mod trial;
 use std::sync::Arc;
 
 use doorward_cel::Expression;
+use doorward_engine::policy::{Context, Declaration, Phase, Policy};
+use doorward_engine::state::StoredObject;
 use doorward_object::field::{Edits, Fault, FaultKind, Mode};
 
 pub(crate) use lint::{Cluster, Depth, Foreign, Linted, Remarks, lint};
@@ -29,8 +31,6 @@ pub(crate) use set::{LoadError, Loaded, PolicySet};
 pub(crate) use shared::{Bound, SharedPolicies};
 pub use trial::Tried;
 
-use crate::policy::{Context, Declaration, Phase, Policy};
-use crate::state::StoredObject;
 use format::Format;
 use list::SharedList;
 use read::gatekeeper::Template;

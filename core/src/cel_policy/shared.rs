@@ -8,12 +8,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use doorward_cel::Bill;
+use doorward_engine::policy::{Declaration, Policy};
 use sha2::{Digest, Sha256};
 
 use super::read::gatekeeper::Template;
 use super::run::Exception;
 use super::{CelPolicy, Remarks};
-use crate::policy::{Declaration, Policy};
 
 /// A compiled policy with its bindings, and its declaration.
 pub(crate) struct Bound {

@@ -6,6 +6,10 @@
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
+use doorward_engine::policy::{
+    Attempt, Bindings, Blocking, Context, Deadlines, Host, Lookups, Phase, Policy, Stakes,
+};
+use doorward_engine::state::ClusterState;
 use doorward_object::field::{Edits, Fault, Report, Trace};
 use doorward_object::json::Document;
 use doorward_object::review::Request;
@@ -13,10 +17,6 @@ use doorward_object::schema::KubernetesVersion;
 use doorward_object::work::Allowance;
 
 use super::Bound;
-use crate::policy::{
-    Attempt, Bindings, Blocking, Context, Deadlines, Host, Lookups, Phase, Policy, Stakes,
-};
-use crate::state::ClusterState;
 
 const TIME: Duration = Duration::from_secs(10);
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::state::{QueryKey, StoredObject};
+use doorward_engine::state::{QueryKey, StoredObject};
 
 /// A policy may look up something else for each object, and an audit must not keep it all.
 const MAX_ANSWERS: usize = 4096;

@@ -1,5 +1,9 @@
 //! Judges one manifest. Nothing here changes the simulator, so threads can share one simulator.
 
+use doorward_engine::Origin;
+use doorward_engine::policy::Phase;
+use doorward_engine::settings::Validation;
+use doorward_engine::state::StoredObject;
 use doorward_object::json::Document;
 use doorward_object::review::{Operation, Workload};
 use doorward_object::schema::{Kind, Resource};
@@ -12,10 +16,6 @@ use crate::apiserver::{
     Admission, ApiServer, Decoded, Level, ManifestError, Model, Served, Surroundings, Unknown,
     User, Write, controllers, is_read_by_plugins,
 };
-use crate::engine::Origin;
-use crate::policy::Phase;
-use crate::settings::Validation;
-use crate::state::StoredObject;
 
 /// Why the objects of a kind matter to a run.
 #[derive(Clone, Copy)]

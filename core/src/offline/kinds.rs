@@ -4,6 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use doorward_engine::policy::Scope;
+use doorward_engine::settings::Validation;
+use doorward_engine::state::{ClusterState, Query};
+use doorward_engine::{DEFAULT_TIMEOUT, Engine, Origin};
 use doorward_object::field::Fault;
 use doorward_object::schema::{BuiltIn, Kind, Resource, Types};
 use doorward_object::source::Object;
@@ -11,10 +15,6 @@ use doorward_object::text;
 
 use super::{Simulator, unserved};
 use crate::apiserver::{Definition, ManifestError, Model, Served, Surroundings};
-use crate::engine::{DEFAULT_TIMEOUT, Engine, Origin};
-use crate::policy::Scope;
-use crate::settings::Validation;
-use crate::state::{ClusterState, Query};
 
 /// The kinds that have been resolved since the last CRD was applied, by `apiVersion` and kind.
 #[derive(Default)]

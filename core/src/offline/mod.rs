@@ -14,6 +14,13 @@ mod writes;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use doorward_engine::Engine;
+use doorward_engine::policy::{Phase, Rule};
+use doorward_engine::registration::Registration;
+use doorward_engine::settings::{Settings, Validation};
+use doorward_engine::state::{
+    MemoryState, StoredObject, {self},
+};
 use doorward_object::review::Operation;
 use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource};
 use doorward_object::source::Object;
@@ -24,13 +31,6 @@ pub use preload::Pass;
 
 use crate::apiserver::{
     Admission, Identity, ManifestError, Served, Unreadable, as_stored, controllers,
-};
-use crate::engine::Engine;
-use crate::policy::{Phase, Rule};
-use crate::registration::Registration;
-use crate::settings::{Settings, Validation};
-use crate::state::{
-    MemoryState, StoredObject, {self},
 };
 use kinds::{Kinds, Resolved};
 use offers::Offers;

@@ -6,12 +6,11 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
+use doorward_engine::state::{MemoryState, Query, QueryKey, StoredObject};
 use doorward_object::json::{Document, Json};
 use doorward_object::schema::Resource;
 use doorward_object::text;
 use serde_json::Value;
-
-use crate::state::{MemoryState, Query, QueryKey, StoredObject};
 
 const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
 

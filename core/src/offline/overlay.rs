@@ -5,6 +5,7 @@ mod view;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use doorward_engine::state::{ClusterState, MemoryState, Query, QueryKey, StoredObject};
 use doorward_object::schema::{Kind, Resource};
 
 pub(super) use view::View;
@@ -12,7 +13,6 @@ pub(super) use view::View;
 use super::answers::Answers;
 use super::offers::Disputes;
 use crate::apiserver::Identity;
-use crate::state::{ClusterState, MemoryState, Query, QueryKey, StoredObject};
 
 /// The applied objects, on top of the engine's own source of state.
 #[derive(Default)]

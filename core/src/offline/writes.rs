@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use doorward_engine::state::Query;
 use doorward_object::schema::Resource;
 
 use crate::apiserver::Identity;
-use crate::state::Query;
 
 /// A hash of the objects that a lookup asks for. A collision only causes a second judgment.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

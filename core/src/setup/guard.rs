@@ -3,6 +3,13 @@
 
 use std::sync::Arc;
 
+use doorward_engine::Engine;
+use doorward_engine::policy::{Context, Declaration, Policy, Rule};
+use doorward_engine::registration::missing_permissions;
+use doorward_engine::settings::{
+    Bundle, Bundles, PolicyConfigMaps, Settings, SetupError, choose_versions,
+};
+use doorward_engine::state::Query;
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::kubernetes::metadata::NAME_LABEL;
@@ -11,11 +18,6 @@ use doorward_object::review::Operation::{Create, Update};
 use doorward_object::schema::Resource;
 
 use super::EngineBuilder;
-use crate::engine::Engine;
-use crate::policy::{Context, Declaration, Policy, Rule};
-use crate::registration::missing_permissions;
-use crate::settings::{Bundle, Bundles, PolicyConfigMaps, Settings, SetupError, choose_versions};
-use crate::state::Query;
 
 pub(super) const NAME: &str = "policy-config-maps";
 
@@ -92,7 +94,7 @@ impl Guard {
         let build = |bundles, awaits_templates: bool| {
             let mut settings = self.settings.with_bundles(bundles)?.without_state();
             settings.awaiting_templates = awaits_templates.then(|| new.name.clone());
-            self.builder.build(&settings)
+            self.builder.build(&settings).map(crate::Engine::into_inner)
         };
         last_good.insert(new.name.clone(), Arc::clone(new));
         let in_force = || last_good.values().cloned().collect();
@@ -119,7 +121,7 @@ impl Guard {
             return Ok(());
         }
         let in_force = self.builder.build(&self.settings.without_state()).map_err(Fault::failed)?;
-        let missed_already = missing_permissions(&in_force, source);
+        let missed_already = missing_permissions(&in_force.0, source);
         for permission in missing {
             if permission.blocks_writes && !missed_already.contains(&permission) {
                 let problem = format_args!(

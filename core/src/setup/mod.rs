@@ -8,6 +8,13 @@ mod trial;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use doorward_engine::policy::{Phase, Policy};
+use doorward_engine::registration::Registration;
+use doorward_engine::settings::{CommonSettings, Settings, SetupError, StateSource};
+use doorward_engine::state::{
+    ClusterState, MemoryState, Query, {self},
+};
+use doorward_engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS, gateway};
 use doorward_object::field::Mode;
 use doorward_object::kubernetes::names;
 use doorward_object::schema::{KubernetesVersion, Resource};
@@ -20,15 +27,8 @@ pub use trial::{NotLoaded, Trial, is_match};
 use crate::apiserver::{
     Workloads, add_initial_namespaces, as_stored, {self},
 };
+use crate::builtin;
 use crate::cel_policy::{Cluster, SharedPolicies};
-use crate::engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS};
-use crate::policy::{Phase, Policy};
-use crate::registration::Registration;
-use crate::settings::{CommonSettings, Settings, SetupError, StateSource};
-use crate::state::{
-    ClusterState, MemoryState, Query, {self},
-};
-use crate::{builtin, gateway};
 
 /// The policies that a program is built with. A builder creates an engine from any settings, and
 /// can create another when the settings change.
@@ -62,11 +62,15 @@ impl Compiled {
     }
 }
 
-impl Engine {
-    /// Starts from the built-in policies.
-    pub fn builder() -> EngineBuilder {
+impl EngineBuilder {
+    /// Starts with no policy, not even the built-in ones.
+    pub fn empty() -> Self {
+        Self { compiled: Vec::new(), live: None, shared: Arc::default() }
+    }
+
+    pub(crate) fn with_built_ins() -> Self {
         // The policies run in this order.
-        let mut builder = EngineBuilder::empty()
+        let mut builder = Self::empty()
             .policy::<builtin::AffinityLabelKeys>()
             .policy::<builtin::AzureZones>()
             .policy::<builtin::KubeDirectorApp>()
@@ -77,13 +81,6 @@ impl Engine {
             policy.is_built_in = true;
         }
         builder
-    }
-}
-
-impl EngineBuilder {
-    /// Starts with no policy, not even the built-in ones.
-    pub fn empty() -> Self {
-        Self { compiled: Vec::new(), live: None, shared: Arc::default() }
     }
 
     /// Adds a policy, to run after those before it. It replaces a built-in policy of the same name.
@@ -101,7 +98,7 @@ impl EngineBuilder {
     }
 
     /// Applies the settings, and reads the files that they name.
-    pub fn build(&self, settings: &Settings) -> Result<Engine, SetupError> {
+    pub fn build(&self, settings: &Settings) -> Result<crate::Engine, SetupError> {
         self.check_names()?;
         let state = self.source_of_state(settings)?;
         // A live cluster is not asked for its CRDs, because a start must not wait for warnings.
@@ -141,7 +138,7 @@ impl EngineBuilder {
         // The routes are checked here, so that an offline command refuses the same configuration
         // that a server would refuse.
         gateway::check_routes(&engine, settings)?;
-        Ok(engine)
+        Ok(crate::Engine(engine))
     }
 
     /// Returns the compiled policies and then those from files, with the warnings about the files.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use doorward_engine::settings::{Bundle, Settings, SetupError, is_blank};
 use doorward_object::source::{
     File, FileError, Object, SourceDocument, {self},
 };
@@ -11,7 +12,6 @@ use doorward_object::text::{
 };
 
 use crate::cel_policy::{Cluster, Loaded, PolicySet, SharedPolicies};
-use crate::settings::{Bundle, Settings, SetupError, is_blank};
 
 /// Any error fails the whole load. `reserved` are the names that no policy may have.
 pub(super) fn load(

@@ -2,15 +2,14 @@
 
 use std::{env, fs};
 
+use doorward_engine::policy::Policy;
+use doorward_engine::settings::{self, CommonSettings};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use crate::builtin;
-use crate::engine::Engine;
-use crate::policy::Policy;
-use crate::settings::{CommonSettings, Keys};
+use crate::{Engine, builtin};
 
 /// The name of a built-in policy, and its own settings beside those that every policy has.
 fn settings_of<P: Policy + Default + JsonSchema>(
@@ -41,8 +40,8 @@ fn allow_empty_keys(schema: &mut Schema) {
 
 #[test]
 fn the_schema_is_that_of_the_types() {
-    let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(allow_empty_keys));
-    let generator = &mut settings.into_generator();
+    let draft = SchemaSettings::draft07().with_transform(RecursiveTransform(allow_empty_keys));
+    let generator = &mut draft.into_generator();
     let built_in = [
         settings_of::<builtin::AffinityLabelKeys>(generator),
         settings_of::<builtin::AzureZones>(generator),
@@ -54,7 +53,7 @@ fn the_schema_is_that_of_the_types() {
     let names = Vec::from_iter(built_in.iter().map(|it| it.0.clone()));
     assert_eq!(names, Vec::from_iter(Engine::builder().compiled.into_iter().map(|it| it.name)));
 
-    let mut schema = Keys::json_schema(generator).to_value();
+    let mut schema = settings::json_schema(generator).to_value();
     schema["properties"]["policies"]["properties"] = Value::from_iter(built_in);
     // A program may have further policies compiled in, so these names are only offered.
     schema["properties"]["enable"]["items"]["examples"] = names.into();

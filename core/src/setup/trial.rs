@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use doorward_cel::{
     Meter, {self},
 };
+use doorward_engine::state::ClusterState;
 use doorward_object::json::Document;
 use doorward_object::review::{Request, Review};
 use doorward_object::schema::{Kind, KubernetesVersion, TypeName};
@@ -20,7 +21,6 @@ use crate::apiserver::cluster;
 use crate::cel_policy::{
     Bound, EnforcementPoint, LoadError, PolicySet, SharedPolicies, Tried, policy_name,
 };
-use crate::state::ClusterState;
 
 /// Why the policies of a test cannot be tried.
 #[derive(Clone, Debug)]

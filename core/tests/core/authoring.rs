@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use doorward_core::Operation::{Create, Update};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Call, Review};
 use doorward_core::internal::state::{ClusterState, Kind, StateError, TypeName};
 use doorward_core::{
-    Context, Declaration, Edits, Engine, EngineBuilder, Fault, FaultKind, Policy, Query, Resource,
-    Rule, Settings, StoredObject,
+    Context, Declaration, Edits, EngineBuilder, Fault, FaultKind, Policy, Query, Resource, Rule,
+    Settings, StoredObject,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -67,7 +68,11 @@ impl Policy for Pruner {
 
 fn engine(settings: &str) -> Result<Engine, String> {
     let settings = Settings::from_yaml(&format!("policies: {{p: {settings}}}")).unwrap();
-    EngineBuilder::empty().policy::<Pruner>().build(&settings).map_err(|error| error.to_string())
+    EngineBuilder::empty()
+        .policy::<Pruner>()
+        .build(&settings)
+        .map(doorward_core::Engine::into_inner)
+        .map_err(|error| error.to_string())
 }
 
 #[test]
@@ -135,6 +140,7 @@ fn a_policy_that_could_not_work_is_refused() {
             Declaration::new("modal", "")
         }
     }
-    let error = Engine::builder().policy::<Modal>().build(&Settings::default()).unwrap_err();
+    let error =
+        doorward_core::Engine::builder().policy::<Modal>().build(&Settings::default()).unwrap_err();
     assert!(error.to_string().contains("has a field named mode"));
 }

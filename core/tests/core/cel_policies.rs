@@ -1,8 +1,9 @@
 //! CEL policy documents: loading, and their place among the engine's other features.
 //! The end-to-end tests compare the language and the mutations with an API server's.
 
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Call, Review};
-use doorward_core::{Engine, Settings, SetupError};
+use doorward_core::{Settings, SetupError};
 use serde_json::{Value, json};
 
 use crate::support::{Answer, ask, create, object, review, with};
@@ -48,10 +49,12 @@ pub fn patching(name: &str, reinvocation: &str, expression: &str) -> String {
 pub fn load(documents: &str, settings: &str) -> Result<Engine, SetupError> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("p.yaml"), documents).unwrap();
-    Engine::builder().build(&Settings::from_yaml(&format!(
-        "policy_files: [{}]\n{settings}",
-        json!(folder.path())
-    ))?)
+    doorward_core::Engine::builder()
+        .build(&Settings::from_yaml(&format!(
+            "policy_files: [{}]\n{settings}",
+            json!(folder.path())
+        ))?)
+        .map(doorward_core::Engine::into_inner)
 }
 
 pub fn pod(spec: Value) -> Value {

@@ -39,12 +39,13 @@ impl<const NUMBER: u8> Policy for Obedient<NUMBER> {
     }
 }
 
-fn engine(configuration: &str) -> Engine {
+fn engine(configuration: &str) -> doorward_engine::Engine {
     Engine::builder()
         .policy::<Obedient<1>>()
         .policy::<Obedient<2>>()
         .build(&Settings::from_yaml(configuration).unwrap())
         .unwrap()
+        .into_inner()
 }
 
 fn thing(asks: Value) -> Value {

@@ -18,7 +18,7 @@ fn budget(name: &str) -> Value {
 #[test]
 fn a_manifest_is_judged_on_any_thread_and_takes_effect_only_when_committed() {
     let settings = Settings::default();
-    let engine = Engine::builder().build(&settings).unwrap();
+    let engine = Engine::builder().build(&settings).unwrap().into_inner();
     let mut simulator = Simulator::new(&engine, &settings, Scenario::default());
     let input = Document::parse(json!([budget("a"), budget("b")]).to_string()).unwrap();
     let manifests = Vec::from_iter(input.root().items().flat_map(objects).map(Result::unwrap));
@@ -36,7 +36,7 @@ fn a_manifest_is_judged_on_any_thread_and_takes_effect_only_when_committed() {
 #[test]
 fn an_object_that_no_policy_judges_is_still_decoded() {
     let settings = Settings::from_yaml("enable: []").unwrap();
-    let engine = Engine::builder().build(&settings).unwrap();
+    let engine = Engine::builder().build(&settings).unwrap().into_inner();
     let nameless = with(object("v1", "ConfigMap", Value::Null), "/metadata/name", Value::Null);
     let input = Document::parse(nameless.to_string()).unwrap();
     let manifest = objects(input.root()).remove(0).unwrap();
@@ -62,7 +62,8 @@ impl Policy for Talkative {
 #[test]
 fn warnings_that_are_left_out_are_counted() {
     let settings = Settings::default();
-    let engine = EngineBuilder::empty().policy::<Talkative>().build(&settings).unwrap();
+    let engine =
+        EngineBuilder::empty().policy::<Talkative>().build(&settings).unwrap().into_inner();
     let input = Document::parse(object("v1", "ConfigMap", Value::Null).to_string()).unwrap();
     let manifest = objects(input.root()).remove(0).unwrap();
     let admission = Simulator::new(&engine, &settings, Scenario::default()).apply(&manifest);

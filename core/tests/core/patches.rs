@@ -40,7 +40,7 @@ impl Policy for Scripted {
 
 fn run(script: Value, settings: &str) -> (Value, Answer) {
     let settings = Settings::from_yaml(settings).unwrap();
-    let engine = EngineBuilder::empty().policy::<Scripted>().build(&settings).unwrap();
+    let engine = EngineBuilder::empty().policy::<Scripted>().build(&settings).unwrap().into_inner();
     let thing = object("v1", "Thing", json!({"list": ["a", "b"], "map": {"0": 1}}));
     let thing = with(thing, "/script", script);
     let answer = create(&engine, &thing);

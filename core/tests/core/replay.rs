@@ -1,8 +1,9 @@
 //! Doorward beside the answers that were recorded from kube-apiserver and kubectl.
 
+use doorward_core::Settings;
 use doorward_core::internal::offline::{Admission, Scenario, Simulator};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::source::{Document, Splitter, objects};
-use doorward_core::{Engine, Settings};
 use serde_json::{Value, json};
 
 use crate::cel_policies::load;

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Gateway, Head, Origin, Phase, Route};
 use doorward_core::internal::settings::{Bundle, Inputs, Live, Mode, StateSource};
 use doorward_core::internal::source::Document;
-use doorward_core::{Declaration, Engine, EngineBuilder, Policy, Settings, SetupError};
+use doorward_core::{Declaration, EngineBuilder, Policy, Settings, SetupError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -19,7 +20,7 @@ fn load(name: &str, content: &str, environment: &[(&str, &str)]) -> Result<Setti
 }
 
 fn gateway(settings: &Settings) -> Result<Gateway, SetupError> {
-    Gateway::new(Engine::builder().build(settings)?, settings)
+    Gateway::new(doorward_core::Engine::builder().build(settings)?.into_inner(), settings)
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn the_environment_beats_a_file_of_any_format() {
             ("DOORWARD_PORT", "x"),
         ];
         let settings = load(name, content, &environment).unwrap();
-        let engine = Engine::builder().build(&settings).unwrap();
+        let engine = doorward_core::Engine::builder().build(&settings).unwrap().into_inner();
         assert_eq!(
             engine.policies()[1].settings.to_string(),
             r#"{"region":"env","provider":"007"}"#
@@ -71,7 +72,7 @@ fn a_policy_in_rust_takes_settings_of_any_shape() {
     }
     let read = |own: &str| {
         let settings = Settings::from_yaml(&format!("policies: {{shaped.example: {{{own}}}}}"))?;
-        let engine = EngineBuilder::empty().policy::<Shaped>().build(&settings)?;
+        let engine = EngineBuilder::empty().policy::<Shaped>().build(&settings)?.into_inner();
         Ok::<_, SetupError>(engine.policies()[0].settings.clone())
     };
     let given = "limit: '80', ratio: 0.5, is_on: 'on', by_port: {443: 1}, \
@@ -275,7 +276,9 @@ fn with_policies(names: &[&str], mut settings: serde_json::Value) -> Result<Engi
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, list.to_string()).unwrap();
     settings["policy_files"] = json!([file.path()]);
-    Engine::builder().build(&Settings::from_yaml(&settings.to_string())?)
+    doorward_core::Engine::builder()
+        .build(&Settings::from_yaml(&settings.to_string())?)
+        .map(doorward_core::Engine::into_inner)
 }
 
 #[test]
@@ -344,8 +347,9 @@ fn an_override_outranks_a_config_map() {
     for (section, expected) in [("policies", Mode::Warn), ("overrides", Mode::Audit)] {
         let settings =
             Settings::from_yaml(&format!("{section}: {{azure-zones: {{mode: audit}}}}")).unwrap();
-        let engine =
-            Engine::builder().build(&settings.with_bundles(vec![Arc::clone(&bundle)]).unwrap());
+        let engine = doorward_core::Engine::builder()
+            .build(&settings.with_bundles(vec![Arc::clone(&bundle)]).unwrap())
+            .map(doorward_core::Engine::into_inner);
         assert_eq!(engine.unwrap().policies()[1].common.mode, expected);
     }
 }

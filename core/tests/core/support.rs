@@ -1,14 +1,18 @@
 //! Reviews to send, and answers to read.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Call, Review};
 use doorward_core::internal::source::Document;
 use doorward_core::internal::state::MemoryState;
-use doorward_core::{Engine, Settings, StoredObject};
+use doorward_core::{Settings, StoredObject};
 use serde_json::{Value, json};
 
 pub fn engine(configuration: &str) -> Engine {
-    Engine::builder().build(&Settings::from_yaml(configuration).unwrap()).unwrap()
+    doorward_core::Engine::builder()
+        .build(&Settings::from_yaml(configuration).unwrap())
+        .unwrap()
+        .into_inner()
 }
 
 pub fn object(api_version: &str, kind: &str, spec: Value) -> Value {

@@ -6,11 +6,12 @@ use std::sync::atomic::AtomicUsize;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::serve::{Allowance, Call, Progress, Review};
 use doorward_core::internal::state::{
     ClusterState, Kind, MemoryState, Pending, StateError, TypeName,
 };
-use doorward_core::{Engine, Query, StoredObject};
+use doorward_core::{Query, StoredObject};
 use serde_json::{Value, json};
 
 use crate::cel_policies::{load, patching, pod};

@@ -84,7 +84,7 @@ fn a_rule_names_its_kind_unless_a_definition_gives_its_plural() {
         let state = json!({"files": [folder.write("state.json", state.to_string())]});
         let settings = json!({"enable": [], "policy_files": files, "state": state});
         let settings = Settings::from_yaml(&settings.to_string()).unwrap();
-        let engine = Engine::builder().build(&settings).unwrap();
+        let engine = Engine::builder().build(&settings).unwrap().into_inner();
         let rules = engine.policies().last().unwrap().declaration.rules(Phase::Validate);
         assert!(!json!(rules).to_string().contains("Mouse"));
         Vec::from_iter(rules.iter().map(|rule| format!("{rule} {:?}", rule.guessed_kind())))

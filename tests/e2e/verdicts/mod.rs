@@ -11,11 +11,12 @@ use std::env;
 
 use changes::Changer;
 use doorward_core::internal::offline::{Admission, Level, Scenario, Simulator};
+use doorward_core::internal::serve::Engine;
 use doorward_core::internal::settings::Validation;
 use doorward_core::internal::source::{Document, objects};
 use doorward_core::internal::state::{Kind, TypeName};
 use doorward_core::{
-    Context, Declaration, Engine, EngineBuilder, Fault, Operation, Policy, Rule, Settings,
+    Context, Declaration, EngineBuilder, Fault, Operation, Policy, Rule, Settings,
 };
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{list, read_by_kubectl};
@@ -222,7 +223,7 @@ fn changed_objects_get_the_verdict_of_a_dry_run() {
     });
     let state = plane.folder.write("state.json", list(placed).to_string());
     let settings = Settings::from_yaml(&json!({"state": {"files": [state]}}).to_string()).unwrap();
-    let engine = EngineBuilder::empty().policy::<Witness>().build(&settings).unwrap();
+    let engine = EngineBuilder::empty().policy::<Witness>().build(&settings).unwrap().into_inner();
 
     const DRY: &str = "dryRun=All&fieldValidation=Strict&timeout=1s";
     let (mut differences, mut counts) = (BTreeSet::new(), [[0; 2]; 2]);

@@ -13,6 +13,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use doorward_cel::{Expression, Meter};
+use doorward_engine::DEFAULT_TIMEOUT;
+use doorward_engine::state::StoredObject;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{Document, Json, MAX_TREE_DEPTH};
 use doorward_object::schema::{KubernetesVersion, ListType, Schema};
@@ -22,8 +24,6 @@ use serde_json::{Value, json};
 
 use super::ManifestError;
 use crate::cel_policy::Cluster;
-use crate::engine::DEFAULT_TIMEOUT;
-use crate::state::StoredObject;
 
 /// The API server's limit on the cost of all rules of one object.
 const BUDGET: u64 = 10_000_000;

@@ -1,5 +1,6 @@
 //! What objects get from a PriorityClass, a RuntimeClass, a StorageClass or an IngressClass.
 
+use doorward_engine::state::{Query, StoredObject};
 use doorward_object::field::Field;
 use doorward_object::json::Json;
 use doorward_object::kubernetes::objects::SYSTEM_PRIORITIES;
@@ -9,7 +10,6 @@ use serde_json::Value;
 
 use super::{READ, Surroundings};
 use crate::apiserver::defaults::{child, items, push, put};
-use crate::state::{Query, StoredObject};
 
 const PREEMPTS: &str = "PreemptLowerPriority";
 

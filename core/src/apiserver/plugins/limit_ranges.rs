@@ -1,5 +1,6 @@
 //! The defaults and the bounds of a namespace's LimitRanges.
 
+use doorward_engine::state::{Query, StoredObject};
 use doorward_object::field::{FaultKind, Field};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::{Quantity, resources};
@@ -7,7 +8,6 @@ use serde_json::Value;
 
 use super::{READ, Surroundings};
 use crate::apiserver::defaults::{child, items, put};
-use crate::state::{Query, StoredObject};
 
 fn ranges(namespace: &str, cluster: &Surroundings<'_>) -> Vec<StoredObject> {
     cluster.find(&Query::all(&READ.limit_ranges).in_namespace(namespace)).unwrap_or_default()

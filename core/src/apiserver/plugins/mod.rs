@@ -9,6 +9,8 @@ use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
+use doorward_engine::DEFAULT_TIMEOUT;
+use doorward_engine::state::{ClusterState, Query, StoredObject};
 use doorward_object::field::Field;
 use doorward_object::schema::Resource;
 use doorward_object::text;
@@ -16,8 +18,6 @@ use serde_json::Value;
 
 use super::Served;
 use super::defaults::child;
-use crate::engine::DEFAULT_TIMEOUT;
-use crate::state::{ClusterState, Query, StoredObject};
 
 /// The resources that plugins read.
 struct Read {

@@ -1,12 +1,12 @@
 //! What a pod gets from its ServiceAccount: a token, and pull secrets.
 
+use doorward_engine::state::Query;
 use doorward_object::json::Json;
 use serde_json::{Value, json};
 
 use super::{READ, Surroundings};
 use crate::apiserver::defaults::{items, push, put};
 use crate::apiserver::lifecycle::SUFFIX;
-use crate::state::Query;
 
 const VOLUME_PREFIX: &str = "kube-api-access-";
 const MOUNT_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";

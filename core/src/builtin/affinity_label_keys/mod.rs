@@ -7,6 +7,7 @@ mod shapes;
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
+use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
 use doorward_object::field::{Edits, Fault, Field};
 use doorward_object::json::{Json, MAX_PATCH_BYTES};
 use doorward_object::kubernetes::{LabelSelector, Operator};
@@ -20,7 +21,6 @@ use doorward_object::text::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::policy::{Context, Declaration, Phase, Policy, Rule};
 use reader::{Misread, Reader};
 use shapes::{Entry, Spread, Term, Weighted};
 

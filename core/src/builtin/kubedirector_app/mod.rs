@@ -8,14 +8,14 @@ mod rules;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use doorward_engine::policy::{Context, Declaration, Policy, Rule};
+use doorward_engine::state::{Query, StoredObject};
 use doorward_object::field::{Edits, Fault, FaultKind};
 use doorward_object::json::FieldPath;
 use doorward_object::review::Operation::{Create, Delete, Update};
 use doorward_object::schema::Resource;
 use serde::{Deserialize, Serialize};
 
-use crate::policy::{Context, Declaration, Policy, Rule};
-use crate::state::{Query, StoredObject};
 use defaults::Defaults;
 
 const GROUP: &str = "kubedirector.hpe.com";

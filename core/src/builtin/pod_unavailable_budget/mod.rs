@@ -6,6 +6,8 @@ mod target;
 
 use std::sync::LazyLock;
 
+use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
+use doorward_engine::state::Query;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::JsonKind;
 use doorward_object::kubernetes::Check::{
@@ -20,8 +22,6 @@ use doorward_object::schema::Resource;
 use doorward_object::text;
 use serde::{Deserialize, Serialize};
 
-use crate::policy::{Context, Declaration, Phase, Policy, Rule};
-use crate::state::Query;
 use target::{Overlap, Reference, Selector, Target};
 
 const GROUP: &str = "policy.kruise.io";

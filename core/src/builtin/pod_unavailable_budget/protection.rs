@@ -1,5 +1,6 @@
 //! Which operations a budget protects against, and how many replicas it counts on.
 
+use doorward_engine::policy::Context;
 use doorward_object::field::Field;
 use doorward_object::kubernetes::Check::{
     Each, Int, Is, {self},
@@ -8,8 +9,6 @@ use doorward_object::kubernetes::Form::{
     OneOf, {self},
 };
 use doorward_object::text;
-
-use crate::policy::Context;
 
 const OPERATIONS: &str = "kruise.io/pub-protect-operations";
 const TOTAL: &str = "pub.kruise.io/protect-total-replicas";

@@ -6,6 +6,7 @@ use doorward_cel::Budget;
 use doorward_cel::check::{
     Inferred, Note, Pass, Place, Role, Scope, {self},
 };
+use doorward_engine::policy::Phase;
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::text::{
     SourceError, {self},
@@ -18,7 +19,6 @@ use super::requests::{
 use super::{Cluster, Depth, Remarks};
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::read::{Outline, Written};
-use crate::policy::Phase;
 
 /// The most errors in the expressions of one policy that are listed, and likewise warnings.
 const MAX_LISTED: usize = 100;

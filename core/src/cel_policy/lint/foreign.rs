@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use doorward_engine::policy::Rule;
+use doorward_engine::state::StoredObject;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::schema::TypeName;
 use doorward_object::source::Object;
@@ -15,8 +17,6 @@ use crate::cel_policy::read::{
     Outline, Read, Reader, {self},
 };
 use crate::cel_policy::set::reference_to;
-use crate::policy::Rule;
-use crate::state::StoredObject;
 
 /// What the documents of one input know of each other.
 #[derive(Default)]

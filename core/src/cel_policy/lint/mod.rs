@@ -9,6 +9,7 @@ mod requests;
 mod resources;
 mod rules;
 
+use doorward_engine::state::StoredObject;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{Json, Step};
 use doorward_object::schema::{KubernetesVersion, TypeName};
@@ -21,7 +22,6 @@ use super::CelPolicy;
 use super::read::{
     Outline, Read, Reader, {self},
 };
-use crate::state::StoredObject;
 
 /// The first release that serves ValidatingAdmissionPolicy by default.
 const FIRST_WITH_POLICIES: KubernetesVersion = KubernetesVersion(30);

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use doorward_cel::check::{Record, RequestTypes, Type};
 use doorward_cel::{Budget, Excess, Input};
+use doorward_engine::policy::Rule;
 use doorward_object::review::Operation;
 use doorward_object::schema::{Schema, TypeName};
 use serde_json::{Value, json};
@@ -11,7 +12,6 @@ use serde_json::{Value, json};
 use super::Cluster;
 use super::resources::{Known, subresources_of};
 use crate::cel_policy::CelPolicy;
-use crate::policy::Rule;
 
 const SCALED: [&str; 4] = ["deployments", "replicasets", "statefulsets", "replicationcontrollers"];
 

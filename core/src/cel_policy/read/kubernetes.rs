@@ -2,6 +2,7 @@
 
 use doorward_cel::Environment;
 use doorward_cel::check::Role;
+use doorward_engine::policy::Phase;
 use doorward_object::field::{Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::names::{QUALIFIED_NAME, SUBDOMAIN};
@@ -15,7 +16,6 @@ use super::parts::{
 use super::{Outline, Read, Reader, selection, stricter};
 use crate::cel_policy::format::KUBERNETES;
 use crate::cel_policy::{Binding, CelPolicy};
-use crate::policy::Phase;
 
 const MAX_CONDITIONS: usize = 64;
 

@@ -12,6 +12,9 @@ mod selection;
 mod size;
 mod stricter;
 
+use doorward_engine::policy::Phase::{
+    Mutate, Validate, {self},
+};
 use doorward_object::field::{FaultKind, Field};
 use doorward_object::kubernetes::Check;
 use doorward_object::schema::TypeName;
@@ -24,9 +27,6 @@ pub(super) use size::bytes_per_binding;
 use super::format::{Format, GATEKEEPER};
 use super::run::Exception;
 use super::{Binding, CelPolicy};
-use crate::policy::Phase::{
-    Mutate, Validate, {self},
-};
 
 /// Stands for every kind of a group.
 const ANY_KIND: &str = "";

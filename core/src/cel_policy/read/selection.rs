@@ -1,5 +1,6 @@
 //! The parts of Kubernetes' policies and bindings that select requests and params.
 
+use doorward_engine::policy::{Phase, Rule, Scope};
 use doorward_object::field::Field;
 use doorward_object::kubernetes::names::LABEL;
 use doorward_object::kubernetes::{Check, LabelSelector};
@@ -10,7 +11,6 @@ use super::parts::{
     word, {self},
 };
 use crate::cel_policy::run::{Matching, NamedRule, ParamKind, ParamRef};
-use crate::policy::{Phase, Rule, Scope};
 
 /// Reads `matchConstraints` or `matchResources`.
 pub(super) fn matching(field: Field<'_>, phase: Phase) -> Matching {

@@ -3,12 +3,12 @@
 use doorward_cel::{
     Error, Input, Secrecy, {self},
 };
+use doorward_engine::secret::{
+    SecretValues, {self},
+};
 use doorward_object::field::Trace;
 
 use super::session::Session;
-use crate::secret::{
-    SecretValues, {self},
-};
 
 /// Only this many bytes of a string are searched for the values of a Secret. Far fewer are shown.
 const SEARCHED_BYTES: usize = 2048;

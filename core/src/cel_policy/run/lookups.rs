@@ -1,6 +1,7 @@
 //! Answers an expression's lookups from the engine's state.
 
 use doorward_cel::{Error, Found, ObjectSource, Stop, Wanted};
+use doorward_engine::state::{Query, StoredObject};
 use doorward_object::field::Fault;
 use doorward_object::json::Json;
 use doorward_object::kubernetes::LabelSelector;
@@ -8,7 +9,6 @@ use doorward_object::kubernetes::names::{PATH_SEGMENT, is_label, is_subdomain};
 use doorward_object::schema::{Kind, Resource, TypeName};
 
 use super::session::Session;
-use crate::state::{Query, StoredObject};
 
 impl ObjectSource for Session<'_> {
     fn namespace(&self) -> Option<Option<Json<'_>>> {

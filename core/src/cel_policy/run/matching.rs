@@ -1,11 +1,11 @@
 //! `matchConstraints` and `matchResources`.
 
+use doorward_engine::policy::{Context, Rule};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::LabelSelector;
 use doorward_object::review::Request;
 
 use crate::cel_policy::format::Format;
-use crate::policy::{Context, Rule};
 
 #[derive(Default)]
 pub(in crate::cel_policy) struct Matching {

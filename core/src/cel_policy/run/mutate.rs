@@ -1,6 +1,9 @@
 //! Runs a policy's `mutations`, each on the result of the one before.
 
 use doorward_cel::{Error, Evaluator, Meter};
+use doorward_engine::policy::Context;
+use doorward_engine::secret;
+use doorward_engine::state::{Query, StoredObject};
 use doorward_object::field::{Edits, Fault, Trace};
 use doorward_object::json::{Document, Json, JsonKind};
 use doorward_object::schema::{Resource, Schema, TypeName, Watched};
@@ -10,9 +13,6 @@ use super::session::{Miss, Session};
 use super::validate;
 use crate::cel_policy::patch::{apply, json_patch};
 use crate::cel_policy::{CelPolicy, Mutation};
-use crate::policy::Context;
-use crate::secret;
-use crate::state::{Query, StoredObject};
 
 enum Failure {
     Expression(Error),

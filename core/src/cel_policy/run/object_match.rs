@@ -1,10 +1,9 @@
 //! The `match` of one of Gatekeeper's constraints, which looks at objects instead of requests.
 
+use doorward_engine::policy::{Context, Scope};
 use doorward_object::field::Fault;
 use doorward_object::json::Json;
 use doorward_object::kubernetes::LabelSelector;
-
-use crate::policy::{Context, Scope};
 
 /// An empty list or selector matches every object.
 pub(in crate::cel_policy) struct ObjectMatch {

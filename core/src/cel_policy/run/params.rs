@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 
+use doorward_engine::policy::Context;
+use doorward_engine::state::{Query, StoredObject};
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::FieldPath;
 use doorward_object::kubernetes::LabelSelector;
 use doorward_object::schema::{Kind, Resource, Watched};
 use doorward_object::text;
-
-use crate::policy::Context;
-use crate::state::{Query, StoredObject};
 
 /// A policy's `paramKind`. For a custom kind, its resource and scope are a guess until the cluster
 /// is asked.

@@ -5,6 +5,9 @@ use std::fmt::Display;
 use std::sync::LazyLock;
 
 use doorward_cel::{Error, Evaluator, Inputs, Meter, Stop};
+use doorward_engine::policy::{Bindings, Context, Phase};
+use doorward_engine::secret;
+use doorward_engine::state::StoredObject;
 use doorward_object::field::{Fault, FaultKind, FaultSource, Mode, Trace};
 use doorward_object::json::{Document, FieldPath, Json};
 use doorward_object::review::Operation;
@@ -14,9 +17,6 @@ use typed_arena::Arena;
 
 use super::matching;
 use crate::cel_policy::{Binding, CelPolicy};
-use crate::policy::{Bindings, Context, Phase};
-use crate::secret;
-use crate::state::StoredObject;
 
 /// An empty object, and what `exceptions` is if no exception matches.
 static DEFAULTS: LazyLock<[Option<Document<'static>>; 2]> = LazyLock::new(|| {

@@ -7,6 +7,8 @@ mod ledger;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use doorward_engine::policy::Phase;
+use doorward_engine::state::StoredObject;
 use doorward_object::field::Field;
 use doorward_object::json::Json;
 use doorward_object::source::Object;
@@ -23,8 +25,6 @@ use super::read::{
 use super::run::Exception;
 use super::shared::{Bound, Fingerprint, SharedPolicies, Summary};
 use super::{Binding, CelPolicy, Cluster, Remarks};
-use crate::policy::Phase;
-use crate::state::StoredObject;
 use ledger::Ledger;
 
 /// The objects that were added so far, by name.

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+use doorward_engine::DEFAULT_TIMEOUT;
+use doorward_engine::state::{ClusterState, Query, QueryKey, StateError, StoredObject};
 use doorward_object::schema::{Kind, TypeName};
 
 use super::{Overlay, holds, locked, query, subject_of};
 use crate::apiserver::{Identity, ManifestError};
-use crate::engine::DEFAULT_TIMEOUT;
 use crate::offline::preload::is_early;
 use crate::offline::writes::Subject;
-use crate::state::{ClusterState, Query, QueryKey, StateError, StoredObject};
 
 /// The overlay as the policies see it while they judge one manifest.
 pub(in crate::offline) struct View<'a> {

@@ -1,5 +1,6 @@
 //! The parts of a constraint that do not depend on its template: its match and its actions.
 
+use doorward_engine::policy::Scope;
 use doorward_object::field::{FaultKind, Field, Mode};
 use doorward_object::kubernetes::{Check, Form, LabelSelector};
 
@@ -7,7 +8,6 @@ use crate::cel_policy::read::parts::{
     word, {self},
 };
 use crate::cel_policy::run::{ObjectMatch, Pattern};
-use crate::policy::Scope;
 
 const MAX_NAME_BYTES: usize = 63;
 

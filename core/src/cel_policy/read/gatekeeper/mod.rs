@@ -8,6 +8,8 @@ mod template;
 
 use std::sync::Arc;
 
+use doorward_engine::policy::{Phase, Rule};
+use doorward_engine::state::StoredObject;
 use doorward_object::field::{Fault, FaultKind, Field, Mode};
 use doorward_object::json::{Document, Json};
 use doorward_object::text;
@@ -20,8 +22,6 @@ use super::{Read, Reader, parts};
 use crate::cel_policy::format::GATEKEEPER;
 use crate::cel_policy::run::{Matching, NamedRule};
 use crate::cel_policy::{Binding, CelPolicy, Cluster};
-use crate::policy::{Phase, Rule};
-use crate::state::StoredObject;
 
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use doorward_engine::policy::Rule;
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::review::Operation;
@@ -10,7 +11,6 @@ use doorward_object::text;
 use indexmap::IndexSet;
 
 use crate::cel_policy::Cluster;
-use crate::policy::Rule;
 
 /// What Gatekeeper's webhook gets as it is shipped.
 const USUAL: [Operation; 2] = [Operation::Create, Operation::Update];

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use doorward_cel::check::Role;
 use doorward_cel::{Budget, Environment, Expression, Pattern, Syntax};
+use doorward_engine::policy::Phase;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::Check;
@@ -17,7 +18,6 @@ use crate::cel_policy::read::parts::{
 };
 use crate::cel_policy::run::Matching;
 use crate::cel_policy::{CelPolicy, Cluster};
-use crate::policy::Phase;
 
 const ENGINE: &str = "K8sNativeValidation";
 

@@ -3,6 +3,7 @@
 //! Kyverno makes them by rewriting text, without regard to syntax. Policies are written around the
 //! oddities of that, so the same verdict takes the same rewrite.
 
+use doorward_engine::policy::{Phase, Rule};
 use doorward_object::field::{Fault, Field};
 use doorward_object::json::{Document, Json};
 use serde_json::Value;
@@ -10,7 +11,6 @@ use serde_json::Value;
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::read::{Outline, parts};
 use crate::cel_policy::run::NamedRule;
-use crate::policy::{Phase, Rule};
 
 /// A group, and some of its resources.
 type Controllers = (&'static str, &'static [&'static str]);

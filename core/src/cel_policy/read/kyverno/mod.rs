@@ -5,6 +5,7 @@ mod exclusions;
 
 use doorward_cel::check::Role;
 use doorward_cel::{Dialect, Environment};
+use doorward_engine::policy::Phase;
 use doorward_object::field::{FaultKind, Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::Check;
@@ -21,7 +22,6 @@ use super::{Outline, Read, Reader, selection};
 use crate::cel_policy::format::KYVERNO;
 use crate::cel_policy::run::Exception;
 use crate::cel_policy::{Binding, CelPolicy};
-use crate::policy::Phase;
 
 pub(super) const GROUP: &str = "policies.kyverno.io";
 const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];

@@ -1,12 +1,12 @@
 //! Finds the faults that a validation's first one hides. They change no verdict, but a baseline that
 //! forgives the first fault must not forgive them too.
 
+use doorward_engine::secret;
 use doorward_object::field::Fault;
 use doorward_object::json::FieldPath;
 
 use super::{Session, fault_of};
 use crate::cel_policy::Validation;
-use crate::secret;
 
 /// `first` is the fault of the validation at `place`.
 pub(super) fn faults(session: &Session<'_>, place: usize, first: &Fault) -> Vec<Fault> {

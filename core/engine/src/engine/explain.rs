@@ -1,0 +1,91 @@
+//! Why each policy did or did not judge a request.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use doorward_object::field::Trace;
+use doorward_object::review::Request;
+use doorward_object::text;
+
+use super::{Call, Decision, Engine, Installed};
+use crate::policy::{Phase, Rule};
+
+/// What happened to each policy, over one or more decisions about the same write.
+#[derive(Default)]
+pub struct Explanation(HashMap<Arc<str>, Record>);
+
+#[derive(Default)]
+struct Record {
+    rule: Option<Rule>,
+    results: Vec<String>,
+    details: Vec<String>,
+    skip_reason: Option<String>,
+}
+
+impl Decision<'_> {
+    /// Returns the lines that explain each policy of the engine. `call` must be the call that
+    /// produced this decision.
+    pub fn explanation(&self, engine: &Engine, call: Call<'_>) -> Vec<String> {
+        let mut explanation = Explanation::default();
+        explanation.add(self);
+        explanation.lines(engine, call, &self.request)
+    }
+}
+
+impl Explanation {
+    /// Adds what each policy did in a decision.
+    pub fn add(&mut self, decision: &Decision<'_>) {
+        for outcome in decision.outcomes.iter().filter(|it| !it.findings.is_skipped) {
+            let record = self.0.entry(Arc::clone(&outcome.policy.name)).or_default();
+            let mut rules = outcome.policy.declaration.rules(outcome.phase).iter();
+            record.rule = record
+                .rule
+                .take()
+                .or_else(|| rules.find(|it| it.matches(&decision.request)).cloned());
+            record.results.push(format!("{}: {}", outcome.phase, outcome.verdict.as_str()));
+            record.details.extend(outcome.findings.trace.iter().filter_map(|it| match it {
+                Trace::Detail(line) => Some(line.clone()),
+                _ => None,
+            }));
+        }
+        for (policy, reason) in &decision.skipped {
+            let record = self.0.entry(Arc::clone(&policy.name)).or_default();
+            record.skip_reason.get_or_insert_with(|| reason.clone());
+        }
+    }
+
+    /// Returns a line for each policy of the engine, and after it the values that made its
+    /// validations fail.
+    pub fn lines(&self, engine: &Engine, call: Call<'_>, request: &Request<'_>) -> Vec<String> {
+        let lines = engine.policies().iter().enumerate().flat_map(|(place, policy)| {
+            let why = match self.0.get(&policy.name) {
+                _ if !policy.is_enabled => "not matched: it is not enabled".to_owned(),
+                _ if !call.chosen.includes(place, policy) => "not run: not asked for".to_owned(),
+                Some(Record { rule: Some(rule), results, .. }) => {
+                    format!("matched by its rule on {rule}; {}", results.join(", "))
+                }
+                Some(Record { skip_reason: Some(reason), .. }) => format!("not matched: {reason}"),
+                _ => why_no_rule_matches(policy, call.phase, request),
+            };
+            let details = self.0.get(&policy.name).into_iter().flat_map(|it| it.details.clone());
+            let lines = [why].into_iter().chain(details);
+            lines.map(|line| text::printable(&format!("{}: {line}", policy.name)).into_owned())
+        });
+        lines.collect()
+    }
+}
+
+fn why_no_rule_matches(policy: &Installed, only: Option<Phase>, request: &Request<'_>) -> String {
+    let phases = Phase::ALL.into_iter().filter(|&phase| only.is_none_or(|it| it == phase));
+    let mut rules = Vec::from_iter(
+        phases.flat_map(|phase| policy.declaration.rules(phase)).map(ToString::to_string),
+    );
+    rules.dedup();
+    match only {
+        _ if !rules.is_empty() => {
+            format!("not matched: it takes {}, and this is {request}", rules.join("; "))
+        }
+        Some(phase) => format!("not matched: it has no rule to {phase}"),
+        None => "not matched: it has no binding".to_owned(),
+    }
+}

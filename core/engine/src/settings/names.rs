@@ -1,0 +1,127 @@
+//! Checks the policy names in the settings against the policies that are loaded.
+
+use std::collections::BTreeSet;
+
+use doorward_object::json::FieldPath;
+use doorward_object::text;
+
+use super::{Settings, SetupError, overrides};
+
+impl Settings {
+    /// Fails if `overrides` has the exact name of a policy that is not in `known`. A running server
+    /// only warns of that, because the policy's ConfigMap may have been deleted since.
+    #[doc(hidden)]
+    pub fn check_overridden(&self, known: &[&str]) -> Result<(), SetupError> {
+        for name in self.keys.overrides.keys().filter(|name| !overrides::is_pattern(name)) {
+            let path = FieldPath::from(["overrides"]).member(name.clone());
+            self.check_known(path, name, known, "The override would do nothing")?;
+        }
+        Ok(())
+    }
+
+    /// The keys of a top-level map, with those that ConfigMaps have added.
+    fn keys_of(&self, section: &'static str) -> BTreeSet<String> {
+        let value = self.values_along(&[section].into()).next();
+        let table = value.and_then(|value| value.clone().into_table().ok());
+        table.into_iter().flatten().map(|(name, _)| name).collect()
+    }
+
+    pub(super) fn check_known(
+        &self,
+        path: FieldPath,
+        name: &str,
+        known: &[&str],
+        advice: &str,
+    ) -> Result<(), SetupError> {
+        if known.contains(&name) {
+            return Ok(());
+        }
+        let unknown = text::unknown("policy", name, known.iter().copied());
+        Err(self.error_at(path, format_args!("{unknown}. {advice}")))
+    }
+}
+
+#[doc(hidden)]
+impl Settings {
+    /// Fails if `enable` names a policy that is not in `known`.
+    pub fn check_enabled(&self, known: &[&str]) -> Result<(), SetupError> {
+        for (place, name) in self.keys.enable.iter().flatten().enumerate() {
+            let path = FieldPath::from(["enable"]).index(place);
+            self.check_known(path, name, known, "A CEL policy is on once it is loaded")?;
+        }
+        Ok(())
+    }
+
+    /// Fails if `policies` or `overrides` names a policy that is not in `known`. Where policies come
+    /// and go with ConfigMaps, only a misspelt name fails, and the others give warnings.
+    pub fn check_configured(&self, known: &[&str]) -> Result<Vec<String>, SetupError> {
+        let mut warnings = Vec::new();
+        if self.is_narrowed || self.lacks_bundles() {
+            return Ok(warnings);
+        }
+        for section in ["policies", "overrides"] {
+            let names = self.keys_of(section);
+            for name in &names {
+                let path = FieldPath::from([section]).member(name.clone());
+                if section == "overrides" && overrides::is_pattern(name) {
+                    if name != "*" && !known.iter().any(|policy| overrides::matches(name, policy)) {
+                        warnings.push(self.error_at(path, "it matches no policy").to_string());
+                    }
+                } else if self.keys.policy_config_maps.is_none() {
+                    let advice = "A CEL policy must be loaded with --policies or policy_files";
+                    self.check_known(path, name, known, advice)?;
+                } else if !known.contains(&name.as_str()) {
+                    let mut without_settings =
+                        known.iter().filter(|known| !names.contains(**known));
+                    if let Some(meant) = without_settings.find(|known| is_misspelling(name, known))
+                    {
+                        return Err(self.error_at(path, format_args!(
+                            "no policy has this name, and the policy {meant} would run without these settings. Mend the name, or add and remove settings together with their policy"
+                        )));
+                    }
+                    let advice = "These settings count once it is loaded";
+                    let unknown = self.check_known(path, name, known, advice).err();
+                    warnings.extend(unknown.map(|warning| warning.to_string()));
+                }
+            }
+        }
+        Ok(warnings)
+    }
+}
+
+/// Whether `given` looks like a slip of the hand for `known`. Names of a series do not, such as
+/// `team-a` beside `team-b`, or `limits-v2` beside `limits`.
+fn is_misspelling(given: &str, known: &str) -> bool {
+    let given = given.to_lowercase().replace(['_', ' '], "-");
+    let stem = |name: &str| {
+        let words = name.split(['-', '.', '/']).filter(|word| word.len() > 2);
+        String::from_iter(words.flat_map(str::chars).filter(|letter| !letter.is_ascii_digit()))
+    };
+    let slips = if known.len() < 8 { 1 } else { 2 };
+    let is_cut_short = known.strip_prefix(&given).is_some_and(|rest| rest.starts_with('-'));
+    let is_near =
+        given.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&given, known) <= slips;
+    given.replace('-', "") == known.replace('-', "")
+        || (is_cut_short || is_near) && stem(&given) != stem(known)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_is_told_from_another_name() {
+        for given in ["team-lable", "team-labels", "Team_Label", "teamlabel", "tem-label", "team"] {
+            assert!(is_misspelling(given, "team-label"), "{given}");
+        }
+        for (given, known) in [
+            ("team-a", "team-b"),
+            ("limits-v2", "limits-v1"),
+            ("limits-2", "limits"),
+            ("limits", "limits-v2"),
+            ("team-owner", "team-label"),
+        ] {
+            assert!(!is_misspelling(given, known), "{given}");
+        }
+    }
+}
