@@ -13,7 +13,8 @@ pub mod offline {
 
 /// Running policies as the tests of Kyverno and of gator do.
 pub mod trial {
-    pub use crate::cel_policy::{Tried, policy_name};
+    pub use doorward_formats::{Tried, policy_name};
+
     pub use crate::setup::{NotLoaded, Trial, is_match};
 }
 

@@ -34,7 +34,6 @@
 
 mod apiserver;
 mod builtin;
-mod cel_policy;
 mod engine;
 #[doc(hidden)]
 pub mod internal;

@@ -2,6 +2,7 @@
 
 use doorward_engine::Verdict;
 use doorward_engine::settings::Validation;
+use doorward_formats::{Depth, lint};
 use doorward_object::field::{Fault, FaultKind, Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::objects;
@@ -13,7 +14,6 @@ use doorward_object::text;
 
 use super::findings::{API_SERVER, Made};
 use super::{Admission, ApiServer, Decoded, Surroundings, Write, cluster, strict};
-use crate::cel_policy::{Depth, lint};
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest.

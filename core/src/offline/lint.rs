@@ -6,6 +6,7 @@ use std::time::Instant;
 use doorward_engine::settings::{Settings, Validation};
 use doorward_engine::state::{Query, StoredObject};
 use doorward_engine::{ALL_CEL, DEFAULT_TIMEOUT, Engine, Verdict, WORKLOADS};
+use doorward_formats::{Depth, Foreign, Linted, is_policy, lint, policy_name};
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource, TypeName};
@@ -14,7 +15,6 @@ use doorward_object::text;
 
 use super::{Scenario, Simulator};
 use crate::apiserver::{API_SERVER, Admission, ManifestError, cluster};
-use crate::cel_policy::{Depth, Foreign, Linted, is_policy, lint, policy_name};
 
 /// The `policy` of a warning about a policy.
 const LINT: &str = "lint";

@@ -15,6 +15,7 @@ use doorward_engine::state::{
     ClusterState, MemoryState, Query, {self},
 };
 use doorward_engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS, gateway};
+use doorward_formats::{Cluster, SharedPolicies};
 use doorward_object::field::Mode;
 use doorward_object::kubernetes::names;
 use doorward_object::schema::{KubernetesVersion, Resource};
@@ -28,7 +29,6 @@ use crate::apiserver::{
     Workloads, add_initial_namespaces, as_stored, {self},
 };
 use crate::builtin;
-use crate::cel_policy::{Cluster, SharedPolicies};
 
 /// The policies that a program is built with. A builder creates an engine from any settings, and
 /// can create another when the settings change.

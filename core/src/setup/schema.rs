@@ -3,7 +3,9 @@
 use std::{env, fs};
 
 use doorward_engine::policy::Policy;
-use doorward_engine::settings::{self, CommonSettings};
+use doorward_engine::settings::{
+    CommonSettings, {self},
+};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator};

@@ -7,6 +7,9 @@ use doorward_cel::{
     Meter, {self},
 };
 use doorward_engine::state::ClusterState;
+use doorward_formats::{
+    Bound, EnforcementPoint, LoadError, PolicySet, SharedPolicies, Tried, policy_name,
+};
 use doorward_object::json::Document;
 use doorward_object::review::{Request, Review};
 use doorward_object::schema::{Kind, KubernetesVersion, TypeName};
@@ -18,9 +21,6 @@ use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 use crate::apiserver::cluster;
-use crate::cel_policy::{
-    Bound, EnforcementPoint, LoadError, PolicySet, SharedPolicies, Tried, policy_name,
-};
 
 /// Why the policies of a test cannot be tried.
 #[derive(Clone, Debug)]

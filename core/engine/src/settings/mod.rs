@@ -15,7 +15,6 @@ mod read;
 mod registration;
 mod versions;
 
-use keys::Keys;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -40,6 +39,7 @@ pub use registration::{FailurePolicy, Managed};
 pub(crate) use registration::{RegistrationSettings, WebhookSettings};
 pub use versions::{Bundles, Choice, choose_versions};
 
+use keys::Keys;
 use read::Setting;
 
 type Table = config::Map<String, Value>;

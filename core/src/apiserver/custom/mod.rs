@@ -15,6 +15,7 @@ use std::time::Instant;
 use doorward_cel::{Expression, Meter};
 use doorward_engine::DEFAULT_TIMEOUT;
 use doorward_engine::state::StoredObject;
+use doorward_formats::Cluster;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{Document, Json, MAX_TREE_DEPTH};
 use doorward_object::schema::{KubernetesVersion, ListType, Schema};
@@ -23,7 +24,6 @@ use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 use super::ManifestError;
-use crate::cel_policy::Cluster;
 
 /// The API server's limit on the cost of all rules of one object.
 const BUDGET: u64 = 10_000_000;

@@ -20,7 +20,7 @@ use crate::cel_policy::set::reference_to;
 
 /// What the documents of one input know of each other.
 #[derive(Default)]
-pub(crate) struct Foreign {
+pub struct Foreign {
     /// The first template of each kind.
     templates: BTreeMap<String, StoredObject>,
     /// The kinds of the templates that have an error.
@@ -29,7 +29,9 @@ pub(crate) struct Foreign {
     policies: HashSet<[String; 2]>,
 }
 
-pub(crate) struct Linted {
+/// The result of linting one document.
+pub struct Linted {
+    /// Its errors and warnings.
     pub remarks: Remarks,
     /// Whether Doorward would run the document, or `None` if there is nothing in it to run.
     pub runs: Option<bool>,
@@ -40,7 +42,8 @@ fn reader_of(of: TypeName<'_>) -> Option<&'static Reader> {
 }
 
 impl Foreign {
-    pub(crate) fn foresee(&mut self, object: &Object<'_>, cluster: Cluster<'_>) {
+    /// Takes note of a document that others may refer to.
+    pub fn foresee(&mut self, object: &Object<'_>, cluster: Cluster<'_>) {
         match reader_of(object.type_name()).map(|it| &it.read) {
             Some(Read::Policy(_)) => _ = self.policies.insert(reference_to(object)),
             Some(Read::Template(_)) => {
@@ -57,7 +60,7 @@ impl Foreign {
     }
 
     /// Returns `None` if the object is of neither engine.
-    pub(crate) fn lint(
+    pub fn lint(
         &self,
         object: &Object<'_>,
         cluster: Cluster<'_>,

@@ -16,8 +16,10 @@ use super::run::Exception;
 use super::{CelPolicy, Remarks};
 
 /// A compiled policy with its bindings, and its declaration.
-pub(crate) struct Bound {
+pub struct Bound {
+    /// The policy.
     pub policy: Arc<CelPolicy>,
+    /// What the policy declares.
     pub declaration: Arc<Declaration>,
 }
 
@@ -34,7 +36,7 @@ pub(super) struct Summary {
 
 /// What earlier loads compiled. The references are weak, so they keep nothing alive.
 #[derive(Default)]
-pub(crate) struct SharedPolicies {
+pub struct SharedPolicies {
     policies: HashMap<Fingerprint, Entry>,
     templates: HashMap<Fingerprint, (Weak<Template>, Arc<Summary>)>,
     exceptions: HashMap<Fingerprint, Weak<Exception>>,

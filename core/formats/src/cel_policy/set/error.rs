@@ -6,7 +6,7 @@ use doorward_object::json::FieldPath;
 /// Why one object cannot join a set.
 #[derive(Debug, thiserror::Error)]
 #[error("{problem}")]
-pub(crate) struct LoadError {
+pub struct LoadError {
     /// The field at fault, or the root if the error is about the whole object.
     pub field: FieldPath,
     /// Whether the object may be right, but needs what Doorward does not have.

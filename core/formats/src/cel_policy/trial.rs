@@ -40,20 +40,23 @@ pub struct Tried {
 }
 
 impl Bound {
-    pub(crate) fn is_mutating(&self) -> bool {
+    /// Whether the policy changes objects.
+    pub fn is_mutating(&self) -> bool {
         self.policy.phase == Phase::Mutate
     }
 
     /// Whether the policy is one of Kubernetes' own, which needs a binding.
-    pub(crate) fn is_native(&self) -> bool {
+    pub fn is_native(&self) -> bool {
         self.policy.format.is_native
     }
 
-    pub(crate) fn is_idle(&self) -> bool {
+    /// Whether the policy is not for admission.
+    pub fn is_idle(&self) -> bool {
         self.policy.idle.is_some()
     }
 
-    pub(crate) fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> Tried {
+    /// Runs the policy on a request.
+    pub fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> Tried {
         let (now, answers, report) = (Instant::now(), RefCell::default(), Report::new(true));
         let deadlines = Deadlines::new(now, now + TIME);
         let attempt =

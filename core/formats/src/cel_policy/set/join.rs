@@ -31,7 +31,7 @@ type Bindings = Vec<Box<AddedBinding>>;
 impl PolicySet<'_> {
     /// Joins each policy with its bindings and its exceptions, and each constraint with its template.
     /// An error begins with the origin of the document at fault.
-    pub(crate) fn finish(mut self) -> Result<Loaded, LoadError> {
+    pub fn finish(mut self) -> Result<Loaded, LoadError> {
         let mut warnings = self.idle_objects();
         warnings.extend(self.drop_waiting_constraints());
         let mut bindings = self.bindings_by_policy(&mut warnings);

@@ -16,7 +16,7 @@ use doorward_object::schema::{KubernetesVersion, TypeName};
 use doorward_object::source::SourceDocument;
 use serde_json::Value;
 
-pub(crate) use foreign::{Foreign, Linted};
+pub use foreign::{Foreign, Linted};
 
 use super::CelPolicy;
 use super::read::{
@@ -28,7 +28,8 @@ const FIRST_WITH_POLICIES: KubernetesVersion = KubernetesVersion(30);
 
 /// The cluster that a document is checked for.
 #[derive(Clone, Copy)]
-pub(crate) struct Cluster<'a> {
+pub struct Cluster<'a> {
+    /// Its release of Kubernetes.
     pub release: KubernetesVersion,
     /// Its CustomResourceDefinitions, as far as they are known.
     pub definitions: &'a [StoredObject],
@@ -37,20 +38,22 @@ pub(crate) struct Cluster<'a> {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Remarks {
+pub struct Remarks {
     pub errors: Vec<Fault>,
     pub warnings: Vec<Fault>,
 }
 
 /// How much to look for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Depth {
+pub enum Depth {
+    /// Only what the API server refuses.
     Errors,
+    /// Also what cannot work as it is written.
     Warnings,
 }
 
 /// Checks an object, or returns `None` if it is neither a policy nor a binding of Kubernetes.
-pub(crate) fn lint(
+pub fn lint(
     of: TypeName<'_>,
     object: Json<'_>,
     cluster: Cluster<'_>,
@@ -142,7 +145,7 @@ impl Remarks {
     /// Adds the expressions whose start YAML has taken for a tag. Such an expression may still
     /// compile, with a part missing. If `&&` follows, YAML takes that for an anchor, which kubectl
     /// refuses.
-    pub(crate) fn add_tagged(&mut self, document: &SourceDocument, object: Json<'_>) {
+    pub fn add_tagged(&mut self, document: &SourceDocument, object: Json<'_>) {
         const PROBLEM: &str =
             "YAML drops a leading ! and the word after it as a tag; put the expression in quotes";
         for (field, tag) in

@@ -148,7 +148,7 @@ pub(super) fn reader_of(of: TypeName<'_>) -> Result<&'static Reader, String> {
 
 /// Whether objects of this type are Kubernetes' own policies (`true`) or their bindings (`false`).
 /// The error says why they are neither.
-pub(crate) fn is_policy(of: TypeName<'_>) -> Result<bool, String> {
+pub fn is_policy(of: TypeName<'_>) -> Result<bool, String> {
     let reader = reader_of(of)?;
     reader
         .format

@@ -25,8 +25,10 @@ use crate::cel_policy::{Binding, CelPolicy, Cluster};
 
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum EnforcementPoint {
+pub enum EnforcementPoint {
+    /// The admission of a write.
     Admission,
+    /// A test of `gator verify`.
     Gator,
 }
 

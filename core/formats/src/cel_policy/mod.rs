@@ -23,21 +23,21 @@ use doorward_engine::policy::{Context, Declaration, Phase, Policy};
 use doorward_engine::state::StoredObject;
 use doorward_object::field::{Edits, Fault, FaultKind, Mode};
 
-pub(crate) use lint::{Cluster, Depth, Foreign, Linted, Remarks, lint};
-pub(crate) use read::gatekeeper::EnforcementPoint;
-pub(crate) use read::is_policy;
-pub use read::policy_name;
-pub(crate) use set::{LoadError, Loaded, PolicySet};
-pub(crate) use shared::{Bound, SharedPolicies};
+pub use lint::{Cluster, Depth, Foreign, Linted, lint};
+pub use read::gatekeeper::EnforcementPoint;
+pub use read::{is_policy, policy_name};
+pub use set::{LoadError, Loaded, PolicySet};
+pub use shared::{Bound, SharedPolicies};
 pub use trial::Tried;
 
 use format::Format;
+use lint::Remarks;
 use list::SharedList;
 use read::gatekeeper::Template;
 use run::{Exception, Exclusions, Matching, ObjectMatch, ParamKind, ParamRef, mutate, validate};
 
 /// A policy with its bindings.
-pub(crate) struct CelPolicy {
+pub struct CelPolicy {
     name: String,
     summary: String,
     format: &'static Format,
@@ -115,7 +115,7 @@ impl CelPolicy {
         }
     }
 
-    pub(crate) fn name(&self) -> &str {
+    pub fn name(&self) -> &str {
         &self.name
     }
 

@@ -14,7 +14,7 @@ use doorward_object::json::Json;
 use doorward_object::source::Object;
 use doorward_object::text;
 
-pub(crate) use error::LoadError;
+pub use error::LoadError;
 
 use super::read::gatekeeper::{
     Doubt, EnforcementPoint, Template, {self},
@@ -31,7 +31,7 @@ use ledger::Ledger;
 ///
 /// Adding and finishing compile expressions, so both must run within
 /// [`with_room_to_parse`](doorward_cel::with_room_to_parse).
-pub(crate) struct PolicySet<'a> {
+pub struct PolicySet<'a> {
     shared: &'a mut SharedPolicies,
     reserved: &'a [&'a str],
     cluster: Cluster<'a>,
@@ -47,10 +47,12 @@ pub(crate) struct PolicySet<'a> {
     constraints: BTreeMap<String, AddedConstraint>,
 }
 
+/// The result of a load.
 #[derive(Default)]
-pub(crate) struct Loaded {
+pub struct Loaded {
     /// The policies, sorted by name.
     pub policies: Vec<Bound>,
+    /// The mistakes that keep nothing from loading.
     pub warnings: Vec<String>,
 }
 
@@ -156,7 +158,7 @@ impl Incoming<'_> {
 
 impl<'a> PolicySet<'a> {
     /// `reserved` are the names that no policy may have.
-    pub(crate) fn new(
+    pub fn new(
         reserved: &'a [&'a str],
         cluster: Cluster<'a>,
         shared: &'a mut SharedPolicies,
@@ -177,18 +179,15 @@ impl<'a> PolicySet<'a> {
         }
     }
 
-    pub(crate) fn enforced_at(self, point: EnforcementPoint) -> Self {
+    /// Sets whose actions count for a constraint.
+    pub fn enforced_at(self, point: EnforcementPoint) -> Self {
         Self { point, ..self }
     }
 
     /// Adds an object, and returns the mistakes in it that do not keep it from loading. `origin`
     /// says where it comes from, for warnings and for the errors of later objects. After an error
     /// the set is as it was, so a caller may go on.
-    pub(crate) fn add(
-        &mut self,
-        object: &Object<'_>,
-        origin: String,
-    ) -> Result<Remarks, LoadError> {
+    pub fn add(&mut self, object: &Object<'_>, origin: String) -> Result<Remarks, LoadError> {
         let reader = read::reader_of(object.type_name()).map_err(LoadError::whole)?;
         let reference = reference_to(object);
         let new = Incoming {
@@ -401,7 +400,11 @@ mod tests {
     fn an_object_that_is_refused_leaves_the_set_as_it_was() {
         let gather = || {
             let mut shared = SharedPolicies::default();
-            let cluster = crate::apiserver::cluster(KubernetesVersion::DEFAULT, &[]);
+            let cluster = Cluster {
+                release: KubernetesVersion::DEFAULT,
+                definitions: &[],
+                conform: |_, _| Vec::new(),
+            };
             let mut set = PolicySet::new(&[], cluster, &mut shared);
             let broken = add(&mut set, "1 +", "first").unwrap_err();
             assert_eq!(broken.field.to_string(), "spec.validations[0].expression");
