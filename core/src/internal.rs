@@ -6,9 +6,10 @@ pub mod offline {
     pub use doorward_engine::secret::{secret_spans, without_secrets};
     pub use doorward_object::field::Trace;
     pub use doorward_object::review::Workload;
-
-    pub use crate::apiserver::{API_SERVER, Admission, Finding, Level, ManifestError, as_stored};
-    pub use crate::offline::{Judged, Linter, Pass, Scenario, Simulator};
+    pub use doorward_simulator::{
+        API_SERVER, Admission, Finding, Judged, Level, Linter, ManifestError, Pass, Scenario,
+        Simulator, as_stored,
+    };
 }
 
 /// Running policies as the tests of Kyverno and of gator do.

@@ -32,12 +32,10 @@
 
 #![warn(unreachable_pub)]
 
-mod apiserver;
 mod builtin;
 mod engine;
 #[doc(hidden)]
 pub mod internal;
-mod offline;
 #[cfg(feature = "program")]
 mod program;
 mod setup;

@@ -20,14 +20,14 @@ use doorward_object::field::Mode;
 use doorward_object::kubernetes::names;
 use doorward_object::schema::{KubernetesVersion, Resource};
 use doorward_object::text;
+use doorward_simulator::{
+    Workloads, add_initial_namespaces, as_stored, {self},
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use trial::{NotLoaded, Trial, is_match};
 
-use crate::apiserver::{
-    Workloads, add_initial_namespaces, as_stored, {self},
-};
 use crate::builtin;
 
 /// The policies that a program is built with. A builder creates an engine from any settings, and
@@ -105,7 +105,8 @@ impl EngineBuilder {
         let definitions =
             state.as_ref().and_then(|it| it.try_find(&Query::all(&Resource::definitions())));
         let release = settings.kubernetes_version().unwrap_or(KubernetesVersion::DEFAULT);
-        let cluster = apiserver::cluster(release, definitions.as_deref().unwrap_or_default());
+        let cluster =
+            doorward_simulator::cluster(release, definitions.as_deref().unwrap_or_default());
         let (mut policies, mut warnings) = self.install_all(settings, cluster)?;
         // The cluster is asked only if the answer matters, so that most programs start without it.
         let needs_version =

@@ -18,9 +18,8 @@ use doorward_object::source::{
 };
 use doorward_object::text::{Position, SourceError};
 use doorward_object::work::{Account, Allowance};
+use doorward_simulator::cluster;
 use serde_json::{Value, json};
-
-use crate::apiserver::cluster;
 
 /// Why the policies of a test cannot be tried.
 #[derive(Clone, Debug)]

@@ -39,14 +39,14 @@ mod workloads;
 mod write;
 
 pub(crate) use admit::ApiServer;
-pub(crate) use custom::{Definition, cluster};
+pub(crate) use custom::Definition;
+pub use custom::cluster;
 pub(crate) use decode::{Decoded, Identity};
 pub(crate) use defaults::Unknown;
 pub use error::ManifestError;
 pub use findings::{API_SERVER, Admission, Finding, Level};
 pub(crate) use plugins::{Surroundings, Unreadable, is_read_by_plugins};
 pub(crate) use served::{Model, Served};
-pub(crate) use stored::add_initial_namespaces;
-pub use stored::as_stored;
-pub(crate) use workloads::Workloads;
+pub use stored::{add_initial_namespaces, as_stored};
+pub use workloads::Workloads;
 pub(crate) use write::{User, Write};

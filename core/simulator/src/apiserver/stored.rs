@@ -13,7 +13,7 @@ use super::write::text_of;
 use super::{Definition, Model, Served, Surroundings, Unknown, Unreadable, decode, lifecycle};
 
 /// Adds the Namespaces that every cluster has, unless the state has them.
-pub(crate) fn add_initial_namespaces(state: &mut MemoryState) {
+pub fn add_initial_namespaces(state: &mut MemoryState) {
     let resource = Resource::namespaces();
     for name in ["default", "kube-node-lease", "kube-public", "kube-system"] {
         let namespace =

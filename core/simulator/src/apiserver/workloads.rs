@@ -11,18 +11,16 @@ use doorward_object::schema::{Kind, KubernetesVersion, Resource, TypeName};
 
 use super::{Admission, ApiServer, Level, Model, Served, controllers};
 
-pub(crate) struct Workloads {
+/// The policy behind the setting `workload_warnings`.
+pub struct Workloads {
     /// An engine with those of the other policies that have a rule on pods.
     pod_policies: Engine,
     registration: Registration,
 }
 
 impl Workloads {
-    pub(crate) fn new(
-        others: &[Installed],
-        settings: &Settings,
-        version: KubernetesVersion,
-    ) -> Self {
+    /// `others` are the policies that judge a workload's pods.
+    pub fn new(others: &[Installed], settings: &Settings, version: KubernetesVersion) -> Self {
         let judges_pods = |policy: &&Installed| {
             let mut rules = Phase::ALL.iter().flat_map(|&phase| policy.declaration.rules(phase));
             policy.is_enabled && rules.any(|rule| rule.is_about(&controllers::pod_kind().kind))

@@ -150,7 +150,7 @@ impl Definition {
 }
 
 /// The cluster that policy documents are checked for.
-pub(crate) fn cluster(release: KubernetesVersion, definitions: &[StoredObject]) -> Cluster<'_> {
+pub fn cluster(release: KubernetesVersion, definitions: &[StoredObject]) -> Cluster<'_> {
     Cluster { release, definitions, conform }
 }
 
