@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::offline::{Admission, Scenario, Simulator};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::state::{ClusterState, Kind};
-use doorward_core::{Query, Resource, Settings, StoredObject};
+use doorward_engine::Engine;
+use doorward_engine::settings::Settings;
+use doorward_engine::state::{ClusterState, Query, StoredObject};
 use doorward_kube::Cluster;
 use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
+use doorward_object::schema::{Kind, Resource};
+use doorward_simulator::{Admission, Scenario, Simulator};
 
 use crate::report::{BaselineFlag, Report, ReportFlags, Trouble};
 use crate::request::{AskerFlags, namespace};

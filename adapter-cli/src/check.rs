@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use doorward_core::Settings;
-use doorward_core::internal::offline::{Scenario, Simulator};
-use doorward_core::internal::serve::Engine;
+use doorward_engine::Engine;
+use doorward_engine::settings::Settings;
+use doorward_simulator::{Scenario, Simulator};
 use globset::GlobMatcher;
 
 use crate::Failure;

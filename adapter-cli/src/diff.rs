@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use annotate_snippets::renderer::{AnsiColor, Style};
-use doorward_core::internal::text::{Escape, inert, printable};
+use doorward_object::text::{Escape, inert, printable};
 use similar::TextDiff;
 
 /// Returns a coloured diff. The output stream strips the colours if it is not a terminal.

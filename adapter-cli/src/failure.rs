@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
-use doorward_core::SetupError;
-use doorward_core::internal::program::TROUBLE;
-use doorward_core::internal::source::FileError;
+use doorward_core::program::TROUBLE;
+use doorward_engine::settings::SetupError;
+use doorward_object::source::FileError;
 
 /// The exit code for a denial or a failed test.
 const DENIED: u8 = 1;

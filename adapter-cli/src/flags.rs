@@ -1,7 +1,7 @@
 //! The command line.
 
 use clap::{Parser, Subcommand};
-use doorward_core::internal::program::ConfigFlags;
+use doorward_core::program::ConfigFlags;
 
 use crate::{audit, check, lint, mutate, policies, review, suites, webhooks};
 

@@ -31,11 +31,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use doorward_core::EngineBuilder;
-use doorward_core::internal::program::{TROUBLE, complain, fail};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::Origin;
-use doorward_core::internal::text::{Escape, inert, printable};
+use doorward_core::program::{TROUBLE, complain, fail};
+use doorward_engine::{Engine, Origin};
 use doorward_kube::Connector;
+use doorward_object::text::{Escape, inert, printable};
 
 use failure::Failure;
 use flags::{Command, Flags};

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use doorward_core::Settings;
-use doorward_core::internal::offline::Linter;
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::source::{files_at, objects, policy_files_at};
-use doorward_core::internal::text::printable;
+use doorward_engine::Engine;
+use doorward_engine::settings::Settings;
+use doorward_object::source::{files_at, objects, policy_files_at};
+use doorward_object::text::printable;
+use doorward_simulator::Linter;
 
 use crate::Failure;
 use crate::input::{JudgedChunk, Reader, policy_inputs};

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use doorward_core::Settings;
-use doorward_core::internal::offline::{Scenario, Simulator, without_secrets};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::source::Document;
+use doorward_engine::Engine;
+use doorward_engine::secret::without_secrets;
+use doorward_engine::settings::Settings;
+use doorward_object::json::Document;
+use doorward_simulator::{Scenario, Simulator};
 
 use crate::input::{Input, JudgedChunk, Reader, manifest_inputs};
 use crate::render::{Placeholders, Survey};

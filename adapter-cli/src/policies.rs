@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Chosen, Installed, Phase};
-use doorward_core::internal::text::{Escape, inert, printable};
+use doorward_engine::policy::Phase;
+use doorward_engine::{Chosen, Engine, Installed};
+use doorward_object::text::{Escape, inert, printable};
 use serde_json::{Value, json};
 
 use crate::Failure;

@@ -1,9 +1,9 @@
 //! The flags that say who applies manifests, and how.
 
-use doorward_core::internal::offline::Scenario;
-use doorward_core::internal::registration::is_label;
-use doorward_core::internal::settings::Validation;
-use doorward_core::{Operation, Settings};
+use doorward_engine::settings::{Settings, Validation};
+use doorward_object::kubernetes::names::is_label;
+use doorward_object::review::Operation;
+use doorward_simulator::Scenario;
 
 /// The flags that shape each request.
 #[derive(clap::Args)]

@@ -6,12 +6,12 @@ use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use doorward_core::ReviewError;
-use doorward_core::internal::program::complain;
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Call, Chosen, Phase, ReviewStream, StreamError};
-use doorward_core::internal::source::{Decoded, FileError};
-use doorward_core::internal::text::printable;
+use doorward_core::program::complain;
+use doorward_engine::policy::Phase;
+use doorward_engine::{Call, Chosen, Engine};
+use doorward_object::review::{ReviewError, ReviewStream, StreamError};
+use doorward_object::source::{Decoded, FileError};
+use doorward_object::text::printable;
 
 use crate::{Failure, PROGRAM};
 

@@ -5,19 +5,19 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use doorward_core::internal::program::complain;
-use doorward_core::internal::registration::{
-    Registration, Webhook, is_qualified_name, is_subdomain,
-};
-use doorward_core::internal::serve::TOKEN_PREFIX;
-use doorward_core::internal::settings::{Live, StateSource};
-use doorward_core::internal::source::{Document, FileError, read_text};
-use doorward_core::internal::text::printable;
-use doorward_core::{EngineBuilder, Settings};
+use doorward_core::EngineBuilder;
+use doorward_core::program::complain;
+use doorward_engine::gateway::TOKEN_PREFIX;
+use doorward_engine::registration::{Registration, Webhook};
+use doorward_engine::settings::{Live, Settings, StateSource};
 use doorward_kube::Connector;
 use doorward_kube::registration::{
     Authority, Subject, Target, own_objects, roles, webhook_configurations,
 };
+use doorward_object::json::Document;
+use doorward_object::kubernetes::names::{is_qualified_name, is_subdomain};
+use doorward_object::source::{FileError, read_text};
+use doorward_object::text::printable;
 use serde_json::json;
 
 use crate::request::namespace;

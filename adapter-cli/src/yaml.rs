@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use doorward_core::internal::source::is_text_when_plain;
-use doorward_core::{Json, JsonKind};
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::source::yaml::is_text_when_plain;
 
 /// Values that would be indented this far are written as JSON, which is valid YAML too.
 const MAX_INDENT: usize = 128;

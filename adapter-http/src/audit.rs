@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
-use doorward_core::internal::offline::{Admission, Scenario, Simulator};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::state::Kind;
-use doorward_core::internal::text::printable;
+use doorward_engine::Engine;
 use doorward_kube::audit::{Observer, Scan};
+use doorward_object::schema::Kind;
+use doorward_object::text::printable;
+use doorward_simulator::{Admission, Scenario, Simulator};
 
 use crate::Shared;
 use crate::configuration::Served;
@@ -221,8 +221,8 @@ fn findings(served: &Served) -> Result<Findings<'_>, String> {
 
 #[cfg(test)]
 mod tests {
-    use doorward_core::Settings;
-    use doorward_core::internal::state::TypeName;
+    use doorward_engine::settings::Settings;
+    use doorward_object::schema::TypeName;
 
     use super::*;
 

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use doorward_core::internal::registration::{Registration, Webhook};
-use doorward_core::internal::serve::{Gateway, IssuedTokens};
-use doorward_core::internal::settings::{Inputs, Live, StateSource};
-use doorward_core::{EngineBuilder, Settings, SetupError};
+use doorward_core::EngineBuilder;
+use doorward_engine::gateway::{Gateway, IssuedTokens};
+use doorward_engine::registration::{Registration, Webhook};
+use doorward_engine::settings::{Inputs, Live, Settings, SetupError, StateSource};
 use doorward_kube::{Cluster, Connector};
 
 use crate::blank::Contents;

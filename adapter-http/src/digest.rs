@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use doorward_core::internal::settings::Bundles;
-use doorward_core::internal::source::files_at;
+use doorward_engine::settings::Bundles;
+use doorward_object::source::files_at;
 use openssl::sha::{Sha256, sha256};
 use serde_json::json;
 

@@ -3,8 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::state::{ClusterState, StateError};
-use doorward_core::{Query, StoredObject};
+use doorward_engine::state::{ClusterState, Query, StateError, StoredObject};
 use doorward_kube::Cluster;
 
 /// It is less than a liveness probe allows by default.

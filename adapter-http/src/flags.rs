@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, value_parser};
-use doorward_core::internal::program::{ConfigFlags, LogFormat, LogLevel};
+use doorward_core::program::{ConfigFlags, LogFormat, LogLevel};
 
 /// Doorward's Kubernetes admission webhook
 #[derive(Parser)]

@@ -8,7 +8,7 @@ use actix_web::dev::{Payload, ServiceRequest, ServiceResponse};
 use actix_web::http::header::{self, HeaderName, HeaderValue};
 use actix_web::http::{ConnectionType, StatusCode};
 use actix_web::{HttpRequest, HttpResponse, web};
-use doorward_core::internal::serve::{HEALTHY, Head, Probe, Refusal, Route, answer_ping};
+use doorward_engine::gateway::{HEALTHY, Head, Probe, Refusal, Route, answer_ping};
 
 use crate::Shared;
 use crate::judge::Case;

@@ -8,8 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::registration::Share;
-use doorward_core::internal::serve::{Allowance, Call, Progress, Refusal, Review};
+use doorward_engine::gateway::Refusal;
+use doorward_engine::registration::Share;
+use doorward_engine::{Call, Progress};
+use doorward_object::review::Review;
+use doorward_object::work::Allowance;
 use tokio::time::{sleep, timeout_at};
 
 use crate::Shared;

@@ -33,8 +33,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use doorward_core::EngineBuilder;
-use doorward_core::internal::program::{fail, start_logging};
-use doorward_core::internal::serve::IssuedTokens;
+use doorward_core::program::{fail, start_logging};
+use doorward_engine::gateway::IssuedTokens;
 
 use body::Budget;
 use configuration::{Configuration, Served};

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use actix_web::{App, HttpServer, web};
-use doorward_core::internal::text::quoted;
+use doorward_object::text::quoted;
 use openssl::ssl::SslAcceptorBuilder;
 use socket2::SockRef;
 use tokio::signal::unix::{SignalKind, signal};

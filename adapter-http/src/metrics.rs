@@ -4,9 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Decision, Refusal};
-use doorward_core::internal::settings::Mode;
+use doorward_engine::gateway::Refusal;
+use doorward_engine::{Decision, Engine};
+use doorward_object::field::Mode;
 use prometheus_client::encoding::{EncodeLabelSet, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;

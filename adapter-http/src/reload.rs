@@ -9,7 +9,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use doorward_core::internal::source::files_at;
+use doorward_object::source::files_at;
 
 use crate::{Configuration, Credentials, Metrics, Shared};
 

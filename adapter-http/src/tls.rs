@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use actix_tls::accept::openssl::TlsStream;
 use actix_web::dev::Extensions;
 use actix_web::rt::net::TcpStream;
-use doorward_core::internal::source::{FileError, read_text};
+use doorward_object::source::{FileError, read_text};
 use openssl::asn1::Asn1Time;
 use openssl::error::ErrorStack;
 use openssl::pkey::{PKey, Private};

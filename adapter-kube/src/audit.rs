@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use doorward_core::internal::offline::{Admission, ManifestError, Simulator};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::state::Kind;
-use doorward_core::{Operation, Resource, StoredObject};
+use doorward_engine::Engine;
+use doorward_engine::state::StoredObject;
+use doorward_object::review::Operation;
+use doorward_object::schema::{Kind, Resource};
+use doorward_simulator::{Admission, ManifestError, Simulator};
 
 use crate::{ApiError, Cluster};
 

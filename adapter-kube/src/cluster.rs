@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::settings::Live;
-use doorward_core::internal::state::{ClusterState, Kind, Pending, StateError, TypeName};
-use doorward_core::{Query, Resource, SetupError, StoredObject};
+use doorward_engine::settings::{Live, SetupError};
+use doorward_engine::state::{ClusterState, Pending, Query, StateError, StoredObject};
+use doorward_object::schema::{Kind, Resource, TypeName};
 
 use crate::credentials::TokenSource;
 use crate::discovery::Discovery;

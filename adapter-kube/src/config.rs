@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use doorward_core::internal::settings::{Eks, Live};
-use doorward_core::internal::source::read_text;
-use doorward_core::internal::text::{quoted, unknown};
+use doorward_engine::settings::{Eks, Live};
+use doorward_object::source::read_text;
+use doorward_object::text::{quoted, unknown};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use openssl::x509::X509;

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
-use doorward_core::internal::settings::Eks;
-use doorward_core::internal::source::read_text;
-use doorward_core::internal::state::StateError;
-use doorward_core::internal::text::{printable, quoted};
+use doorward_engine::settings::Eks;
+use doorward_engine::state::StateError;
+use doorward_object::source::read_text;
+use doorward_object::text::{printable, quoted};
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
 use serde::Deserialize;
 use serde_json::json;

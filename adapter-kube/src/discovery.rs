@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::source::Document;
-use doorward_core::internal::state::{Kind, TypeName};
-use doorward_core::{Json, Resource, StoredObject};
+use doorward_engine::state::StoredObject;
+use doorward_object::json::{Document, Json};
+use doorward_object::schema::{Kind, Resource, TypeName};
 use futures_util::AsyncReadExt;
 
 use crate::batches::Batches;

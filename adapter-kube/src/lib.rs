@@ -29,8 +29,8 @@ mod writes;
 
 use std::sync::Arc;
 
-use doorward_core::internal::settings::{Live, StateSource};
-use doorward_core::{Engine, EngineBuilder, Settings, SetupError};
+use doorward_core::{Engine, EngineBuilder};
+use doorward_engine::settings::{Live, Settings, SetupError, StateSource};
 
 #[doc(hidden)]
 pub use cluster::Cluster;

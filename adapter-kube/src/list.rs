@@ -5,9 +5,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use doorward_core::internal::source::Document;
-use doorward_core::internal::state::LabelSelector;
-use doorward_core::{Query, Resource, StoredObject};
+use doorward_engine::state::{Query, StoredObject};
+use doorward_object::json::Document;
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::schema::Resource;
 use futures_util::{AsyncBufRead, AsyncBufReadExt};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::timeout;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use doorward_core::internal::state::{OwnLimit, StateError};
-use doorward_core::{Resource, StoredObject};
+use doorward_engine::state::{OwnLimit, StateError, StoredObject};
+use doorward_object::schema::Resource;
 use tokio::sync::Semaphore;
 
 use crate::batches::Batches;

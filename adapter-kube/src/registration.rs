@@ -1,8 +1,8 @@
 //! Turns a `Registration` into Kubernetes objects: webhook configurations and RBAC roles.
 
-use doorward_core::SetupError;
-use doorward_core::internal::registration::{Registration, Webhook};
-use doorward_core::internal::serve::Phase;
+use doorward_engine::policy::Phase;
+use doorward_engine::registration::{Registration, Webhook};
+use doorward_engine::settings::SetupError;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, MutatingWebhook, MutatingWebhookConfiguration, ServiceReference,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use doorward_core::internal::settings::{Eks, Live};
+use doorward_engine::settings::{Eks, Live};
 use futures_util::AsyncBufRead;
 use kube::Config;
 use tokio::sync::Mutex;

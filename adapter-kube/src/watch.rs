@@ -8,8 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::state::MemoryState;
-use doorward_core::{Query, StoredObject};
+use doorward_engine::state::{MemoryState, Query, StoredObject};
 use futures_util::{AsyncBufReadExt, StreamExt};
 use tokio::time::{sleep, sleep_until, timeout};
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, Weak};
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::state::Watched;
-use doorward_core::{Query, Resource};
+use doorward_engine::state::Query;
+use doorward_object::schema::{Resource, Watched};
 use tokio::runtime::Handle;
 
 use crate::list::{List, OwnedQuery};

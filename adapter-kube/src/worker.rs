@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 use std::time::Instant;
 
-use doorward_core::internal::state::Pending;
+use doorward_engine::state::Pending;
 use tokio::runtime::{self, Handle, Runtime};
 use tokio::time::timeout_at;
 use tokio_util::task::AbortOnDropHandle;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use doorward_core::Resource;
+use doorward_object::schema::Resource;
 use http::Method;
 use serde_json::{Value, json};
 use tokio::time::timeout;

@@ -9,8 +9,8 @@ use aws_sigv4::http_request::{
 };
 use aws_sigv4::sign::v4;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
-use doorward_core::internal::settings::Eks;
-use doorward_core::internal::state::StateError;
+use doorward_engine::settings::Eks;
+use doorward_engine::state::StateError;
 use doorward_kube::TokenSource;
 use lambda_http::http::Request;
 

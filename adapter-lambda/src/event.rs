@@ -4,7 +4,7 @@
 //! are not valid URIs.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use doorward_core::internal::serve::{Head, Refusal};
+use doorward_engine::gateway::{Head, Refusal};
 use lambda_http::aws_lambda_events::alb::AlbTargetGroupRequest;
 use lambda_http::aws_lambda_events::apigw::{ApiGatewayProxyRequest, ApiGatewayV2httpRequest};
 use lambda_http::aws_lambda_events::query_map::QueryMap;

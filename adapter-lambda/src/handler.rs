@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use doorward_core::internal::serve::{
-    Call, Gateway, HEALTHY, Probe, Refusal, Review, Route, answer_ping,
-};
+use doorward_engine::Call;
+use doorward_engine::gateway::{Gateway, HEALTHY, Probe, Refusal, Route, answer_ping};
+use doorward_object::review::Review;
 use lambda_http::lambda_runtime::Diagnostic;
 use lambda_http::{Context, LambdaEvent};
 use serde_json::Value;

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use doorward_core::EngineBuilder;
-use doorward_core::internal::program::{LogFormat, LogLevel, fail, start_logging};
+use doorward_core::program::{LogFormat, LogLevel, fail, start_logging};
 use lambda_http::{Error, lambda_runtime, service_fn};
 
 /// Doorward's admission webhook for AWS Lambda

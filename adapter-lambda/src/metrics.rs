@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use doorward_core::internal::serve::Decision;
+use doorward_engine::Decision;
 use lambda_http::Context;
 use serde_json::{Value, json};
 

@@ -4,9 +4,9 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use doorward_core::internal::serve::Gateway;
-use doorward_core::internal::settings::{CONFIG_VARIABLE, Inputs};
-use doorward_core::{EngineBuilder, SetupError};
+use doorward_core::EngineBuilder;
+use doorward_engine::gateway::Gateway;
+use doorward_engine::settings::{CONFIG_VARIABLE, Inputs, SetupError};
 use doorward_kube::Connector;
 use lambda_http::Error;
 use lambda_http::http::Method;

@@ -1,11 +1,11 @@
 //! Times each policy on an input of the usual size, and on ten and a hundred times that size.
 
 use divan::Bencher;
-use doorward_core::internal::serve::Engine;
 use doorward_e2e::Folder;
 use doorward_e2e::fixtures::{
     ANTI_AFFINITY, app, budget, cluster, creation, decoration, list, object, pod, policy,
 };
+use doorward_engine::Engine;
 use serde_json::{Value, json};
 
 use crate::{engine, time};

@@ -4,9 +4,9 @@ mod growth;
 
 use divan::Bencher;
 use doorward_core::Settings;
-use doorward_core::internal::serve::Engine;
 use doorward_e2e::fixtures::{captured, list, policy, rule};
 use doorward_e2e::{Folder, in_repository};
+use doorward_engine::Engine;
 use serde_json::json;
 
 fn main() {

@@ -34,10 +34,9 @@
 
 mod builtin;
 mod engine;
-#[doc(hidden)]
-pub mod internal;
 #[cfg(feature = "program")]
-mod program;
+#[doc(hidden)]
+pub mod program;
 mod setup;
 
 pub use doorward_engine::policy::{Context, Declaration, Policy, Rule};

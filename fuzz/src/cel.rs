@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use doorward_core::Settings;
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Allowance, Call, Progress, Review, Usage};
+use doorward_engine::{Call, Engine, Progress};
+use doorward_object::review::Review;
+use doorward_object::work::{Allowance, Usage};
 use serde_json::{Value, json};
 
 use crate::{POD, calls, check_answer, creation};

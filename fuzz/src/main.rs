@@ -17,10 +17,11 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_core::Settings;
-use doorward_core::internal::offline::{Scenario, Simulator};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::settings::Validation;
-use doorward_core::internal::source::{Document, Splitter, documents, objects};
+use doorward_engine::Engine;
+use doorward_engine::settings::Validation;
+use doorward_object::json::Document;
+use doorward_object::source::{Splitter, documents, objects};
+use doorward_simulator::{Scenario, Simulator};
 use serde_json::{Value, json};
 
 use crate::yaml::to_yaml;

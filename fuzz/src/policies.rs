@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use doorward_core::Settings;
-use doorward_core::internal::offline::Linter;
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::source::{self, objects};
+use doorward_engine::Engine;
+use doorward_object::source::{self, objects};
+use doorward_simulator::Linter;
 use serde_json::json;
 
 use crate::{POD, check_answer};

@@ -1,8 +1,8 @@
 //! The core's tables of built-in kinds and types, against a real API server's discovery and OpenAPI.
 
-use doorward_core::internal::state::{Kind, TypeName};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::process::doorward;
+use doorward_object::schema::{Kind, TypeName};
 use serde_json::{Value, json};
 
 /// An object with every field that the schema has. A type that contains itself ends the recursion.

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use doorward_core::internal::offline::{Judged, Simulator};
-use doorward_core::internal::source::{Chunk, SourceDocument, objects};
-use doorward_core::internal::text::SourceError;
+use doorward_object::source::{Chunk, SourceDocument, objects};
+use doorward_object::text::SourceError;
+use doorward_simulator::{Judged, Simulator};
 
 use super::Source;
 use super::recognize::is_manifest;

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::source::{FileError, files_at};
+use doorward_object::source::{FileError, files_at};
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::ignored::{self, LeftOut, Search};

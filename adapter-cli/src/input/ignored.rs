@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use doorward_core::internal::source::{Found, files_below, is_hidden};
+use doorward_object::source::{Found, files_below, is_hidden};
 use ignore::gitignore::Gitignore;
 
 use crate::render::real;

@@ -16,9 +16,10 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use doorward_core::StoredObject;
-use doorward_core::internal::offline::Simulator;
-use doorward_core::internal::source::{Chunk, Document, SourceDocument, Splitter};
+use doorward_engine::state::StoredObject;
+use doorward_object::json::Document;
+use doorward_object::source::{Chunk, SourceDocument, Splitter};
+use doorward_simulator::Simulator;
 
 use crate::render::{Built, Origin, Placeholders, SourceLines, Sources, real};
 use crate::report::{Report, Trouble};

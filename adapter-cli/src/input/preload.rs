@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::Read;
 
-use doorward_core::internal::offline::{Pass, Simulator};
-use doorward_core::internal::source::{Chunk, objects};
+use doorward_object::source::{Chunk, objects};
+use doorward_simulator::{Pass, Simulator};
 
 use super::recognize::is_local;
 use super::{Built, Opened, Reader, chunks_of};

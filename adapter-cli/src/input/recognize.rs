@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use doorward_core::Json;
-use doorward_core::internal::source::{Object, SourceDocument, read_text};
-use doorward_core::internal::state::Kind;
+use doorward_object::json::Json;
+use doorward_object::schema::Kind;
+use doorward_object::source::{Object, SourceDocument, read_text};
 
 use crate::render::real;
 

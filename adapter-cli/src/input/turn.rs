@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use doorward_core::internal::offline::{Admission, Judged, ManifestError, Simulator};
-use doorward_core::internal::source::{Chunk, NOT_AN_OBJECT, Object, SourceDocument, objects};
-use doorward_core::internal::text::printable;
+use doorward_object::source::{Chunk, NOT_AN_OBJECT, Object, SourceDocument, objects};
+use doorward_object::text::printable;
+use doorward_simulator::{Admission, Judged, ManifestError, Simulator};
 
 use super::ahead::{Parsed, Step};
 use super::recognize::{

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use doorward_core::Json;
-use doorward_core::internal::offline::Simulator;
-use doorward_core::internal::source::{Chunk, FileError, documents, read_text};
+use doorward_object::json::Json;
+use doorward_object::source::{Chunk, FileError, documents, read_text};
+use doorward_simulator::Simulator;
 use tempfile::TempDir;
 
 use super::tool::{Unbuilt, output_of};

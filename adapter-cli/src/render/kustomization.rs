@@ -4,8 +4,8 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use doorward_core::Json;
-use doorward_core::internal::source::{Chunk, Splitter, documents, read_text};
+use doorward_object::json::Json;
+use doorward_object::source::{Chunk, Splitter, documents, read_text};
 use serde_json::{Value, json};
 
 use super::tool::{Unbuilt, output_of};

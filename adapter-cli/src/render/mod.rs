@@ -15,7 +15,7 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::source::Chunk;
+use doorward_object::source::Chunk;
 
 use crate::cores;
 use crate::report::Trouble;

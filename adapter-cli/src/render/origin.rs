@@ -6,12 +6,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use doorward_core::Json;
-use doorward_core::internal::offline::{Admission, Finding};
-use doorward_core::internal::source::{
+use doorward_object::json::Json;
+use doorward_object::source::{
     Chunk, Counterpart, Object, SourceDocument, Splitter, objects, read_text,
 };
-use doorward_core::internal::text::Position;
+use doorward_object::text::Position;
+use doorward_simulator::{Admission, Finding};
 
 use super::template::{Alignment, key_of};
 use super::{may_make_secret, shown};

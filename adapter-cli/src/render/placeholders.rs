@@ -4,10 +4,10 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use doorward_core::Json;
-use doorward_core::internal::offline::{API_SERVER, Admission, Finding};
-use doorward_core::internal::source::{Counterpart, documents, objects, read_text};
-use doorward_core::internal::text::printable;
+use doorward_object::json::Json;
+use doorward_object::source::{Counterpart, documents, objects, read_text};
+use doorward_object::text::printable;
+use doorward_simulator::{API_SERVER, Admission, Finding};
 
 use super::Survey;
 use crate::report::Written;

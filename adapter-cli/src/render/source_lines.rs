@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
-use doorward_core::internal::source::Chunk;
+use doorward_object::source::Chunk;
 
 use super::Origin;
 use super::chart::{Chart, FILE, source_of};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::source::is_kustomization;
+use doorward_object::source::is_kustomization;
 
 use super::chart::{self, Chart};
 use super::{Kustomization, Root, Tool, folder_of, real};

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::{Command, Output, Stdio};
 use std::thread;
 
-use doorward_core::internal::source::{Chunk, Splitter};
+use doorward_object::source::{Chunk, Splitter};
 
 /// Why a root was not built.
 pub(super) enum Unbuilt {

@@ -1,7 +1,7 @@
 //! The one note on what a check has left unrendered.
 
-use doorward_core::Json;
-use doorward_core::internal::source::objects;
+use doorward_object::json::Json;
+use doorward_object::source::objects;
 
 use crate::report::counted;
 

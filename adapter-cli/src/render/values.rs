@@ -5,8 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::source::{FileError, documents, read_text};
-use doorward_core::internal::text::{Escape, inert};
+use doorward_object::source::{FileError, documents, read_text};
+use doorward_object::text::{Escape, inert};
 use serde_json::{Map, Value};
 
 pub(super) fn merged(files: &[PathBuf]) -> Result<String, FileError> {

@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use doorward_core::Json;
-use doorward_core::internal::offline::{API_SERVER, Admission, Finding};
-use doorward_core::internal::source::{Document, FileError, documents, objects, read_text};
+use doorward_object::json::{Document, Json};
+use doorward_object::source::{FileError, documents, objects, read_text};
+use doorward_simulator::{API_SERVER, Admission, Finding};
 
 use super::json::field_of;
 use super::{Spot, severity};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use doorward_core::FieldPath;
-use doorward_core::internal::offline::{Admission, Finding};
+use doorward_object::json::FieldPath;
+use doorward_simulator::{Admission, Finding};
 
 use super::text::Text;
 use super::{Entry, Format, Summary, Trouble};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use doorward_core::internal::text::{Escape, Position, inert, printable};
+use doorward_object::text::{Escape, Position, inert, printable};
 
 use super::{Entry, Format, Summary, Trouble, severity};
 

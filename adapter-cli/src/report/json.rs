@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use doorward_core::internal::offline::Finding;
-use doorward_core::internal::text::{Escape, inert};
+use doorward_object::text::{Escape, inert};
+use doorward_simulator::Finding;
 use serde_json::{Value, json};
 
 use super::{Entry, Format, Summary, Trouble, severity};

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use doorward_core::internal::offline::Level;
-use doorward_core::internal::text::{Escape, inert, printable};
+use doorward_object::text::{Escape, inert, printable};
+use doorward_simulator::Level;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 

@@ -3,10 +3,10 @@
 use std::fmt::{self, Display};
 use std::ops::Range;
 
-use doorward_core::Json;
-use doorward_core::internal::offline::{Admission, Finding, Level};
-use doorward_core::internal::source::{Chunk, SourceDocument};
-use doorward_core::internal::text::{Position, printable};
+use doorward_object::json::Json;
+use doorward_object::source::{Chunk, SourceDocument};
+use doorward_object::text::{Position, printable};
+use doorward_simulator::{Admission, Finding, Level};
 
 use super::withheld::Withheld;
 

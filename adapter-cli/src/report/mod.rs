@@ -18,10 +18,10 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
-use doorward_core::internal::offline::{Admission, Finding, Level};
-use doorward_core::internal::program::complain;
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::text::{Escape, inert, printable};
+use doorward_core::program::complain;
+use doorward_engine::Engine;
+use doorward_object::text::{Escape, inert, printable};
+use doorward_simulator::{Admission, Finding, Level};
 
 use baseline::Baseline;
 pub(crate) use baseline::BaselineFlag;

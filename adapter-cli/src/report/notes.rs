@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use doorward_core::internal::offline::Admission;
-use doorward_core::internal::text::printable;
+use doorward_object::text::printable;
+use doorward_simulator::Admission;
 
 /// A folded note names this many of the things that it is about.
 const MOST_NAMED: usize = 3;

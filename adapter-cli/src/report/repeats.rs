@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use doorward_core::internal::offline::Finding;
-use doorward_core::internal::text::Position;
+use doorward_object::text::Position;
+use doorward_simulator::Finding;
 
 use super::Spot;
 

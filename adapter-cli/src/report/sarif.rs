@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use doorward_core::internal::offline::{API_SERVER, Admission};
-use doorward_core::internal::text::{Escape, Position, inert};
+use doorward_object::text::{Escape, Position, inert};
+use doorward_simulator::{API_SERVER, Admission};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use doorward_core::internal::offline::Level;
+use doorward_simulator::Level;
 
 use super::Entry;
 

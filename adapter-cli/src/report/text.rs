@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
-use doorward_core::internal::offline::Level;
-use doorward_core::internal::text::{Escape, inert, printable};
+use doorward_object::text::{Escape, inert, printable};
+use doorward_simulator::Level;
 
 use super::{Entry, Format, Summary, Trouble};
 

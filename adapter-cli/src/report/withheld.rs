@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use doorward_core::internal::offline::secret_spans;
-use doorward_core::internal::source::SourceDocument;
+use doorward_engine::secret::secret_spans;
+use doorward_object::source::SourceDocument;
 
 pub(super) struct Withheld {
     document: Range<usize>,

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::offline::{Admission, Level, Linter, Trace};
-use doorward_core::internal::source::{documents, objects, policy_files_at, read_text};
-use doorward_core::internal::text::{Position, printable};
-use doorward_core::internal::trial::policy_name;
-use doorward_core::{FieldPath, Json};
+use doorward_formats::policy_name;
+use doorward_object::field::Trace;
+use doorward_object::json::{FieldPath, Json};
+use doorward_object::source::{documents, objects, policy_files_at, read_text};
+use doorward_object::text::{Position, printable};
+use doorward_simulator::{Admission, Level, Linter};
 
 /// Stands for the file of a policy that is compiled in.
 const COMPILED: &str = "";

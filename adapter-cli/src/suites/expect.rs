@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use doorward_core::internal::offline::{Admission, Finding, Level, Trace, without_secrets};
-use doorward_core::internal::serve::{Installed, Phase};
-use doorward_core::internal::source::{Document, Object};
-use doorward_core::internal::text::{printable, quoted};
-use doorward_core::{FaultKind, Field, Json};
+use doorward_engine::Installed;
+use doorward_engine::policy::Phase;
+use doorward_engine::secret::without_secrets;
+use doorward_object::field::{FaultKind, Field, Trace};
+use doorward_object::json::{Document, Json};
+use doorward_object::source::Object;
+use doorward_object::text::{printable, quoted};
+use doorward_simulator::{Admission, Finding, Level};
 use serde_json::Value;
 
 use super::read::{Manifest, manifests, some_strings, strings};

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use doorward_core::internal::source::ToolTest;
-use doorward_core::internal::state::{ClusterState, Kind, MemoryState, StateError, TypeName};
-use doorward_core::internal::text::{printable, quoted};
-use doorward_core::internal::trial::{NotLoaded, Trial, is_match};
-use doorward_core::{FaultKind, Field, Query, StoredObject};
+use doorward_engine::state::{ClusterState, MemoryState, Query, StateError, StoredObject};
+use doorward_formats::{Harness, NotLoaded, is_match};
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::schema::{Kind, KubernetesVersion, TypeName};
+use doorward_object::source::ToolTest;
+use doorward_object::text::{printable, quoted};
+use doorward_simulator::cluster;
 use serde_json::json;
 
 use super::coverage::Loaded;
@@ -136,7 +138,11 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
         };
         let load = || match test.skip_reason {
             Some(reason) => Err(NotLoaded::Unsupported(reason.to_owned())),
-            None => Trial::load(ToolTest::Gator, &test.files),
+            None => Harness::load(
+                ToolTest::Gator,
+                &test.files,
+                cluster(KubernetesVersion::DEFAULT, &[]),
+            ),
         };
         if test.is_invalid {
             if flags.chooses(&suite, &test.name) {
@@ -168,7 +174,7 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
     Ok(cases)
 }
 
-fn expect_refusal(loaded: Result<Trial, NotLoaded>) -> (CaseResult, String) {
+fn expect_refusal(loaded: Result<Harness, NotLoaded>) -> (CaseResult, String) {
     match loaded {
         Ok(_) => {
             (CaseResult::Failed, "expected the constraint to be refused, but it loads".to_owned())
@@ -181,7 +187,7 @@ fn expect_refusal(loaded: Result<Trial, NotLoaded>) -> (CaseResult, String) {
 
 fn judge(
     runner: &mut Runner<'_>,
-    trial: &Trial,
+    trial: &Harness,
     loaded: &Loaded,
     case: &Sample,
 ) -> Result<(CaseResult, String), String> {

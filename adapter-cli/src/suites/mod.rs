@@ -18,11 +18,11 @@ use std::process::ExitCode;
 
 use annotate_snippets::renderer::AnsiColor;
 use doorward_core::EngineBuilder;
-use doorward_core::internal::program::complain;
-use doorward_core::internal::settings::Inputs;
-use doorward_core::internal::source::{ToolTest, files_at, hidden_tool_tests, is_test_suite};
-use doorward_core::internal::text::{Escape, inert, printable};
+use doorward_core::program::complain;
+use doorward_engine::settings::Inputs;
 use doorward_kube::Connector;
+use doorward_object::source::{ToolTest, files_at, hidden_tool_tests, is_test_suite};
+use doorward_object::text::{Escape, inert, printable};
 
 use crate::report::junit::{self, Case, CaseResult};
 use crate::report::{FailOn, counted};

@@ -4,13 +4,13 @@ use crate::request::ValidateFlag;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use doorward_core::internal::offline::Scenario;
-use doorward_core::internal::settings::Validation;
-use doorward_core::internal::source::{
-    FileError, NOT_AN_OBJECT, Object, documents, objects, read_text,
-};
-use doorward_core::internal::text::SourceError;
-use doorward_core::{FaultKind, Field, Json, JsonKind, StoredObject};
+use doorward_engine::settings::Validation;
+use doorward_engine::state::StoredObject;
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::source::{FileError, NOT_AN_OBJECT, Object, documents, objects, read_text};
+use doorward_object::text::SourceError;
+use doorward_simulator::Scenario;
 use serde_json::Value;
 
 use super::expect::Expectation;

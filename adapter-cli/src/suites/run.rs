@@ -3,16 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::offline::{Admission, Scenario, Simulator};
-use doorward_core::internal::program::complain;
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Installed, Origin};
-use doorward_core::internal::settings::{Inputs, Validation};
-use doorward_core::internal::state::MemoryState;
-use doorward_core::internal::text::printable;
-use doorward_core::internal::trial::Tried;
-use doorward_core::{EngineBuilder, Settings, SetupError};
+use doorward_core::EngineBuilder;
+use doorward_core::program::complain;
+use doorward_engine::settings::{Inputs, Settings, SetupError, Validation};
+use doorward_engine::state::MemoryState;
+use doorward_engine::{Engine, Installed, Origin};
+use doorward_formats::PolicyResult;
 use doorward_kube::Connector;
+use doorward_object::text::printable;
+use doorward_simulator::{Admission, Scenario, Simulator};
 
 use super::Flags;
 use super::coverage::{Coverage, Loaded};
@@ -120,7 +119,7 @@ impl Runner<'_> {
         self.coverage.as_mut().map_or_else(Loaded::new, |it| it.add_files(files))
     }
 
-    pub fn cover_trial(&mut self, loaded: &Loaded, policy: &str, tried: &Tried) {
+    pub fn cover_trial(&mut self, loaded: &Loaded, policy: &str, tried: &PolicyResult) {
         if let Some(coverage) = &mut self.coverage {
             tried.trace.iter().for_each(|step| _ = coverage.record_step(loaded, policy, step));
         }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use doorward_core::internal::offline::as_stored;
-use doorward_core::internal::source::Object;
-use doorward_core::internal::state::{Kind, MemoryState};
+use doorward_engine::state::MemoryState;
+use doorward_object::schema::Kind;
+use doorward_object::source::Object;
+use doorward_simulator::as_stored;
 
 use super::read::Manifest;
 

@@ -7,11 +7,12 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::settings::{Bundle, Bundles, PolicyConfigMaps};
-use doorward_core::internal::source::Document;
-use doorward_core::internal::state::{ClusterState, LabelSelector, StateError};
-use doorward_core::{Json, Query, Resource, SetupError, StoredObject};
+use doorward_engine::settings::{Bundle, Bundles, PolicyConfigMaps, SetupError};
+use doorward_engine::state::{ClusterState, Query, StateError, StoredObject};
 use doorward_kube::{ApiError, Cluster, Write};
+use doorward_object::json::{Document, Json};
+use doorward_object::kubernetes::LabelSelector;
+use doorward_object::schema::Resource;
 use flate2::{Compression, read};
 use openssl::base64::{decode_block, encode_block};
 use serde_json::{Value, json};

@@ -6,12 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::settings::{
-    Bundle, Bundles, Choice, PolicyConfigMaps, choose_versions,
+use doorward_engine::settings::{
+    Bundle, Bundles, Choice, PolicyConfigMaps, SetupError, choose_versions,
 };
-use doorward_core::internal::state::LabelSelector;
-use doorward_core::{Query, SetupError, StoredObject};
+use doorward_engine::state::{Query, StoredObject};
 use doorward_kube::{Cluster, ConfigMapWarning};
+use doorward_object::kubernetes::LabelSelector;
 
 use crate::Metrics;
 use crate::first_read::first_read;

@@ -13,9 +13,9 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use doorward_core::internal::registration::{MissingPermission, missing_permissions};
-use doorward_core::internal::serve::Phase;
-use doorward_core::internal::settings::Managed;
+use doorward_engine::policy::Phase;
+use doorward_engine::registration::{MissingPermission, missing_permissions};
+use doorward_engine::settings::Managed;
 use doorward_kube::registrar::{Credentials, Registrar, Standing, Token, Wanted};
 use doorward_kube::{ApiError, Cluster};
 

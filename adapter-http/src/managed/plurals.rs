@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use doorward_core::Resource;
-use doorward_core::internal::registration::Webhook;
+use doorward_engine::registration::Webhook;
+use doorward_object::schema::Resource;
 
 use crate::Shared;
 

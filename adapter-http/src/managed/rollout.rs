@@ -5,10 +5,11 @@
 
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::settings::Managed;
-use doorward_core::internal::state::Watched;
-use doorward_core::{Json, Query, Resource};
+use doorward_engine::settings::Managed;
+use doorward_engine::state::Query;
 use doorward_kube::Cluster;
+use doorward_object::json::Json;
+use doorward_object::schema::{Resource, Watched};
 
 pub(super) struct Rollout {
     /// A Deployment does not count a pod that is shutting down, which still answers for this long.

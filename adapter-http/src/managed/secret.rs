@@ -8,12 +8,12 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use doorward_core::internal::registration::PING_LABEL;
-use doorward_core::internal::serve::PING_STATUS;
-use doorward_core::internal::state::Watched;
-use doorward_core::{Query, Resource, StoredObject};
+use doorward_engine::gateway::PING_STATUS;
+use doorward_engine::registration::PING_LABEL;
+use doorward_engine::state::{Query, StoredObject};
 use doorward_kube::registrar::{Credentials, Token};
 use doorward_kube::{ApiError, Cluster, Write};
+use doorward_object::schema::{Resource, Watched};
 use openssl::error::ErrorStack;
 use serde_json::Value;
 

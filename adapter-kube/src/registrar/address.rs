@@ -4,7 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use doorward_core::internal::serve::{Phase, TOKEN_PREFIX};
+use doorward_engine::gateway::TOKEN_PREFIX;
+use doorward_engine::policy::Phase;
 use serde_json::Value;
 
 use crate::registration::ANCHOR;

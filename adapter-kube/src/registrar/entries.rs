@@ -1,7 +1,7 @@
 //! The entries of a managed configuration, and how they are widened to cover a replica's policies.
 
-use doorward_core::internal::registration::{Share, Webhook, widened_selector};
-use doorward_core::internal::serve::Phase;
+use doorward_engine::policy::Phase;
+use doorward_engine::registration::{Share, Webhook, widened_selector};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -18,10 +18,10 @@ mod proposal;
 
 use std::time::Instant;
 
-use doorward_core::internal::registration::Webhook;
-use doorward_core::internal::serve::Phase;
-use doorward_core::internal::state::Watched;
-use doorward_core::{Query, Resource};
+use doorward_engine::policy::Phase;
+use doorward_engine::registration::Webhook;
+use doorward_engine::state::Query;
+use doorward_object::schema::{Resource, Watched};
 use serde_json::Value;
 
 use crate::{ApiError, Cluster, Write};

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::registration::Webhook;
+use doorward_engine::registration::Webhook;
 use serde_json::{Value, json};
 
 use super::entries::{entry, has_rules, widened};

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use doorward_core::internal::registration::Registration;
-use doorward_core::{Engine, Settings};
+use doorward_core::Engine;
+use doorward_engine::registration::Registration;
+use doorward_engine::settings::Settings;
 
 use serde_json::json;
 

@@ -4,7 +4,6 @@ mod guard;
 mod policy_files;
 #[cfg(test)]
 mod schema;
-mod trial;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -25,8 +24,6 @@ use doorward_simulator::{
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-pub use trial::{NotLoaded, Trial, is_match};
 
 use crate::builtin;
 

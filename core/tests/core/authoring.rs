@@ -1,16 +1,18 @@
 //! What the author of a policy in Rust can rely on.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use doorward_core::Operation::{Create, Update};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Call, Review};
-use doorward_core::internal::state::{ClusterState, Kind, StateError, TypeName};
 use doorward_core::{
     Context, Declaration, Edits, EngineBuilder, Fault, FaultKind, Policy, Query, Resource, Rule,
     Settings, StoredObject,
 };
+use doorward_engine::state::{ClusterState, StateError};
+use doorward_engine::{Call, Engine};
+use doorward_object::review::Review;
+use doorward_object::schema::{Kind, TypeName};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

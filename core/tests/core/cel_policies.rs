@@ -1,9 +1,9 @@
 //! CEL policy documents: loading, and their place among the engine's other features.
 //! The end-to-end tests compare the language and the mutations with an API server's.
 
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Call, Review};
 use doorward_core::{Settings, SetupError};
+use doorward_engine::{Call, Engine};
+use doorward_object::review::Review;
 use serde_json::{Value, json};
 
 use crate::support::{Answer, ask, create, object, review, with};

@@ -2,9 +2,9 @@
 
 use std::io::Read;
 
-use doorward_core::internal::serve::ReviewStream;
-use doorward_core::internal::source::Document;
 use doorward_core::{Json, JsonKind};
+use doorward_object::json::Document;
+use doorward_object::review::ReviewStream;
 use fastrand::Rng;
 use serde_json::Value;
 

@@ -1,10 +1,11 @@
 //! Manifests against a pretend cluster.
 
-use doorward_core::internal::offline::{ManifestError, Scenario, Simulator};
-use doorward_core::internal::source::{Document, objects};
 use doorward_core::{
     Context, Declaration, Engine, EngineBuilder, Fault, Operation, Policy, Rule, Settings,
 };
+use doorward_object::json::Document;
+use doorward_object::source::objects;
+use doorward_simulator::{ManifestError, Scenario, Simulator};
 use serde_json::{Value, json};
 
 use crate::support::{object, with};

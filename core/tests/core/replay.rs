@@ -1,9 +1,10 @@
 //! Doorward beside the answers that were recorded from kube-apiserver and kubectl.
 
 use doorward_core::Settings;
-use doorward_core::internal::offline::{Admission, Scenario, Simulator};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::source::{Document, Splitter, objects};
+use doorward_engine::Engine;
+use doorward_object::json::Document;
+use doorward_object::source::{Splitter, objects};
+use doorward_simulator::{Admission, Scenario, Simulator};
 use serde_json::{Value, json};
 
 use crate::cel_policies::load;

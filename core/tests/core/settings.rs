@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Gateway, Head, Origin, Phase, Route};
-use doorward_core::internal::settings::{Bundle, Inputs, Live, Mode, StateSource};
-use doorward_core::internal::source::Document;
 use doorward_core::{Declaration, EngineBuilder, Policy, Settings, SetupError};
+use doorward_engine::gateway::{Gateway, Head, Route};
+use doorward_engine::policy::Phase;
+use doorward_engine::settings::{Bundle, Inputs, Live, StateSource};
+use doorward_engine::{Engine, Origin};
+use doorward_object::field::Mode;
+use doorward_object::json::Document;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

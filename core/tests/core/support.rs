@@ -1,11 +1,11 @@
 //! Reviews to send, and answers to read.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Call, Review};
-use doorward_core::internal::source::Document;
-use doorward_core::internal::state::MemoryState;
 use doorward_core::{Settings, StoredObject};
+use doorward_engine::state::MemoryState;
+use doorward_engine::{Call, Engine};
+use doorward_object::json::Document;
+use doorward_object::review::Review;
 use serde_json::{Value, json};
 
 pub fn engine(configuration: &str) -> Engine {

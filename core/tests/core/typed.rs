@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use doorward_core::internal::source::Document;
 use doorward_core::{FaultKind, Field};
+use doorward_object::json::Document;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -6,12 +6,12 @@ use std::sync::atomic::AtomicUsize;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::serve::{Allowance, Call, Progress, Review};
-use doorward_core::internal::state::{
-    ClusterState, Kind, MemoryState, Pending, StateError, TypeName,
-};
 use doorward_core::{Query, StoredObject};
+use doorward_engine::state::{ClusterState, MemoryState, Pending, StateError};
+use doorward_engine::{Call, Engine, Progress};
+use doorward_object::review::Review;
+use doorward_object::schema::{Kind, TypeName};
+use doorward_object::work::Allowance;
 use serde_json::{Value, json};
 
 use crate::cel_policies::{load, patching, pod};

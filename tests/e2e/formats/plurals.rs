@@ -1,11 +1,11 @@
 //! A constraint on a custom kind whose plural cannot be guessed.
 
-use doorward_core::internal::serve::Phase;
 use doorward_core::{Engine, Settings};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, definition, list, object};
 use doorward_e2e::process::doorward;
 use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
+use doorward_engine::policy::Phase;
 use serde_json::{Value, json};
 
 use super::{TEMPLATE, constraint, with_policies};

@@ -10,11 +10,6 @@ use std::collections::BTreeSet;
 use std::env;
 
 use changes::Changer;
-use doorward_core::internal::offline::{Admission, Level, Scenario, Simulator};
-use doorward_core::internal::serve::Engine;
-use doorward_core::internal::settings::Validation;
-use doorward_core::internal::source::{Document, objects};
-use doorward_core::internal::state::{Kind, TypeName};
 use doorward_core::{
     Context, Declaration, EngineBuilder, Fault, Operation, Policy, Rule, Settings,
 };
@@ -22,6 +17,12 @@ use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{list, read_by_kubectl};
 use doorward_e2e::http::Response;
 use doorward_e2e::{recorded, wait_until};
+use doorward_engine::Engine;
+use doorward_engine::settings::Validation;
+use doorward_object::json::Document;
+use doorward_object::schema::{Kind, TypeName};
+use doorward_object::source::objects;
+use doorward_simulator::{Admission, Level, Scenario, Simulator};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

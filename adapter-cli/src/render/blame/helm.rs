@@ -2,8 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use doorward_core::internal::source::{Splitter, read_text};
-use doorward_core::internal::text::Position;
+use doorward_object::source::{Splitter, read_text};
+use doorward_object::text::Position;
 use ignore::WalkBuilder;
 
 use super::Blame;

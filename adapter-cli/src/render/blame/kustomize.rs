@@ -4,11 +4,9 @@
 
 use std::path::{Path, PathBuf};
 
-use doorward_core::Json;
-use doorward_core::internal::source::{
-    NOT_AN_OBJECT, SourceDocument, documents, objects, read_text,
-};
-use doorward_core::internal::text::quoted;
+use doorward_object::json::Json;
+use doorward_object::source::{NOT_AN_OBJECT, SourceDocument, documents, objects, read_text};
+use doorward_object::text::quoted;
 
 use super::Blame;
 use crate::render::{Kustomization, folder_of, may_make_secret, real};

@@ -8,8 +8,8 @@ mod kustomize;
 
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::source::{documents, read_text};
-use doorward_core::internal::text::Position;
+use doorward_object::source::{documents, read_text};
+use doorward_object::text::Position;
 
 use super::tool::Unbuilt;
 use super::{Release, Root, Tool, shown};

@@ -9,10 +9,12 @@ mod world;
 use std::collections::HashMap;
 use std::path::Path;
 
-use doorward_core::internal::offline::Trace;
-use doorward_core::internal::source::ToolTest;
-use doorward_core::internal::text::{printable, unknown};
-use doorward_core::internal::trial::{NotLoaded, Trial, Tried};
+use doorward_formats::{Harness, NotLoaded, PolicyResult};
+use doorward_object::field::Trace;
+use doorward_object::schema::KubernetesVersion;
+use doorward_object::source::ToolTest;
+use doorward_object::text::{printable, unknown};
+use doorward_simulator::cluster;
 use serde_json::Value;
 
 use super::coverage::Loaded;
@@ -43,7 +45,11 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
     if chosen.is_empty() {
         return Ok(checks.into_iter().collect());
     }
-    let trial = match Trial::load(ToolTest::Kyverno, &test.policies) {
+    let trial = match Harness::load(
+        ToolTest::Kyverno,
+        &test.policies,
+        cluster(KubernetesVersion::DEFAULT, &[]),
+    ) {
         Ok(trial) => trial,
         Err(NotLoaded::Unsupported(why)) => {
             return Ok(chosen
@@ -89,11 +95,11 @@ fn not_read(key: &str) -> String {
 }
 
 /// What each policy made of a resource, and the object that they left.
-type Run<'t> = (HashMap<&'t str, Tried>, Value);
+type Run<'t> = (HashMap<&'t str, PolicyResult>, Value);
 
 /// The check of one stated result.
 struct Check<'a, 't> {
-    trial: &'t Trial,
+    trial: &'t Harness,
     world: &'a World,
     /// The runs so far, by the index of the resource and the operation.
     runs: &'a mut HashMap<(usize, Option<String>), Run<'t>>,
@@ -177,7 +183,7 @@ impl Check<'_, '_> {
 }
 
 /// Kyverno's word for what happened, or `None` if the policy does not match.
-fn result_of(tried: &Tried, is_scored: bool) -> Option<&'static str> {
+fn result_of(tried: &PolicyResult, is_scored: bool) -> Option<&'static str> {
     let spared = tried.trace.iter().find_map(|it| match it {
         Trace::Spared { counts_as_pass } => Some(*counts_as_pass),
         _ => None,

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use doorward_core::internal::text::unknown;
-use doorward_core::{FaultKind, Field};
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::text::unknown;
 use serde_json::Value;
 
 use crate::suites::read::{required, strings};

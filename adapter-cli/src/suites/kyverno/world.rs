@@ -4,9 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Instant;
 
-use doorward_core::internal::source::{Document, Object};
-use doorward_core::internal::state::{ClusterState, Kind, MemoryState, StateError, TypeName};
-use doorward_core::{Query, StoredObject};
+use doorward_engine::state::{ClusterState, MemoryState, Query, StateError, StoredObject};
+use doorward_object::json::Document;
+use doorward_object::schema::{Kind, TypeName};
+use doorward_object::source::Object;
 use serde_json::{Value, json};
 
 use super::read::Test;

@@ -28,7 +28,7 @@ pub use read::gatekeeper::EnforcementPoint;
 pub use read::{is_policy, policy_name};
 pub use set::{LoadError, Loaded, PolicySet};
 pub use shared::{Bound, SharedPolicies};
-pub use trial::Tried;
+pub use trial::PolicyResult;
 
 use format::Format;
 use lint::Remarks;

@@ -22,7 +22,7 @@ const TIME: Duration = Duration::from_secs(10);
 
 /// What one policy made of one request.
 #[derive(Debug)]
-pub struct Tried {
+pub struct PolicyResult {
     /// Why the policy did not judge the request, if it did not.
     pub skip_reason: Option<String>,
     /// Whether the policy has a namespace selector or an object selector.
@@ -56,7 +56,7 @@ impl Bound {
     }
 
     /// Runs the policy on a request.
-    pub fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> Tried {
+    pub fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> PolicyResult {
         let (now, answers, report) = (Instant::now(), RefCell::default(), Report::new(true));
         let deadlines = Deadlines::new(now, now + TIME);
         let attempt =
@@ -84,7 +84,7 @@ impl Bound {
         let faults = Vec::from_iter(findings.faults.into_iter().chain(lesser).chain(ended.err()));
         let skip_reason = report.skip_reason.take();
         let matched = skip_reason.is_none().then_some(Trace::Matched);
-        Tried {
+        PolicyResult {
             skip_reason,
             has_selector: !matching.namespaces.is_empty() || !matching.objects.is_empty(),
             is_broken: faults.iter().any(|it| it.detail.is_error),

@@ -3,22 +3,22 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use crate::cel_policy::{
+    Bound, Cluster, EnforcementPoint, LoadError, PolicyResult, PolicySet, SharedPolicies,
+    policy_name,
+};
 use doorward_cel::{
     Meter, {self},
 };
 use doorward_engine::state::ClusterState;
-use doorward_formats::{
-    Bound, EnforcementPoint, LoadError, PolicySet, SharedPolicies, Tried, policy_name,
-};
 use doorward_object::json::Document;
 use doorward_object::review::{Request, Review};
-use doorward_object::schema::{Kind, KubernetesVersion, TypeName};
+use doorward_object::schema::{Kind, TypeName};
 use doorward_object::source::{
     ToolTest, {self},
 };
 use doorward_object::text::{Position, SourceError};
 use doorward_object::work::{Account, Allowance};
-use doorward_simulator::cluster;
 use serde_json::{Value, json};
 
 /// Why the policies of a test cannot be tried.
@@ -33,7 +33,7 @@ pub enum NotLoaded {
 }
 
 /// The policies of one test.
-pub struct Trial {
+pub struct Harness {
     tool: ToolTest,
     /// The mutating policies come first.
     policies: Vec<Bound>,
@@ -43,19 +43,23 @@ pub struct Trial {
     unscored: HashSet<String>,
 }
 
-impl Trial {
+impl Harness {
     /// A policy of Kyverno that Doorward does not run is no error. See [`Self::refusal`].
-    pub fn load(tool: ToolTest, files: &[PathBuf]) -> Result<Self, NotLoaded> {
-        doorward_cel::with_room_to_parse(|| Self::read(tool, files))
+    pub fn load(
+        tool: ToolTest,
+        files: &[PathBuf],
+        cluster: Cluster<'_>,
+    ) -> Result<Self, NotLoaded> {
+        doorward_cel::with_room_to_parse(|| Self::read(tool, files, cluster))
             .map_err(|error| NotLoaded::Invalid(error.to_string()))?
     }
 
-    fn read(tool: ToolTest, files: &[PathBuf]) -> Result<Self, NotLoaded> {
+    fn read(tool: ToolTest, files: &[PathBuf], cluster: Cluster<'_>) -> Result<Self, NotLoaded> {
         let (mut shared, mut refused, mut unscored) =
             (SharedPolicies::default(), HashMap::new(), HashSet::new());
         let (mut unsupported, mut is_in_constraint) = (None, false);
-        let mut set = PolicySet::new(&[], cluster(KubernetesVersion::DEFAULT, &[]), &mut shared)
-            .enforced_at(EnforcementPoint::Gator);
+        let mut set =
+            PolicySet::new(&[], cluster, &mut shared).enforced_at(EnforcementPoint::Gator);
         let read = source::each_object(files, |file, document, object| {
             let start = Position::of(file.text.as_bytes(), document.span_of(object.json).start);
             let scored =
@@ -128,7 +132,7 @@ impl Trial {
         &self,
         request: &mut Value,
         state: &dyn ClusterState,
-    ) -> Result<HashMap<&str, Tried>, String> {
+    ) -> Result<HashMap<&str, PolicyResult>, String> {
         complete(request).ok_or("the request has no object with an apiVersion and a kind")?;
         let mut results = HashMap::new();
         // Kyverno's tests try a policy even if it is not for admission.
