@@ -5,6 +5,7 @@
 
 pub mod calls;
 pub mod certificates;
+pub mod config_maps;
 pub mod control_plane;
 pub mod fixtures;
 pub mod http;

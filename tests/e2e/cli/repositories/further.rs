@@ -105,7 +105,7 @@ fn a_known_first_validation_of_kyverno_hides_no_later_one() {
 /// `known.json` was written by the release 0.1.0 with no flag, so its refusals are warnings.
 #[test]
 fn a_baseline_of_the_first_release_holds() {
-    let frozen = in_repository("tests/e2e/repositories/frozen");
+    let frozen = in_repository("tests/e2e/cli/repositories/frozen");
     let folder = Folder::default();
     let read = |name: &str| std::fs::read_to_string(frozen.join(name)).unwrap();
     for name in ["manifests.yaml", "policies.yaml", "known.json"] {

@@ -2,14 +2,13 @@
 
 use std::fs;
 
+use doorward_e2e::config_maps::{config_map, policy_text, selector};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, definition, list, object, pod, policy};
 use doorward_e2e::process::{Daemon, doorward, program};
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
 use serde_json::{Value, json};
-
-use super::{config_map, policy_text, selector};
 
 fn settings() -> Value {
     json!({"enable": [], "policy_config_maps": {"selector": selector()}})

@@ -85,7 +85,7 @@ fn tricky_yaml_is_read_and_written_as_kubectl_reads_it() {
     let spec =
         json!({"matchConstraints": {"resourceRules": [rule("*", "*")]}, "mutations": [touch]});
     let file = folder.write("touch.json", list(policy("touch", spec, json!({}))).to_string());
-    let yaml = include_str!("data/tricky.yaml");
+    let yaml = include_str!("../data/tricky.yaml");
     for input in [yaml.to_owned(), yaml.replace('\n', "\r\n"), format!("\u{FEFF}{yaml}")] {
         let (theirs, ours) = (
             read_by_kubectl(&input),

@@ -9,7 +9,7 @@ use doorward_e2e::{Folder, assert_mentions, in_repository};
 use serde_json::{Value, json};
 
 /// The webhook configurations and RBAC objects among these, without their labels and annotations.
-pub(crate) fn registration(yaml: &str) -> Vec<Value> {
+pub(super) fn registration(yaml: &str) -> Vec<Value> {
     let mut objects = read_by_kubectl(yaml);
     objects.retain(|object| !object["webhooks"].is_null() || !object["rules"].is_null());
     for object in &mut objects {
@@ -21,7 +21,7 @@ pub(crate) fn registration(yaml: &str) -> Vec<Value> {
 }
 
 /// Each verb that the roles among these objects grant, with its namespace, resource and name.
-pub(crate) fn permissions(yaml: &str) -> BTreeSet<String> {
+pub(super) fn permissions(yaml: &str) -> BTreeSet<String> {
     let mut granted = BTreeSet::new();
     for role in read_by_kubectl(yaml) {
         for rule in role["rules"].as_array().into_iter().flatten() {
@@ -45,7 +45,7 @@ fn template(flags: &[&str], values: &str) -> process::Ran {
 }
 
 /// Renders the chart. No built-in policy is enabled unless the values name one.
-pub(crate) fn rendered(values: &str) -> process::Ran {
+pub(super) fn rendered(values: &str) -> process::Ran {
     let flags: &[&str] =
         if values.contains("\"enable\"") { &[] } else { &["--set-json=config.enable=[]"] };
     template(flags, values)

@@ -2,14 +2,13 @@
 
 use std::fs;
 
+use doorward_e2e::config_maps::{config_map, policy_text, selector};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::pod;
 use doorward_e2e::http::Connection;
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
 use serde_json::{Value, json};
-
-use super::{config_map, policy_text, selector};
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_').filter(|it| !it.is_empty())

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 /// Valid fragments with their variations. `{"?": [a, b, ...]}` is mostly `a`, and sometimes one of
 /// the rest; `{"|": [...]}` is any one; `{"@": name}` is another entry. Null leaves a member out.
 /// They avoid what the policy leaves unchecked, such as a mount of a volume that the pod may have.
-const FRAGMENTS: &str = include_str!("data/fragments.json");
+const FRAGMENTS: &str = include_str!("../data/fragments.json");
 
 fn generate(model: &Value, all: &Value, random: &mut Rng) -> Value {
     let choice = match model {

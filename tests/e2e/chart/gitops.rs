@@ -4,6 +4,7 @@ use std::fs;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use doorward_e2e::config_maps::{config_map, policy_text};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, pod};
 use doorward_e2e::http::Connection;
@@ -12,8 +13,6 @@ use doorward_e2e::process::{Ran, run};
 use doorward_e2e::{assert_mentions, in_repository, wait_until};
 use openssl::ssl::{SslConnector, SslMethod, SslVerifyMode};
 use serde_json::{Value, json};
-
-use super::{config_map, policy_text};
 
 const WEBHOOKS: &str = "mutatingwebhookconfigurations,validatingwebhookconfigurations";
 

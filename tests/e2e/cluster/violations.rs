@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
+use doorward_e2e::config_maps::policy_text;
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{deployment, list, object, pod, rule};
 use doorward_e2e::http::Connection;
@@ -10,8 +11,6 @@ use doorward_e2e::process::doorward;
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, wait_until};
 use serde_json::{Value, json};
-
-use super::policy_text;
 
 const PINNED: &str = "object.spec.containers.all(c, c.image.contains('@'))";
 

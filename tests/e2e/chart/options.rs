@@ -8,7 +8,7 @@ use doorward_e2e::process::{self, doorward};
 use doorward_e2e::{Folder, assert_mentions, in_repository};
 use serde_json::{Value, json};
 
-use crate::chart::{permissions, registration, rendered};
+use super::rendering::{permissions, registration, rendered};
 
 #[test]
 fn printed_webhooks_and_roles_take_the_place_of_the_servers_own() {

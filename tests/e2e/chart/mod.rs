@@ -1,0 +1,8 @@
+//! The Helm chart and the Kustomize base: what they render, and the life of a release.
+
+mod gitops;
+mod monitoring;
+mod moving;
+mod options;
+mod rendering;
+mod upgrade;

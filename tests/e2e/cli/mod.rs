@@ -1,0 +1,17 @@
+//! The commands of `doorward`, and the scripts that release and run it.
+
+mod check;
+mod explain;
+mod filter;
+mod first_policy;
+mod formats;
+mod inputs;
+mod lint;
+mod mutate;
+mod quoting;
+mod release;
+mod repositories;
+mod secrets;
+mod suites;
+mod validate;
+mod webhooks;
