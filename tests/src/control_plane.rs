@@ -1,6 +1,7 @@
 //! A test control plane: etcd and kube-apiserver, running on loopback.
 
 use std::process::Command;
+use std::sync::OnceLock;
 
 use openssl::base64::encode_block;
 use openssl::pkey::PKey;
@@ -10,11 +11,16 @@ use serde_json::{Value, json};
 
 use crate::certificates::Pair;
 use crate::http::{self, Connection, JSON, Response};
-use crate::process::{self, Daemon, Ran, doorward, free_port, run, tool};
+use crate::process::{self, Daemon, Ran, Watchdog, doorward, free_port, run, tool};
 use crate::server::Server;
 use crate::{Folder, wait_until};
 
 pub const ADMIN: &str = "Authorization: Bearer admin-token";
+const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
+const WITH_MUTATING_POLICIES: [&str; 2] = [
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+];
 const WITH_SERVICE_ACCOUNTS: &str = "--enable-admission-plugins=ServiceAccount";
 
 pub struct ControlPlane {
@@ -29,29 +35,54 @@ pub struct ControlPlane {
     pub minor_version: u32,
 }
 
+/// Returns the minor version of the installed API server.
+fn minor_version() -> u32 {
+    static VERSION: OnceLock<u32> = OnceLock::new();
+    *VERSION.get_or_init(|| {
+        let version = run(tool("kube-apiserver").arg("--version"), "").ok();
+        version.split('.').nth(1).unwrap().parse().unwrap()
+    })
+}
+
 impl ControlPlane {
     /// Starts a control plane, or returns `None` if a program is not installed. `also` names
     /// further programs that the test needs.
     pub fn start(also: &[&str]) -> Option<Self> {
-        process::has(&[&["etcd", "kube-apiserver", "kubectl"], also].concat())
-            .then(|| Self::start_with(&[]))
+        process::has(&[&PROGRAMS, also].concat()).then(|| Self::start_with(&[]))
+    }
+
+    /// Returns the control plane that the tests of this process share, or `None` as `start` does.
+    /// From Kubernetes 1.34 on, its API server serves MutatingAdmissionPolicies.
+    ///
+    /// A test may read from it, make dry runs, and store namespaces and CRDs under names that no
+    /// other caller uses. The test keeps its objects in those namespaces, and its files in a `Folder`
+    /// of its own. A test that stores a webhook or a policy, or that audits, must call `start`.
+    pub fn shared(also: &[&str]) -> Option<&'static Self> {
+        static SHARED: OnceLock<(ControlPlane, Watchdog)> = OnceLock::new();
+        if !process::has(&[&PROGRAMS, also].concat()) {
+            return None;
+        }
+        let (plane, _) = SHARED.get_or_init(|| {
+            let arguments = if minor_version() >= 34 { &WITH_MUTATING_POLICIES[..] } else { &[] };
+            let plane = Self::start_with(arguments);
+            // A static is never dropped. When this process ends, the daemons' own watchdogs kill
+            // them, and this watchdog removes their folders.
+            let logs = plane.daemons.iter().map(Daemon::folder);
+            let watchdog = Watchdog::removing(logs.chain([&plane.folder]));
+            (plane, watchdog)
+        });
+        Some(plane)
     }
 
     /// Starts a control plane whose API server runs MutatingAdmissionPolicies itself.
     pub fn start_with_policies() -> Option<Self> {
-        process::has(&["etcd", "kube-apiserver", "kubectl"]).then(|| {
-            Self::start_with(&[
-                "--feature-gates=MutatingAdmissionPolicy=true",
-                "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-            ])
-        })
+        process::has(&PROGRAMS).then(|| Self::start_with(&WITH_MUTATING_POLICIES))
     }
 
     /// Starts a control plane with the plugin that gives pods their tokens. No controller runs, so
     /// the test must create the ServiceAccounts of its pods.
     pub fn start_with_service_accounts() -> Option<Self> {
-        process::has(&["etcd", "kube-apiserver", "kubectl"])
-            .then(|| Self::start_with(&[WITH_SERVICE_ACCOUNTS]))
+        process::has(&PROGRAMS).then(|| Self::start_with(&[WITH_SERVICE_ACCOUNTS]))
     }
 
     pub fn start_with(arguments: &[&str]) -> Self {
@@ -70,10 +101,11 @@ impl ControlPlane {
         ]);
         etcd.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
         etcd.args(["--initial-cluster", &format!("default={peer}"), "--unsafe-no-fsync"]);
+        // By default, etcd waits for up to a second before its only member elects itself.
+        etcd.args(["--heartbeat-interval=20", "--election-timeout=100"]);
         let etcd = Daemon::start(&mut etcd).started(|| Connection::open(client_port, None).is_ok());
 
-        let version = run(tool("kube-apiserver").arg("--version"), "").ok();
-        let minor_version = version.split('.').nth(1).unwrap().parse().unwrap();
+        let minor_version = minor_version();
         let (serving, signing) =
             (authority.issue(2), PKey::from_rsa(Rsa::generate(2048).unwrap()).unwrap());
         let signing_key = folder.write("sa.key", signing.private_key_to_pem_pkcs8().unwrap());

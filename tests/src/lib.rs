@@ -1,5 +1,5 @@
 //! The harness of the end-to-end tests and the benchmarks. Every server binds 127.0.0.1, and
-//! stops when its value is dropped. Anything that goes wrong is a panic.
+//! stops when its value is dropped or the process ends. Anything that goes wrong is a panic.
 
 #![forbid(unsafe_code)]
 

@@ -139,12 +139,47 @@ pub fn free_port() -> u16 {
     ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
-/// A program that runs until it is dropped.
+/// A shell that cleans up when its standard input closes. That input also closes when this process
+/// ends without running destructors, or is killed.
+pub(crate) struct Watchdog(Child);
+
+impl Watchdog {
+    /// Starts a watchdog that kills the process group of `child`.
+    fn killing(child: &Child) -> Self {
+        Self::start(r#"kill -9 "-$1""#, [child.id().to_string()])
+    }
+
+    /// Starts a watchdog that removes these folders.
+    pub(crate) fn removing<'a>(folders: impl Iterator<Item = &'a Folder>) -> Self {
+        // The first attempt can fail while a program that is being killed still creates files.
+        let script = r#"rm -rf -- "$@" || { sleep 1; rm -rf -- "$@"; }"#;
+        Self::start(script, folders.map(|folder| folder.path("")))
+    }
+
+    fn start(script: &str, arguments: impl IntoIterator<Item = String>) -> Self {
+        let shell = Command::new("sh")
+            .args(["-c", &format!("read _; {script}"), "watchdog"])
+            .args(arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            // In a group of its own, the shell survives the Ctrl-C that ends the tests.
+            .process_group(0)
+            .spawn();
+        Self(shell.unwrap())
+    }
+
+    /// Makes the watchdog clean up now, and waits until it has.
+    fn trigger(&mut self) {
+        drop(self.0.stdin.take());
+        let _ = self.0.wait();
+    }
+}
+
+/// A program that runs until it is dropped, or until this process ends.
 pub struct Daemon {
     child: Child,
-    /// A shell that kills the program's process group when its own standard input closes. That also
-    /// happens if this process is killed.
-    watchdog: Child,
+    watchdog: Watchdog,
     folder: Folder,
 }
 
@@ -159,20 +194,17 @@ impl Daemon {
             .process_group(0)
             .spawn()
             .unwrap();
-        let mut watchdog = Command::new("sh");
-        watchdog.args(["-c", &format!("read _; kill -9 -{}", child.id())]);
-        let watchdog = watchdog
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .unwrap();
+        let watchdog = Watchdog::killing(&child);
         Self { child, watchdog, folder }
     }
 
     pub fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// Returns the folder that holds the program's log.
+    pub(crate) fn folder(&self) -> &Folder {
+        &self.folder
     }
 
     pub fn log(&self) -> String {
@@ -203,8 +235,9 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        drop(self.watchdog.stdin.take());
-        let _ = (self.watchdog.wait(), self.child.kill(), self.child.wait());
+        self.watchdog.trigger();
+        let _ = self.child.kill();
+        let _ = self.child.wait();
         if thread::panicking() {
             let log = self.log();
             let last: Vec<_> = log.lines().rev().take(8).collect();

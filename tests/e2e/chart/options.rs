@@ -61,7 +61,7 @@ fn printed_webhooks_and_roles_take_the_place_of_the_servers_own() {
 
 #[test]
 fn the_api_server_takes_every_optional_object() {
-    let Some(plane) = ControlPlane::start(&["helm"]) else { return };
+    let Some(plane) = ControlPlane::shared(&["helm"]) else { return };
     let on = json!({"enabled": true});
     let from =
         json!({"enabled": true, "adminFrom": [{"namespaceSelector": {"matchLabels": {"a": "b"}}}]});
@@ -98,7 +98,7 @@ fn the_api_server_takes_every_optional_object() {
 
 #[test]
 fn a_name_beside_its_wildcard_does_not_make_the_api_server_refuse_the_webhooks() {
-    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let rule = |groups: &[&str], resources: &[&str]| json!({"apiGroups": groups, "apiVersions": ["v1", "*"], "operations": ["UPDATE"], "resources": resources});
     let rules = [
         rule(&["*", "apps"], &["deployments/*", "deployments/scale", "deployments/*", "pods"]),
@@ -107,9 +107,9 @@ fn a_name_beside_its_wildcard_does_not_make_the_api_server_refuse_the_webhooks()
     ];
     let spec = json!({"matchConstraints": {"resourceRules": rules}, "validations": [{"expression": "true"}]});
     let policy = json!({"apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy", "metadata": {"name": "p"}, "spec": spec});
-    let file = plane.folder.write("p.json", policy.to_string());
-    let config =
-        plane.folder.write("c.yaml", "{enable: [], registration: {allow_wildcards: true}}");
+    let folder = Folder::default();
+    let file = folder.write("p.json", policy.to_string());
+    let config = folder.write("c.yaml", "{enable: [], registration: {allow_wildcards: true}}");
     let printed =
         doorward(&["webhooks", "--output=json", "--policies", &file, "--config", &config], "")
             .json();

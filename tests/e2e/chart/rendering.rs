@@ -171,12 +171,12 @@ fn create_namespace(plane: &ControlPlane) {
 
 #[test]
 fn the_kustomize_base_is_valid_and_registers_what_doorward_prints() {
-    let Some(plane) = ControlPlane::start(&["kustomize"]) else { return };
+    let Some(plane) = ControlPlane::shared(&["kustomize"]) else { return };
     let base = kustomize_base();
     let printed =
         doorward(&["webhooks", "--rbac", "--config=deploy/kustomize/doorward.yaml"], "").ok();
     assert_eq!(registration(&base), registration(&printed));
-    create_namespace(&plane);
+    create_namespace(plane);
     let ran = plane.kubectl(&["apply", "--dry-run=server", "--filename=-"], base);
     assert_eq!((ran.code, ran.err.as_str()), (0, ""));
 

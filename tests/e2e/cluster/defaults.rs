@@ -6,7 +6,7 @@ use doorward_e2e::recorded::{self, defaulted_parts, name_of};
 
 #[test]
 fn the_recorded_defaults_are_those_of_a_server_side_dry_run() {
-    let Some(plane) = ControlPlane::start_with_policies() else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let create =
         ["create", "--dry-run=server", "--validate=false", "--output=json", "--filename=-"];
     let objects = values(&plane.kubectl(&create, recorded::input("undefaulted.yaml")).ok());

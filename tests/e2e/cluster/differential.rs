@@ -41,7 +41,7 @@ fn generate(model: &Value, all: &Value, random: &mut Rng) -> Value {
 
 #[test]
 fn generated_fragments_get_the_verdict_of_the_api_server() {
-    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let setting =
         |name, default| std::env::var(name).map_or(default, |given| given.parse().unwrap());
     let (all, mut random) = (

@@ -30,7 +30,7 @@ fn namespace(name: &str, labels: &[(&str, &str)]) -> Value {
 
 #[test]
 fn every_level_and_version_gives_the_api_servers_verdict() {
-    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let sysctl = |name| ("/spec/securityContext/sysctls", json!([{"name": name, "value": "1"}]));
     let changes = [
         ("/spec/hostname", json!("a")),

@@ -16,7 +16,7 @@ const TEXTS: &str = "|a|a.b|a-b|A_b|a.example|-a.example|a@b.example|YQ==|YQ|/a|
 
 #[test]
 fn a_crds_formats_accept_what_the_api_server_accepts() {
-    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let formats = || FORMATS.split_whitespace();
     let sample = |name: &str, text: &str| {
         object("example.com/v1", "Sample", name, formats().map(|it| (it, text)).collect())
@@ -95,7 +95,7 @@ fn a_cluster_says_what_it_serves_and_stores_and_what_it_hides_is_a_note() {
 
 #[test]
 fn an_update_keeps_what_others_added_as_kubectl_apply_does() {
-    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let merged = |mut object: Value, spec: &Value| {
         json_patch::merge(&mut object["spec"], spec);
         object
@@ -142,7 +142,9 @@ fn an_update_keeps_what_others_added_as_kubectl_apply_does() {
         doorward(&arguments, input.to_string())
     };
     let mut codes = Vec::new();
-    for (manifest, added, edits) in cases {
+    plane.kubectl(&["create", "namespace", "updates"], "").ok();
+    for (mut manifest, added, edits) in cases {
+        manifest["metadata"]["namespace"] = "updates".into();
         let mut created = merged(manifest.clone(), &added);
         created["metadata"]["annotations"] =
             json!({"kubectl.kubernetes.io/last-applied-configuration": manifest.to_string()});
@@ -157,10 +159,12 @@ fn an_update_keeps_what_others_added_as_kubectl_apply_does() {
     }
     assert!(codes.contains(&0) && codes.contains(&1));
 
-    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+    let name = "updates-labelled";
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
     plane.apply(&namespace).ok();
-    plane.kubectl(&["label", "ns", "shop", "pod-security.kubernetes.io/enforce=baseline"], "").ok();
+    plane.kubectl(&["label", "ns", name, "pod-security.kubernetes.io/enforce=baseline"], "").ok();
     let mut on_host = pod(json!({}));
-    (on_host["metadata"]["namespace"], on_host["spec"]["hostPID"]) = ("shop".into(), true.into());
+    on_host["metadata"]["namespace"] = name.into();
+    on_host["spec"]["hostPID"] = true.into();
     assert_mentions(&check(&list([namespace, on_host])).out, &["error[pod-security]"]);
 }

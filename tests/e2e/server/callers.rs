@@ -9,7 +9,7 @@ use serde_json::json;
 
 #[test]
 fn a_server_that_reads_a_cluster_never_answers_strangers_by_default() {
-    let Some(plane) = ControlPlane::start(&[]) else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let server = || {
         let mut server = program("doorward-server");
         server.args(["--kubeconfig", &plane.kubeconfig, "--reload-interval=0.05"]);

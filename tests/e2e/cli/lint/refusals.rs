@@ -181,7 +181,7 @@ fn cases() -> Vec<Case> {
 
 #[test]
 fn lint_refuses_the_same_expressions_as_the_api_server() {
-    let Some(plane) = ControlPlane::start_with_policies() else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let (mutating, validating): (Vec<_>, Vec<_>) =
         cases().into_iter().partition(|it| it.usage.mutates());
     let batches = Vec::from_iter(validating.chunks(BATCH).chain(mutating.chunks(BATCH)));
@@ -194,7 +194,7 @@ fn lint_refuses_the_same_expressions_as_the_api_server() {
         let own =
             Vec::from_iter(errors.iter().filter(|it| it["name"] == policy["metadata"]["name"]));
         for ((case, fields), theirs) in
-            cases.iter().zip(fields).zip(refusals_of_server(&plane, cases))
+            cases.iter().zip(fields).zip(refusals_of_server(plane, cases))
         {
             let ours = about(fields, own.iter().copied());
             refused += usize::from(theirs.is_some());
@@ -306,13 +306,13 @@ fn documents() -> Vec<Value> {
 
 #[test]
 fn lint_and_check_refuse_the_same_documents_as_the_api_server() {
-    let Some(plane) = ControlPlane::start_with_policies() else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let documents = documents();
     for command in [&["lint"][..], &["check", "--validate=strict"]] {
         let errors = errors_of(command, documents.clone());
         let refused = HashSet::<_>::from_iter(errors.iter().map(|it| &it["name"]));
         let differences = Vec::from_iter(documents.iter().filter_map(|document| {
-            let answer = dry_run(&plane, document).unwrap();
+            let answer = dry_run(plane, document).unwrap();
             let is_alike =
                 refused.contains(&document["metadata"]["name"]) == (answer.status != 201);
             (!is_alike).then(|| {
@@ -341,7 +341,7 @@ fn the_repositorys_own_policies_are_clean_and_the_api_server_takes_them() {
     let files = own_policy_files();
     assert_eq!(files.len(), 17);
     files.iter().for_each(|file| drop(doorward(&["lint", file, "--fail-on", "warning"], "").ok()));
-    let Some(plane) = ControlPlane::start_with_policies() else { return };
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
     let files = files.iter().flat_map(|file| ["--filename", file]);
     plane
         .kubectl(&Vec::from_iter(["create", "--dry-run=server"].into_iter().chain(files)), "")
