@@ -132,8 +132,8 @@ fn values_that_would_lose_a_policy_or_a_permission_are_refused() {
         ("certificate: {source: generated}", "--reset-then-reuse-values"),
         ("certificate: {source: manged}", "must be managed, cert-manager or existing"),
         ("config: {registration: {managed: false}}", "the value registration"),
-        ("replica: 3", "replica"),
-        ("config: {state: {files: [a]}}", "files"),
+        ("replica: 3", "'replica' not allowed"),
+        ("config: {state: {files: [a]}}", "'files' not allowed"),
     ] {
         assert_mentions(&rendered(values).failed(), &[said]);
     }

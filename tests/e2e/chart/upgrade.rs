@@ -205,7 +205,7 @@ fn a_bad_upgrade_fails_its_trial_and_changes_nothing() {
         release.wait_for_denial("third says no");
 
         // Helm uninstalls only what the failed revision lists.
-        release.upgrade(&[], bad_setting).failed();
+        assert_mentions(&release.upgrade(&[], bad_setting).failed(), &["doorward-trial"]);
         release.uninstall();
     });
 }

@@ -44,7 +44,7 @@ fn a_carriage_return_alone_ends_a_line() {
     let clean = doorward(&["mutate"], &input).ok();
     assert_eq!(doorward(&["mutate"], input.replace('\n', "\r")).ok().replace('\r', "\n"), clean);
     let denied = input.replace("]}]", "]").replace('\n', "\r");
-    assert_mentions(&doorward(&["mutate"], denied).err, &["<stdin>:10:5"]);
+    assert_mentions(&doorward(&["mutate"], denied).failed(), &["<stdin>:10:5"]);
 }
 
 #[test]

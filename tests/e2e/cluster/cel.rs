@@ -107,6 +107,8 @@ fn the_recorded_mutations_are_the_api_servers_and_mutate_writes_the_same_pods() 
             assert_eq!(ours["kind"], theirs["kind"], "case {case}: {ours} {theirs}");
             let [ours, theirs] = [&ours, &theirs].map(with_sorted_tolerations);
             assert_eq!(recorded::change(&theirs, &ours), json!([]), "case {case}");
+        } else {
+            assert_eq!(theirs["kind"], "Status", "case {case}: only `mutate` refuses: {ran:?}");
         }
         match theirs["message"].as_str() {
             None => recorded::change(&plane.create(PODS, &pod(usize::MAX)).json(), &theirs),

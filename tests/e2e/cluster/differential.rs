@@ -54,6 +54,7 @@ fn generated_fragments_get_the_verdict_of_the_api_server() {
     let reviews: String =
         templates.iter().map(|template| creation(&decoration(template.clone()))).collect();
     let answers = doorward(&["review"], reviews).ok();
+    assert_eq!(answers.lines().count(), templates.len());
     let (mut allowed, mut disagreements) = (0, Vec::new());
     for (template, answer) in templates.iter().zip(answers.lines()) {
         let mut spec = template.clone();

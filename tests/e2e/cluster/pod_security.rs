@@ -83,11 +83,13 @@ fn every_level_and_version_gives_the_api_servers_verdict() {
             }
         }
     }
+    let pods = input.iter().filter(|object| object["kind"] == "Pod").count();
     let ours = doorward(&["check", "--validate=warn", "-o=json"], list(input).to_string()).json();
     let mut names =
         Vec::from_iter(ours["findings"].as_array().unwrap().iter().map(|it| it["name"].clone()));
     names.dedup();
     assert_eq!(names, refused);
+    assert!((pods / 4..pods).contains(&refused.len()), "{} of {pods}", refused.len());
 }
 
 #[test]

@@ -29,6 +29,37 @@ fn filled(schema: &Value, all: &Value, within: &[&str]) -> Value {
     }
 }
 
+/// Returns a phrase from the message of each fault of decoding, and an object that has the fault.
+fn undecodable() -> [(&'static str, Value); 7] {
+    let with = |api_version: &str, kind: &str, members: Value| {
+        let mut object =
+            json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
+        json_patch::merge(&mut object, &members);
+        object
+    };
+    [
+        ("unknown", with("v1", "ConfigMap", json!({"date": {}}))),
+        ("Kubernetes 1.", with("batch/v1beta1", "CronJob", json!({}))),
+        ("not exist", with("apps/v9", "Deployment", json!({}))),
+        ("must be base64", with("v1", "ConfigMap", json!({"binaryData": {"a": "!"}}))),
+        (", not a", with("v1", "ConfigMap", json!({"data": {"a": 1}}))),
+        ("such as 100m", with("v1", "ResourceQuota", json!({"spec": {"hard": {"cpu": "much"}}}))),
+        ("such as 2027", with("v1", "Event", json!({"firstTimestamp": "today"}))),
+    ]
+}
+
+/// Returns the errors that `check` reports in the API server's name. Every object must have a schema.
+fn errors_in(objects: &[String], source: &[&str]) -> Vec<Value> {
+    let arguments = [&["check", "--validate=strict", "--output=json"], source].concat();
+    let ran = doorward(&arguments, objects.join("\n"));
+    let report: Value = serde_json::from_str(&ran.out).unwrap();
+    assert_eq!(report["summary"]["objects"], objects.len(), "{}", ran.err);
+    assert_eq!(report["summary"]["withoutSchema"], 0, "{}", ran.err);
+    let mut findings = report["findings"].as_array().unwrap().clone();
+    findings.retain(|finding| finding["severity"] == "error" && finding["policy"] == "api-server");
+    findings
+}
+
 #[test]
 fn the_tables_have_every_kind_and_field_that_the_api_server_has() {
     if !doorward_e2e::process::has(&["etcd", "kube-apiserver", "kubectl"]) {
@@ -39,7 +70,9 @@ fn the_tables_have_every_kind_and_field_that_the_api_server_has() {
         "--feature-gates=AllAlpha=true,AllBeta=true",
     ]);
     let get = |path: &str| plane.send("GET", path, "").json();
-    let (index, mut objects) = (get("/openapi/v3"), Vec::new());
+    let index = get("/openapi/v3");
+    let mut objects = Vec::new();
+    let mut misspelt = Vec::new();
     let is_version = |path: &&String| {
         *path == "api/v1" || path.starts_with("apis/") && path.split('/').count() == 3
     };
@@ -61,39 +94,31 @@ fn the_tables_have_every_kind_and_field_that_the_api_server_has() {
                 filled(all.as_object().unwrap().values().find(is_it).unwrap(), &all, &[]);
             (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
             objects.push(object.to_string());
+            let metadata = json!({"name": "a"});
+            misspelt.push(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "metdata": {}}).to_string());
         }
     }
     assert!(objects.len() > 70, "{}", objects.len());
-    // The values make no sense, so only the faults of decoding count.
-    let of_decoding = [
-        "unknown",
-        "Kubernetes 1.",
-        "not exist",
-        "must be base64",
-        ", not a",
-        "such as 100m",
-        "such as 2027",
-    ];
+    let undecodable = undecodable();
     for source in [&[][..], &["--kubeconfig", &plane.kubeconfig]] {
-        let ran = doorward(
-            &[&["check", "--validate=strict", "--output=json"], source].concat(),
-            objects.join("\n"),
-        );
-        let report: Value = serde_json::from_str(&ran.out).unwrap();
-        assert_eq!(
-            (&report["summary"]["objects"], &report["summary"]["withoutSchema"]),
-            (&json!(objects.len()), &json!(0)),
-            "{}",
-            ran.err
-        );
-        for finding in report["findings"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|it| it["severity"] == "error" && it["policy"] == "api-server")
-        {
+        // The values make no sense, so only the faults of decoding count.
+        for finding in errors_in(&objects, source) {
             let message = finding["message"].as_str().unwrap();
-            assert!(!of_decoding.iter().any(|it| message.contains(it)), "{finding}");
+            assert!(!undecodable.iter().any(|(phrase, _)| message.contains(phrase)), "{finding}");
         }
+        // A check that decodes nothing would pass so far, so each kind must refuse a misspelt field.
+        let errors = errors_in(&misspelt, source);
+        let refusals = errors.iter().filter(|finding| finding["field"] == "metdata");
+        assert_eq!(refusals.count(), misspelt.len(), "{source:?}");
+    }
+}
+
+/// The test above looks for faults by their wording, so it would pass if the wording changed.
+#[test]
+fn each_fault_of_decoding_is_refused_in_the_expected_words() {
+    for (phrase, object) in undecodable() {
+        let errors = errors_in(&[object.to_string()], &[]);
+        let has_phrase = |finding: &Value| finding["message"].as_str().unwrap().contains(phrase);
+        assert!(errors.iter().any(has_phrase), "{phrase:?} is not in {errors:?}");
     }
 }

@@ -106,7 +106,10 @@ fn every_fault_of_every_file_is_reported_in_one_run() {
             "6 documents read, 10 errors, 3 warnings",
         ],
     );
-    assert_mentions(&doorward(&["lint", &folder.path("pod.json")], "").err, &["holds no policy"]);
+    assert_mentions(
+        &doorward(&["lint", &folder.path("pod.json")], "").failed(),
+        &["holds no policy"],
+    );
 }
 
 #[test]

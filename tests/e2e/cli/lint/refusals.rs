@@ -311,6 +311,7 @@ fn lint_and_check_refuse_the_same_documents_as_the_api_server() {
     for command in [&["lint"][..], &["check", "--validate=strict"]] {
         let errors = errors_of(command, documents.clone());
         let refused = HashSet::<_>::from_iter(errors.iter().map(|it| &it["name"]));
+        assert!((1..documents.len()).contains(&refused.len()), "{command:?}: {refused:?}");
         let differences = Vec::from_iter(documents.iter().filter_map(|document| {
             let answer = dry_run(plane, document).unwrap();
             let is_alike =

@@ -33,6 +33,7 @@ fn no_message_of_a_schema_quotes_it() {
         assert_mentions(&check(&folder, &["."]).out, &[said]);
         for output in ["text", "json", "sarif", "junit", "github"] {
             let ran = check(&folder, &[".", "--output", output]);
+            assert_eq!(ran.code, 1, "{ran:?}");
             let shown = ran.out + &ran.err;
             assert!(!shown.contains("zq") && !shown.contains("70007"), "{shown}");
         }

@@ -285,14 +285,15 @@ fn a_chart_gets_piped_values_and_the_kinds_and_names_its_aliased_subcharts() {
         ),
         ("charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}"),
         ("charts/sub/templates/a.yaml", &template),
+        ("templates/own.yaml", &deployment("own", "a:1")),
     ]);
     let piped = |more: &[&str]| {
         let arguments =
             [&[".", "--render", "--values=/dev/stdin", "--output=github"], more].concat();
-        run(&mut command(&folder, &arguments), "one: {a: v1, b: latest}").out
+        run(&mut command(&folder, &arguments), "one: {a: v1, b: latest}")
     };
-    assert_mentions(&piped(&[]), &["file=charts/sub/templates/a.yaml,line=24,"]);
-    assert!(!piped(&["--exclude=sub"]).contains("no-latest-tag"));
+    assert_mentions(&piped(&[]).out, &["file=charts/sub/templates/a.yaml,line=24,"]);
+    assert!(!piped(&["--exclude=sub"]).ok().contains("no-latest-tag"));
 }
 
 #[test]
