@@ -11,7 +11,7 @@ use globset::GlobMatcher;
 
 use crate::Failure;
 use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
-use crate::render::{Placeholders, Release, Survey, Unrendered, build, real};
+use crate::render::{Helm, Placeholders, Plan, Release, RootCounts, Survey, Unrendered, real};
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
 
@@ -61,11 +61,11 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     let inputs = manifest_inputs(&flags.paths, &flags.exclude)?;
     // An excluded kustomization still tells which of the other files are its patches and bases.
     let files = Vec::from_iter(
-        inputs.iter().filter_map(|it| it.file().or(it.excluded())).map(PathBuf::from),
+        inputs.iter().filter_map(|input| input.file().or(input.excluded())).map(PathBuf::from),
     );
     let excluded = HashSet::from_iter(inputs.iter().filter_map(Input::excluded).map(real));
     let survey = Survey::of(&files, &excluded);
-    if !flags.values.is_empty() && survey.counts()[1] == 0 {
+    if !flags.values.is_empty() && survey.counts().charts == 0 {
         return Err(Failure::trouble("--values is for charts, and the input has none"));
     }
     let inputs = inputs.into_iter().filter_map(|input| match input {
@@ -85,16 +85,39 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     };
     let namespace = &scenario.namespace.clone();
     let simulator = Simulator::new(engine, settings, scenario);
-    let release =
-        flags.render.then(|| Release::new(namespace, &simulator, &flags.values)).transpose()?;
-    let mut unrendered = Unrendered::new(if flags.render { [0, 0] } else { survey.counts() });
-    let mut each =
-        |judged: JudgedChunk| judged.documents.iter().for_each(|it| unrendered.add(it.0.root()));
+    let plan =
+        flags.render.then(|| plan(&survey, &simulator, namespace, &flags.values)).transpose()?;
+    let mut unrendered =
+        Unrendered::new(if flags.render { RootCounts::default() } else { survey.counts() });
+    let mut each = |judged: JudgedChunk| {
+        for (document, _) in &judged.documents {
+            unrendered.add(document.root());
+        }
+    };
     let mut reader = Reader::new(Some(simulator), &mut report, &mut each)
         .suppressing(Placeholders::new(&survey, &files));
-    let roots = release.map(|release| build(&survey.roots, &release)).unwrap_or_default();
-    reader.read_with_roots(inputs.collect(), roots, &excluded);
-    unrendered.note().into_iter().for_each(|note| report.note(note));
+    match plan {
+        Some(plan) => reader.render(inputs.collect(), plan, &excluded),
+        None => reader.read(inputs.collect()),
+    }
+    if let Some(note) = unrendered.note() {
+        report.note(note);
+    }
     report.require_objects();
     report.finish()
+}
+
+/// Plans to build each root of the survey, with the namespace and the values of the command line.
+fn plan(
+    survey: &Survey,
+    simulator: &Simulator<'_>,
+    namespace: &str,
+    values: &[PathBuf],
+) -> Result<Plan, Failure> {
+    let mut plan = Plan::new(Helm::new(simulator)?);
+    let release = Release::new(namespace, values)?;
+    for package in &survey.roots {
+        plan.add(package.clone(), release.clone());
+    }
+    Ok(plan)
 }

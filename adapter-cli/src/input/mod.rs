@@ -21,7 +21,7 @@ use doorward_object::json::Document;
 use doorward_object::source::{Chunk, SourceDocument, Splitter};
 use doorward_simulator::Simulator;
 
-use crate::render::{Built, Origin, Placeholders, SourceLines, Sources, real};
+use crate::render::{Built, Origin, Placeholders, Plan, SourceLines, Sources, real};
 use crate::report::{Report, Trouble};
 use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
@@ -130,9 +130,17 @@ impl<'a, 'e> Reader<'a, 'e> {
         self.read_with_roots(inputs, Vec::new(), &HashSet::new());
     }
 
-    /// Reads the inputs, and then judges each root as if it alone were applied. What comes from a
-    /// file among `excluded`, which are real paths, is left out.
-    pub fn read_with_roots(
+    /// Builds the plan's roots, reads the inputs, and then judges each root as if it alone were
+    /// applied. What comes from a file among `excluded`, which are real paths, is left out.
+    pub fn render(&mut self, inputs: Vec<Input>, mut plan: Plan, excluded: &HashSet<PathBuf>) {
+        let mut roots = Vec::new();
+        while let Some(built) = plan.build_queued() {
+            roots.extend(built);
+        }
+        self.read_with_roots(inputs, roots, excluded);
+    }
+
+    fn read_with_roots(
         &mut self,
         inputs: Vec<Input>,
         mut roots: Vec<Built>,

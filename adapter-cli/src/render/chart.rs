@@ -9,7 +9,7 @@ use doorward_simulator::Simulator;
 use tempfile::TempDir;
 
 use super::tool::{Unbuilt, output_of};
-use super::{Origin, SourceLines, folder_of, real, values};
+use super::{Origin, Root, SourceLines, folder_of, real};
 
 pub(super) const FILE: &str = "Chart.yaml";
 
@@ -63,44 +63,40 @@ pub(super) fn source_of(folder: &Path, within: &str) -> Option<PathBuf> {
     source_of(&declared.map_or(folder.join("charts").join(subchart), |it| it.folder), rest)
 }
 
-/// What Helm is told beside the chart.
-pub(crate) struct Release {
+/// What Helm is told for every chart.
+pub(crate) struct Helm {
+    /// The flags that describe the cluster.
     arguments: Vec<String>,
-    pub(super) values: String,
-    /// It stays empty, so that Helm looks for plugins there in vain.
+    /// This folder stays empty, so that Helm looks for plugins there in vain.
     temporary: TempDir,
 }
 
-impl Release {
-    pub fn new(
-        namespace: &str,
-        simulator: &Simulator<'_>,
-        values: &[PathBuf],
-    ) -> Result<Self, FileError> {
+impl Helm {
+    /// Prepares to render charts for the simulator's cluster.
+    pub fn new(simulator: &Simulator<'_>) -> Result<Self, FileError> {
         let unwritable = |error| FileError::new(&std::env::temp_dir(), error);
         let temporary = tempfile::tempdir().map_err(unwritable)?;
-        let values = values::merged(values)?;
         let arguments = vec![
-            format!("--namespace={namespace}"),
             format!("--kube-version={}.0", simulator.version()),
             // Without a cluster, Helm knows only some API versions and none of their kinds.
             format!("--api-versions={}", Vec::from_iter(simulator.built_in_apis()).join(",")),
         ];
-        Ok(Self { arguments, values, temporary })
+        Ok(Self { arguments, temporary })
+    }
+
+    /// `helm template` for a root. The command takes the release's values on standard input.
+    pub(super) fn command(&self, root: &Root) -> Command {
+        let mut helm = Command::new("helm");
+        helm.env("HELM_PLUGINS", self.temporary.path().join("plugins"));
+        helm.args(["template", "--include-crds", "--values=-"]).arg(real(root.package.folder()));
+        helm.arg(format!("--namespace={}", root.release.namespace));
+        helm.args(&self.arguments);
+        helm
     }
 }
 
-/// `helm template` for a chart. It takes the release's values on standard input.
-pub(super) fn command(folder: &Path, release: &Release) -> Command {
-    let mut helm = Command::new("helm");
-    helm.env("HELM_PLUGINS", release.temporary.path().join("plugins"));
-    helm.args(["template", "--include-crds", "--values=-"]).arg(real(folder));
-    helm.args(&release.arguments);
-    helm
-}
-
-pub(super) fn render(folder: &Path, release: &Release) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {
-    let chunks = output_of(&mut [command(folder, release)], &release.values)?;
-    let mut lines = SourceLines::of_chart(folder);
+pub(super) fn render(root: &Root, helm: &Helm) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {
+    let chunks = output_of(&mut [helm.command(root)], &root.release.values)?;
+    let mut lines = SourceLines::of_chart(root.package.folder());
     Ok(chunks.into_iter().map(|chunk| lines.with_origin(chunk)).collect())
 }

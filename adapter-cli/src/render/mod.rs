@@ -6,6 +6,7 @@ mod chart;
 mod kustomization;
 mod origin;
 mod placeholders;
+mod plan;
 mod source_lines;
 mod survey;
 mod template;
@@ -15,25 +16,25 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
-use doorward_object::source::Chunk;
-
-use crate::cores;
-use crate::report::Trouble;
-pub(crate) use chart::Release;
+pub(crate) use chart::Helm;
+use plan::Root;
+pub(crate) use plan::{Built, Plan, Release};
 use kustomization::Kustomization;
 pub(crate) use origin::{Origin, Sources};
 pub(crate) use placeholders::Placeholders;
 pub(crate) use source_lines::SourceLines;
-pub(crate) use survey::Survey;
+pub(crate) use survey::{RootCounts, Survey};
 pub(crate) use unrendered::Unrendered;
 
-/// A kustomization or a chart that no other one includes.
-pub(crate) struct Root {
+/// A kustomization or a chart.
+#[derive(Clone)]
+pub(crate) struct Package {
     /// Its kustomization file or its `Chart.yaml`.
     pub file: PathBuf,
     tool: Tool,
 }
 
+#[derive(Clone)]
 enum Tool {
     Helm,
     Kustomize {
@@ -44,33 +45,9 @@ enum Tool {
     },
 }
 
-/// The output of a root.
-pub(crate) struct Built {
-    /// The root's own file.
-    pub file: PathBuf,
-    /// Each document, with where it came from.
-    pub chunks: Result<Vec<(Chunk, Origin)>, Trouble>,
-}
-
-/// Builds the roots on all cores.
-pub(crate) fn build(roots: &[Root], release: &Release) -> Vec<Built> {
-    cores::map(Vec::from_iter(roots), |root| Built {
-        file: root.file.clone(),
-        chunks: root.render(release),
-    })
-}
-
-impl Root {
+impl Package {
     fn folder(&self) -> &Path {
         folder_of(&self.file)
-    }
-
-    fn render(&self, release: &Release) -> Result<Vec<(Chunk, Origin)>, Trouble> {
-        let rendered = match &self.tool {
-            Tool::Helm => chart::render(self.folder(), release),
-            Tool::Kustomize { patches, .. } => kustomization::render(&self.file, patches),
-        };
-        rendered.map_err(|unbuilt| blame::trouble(self, release, unbuilt))
     }
 }
 
@@ -83,7 +60,7 @@ fn may_make_secret(text: &str) -> bool {
 }
 
 fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The one name that a file has, whichever way leads to it.

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use doorward_object::source::is_kustomization;
 
 use super::chart::{self, Chart};
-use super::{Kustomization, Root, Tool, folder_of, real};
+use super::{Kustomization, Package, Tool, folder_of, real};
 
 /// The kustomizations and charts among some files. All its own paths are real ones.
 #[derive(Default)]
 pub(crate) struct Survey {
-    pub roots: Vec<Root>,
+    /// The packages that no other one includes.
+    pub roots: Vec<Package>,
     /// By folder. It also has those that lie outside the given files but are included.
     kustomizations: HashMap<PathBuf, Kustomization>,
     charts: HashSet<PathBuf>,
@@ -19,6 +20,13 @@ pub(crate) struct Survey {
     parts: HashSet<PathBuf>,
     /// The files that building the roots applies.
     built: HashSet<PathBuf>,
+}
+
+/// How many roots of each sort a survey has found.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RootCounts {
+    pub kustomizations: usize,
+    pub charts: usize,
 }
 
 impl Survey {
@@ -63,9 +71,9 @@ impl Survey {
     }
 
     /// The numbers of kustomizations and of charts among the roots.
-    pub fn counts(&self) -> [usize; 2] {
-        let charts = self.roots.iter().filter(|it| matches!(it.tool, Tool::Helm)).count();
-        [self.roots.len() - charts, charts]
+    pub fn counts(&self) -> RootCounts {
+        let charts = self.roots.iter().filter(|root| matches!(root.tool, Tool::Helm)).count();
+        RootCounts { kustomizations: self.roots.len() - charts, charts }
     }
 
     fn is_within_chart(&self, path: &Path) -> bool {
@@ -102,7 +110,7 @@ impl Survey {
                 }
             }
             if !self.is_within_chart(folder) {
-                self.roots.push(Root { file: file.to_path_buf(), tool: Tool::Helm });
+                self.roots.push(Package { file: file.to_path_buf(), tool: Tool::Helm });
             }
         }
     }
@@ -135,7 +143,7 @@ impl Survey {
                 self.built.extend(included.iter().cloned());
                 let mut included = Vec::from_iter(included);
                 included.sort();
-                self.roots.push(Root {
+                self.roots.push(Package {
                     file: file.to_path_buf(),
                     tool: Tool::Kustomize { included, patches },
                 });

@@ -3,6 +3,7 @@
 use doorward_object::json::Json;
 use doorward_object::source::objects;
 
+use super::RootCounts;
 use crate::report::counted;
 
 pub(crate) struct Unrendered {
@@ -13,7 +14,7 @@ pub(crate) struct Unrendered {
 }
 
 impl Unrendered {
-    pub fn new([kustomizations, charts]: [usize; 2]) -> Self {
+    pub fn new(RootCounts { kustomizations, charts }: RootCounts) -> Self {
         Self { kustomizations, charts, releases: 0, applications: 0 }
     }
 

@@ -9,7 +9,7 @@ use ignore::WalkBuilder;
 use super::Blame;
 use crate::render::chart::{self, Chart, FILE};
 use crate::render::template::Alignment;
-use crate::render::{Origin, Release, SourceLines, may_make_secret, tool};
+use crate::render::{Helm, Origin, Release, Root, SourceLines, may_make_secret, tool};
 
 pub(super) fn may_have_secrets(folder: &Path, release: &Release) -> bool {
     let is_packaged = |file: &Path| file.extension().is_some_and(|end| end == "tgz");
@@ -30,8 +30,9 @@ fn text_of(file: &Path) -> String {
     read_text(file).unwrap_or_else(|_| bytes())
 }
 
-pub(super) fn blame(folder: &Path, release: &Release, said: &str) -> Option<Blame> {
-    let in_output = || said.starts_with("YAML parse error").then(|| in_output(folder, release))?;
+pub(super) fn blame(root: &Root, helm: &Helm, said: &str) -> Option<Blame> {
+    let folder = root.package.folder();
+    let in_output = || said.starts_with("YAML parse error").then(|| in_output(root, helm))?;
     in_output()
         .or_else(|| in_template(folder, said))
         .or_else(|| in_values(folder, said))
@@ -43,9 +44,9 @@ pub(super) fn blame(folder: &Path, release: &Release, said: &str) -> Option<Blam
 
 /// Helm counts the lines of a template's output, if any. With `--debug` it prints that output, and
 /// the line can be led back to the template.
-fn in_output(folder: &Path, release: &Release) -> Option<Blame> {
-    let ran = tool::run(chart::command(folder, release).arg("--debug"), &release.values).ok()?;
-    let mut lines = SourceLines::of_chart(folder);
+fn in_output(root: &Root, helm: &Helm) -> Option<Blame> {
+    let ran = tool::run(helm.command(root).arg("--debug"), &root.release.values).ok()?;
+    let mut lines = SourceLines::of_chart(root.package.folder());
     Splitter::new(&*ran.stdout).map_while(Result::ok).find_map(|chunk| {
         let (mut chunk, Origin::Template { file, place }) = lines.with_origin(chunk) else {
             return None;

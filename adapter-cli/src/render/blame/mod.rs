@@ -12,7 +12,7 @@ use doorward_object::source::{documents, read_text};
 use doorward_object::text::Position;
 
 use super::tool::Unbuilt;
-use super::{Release, Root, Tool, shown};
+use super::{Helm, Root, Tool, shown};
 use crate::report::Trouble;
 
 /// A tool's message is cut off after this many characters.
@@ -65,27 +65,27 @@ impl Blame {
     }
 }
 
-pub(super) fn trouble(root: &Root, release: &Release, unbuilt: Unbuilt) -> Trouble {
+pub(super) fn trouble(root: &Root, helm: &Helm, unbuilt: Unbuilt) -> Trouble {
+    let package = &root.package;
     let (program, said) = match unbuilt {
         Unbuilt::Refused { program, said } => (program, said),
-        Unbuilt::Other(problem) => return Trouble::in_file(&shown(&root.file), problem),
+        Unbuilt::Other(problem) => return Trouble::in_file(&shown(&package.file), problem),
     };
     // Warnings come before the error.
     let start = ["Error: ", "error: "].iter().find_map(|mark| Some(said.find(mark)? + mark.len()));
     let said = &said[start.unwrap_or(0)..];
-    let (blame, may_have_secrets) = match &root.tool {
-        Tool::Helm => (
-            helm::blame(root.folder(), release, said),
-            helm::may_have_secrets(root.folder(), release),
-        ),
+    let (blame, may_have_secrets) = match &package.tool {
+        Tool::Helm => {
+            (helm::blame(root, helm, said), helm::may_have_secrets(package.folder(), &root.release))
+        }
         Tool::Kustomize { included, patches } => (
-            kustomize::blame(root.folder(), included, said),
+            kustomize::blame(package.folder(), included, said),
             kustomize::may_have_secrets(included, patches),
         ),
     };
-    let blame = blame.unwrap_or(Blame { file: root.file.clone(), position: None, detail: None });
+    let blame = blame.unwrap_or(Blame { file: package.file.clone(), position: None, detail: None });
     let file = shown(&blame.file);
-    let own_file = shown(&root.file);
+    let own_file = shown(&package.file);
     let failed = match file == own_file {
         true => format!("{program} failed"),
         false => format!("{program} failed for {own_file}"),
