@@ -5,6 +5,7 @@
 
 mod ahead;
 mod files;
+mod held;
 mod ignored;
 mod preload;
 mod recognize;
@@ -25,6 +26,7 @@ use crate::render::{Built, Origin, Placeholders, Plan, SourceLines, Sources, rea
 use crate::report::{Report, Trouble};
 use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
+use held::Held;
 use ignored::LeftOut;
 use recognize::is_chart_template;
 use spool::{Replay, spool};
@@ -91,9 +93,8 @@ struct Source {
     may_be_other: bool,
     /// Whether it has turned out to be an unrendered template, so that the rest is passed over.
     is_template: bool,
-    /// These chunks and `doubts` are held back, and passed on only if the file holds manifests.
-    held: Vec<JudgedChunk>,
-    doubts: Vec<Trouble>,
+    /// This is passed on only if the file holds manifests.
+    held: Held,
 }
 
 impl<'a, 'e> Reader<'a, 'e> {

@@ -50,8 +50,9 @@ impl Reader<'_, '_> {
     }
 
     fn chunk(&mut self, Parsed { chunk, origin, documents, early }: Parsed) {
-        let (file, mut judged, mut early) =
-            (self.source.name.clone(), Vec::new(), early.into_iter());
+        let file = self.source.name.clone();
+        let mut judged = Vec::new();
+        let mut early = early.into_iter();
         let place =
             &mut Place { chunk: &chunk, origin: &origin, locator: Locator::new(&file, &chunk) };
         for document in documents {
@@ -76,9 +77,11 @@ impl Reader<'_, '_> {
                 }
             }
         }
-        self.source.held.push(JudgedChunk { file, chunk, origin, documents: judged });
-        if !self.source.may_be_other {
-            self.source.held.drain(..).for_each(&mut *self.each);
+        if self.source.may_be_other {
+            self.source.held.add_chunk(&chunk);
+        } else {
+            self.source.held.release(&file, self.each);
+            (self.each)(JudgedChunk { file, chunk, origin, documents: judged });
         }
     }
 
@@ -86,7 +89,9 @@ impl Reader<'_, '_> {
     /// so the errors that were held back are reported now.
     fn take_for_manifests(&mut self) {
         self.source.may_be_other = false;
-        self.source.doubts.drain(..).for_each(|trouble| self.report.trouble(trouble));
+        for error in self.source.held.take_errors(&self.source.name) {
+            self.report.trouble(error);
+        }
     }
 
     fn document(
@@ -95,13 +100,12 @@ impl Reader<'_, '_> {
         early: Vec<Option<Judged>>,
         place: &mut Place<'_>,
     ) -> Option<Changed> {
-        let (mut changes, mut secrets_read, mut early) =
-            (Vec::new(), Vec::new(), early.into_iter());
+        let mut changes = Vec::new();
+        let mut secrets_read = Vec::new();
+        let mut early = early.into_iter();
         for found in objects(document.root()) {
-            let (json, early) = (
-                found.as_ref().map_or_else(|&json| json, |object| object.json),
-                early.next().flatten(),
-            );
+            let json = found.as_ref().map_or_else(|&json| json, |object| object.json);
+            let early = early.next().flatten();
             let start = document.span_of(json).start;
             let is_nameless =
                 self.source.may_be_other && found.as_ref().is_ok_and(has_lost_metadata);
@@ -116,7 +120,7 @@ impl Reader<'_, '_> {
                 && !is_nameless
                 && !found.as_ref().map_or_else(|_| resembles_object(json), is_manifest)
             {
-                self.source.doubts.push(place.trouble(start, NOT_AN_OBJECT));
+                self.source.held.add_non_object(place.locator.advance(start));
                 continue;
             }
             self.take_for_manifests();
@@ -160,7 +164,7 @@ fn apply(
     object: &Object<'_>,
     early: Option<Judged>,
 ) -> Result<Admission, ManifestError> {
-    match early.filter(|it| simulator.still_holds(it)) {
+    match early.filter(|judged| simulator.still_holds(judged)) {
         Some(judged) => Ok(simulator.commit(judged)),
         None => simulator.apply(object),
     }

@@ -83,7 +83,8 @@ impl<'a> Locator<'a> {
         position.after(&text[from..offset.min(text.len())])
     }
 
-    fn advance(&mut self, offset: usize) -> Position {
+    /// Returns the position of an offset, and counts lines from there on.
+    pub fn advance(&mut self, offset: usize) -> Position {
         self.known = (offset.min(self.chunk.text.len()), self.position(offset));
         self.known.1
     }

@@ -1,0 +1,52 @@
+//! The start of a file that may yet turn out to hold manifests.
+
+use doorward_object::source::{Chunk, NOT_AN_OBJECT};
+use doorward_object::text::Position;
+
+use super::{JudgedChunk, chunks_of};
+use crate::render::Origin;
+use crate::report::Trouble;
+
+/// What has been read of a found file before its first manifest. Most such files never have one, and
+/// a parsed chunk takes many times the room of a short text, so only the text is kept.
+#[derive(Default)]
+pub(super) struct Held {
+    text: String,
+    /// The places of the values that are no Kubernetes objects.
+    non_objects: Vec<Position>,
+}
+
+impl Held {
+    /// Keeps the next chunk of the file.
+    pub fn add_chunk(&mut self, chunk: &Chunk) {
+        self.text.push_str(&chunk.text);
+    }
+
+    /// Keeps the place of a value that is an error only in a file of manifests.
+    pub fn add_non_object(&mut self, position: Position) {
+        self.non_objects.push(position);
+    }
+
+    /// Takes out an error for each such value.
+    pub fn take_errors(&mut self, file: &str) -> impl Iterator<Item = Trouble> {
+        let positions = std::mem::take(&mut self.non_objects).into_iter();
+        positions.map(|position| Trouble {
+            position: Some(position),
+            ..Trouble::in_file(file, NOT_AN_OBJECT)
+        })
+    }
+
+    /// Takes out the chunks, and passes each on. They were parsed without an error before, and
+    /// nothing in them was judged.
+    pub fn release(&mut self, file: &str, each: &mut dyn FnMut(JudgedChunk)) {
+        if self.text.is_empty() {
+            return;
+        }
+        let text = std::mem::take(&mut self.text);
+        for mut chunk in chunks_of(text.as_bytes()).flatten() {
+            let parsed = chunk.parse().into_iter().flatten();
+            let documents = parsed.map(|document| (document, None)).collect();
+            each(JudgedChunk { file: file.to_owned(), chunk, origin: Origin::Itself, documents });
+        }
+    }
+}
