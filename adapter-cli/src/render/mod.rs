@@ -7,6 +7,7 @@ mod kustomization;
 mod origin;
 mod placeholders;
 mod plan;
+mod source_file;
 mod source_lines;
 mod survey;
 mod template;

@@ -7,15 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use doorward_object::json::Json;
-use doorward_object::source::{
-    Chunk, Counterpart, Object, SourceDocument, Splitter, objects, read_text,
-};
+use doorward_object::source::{Chunk, Counterpart, read_text};
 use doorward_object::text::Position;
 use doorward_simulator::{Admission, Finding};
 
+use super::source_file::{Candidate, SourceFile, name_of};
 use super::template::{Alignment, key_of};
 use super::{may_make_secret, shown};
-use crate::report::{Locator, Spot, Written};
+use crate::report::{Spot, Written};
 
 /// Where a chunk of the input was written.
 #[derive(Clone)]
@@ -60,23 +59,20 @@ impl Origin {
     }
 }
 
-type Parsed = Vec<(Chunk, Vec<SourceDocument>)>;
-
 /// The source files that findings have led to. Each is read once.
 #[derive(Default)]
 pub(crate) struct Sources {
     templates: HashMap<PathBuf, String>,
-    manifests: HashMap<PathBuf, Parsed>,
+    manifests: HashMap<PathBuf, SourceFile>,
 }
 
-/// An object in a source file.
-struct Candidate<'a> {
-    file: &'a Path,
-    chunk: &'a Chunk,
-    document: &'a SourceDocument,
-    object: Json<'a>,
-    /// Whether the rendered object has its name, apart from a prefix and a suffix.
-    is_namesake: bool,
+/// What a kustomized object may have been made from.
+struct Ancestry<'a> {
+    rendered: Json<'a>,
+    admission: &'a Admission,
+    base: Option<Candidate<'a>>,
+    /// The patch files, in the order in which they apply.
+    patch_files: Vec<&'a SourceFile>,
 }
 
 impl Sources {
@@ -94,15 +90,23 @@ impl Sources {
         if written.spots.iter().all(Option::is_none) {
             return;
         }
-        written.spots.iter_mut().flatten().for_each(|spot| spot.file.clone_from(&name));
+        for spot in written.spots.iter_mut().flatten() {
+            spot.file.clone_from(&name);
+        }
         let whole_file = || Spot { file: name.clone(), position: Position::START, line: None };
         let spots = written.spots.iter_mut().flatten();
         match origin {
             Origin::Itself => {}
-            Origin::Packaged(_) => spots.for_each(|spot| *spot = whole_file()),
-            Origin::Named { first_line, .. } => spots.for_each(|spot| {
-                spot.position.line = spot.position.line.saturating_sub(*first_line) + 1
-            }),
+            Origin::Packaged(_) => {
+                for spot in spots {
+                    *spot = whole_file();
+                }
+            }
+            Origin::Named { first_line, .. } => {
+                for spot in spots {
+                    spot.position.line = spot.position.line.saturating_sub(*first_line) + 1;
+                }
+            }
             Origin::Template { file, place } => {
                 let known = self.templates.entry(file.clone());
                 into_template(
@@ -114,104 +118,80 @@ impl Sources {
             }
             Origin::Kustomized { file, patches } => {
                 for file in patches.iter().chain([file]) {
-                    self.manifests.entry(file.clone()).or_insert_with(|| parse(file));
+                    if !self.manifests.contains_key(file) {
+                        self.manifests.insert(file.clone(), SourceFile::read(file));
+                    }
                 }
-                let candidates = |file| self.objects_of_kind(file, admission);
-                let base = most_like(candidates(file).filter(|it| it.is_namesake), object);
-                let patches = Vec::from_iter(patches.iter().rev().flat_map(candidates));
+                let ancestry = Ancestry {
+                    rendered: object,
+                    admission,
+                    base: most_like(self.manifests[file].namesakes(admission), object),
+                    patch_files: patches.iter().rev().map(|patch| &self.manifests[patch]).collect(),
+                };
                 for (spot, finding) in written.spots.iter_mut().zip(&admission.findings) {
-                    let Some(spot) = spot else { continue };
-                    *spot = in_source(finding, object, base.as_ref(), &patches)
-                        .unwrap_or_else(whole_file);
+                    if let Some(spot) = spot {
+                        *spot = ancestry.spot(finding).unwrap_or_else(whole_file);
+                    }
                 }
             }
         }
     }
-
-    fn objects_of_kind<'a>(
-        &'a self,
-        file: &'a PathBuf,
-        rendered: &'a Admission,
-    ) -> impl Iterator<Item = Candidate<'a>> {
-        let chunks = self.manifests.get(file).into_iter().flatten();
-        let documents = chunks.flat_map(|(chunk, all)| all.iter().map(move |it| (chunk, it)));
-        documents.flat_map(move |(chunk, document)| {
-            let of_kind = objects(document.root())
-                .into_iter()
-                .flatten()
-                .filter(|it| it.kind == rendered.kind);
-            of_kind.map(move |Object { json: object, .. }| {
-                let is_namesake = name_of(object).is_some_and(|it| rendered.name.contains(&*it));
-                Candidate { file, chunk, document, object, is_namesake }
-            })
-        })
-    }
-}
-
-fn name_of(object: Json<'_>) -> Option<Cow<'_, str>> {
-    object.find_str(&["metadata", "name"])
 }
 
 /// The object with the fewest strings that the rendered one lacks, and of those the longest name.
-fn most_like<'a>(
-    candidates: impl Iterator<Item = Candidate<'a>>,
-    rendered: Json<'_>,
-) -> Option<Candidate<'a>> {
+fn most_like<'a>(candidates: Vec<Candidate<'a>>, rendered: Json<'_>) -> Option<Candidate<'a>> {
     let kept = HashSet::<_>::from_iter(strings_in(rendered));
-    candidates.min_by_key(|it| {
-        let name = name_of(it.object).unwrap_or_default();
-        let lost = strings_in(it.object).into_iter().filter(|it| *it != name && !kept.contains(it));
+    candidates.into_iter().min_by_key(|candidate| {
+        let name = name_of(candidate.object).unwrap_or_default();
+        let strings = strings_in(candidate.object).into_iter();
+        let lost = strings.filter(|string| *string != name && !kept.contains(string));
         (lost.count(), Reverse(name.len()))
     })
 }
 
 fn strings_in(value: Json<'_>) -> Vec<Cow<'_, str>> {
-    let (mut pending, mut strings) = (vec![value], Vec::new());
+    let mut pending = vec![value];
+    let mut strings = Vec::new();
     while let Some(value) = pending.pop() {
         strings.extend(value.as_str());
-        pending.extend(value.items().chain(value.members().map(|it| it.1)));
+        pending.extend(value.items().chain(value.members().map(|(_, member)| member)));
     }
     strings
 }
 
-fn parse(file: &Path) -> Parsed {
-    let text = read_text(file).unwrap_or_default();
-    let chunks = Splitter::new(text.as_bytes()).map_while(Result::ok);
-    chunks
-        .map(|mut chunk| {
-            let documents = chunk.parse().into_iter().flatten().collect();
-            (chunk, documents)
-        })
-        .collect()
-}
+impl<'a> Ancestry<'a> {
+    /// The place in the base or the patch that has the most of the finding's field.
+    fn spot(&self, finding: &Finding) -> Option<Spot> {
+        let follow = |object| Counterpart::of(&finding.place, self.rendered, object);
+        let base = self.base.as_ref().map(|base| (follow(base.object), base, false));
+        let is_in_base = base.as_ref().is_some_and(|(found, ..)| found.is_same);
+        let patches = match finding.place.is_root() {
+            true => Vec::new(),
+            false => self.patches(finding, !is_in_base && follow(self.rendered).is_same),
+        };
+        let patches = patches.iter().map(|patch| (follow(patch.object), patch, true));
+        // Of two that have the value, the later one has set it. A field that none has belongs in the base.
+        let (found, source, _) =
+            base.into_iter().chain(patches).max_by_key(|(found, _, is_patch)| {
+                (found.depth, found.is_same, found.is_same == *is_patch)
+            })?;
+        let token = finding.token.clone().filter(|_| found.is_same);
+        Some(source.spot(&Finding { place: found.path, token, ..finding.clone() }))
+    }
 
-/// The place in the base or the patch that has the most of the finding's field.
-fn in_source<'a>(
-    finding: &Finding,
-    rendered: Json<'_>,
-    base: Option<&Candidate<'a>>,
-    patches: &[Candidate<'a>],
-) -> Option<Spot> {
-    let follow = |it: &Candidate<'a>| Counterpart::of(&finding.place, rendered, it.object);
-    let base = base.map(|it| (follow(it), it, false));
-    let is_in_base = base.as_ref().is_some_and(|it| it.0.is_same);
-    let patches =
-        patches.iter().filter(|_| !finding.place.is_root()).map(|it| (follow(it), it, true));
-    // A patch with a `target` has any name, so only a value that it alone has shows that it applies.
-    let patches =
-        patches.filter(|(found, patch, _)| patch.is_namesake || found.is_same && !is_in_base);
-    // Of two that have the value, the later one has set it. A field that none has belongs in the base.
-    let (found, source, _) = base
-        .into_iter()
-        .chain(patches)
-        .max_by_key(|(it, _, is_patch)| (it.depth, it.is_same, it.is_same == *is_patch))?;
-    let token = finding.token.clone().filter(|_| found.is_same);
-    let finding = Finding { place: found.path, token, ..finding.clone() };
-    Some(Locator::new(&shown(source.file), source.chunk).spot(
-        source.document,
-        source.object,
-        &finding,
-    ))
+    /// The patches that may have written the finding's field. A patch with a `target` has any name, so
+    /// only a value that the base lacks shows that such a patch applies.
+    fn patches(&self, finding: &Finding, has_new_value: bool) -> Vec<Candidate<'a>> {
+        let files = self.patch_files.iter().copied();
+        if !has_new_value {
+            return files.flat_map(|file| file.namesakes(self.admission)).collect();
+        }
+        let may_apply = |patch: &Candidate<'_>| {
+            name_of(patch.object).is_some_and(|name| self.admission.name.contains(&*name))
+                || Counterpart::of(&finding.place, self.rendered, patch.object).is_same
+        };
+        files.flat_map(|file| file.of_kind(&self.admission.kind)).filter(may_apply).collect()
+    }
 }
 
 fn into_template<'a>(
@@ -221,7 +201,8 @@ fn into_template<'a>(
     place: usize,
 ) {
     let may_hold_secret = may_make_secret(template);
-    let [output, template] = [&*chunk.text, template].map(|it| Vec::from_iter(it.lines()));
+    let output = Vec::from_iter(chunk.text.lines());
+    let template = Vec::from_iter(template.lines());
     let alignment = Alignment::of(&output, &template, place);
     for spot in spots {
         let from = spot.position.line.saturating_sub(chunk.start.line);

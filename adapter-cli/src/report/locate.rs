@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::ops::Range;
+use std::sync::Arc;
 
 use doorward_object::json::Json;
 use doorward_object::source::{Chunk, SourceDocument};
@@ -64,29 +65,51 @@ impl Display for Trouble {
 pub(crate) struct Locator<'a> {
     file: &'a str,
     chunk: &'a Chunk,
-    /// The offset and position of the last object. Lines are counted on from here, so that a long
-    /// `List` is not rescanned for every item.
-    known: (usize, Position),
-    /// The lines to withhold, cached for the last document that had a finding.
-    withheld: Option<Withheld>,
+    known: Bookmark,
+}
+
+/// What a locator has worked out, so that a long `List` is not rescanned for every item.
+#[derive(Clone)]
+pub(crate) struct Bookmark {
+    /// The offset of the last object. Lines are counted on from there.
+    offset: usize,
+    position: Position,
+    /// The lines to withhold in the last document that had a finding.
+    withheld: Option<Arc<Withheld>>,
 }
 
 impl<'a> Locator<'a> {
+    /// Creates a locator at the start of the chunk.
     pub fn new(file: &'a str, chunk: &'a Chunk) -> Self {
-        Self { file, chunk, known: (0, chunk.start), withheld: None }
+        Self::at(file, chunk, Bookmark { offset: 0, position: chunk.start, withheld: None })
+    }
+
+    /// Creates a locator that continues from a bookmark in the same chunk.
+    pub fn at(file: &'a str, chunk: &'a Chunk, bookmark: Bookmark) -> Self {
+        Self { file, chunk, known: bookmark }
+    }
+
+    /// Makes a bookmark from which the fields of `object` are found without reading other objects.
+    pub fn bookmark(&mut self, document: &SourceDocument, object: Json<'_>) -> Bookmark {
+        self.advance(document.span_of(object).start);
+        self.withheld(document);
+        self.known.clone()
     }
 
     fn position(&self, offset: usize) -> Position {
         let text = self.chunk.text.as_bytes();
-        let (from, position) =
-            if self.known.0 <= offset { self.known } else { (0, self.chunk.start) };
-        position.after(&text[from..offset.min(text.len())])
+        let end = offset.min(text.len());
+        match text.get(self.known.offset..end) {
+            Some(between) => self.known.position.after(between),
+            None => self.chunk.start.after(&text[..end]),
+        }
     }
 
     /// Returns the position of an offset, and counts lines from there on.
     pub fn advance(&mut self, offset: usize) -> Position {
-        self.known = (offset.min(self.chunk.text.len()), self.position(offset));
-        self.known.1
+        self.known.position = self.position(offset);
+        self.known.offset = offset.min(self.chunk.text.len());
+        self.known.position
     }
 
     pub fn trouble(&mut self, offset: usize, problem: impl Display) -> Trouble {
@@ -130,8 +153,8 @@ impl<'a> Locator<'a> {
     pub fn spot(&mut self, document: &SourceDocument, object: Json<'_>, finding: &Finding) -> Spot {
         self.advance(document.span_of(object).start);
         let span = self.span(document, object, finding);
-        let (text, line) = (&self.chunk.text, self.line(span.clone()));
-        let line = line.filter(|(line, mark)| {
+        let text = &self.chunk.text;
+        let line = self.line(span.clone()).filter(|(line, mark)| {
             let start = span.start - mark.start;
             !self.withheld(document).covers(start..start + line.len(), text)
         });
@@ -140,8 +163,9 @@ impl<'a> Locator<'a> {
     }
 
     fn withheld(&mut self, document: &SourceDocument) -> &Withheld {
-        let known = self.withheld.take().filter(|it| it.is_of(document));
-        self.withheld.insert(known.unwrap_or_else(|| Withheld::of(document, &self.chunk.text)))
+        let cached = &mut self.known.withheld;
+        cached.take_if(|withheld| !withheld.is_of(document));
+        cached.get_or_insert_with(|| Arc::new(Withheld::of(document, &self.chunk.text)))
     }
 
     fn line(&self, span: Range<usize>) -> Option<(&'a str, Range<usize>)> {

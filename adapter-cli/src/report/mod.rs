@@ -25,7 +25,7 @@ use doorward_simulator::{Admission, Finding, Level};
 
 use baseline::Baseline;
 pub(crate) use baseline::BaselineFlag;
-pub(crate) use locate::{Locator, Spot, Trouble, Written};
+pub(crate) use locate::{Bookmark, Locator, Spot, Trouble, Written};
 use notes::Notes;
 use repeats::Repeats;
 use summary::Summary;
