@@ -50,3 +50,19 @@ fn what_precedes_the_first_manifest_of_a_found_file_counts() {
     assert_eq!(ran.code, 2);
     assert!(ran.err.contains("a.yaml:1:1: ") && ran.err.contains("a.yaml:3:1: "), "{}", ran.err);
 }
+
+#[test]
+fn each_copy_in_a_baseline_covers_one_finding_under_any_spelling() {
+    let faulty = config_map("_");
+    let folder = folder_with(&[("in/a.yaml", &faulty), ("in/b.yaml", &faulty)]);
+    let path = |name| folder.path().join(name);
+    let report = doorward(&folder, &["check", path("in").to_str().unwrap(), "--output=json"]);
+    std::fs::write(path("known.json"), report.out).unwrap();
+    let check = |input| doorward(&folder, &["check", input, "--baseline=known.json"]);
+    assert_eq!(check("in").code, 0);
+
+    std::fs::write(path("in/c.yaml"), &faulty).unwrap();
+    assert_eq!(check("in/c.yaml").code, 1);
+    std::fs::remove_file(path("in/a.yaml")).unwrap();
+    assert_eq!(check("in").code, 0);
+}

@@ -1,12 +1,13 @@
 //! The findings of an earlier JSON report, which are counted but neither shown nor failed on.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::PathBuf;
 
-use doorward_object::json::{Document, Json};
-use doorward_object::source::{FileError, documents, objects, read_text};
+use doorward_object::json::{Document, Json, JsonKind};
+use doorward_object::source::{FileError, read_text};
 use doorward_simulator::{API_SERVER, Admission, Finding};
 
+use super::copies::{Copies, Occurrence};
 use super::json::field_of;
 use super::{Spot, severity};
 
@@ -31,25 +32,21 @@ struct Key {
     name: String,
 }
 
-/// The kinds and names of the objects in a file.
-type Contents = HashSet<[String; 2]>;
-
 #[derive(Default)]
 pub(super) struct Baseline {
-    /// Each of these covers one finding, so a second mistake of the same sort is new.
-    unused: HashMap<Key, Vec<Known>>,
+    keys: HashMap<Key, Tally>,
+    copies: Copies,
     /// The findings that one stored pod may have, with its workload in the place of its name.
     of_workloads: HashMap<Key, PerPod>,
     /// How many of those the object at hand has used.
     used_by_pod: HashMap<Key, usize>,
-    /// `None` stands for a file that cannot be parsed, such as a template.
-    files: HashMap<String, Option<Contents>>,
 }
 
-struct Known {
-    file: String,
-    root: String,
-    rank: usize,
+/// The baseline's findings with one key.
+struct Tally {
+    /// The key's number among the copies.
+    number: usize,
+    count: usize,
 }
 
 #[derive(Default)]
@@ -122,7 +119,7 @@ impl BaselineFlag {
             "" => unusable("this is empty"),
             _ => unusable(&format!("this is not JSON: {error}")),
         })?;
-        let findings = report.root().get("findings").filter(|it| it.raw().starts_with('['));
+        let findings = report.root().get("findings").filter(|list| list.kind() == JsonKind::List);
         for (place, finding) in
             findings.ok_or_else(|| unusable("this has no list of findings"))?.items().enumerate()
         {
@@ -136,7 +133,7 @@ impl BaselineFlag {
 
 impl Baseline {
     pub fn is_empty(&self) -> bool {
-        self.unused.is_empty()
+        self.keys.is_empty()
     }
 
     fn add(&mut self, finding: Json<'_>, is_refusal: bool) -> Option<()> {
@@ -155,15 +152,22 @@ impl Baseline {
                 namespace: text("namespace"),
                 name: without_hash(&text("name"), &text("kind")),
             };
-            let known = self.unused.entry(key.clone()).or_default();
-            known.push(Known { file: text("file"), root: text("renderedFrom"), rank });
+            let number = self.keys.len();
+            let tally = self.keys.entry(key.clone()).or_insert(Tally { number, count: 0 });
+            tally.count += 1;
+            self.copies.add(Occurrence {
+                key: tally.number,
+                rank,
+                file: &text("file"),
+                root: &text("renderedFrom"),
+            });
             if let Some(workload) = finding.find_str(&["workload"]).filter(|_| key.kind == "Pod") {
                 let per_pod = self
                     .of_workloads
                     .entry(Key { name: workload.into_owned(), ..key })
                     .or_default();
                 per_pod.rank = per_pod.rank.max(rank);
-                per_pod.count = per_pod.count.max(known.len());
+                per_pod.count = per_pod.count.max(tally.count);
             }
         }
         Some(())
@@ -185,7 +189,7 @@ impl Baseline {
         if self.is_empty() {
             return false;
         }
-        let rank = rank(severity(finding.level()));
+        let rank = rank(severity(finding.level())).unwrap_or_default();
         let file = spot.map_or("", |spot| &spot.file);
         [&finding.message].into_iter().chain(&finding.unmasked).any(|message| {
             let key = Key {
@@ -198,69 +202,21 @@ impl Baseline {
                 namespace: object.namespace.clone(),
                 name: without_hash(&object.name, &object.kind),
             };
-            match self.covers_pod(&key, object, rank) {
-                Some(is_covered) => is_covered,
-                None => self.use_up(&key, object, rank, file, root),
-            }
+            self.covers_pod(&key, object, rank).unwrap_or_else(|| {
+                self.keys.get(&key).is_some_and(|tally| {
+                    self.copies.use_up(Occurrence { key: tally.number, rank, file, root }, object)
+                })
+            })
         })
     }
 
     /// A workload's pods come and go, each under a new name. Returns `None` if the baseline has this
     /// finding for no pod of the object's workload.
-    fn covers_pod(&mut self, key: &Key, object: &Admission, rank: Option<usize>) -> Option<bool> {
+    fn covers_pod(&mut self, key: &Key, object: &Admission, rank: usize) -> Option<bool> {
         let key = Key { name: object.workload.as_ref()?.to_string(), ..key.clone() };
         let known = self.of_workloads.get(&key)?;
         let used = self.used_by_pod.entry(key).or_default();
         *used += 1;
-        Some(Some(known.rank) >= rank && *used <= known.count)
+        Some(known.rank >= rank && *used <= known.count)
     }
-
-    fn use_up(
-        &mut self,
-        key: &Key,
-        object: &Admission,
-        rank: Option<usize>,
-        file: &str,
-        root: &str,
-    ) -> bool {
-        let Admission { kind, name, .. } = object;
-        let Some(known) = self.unused.get_mut(key) else { return false };
-        // A further overlay of the same base is a further copy of the object.
-        let may_cover = |it: &Known| {
-            Some(it.rank) >= rank
-                && (it.root == root
-                    || !Path::new(&it.root).is_dir()
-                    || root.is_empty()
-                    || is_same_file(&it.root, root))
-        };
-        let mut has_moved_from = |earlier: &str| {
-            let contents =
-                self.files.entry(earlier.to_owned()).or_insert_with(|| contents(earlier));
-            contents.as_ref().is_some_and(|it| !it.contains(&[kind.clone(), name.clone()]))
-                || is_same_file(earlier, file)
-        };
-        let place = known.iter().position(|it| may_cover(it) && it.file == file);
-        let place =
-            place.or_else(|| known.iter().position(|it| may_cover(it) && has_moved_from(&it.file)));
-        place.map(|place| known.swap_remove(place)).is_some()
-    }
-}
-
-fn is_same_file(one: &str, other: &str) -> bool {
-    let [one, other] = [one, other].map(|it| Path::new(it).canonicalize().ok());
-    one.is_some() && one == other
-}
-
-fn contents(file: &str) -> Option<Contents> {
-    let (path, mut contents) = (Path::new(file), Contents::new());
-    if !path.is_file() {
-        return Some(contents);
-    }
-    for document in documents(&read_text(path).ok()?) {
-        contents.extend(objects(document.ok()?.root()).into_iter().flatten().map(|object| {
-            let name = object.json.find_str(&["metadata", "name"]).unwrap_or_default();
-            [object.kind.into_owned(), name.into_owned()]
-        }));
-    }
-    Some(contents)
 }

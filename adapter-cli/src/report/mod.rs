@@ -1,6 +1,7 @@
 //! Writes findings as they are made, in the requested output format.
 
 mod baseline;
+mod copies;
 mod folded;
 mod github;
 mod json;
