@@ -5,6 +5,7 @@
 
 mod lenient;
 mod merge;
+mod rescan;
 mod scalar;
 pub(super) mod simple;
 mod writer;
@@ -41,10 +42,8 @@ pub(crate) struct Documents<'a> {
 
 impl<'a> Documents<'a> {
     pub(crate) fn new(text: &'a str, dialect: Dialect) -> Self {
-        let mut options = Options::default();
-        options.block_scalar_indent_at_least_one = dialect == Dialect::Kubectl;
         Self {
-            parser: Parser::new_from_str_with_options(text, options),
+            parser: Parser::new_from_str_with_options(text, options(dialect)),
             writer: Writer::new(dialect, text.len()),
             text_length: text.len(),
             failed: false,
@@ -108,6 +107,12 @@ pub fn single(text: &str, dialect: Dialect) -> Result<Option<SourceDocument>, So
         only = Some(document);
     }
     Ok(only)
+}
+
+fn options(dialect: Dialect) -> Options {
+    let mut options = Options::default();
+    options.block_scalar_indent_at_least_one = dialect == Dialect::Kubectl;
+    options
 }
 
 fn bytes_of(span: Span) -> Range<usize> {
