@@ -66,3 +66,13 @@ fn each_copy_in_a_baseline_covers_one_finding_under_any_spelling() {
     std::fs::remove_file(path("in/a.yaml")).unwrap();
     assert_eq!(check("in").code, 0);
 }
+
+#[test]
+fn a_later_namespace_counts_however_its_kind_is_spelt() {
+    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: shop}, \
+        spec: {hostNetwork: true, containers: [{name: a, image: 'a:1'}]}}";
+    let namespace = r#"{apiVersion: v1, kind: "\x4eamespace",
+        metadata: {name: shop, labels: {pod-security.kubernetes.io/enforce: baseline}}}"#;
+    let ran = doorward(&folder_with(&[("a.yaml", pod), ("z.yaml", namespace)]), &["check", "."]);
+    assert!(ran.out.contains("error[pod-security]"), "{}", ran.out);
+}

@@ -3,6 +3,7 @@
 
 mod blame;
 mod chart;
+mod flux;
 mod kustomization;
 mod origin;
 mod placeholders;
@@ -16,6 +17,9 @@ mod unrendered;
 mod values;
 
 use std::path::{Path, PathBuf};
+
+use doorward_object::json::Json;
+use doorward_object::source::{SourceDocument, documents, may_spell};
 
 pub(crate) use chart::Helm;
 use plan::Root;
@@ -52,12 +56,21 @@ impl Package {
     }
 }
 
-/// Whether a template or a kustomization, which need not be valid YAML, may make a Secret.
+/// The words without which no Secret is made.
+const SECRET_WORDS: [&str; 5] =
+    ["Secret", "SecretList", "secretGenerator", "SecretGenerator", "stringData"];
+
+/// Whether a template or a kustomization may make a Secret. Neither need be valid YAML, so the text is
+/// searched. As far as it is YAML, its strings are searched too, since an escape may spell a word.
 fn may_make_secret(text: &str) -> bool {
-    let mut words = text.split(|character: char| !character.is_alphanumeric());
-    words.any(|word| {
-        ["Secret", "SecretList", "secretGenerator", "SecretGenerator", "stringData"].contains(&word)
-    })
+    let has_word = |text: &str| {
+        let mut words = text.split(|character: char| !character.is_alphanumeric());
+        words.any(|word| SECRET_WORDS.contains(&word))
+    };
+    let has_in_strings = |document: SourceDocument| {
+        document.root().inner_tokens().filter_map(Json::as_str).any(|string| has_word(&string))
+    };
+    has_word(text) || may_spell(text, SECRET_WORDS) && documents(text).flatten().any(has_in_strings)
 }
 
 fn folder_of(file: &Path) -> &Path {
@@ -74,4 +87,16 @@ fn shown(path: &Path) -> String {
     let path = real(path);
     let below = path.strip_prefix(real(Path::new("."))).unwrap_or(&path);
     below.to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_is_recognized_under_any_spelling() {
+        assert!(may_make_secret("kind: Secret\n{{ end }}"));
+        assert!(may_make_secret(r#"kind: "\x53ecret""#));
+        assert!(!may_make_secret(r#"secretName: "\x53""#));
+    }
 }

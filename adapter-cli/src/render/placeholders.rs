@@ -2,17 +2,18 @@
 //! such a value is not known, so it becomes a note and no finding.
 
 use std::cell::OnceCell;
+use std::fs::File;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use doorward_object::json::Json;
-use doorward_object::source::{Counterpart, documents, objects, read_text};
+use doorward_object::source::{Counterpart, Splitter};
 use doorward_object::text::printable;
 use doorward_simulator::{API_SERVER, Admission, Finding};
 
 use super::Survey;
+use super::flux::has_post_build;
 use crate::report::Written;
-
-const FLUX_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 
 pub(crate) struct Placeholders<'a> {
     survey: &'a Survey,
@@ -27,7 +28,7 @@ impl<'a> Placeholders<'a> {
 
     /// Takes note of input that is not among the files, before any object is judged.
     pub fn preload(&self, text: &str) {
-        if has_flux_substitute(text) {
+        if self.has_flux_variables.get().is_none() && has_post_build(text) {
             self.has_flux_variables.get_or_init(|| true);
         }
     }
@@ -92,7 +93,10 @@ impl<'a> Placeholders<'a> {
         *self.has_flux_variables.get_or_init(|| {
             // A pipe can be read only once.
             let files = self.files.iter().filter(|file| file.is_file());
-            files.flat_map(|file| read_text(file)).any(|text| has_flux_substitute(&text))
+            let mut chunks = files
+                .flat_map(File::open)
+                .flat_map(|file| Splitter::new(BufReader::new(file)).map_while(Result::ok));
+            chunks.any(|chunk| has_post_build(&chunk.text))
         })
     }
 }
@@ -102,20 +106,4 @@ fn opts_out_of_substitution(object: Json<'_>) -> bool {
         let mark = object.find_str(&["metadata", map, "kustomize.toolkit.fluxcd.io/substitute"]);
         mark.as_deref() == Some("disabled")
     })
-}
-
-/// Whether the text has a Flux Kustomization with `postBuild`, or a patch that gives it to one.
-fn has_flux_substitute(text: &str) -> bool {
-    let is_given_by_patch = |owner: Json<'_>| {
-        let mut patches = owner.get("patches").into_iter().flat_map(Json::items);
-        patches.any(|patch| patch.raw().contains("postBuild"))
-    };
-    let is_set = |spec: Json<'_>| spec.get("postBuild").is_some() || is_given_by_patch(spec);
-    text.contains("postBuild")
-        && documents(text).flatten().any(|document| {
-            let found = objects(document.root()).into_iter().flatten();
-            let of_flux = found.filter(|object| object.type_name().group == FLUX_GROUP);
-            of_flux.filter_map(|object| object.json.get("spec")).any(is_set)
-                || is_given_by_patch(document.root())
-        })
 }

@@ -56,7 +56,8 @@ impl SourceLines {
         let Some(file) = source_of(folder, within) else {
             return Some(Origin::Packaged(folder.join(FILE)));
         };
-        let kind = chunk.text.lines().find(|it| it.starts_with("kind:")).unwrap_or_default();
+        // Lines are paired with those of the template as text, so the kind counts as it is written.
+        let kind = chunk.text.lines().find(|line| line.starts_with("kind:")).unwrap_or_default();
         let count = self.counts.entry((named, kind.to_owned())).or_default();
         *count += 1;
         Some(Origin::Template { file, place: *count - 1 })

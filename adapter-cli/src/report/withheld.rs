@@ -29,9 +29,8 @@ impl Withheld {
                 _ => secrets.push(span.start..end),
             }
         }
-        let document = document.span_of(document.root());
-        let has_anchors = || text.get(document.clone()).is_none_or(|it| it.contains('&'));
-        Self { has_anchors_and_secrets: !secrets.is_empty() && has_anchors(), document, secrets }
+        let has_anchors_and_secrets = !secrets.is_empty() && document.has_anchors();
+        Self { document: document.span_of(document.root()), secrets, has_anchors_and_secrets }
     }
 
     pub fn is_of(&self, document: &SourceDocument) -> bool {

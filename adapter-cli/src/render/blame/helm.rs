@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use doorward_object::source::{Splitter, read_text};
+use doorward_object::source::{Splitter, documents, read_text};
 use doorward_object::text::Position;
 use ignore::WalkBuilder;
 
@@ -140,5 +140,9 @@ fn in_description(folder: &Path, said: &str) -> Option<Blame> {
         Some(names) => ("dependencies", Some(format!("run helm dependency build for {names}"))),
         None => (said.contains("kubeVersion").then_some("kubeVersion")?, None),
     };
-    Some(Blame::at(&file, &text, text.find(&format!("{key}:")).unwrap_or(0), detail))
+    let description =
+        documents(&text).flatten().find(|document| document.root().get(key).is_some());
+    let offset =
+        description.map_or(0, |document| document.span_at(document.root(), &[key].into()).start);
+    Some(Blame::at(&file, &text, offset, detail))
 }

@@ -32,6 +32,25 @@ impl Object<'_> {
     }
 }
 
+/// Whether a key or a string in this YAML or JSON text may contain one of these words, which must
+/// consist of letters and digits. It also answers for YAML that is nested in a string.
+///
+/// A caller may skip parsing a text for which this is false. Only two things make a letter that the
+/// text does not show in its place: an escape, and base64 under the tag `!!binary`, however that tag is
+/// spelt. Any text with either passes. Folding keeps a space or a line break between its lines, and an
+/// alias copies what the same text has.
+pub fn may_spell<'w>(text: &str, words: impl IntoIterator<Item = &'w str>) -> bool {
+    let bytes = text.as_bytes();
+    let may_hide_letters = |place: usize| match bytes[place..] {
+        // These two escapes are common, and make no letter.
+        [b'\\', b'"' | b'n', ..] => false,
+        [b'\\', ..] | [b'!', b'!' | b'<', ..] | [b'%', b'T', b'A', b'G', ..] => true,
+        _ => false,
+    };
+    words.into_iter().any(|word| text.contains(word))
+        || memchr::memchr3_iter(b'\\', b'!', b'%', bytes).any(may_hide_letters)
+}
+
 /// The error message for a value that [`objects`] returns as an error.
 pub const NOT_AN_OBJECT: &str = "expected a Kubernetes object, with apiVersion and kind";
 
@@ -69,4 +88,28 @@ pub fn objects(document: Json<'_>) -> Vec<Result<Object<'_>, Json<'_>>> {
         }
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::documents;
+
+    #[test]
+    fn no_spelling_of_a_word_is_missed() {
+        for text in [
+            "kind: Pod",
+            r#"{"kind": "\u0050od"}"#,
+            r#"kind: "\x50od""#,
+            "kind: \"P\\\n  od\"",
+            "kind: !!binary UG9k",
+            "kind: !<tag:yaml.org,2002:binary> UG9k",
+            "%TAG !a! tag:yaml.org,2002:\n---\nkind: !a!binary UG9k",
+        ] {
+            let document = documents(text).next().unwrap().unwrap();
+            assert_eq!(document.root().find_str(&["kind"]).unwrap(), "Pod", "{text}");
+            assert!(may_spell(text, ["Pod"]), "{text}");
+        }
+        assert!(!may_spell(r#"kind: "a \"Job\"!\n""#, ["Pod"]));
+    }
 }

@@ -15,7 +15,7 @@ use std::ops::Range;
 pub use counterpart::Counterpart;
 pub use decode::Decoded;
 pub use files::{File, FileError, each_object, is_kustomization, is_test_suite, read_text};
-pub use manifest::{NOT_AN_OBJECT, Object, objects};
+pub use manifest::{NOT_AN_OBJECT, Object, may_spell, objects};
 pub use search::{Found, files_at, files_below, is_hidden};
 pub use split::{Chunk, Splitter};
 pub use tool_tests::{ToolTest, hidden_tool_tests, is_beside_policies, policy_files_at};
@@ -30,6 +30,7 @@ pub struct SourceDocument {
     spans: Spans,
     /// The scalars that have a local tag, by their ordinal.
     tagged: Vec<(usize, LocalTag)>,
+    has_anchors: bool,
 }
 
 /// A YAML tag such as `!name`, which JSON drops.
@@ -55,12 +56,12 @@ impl From<SyntaxError> for SourceError {
 
 impl SourceDocument {
     pub(crate) fn translated(document: Document<'static>, spans: Vec<Range<usize>>) -> Self {
-        Self { document, spans: Spans::Translated(spans), tagged: Vec::new() }
+        Self { document, spans: Spans::Translated(spans), tagged: Vec::new(), has_anchors: false }
     }
 
     /// Wraps a document that is identical to the source text from the offset `start` on.
     fn verbatim(document: Document<'static>, start: usize) -> Self {
-        Self { document, spans: Spans::Verbatim(start), tagged: Vec::new() }
+        Self { document, spans: Spans::Verbatim(start), tagged: Vec::new(), has_anchors: false }
     }
 
     /// Adjusts the spans of a document that was read from a changed copy of its source text.
@@ -110,6 +111,11 @@ impl SourceDocument {
     pub fn first_repeated_key(&self) -> Option<usize> {
         let (_, value) = self.root().descendants().flat_map(Json::repeated_members).next()?;
         Some(self.span_of(value).start)
+    }
+
+    /// Whether the source text has a YAML anchor, through which two fields may share a value.
+    pub fn has_anchors(&self) -> bool {
+        self.has_anchors
     }
 
     /// Whether the source text is JSON.

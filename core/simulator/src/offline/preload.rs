@@ -4,7 +4,7 @@
 //! its classes and params exist. So the order of the files must not decide a verdict.
 
 use doorward_object::schema::Resource;
-use doorward_object::source::Object;
+use doorward_object::source::{Object, may_spell};
 
 use super::{Effect, Judged, Simulator};
 
@@ -40,9 +40,10 @@ impl Simulator<'_> {
         early.chain(params.map(|resource| (resource.group(), resource.kind())))
     }
 
-    /// Whether a text may hold an object for [`Self::preload`].
+    /// Whether a text may hold an object for [`Self::preload`]. A text for which this is false has
+    /// none, because an object's kind is a string of its text, or the start of its list's kind.
     pub fn may_preload(&self, text: &str, pass: Pass) -> bool {
-        self.kinds_of(pass).any(|(_, kind)| text.contains(kind))
+        may_spell(text, self.kinds_of(pass).map(|(_, kind)| kind))
     }
 
     /// Makes an object known before its turn comes, if it is one for this pass. Nothing is reported.

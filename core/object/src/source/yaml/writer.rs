@@ -88,6 +88,7 @@ impl Writer {
             return Ok(None);
         };
         let (start, Written { json, marks }) = (root.span.start, std::mem::take(&mut self.out));
+        let has_anchors = !self.anchors.is_empty();
         self.anchors.clear();
         let mut document = Document::parse(json).map_err(|error| SourceError::new(start, error))?;
         let mut tagged = Vec::new();
@@ -100,7 +101,11 @@ impl Writer {
             }
         }
         let spans = marks.iter().map(|it| it.span.clone()).collect();
-        Ok(Some(SourceDocument { tagged, ..SourceDocument::translated(document, spans) }))
+        Ok(Some(SourceDocument {
+            tagged,
+            has_anchors,
+            ..SourceDocument::translated(document, spans)
+        }))
     }
 
     /// Here and below, an `anchor` of 0 means none.
