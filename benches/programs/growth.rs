@@ -78,6 +78,32 @@ fn dependent_objects(folder: &Folder, size: usize) -> (Vec<String>, String) {
     )
 }
 
+/// The file has no manifest, and every line must be read to know that.
+fn unrelated_lines(folder: &Folder, size: usize) -> (Vec<String>, String) {
+    folder.write("in/log.json", "{\"level\": \"info\"}\n".repeat(10 * size));
+    let file = folder.write("in/map.json", named("ConfigMap", "a").to_string());
+    (vec!["check".into(), file.replace("/map.json", "")], "1 file skipped".into())
+}
+
+fn lenient_list(folder: &Folder, size: usize) -> (Vec<String>, String) {
+    let items = (0..size).map(|number| {
+        format!("- {{apiVersion: v1, kind: Pod, metadata: {{name: n{number}}}, spec: {{containers: [{{name: a, image: a, args: [cat, -]}}]}}}}\n")
+    });
+    let text = format!("apiVersion: v1\nkind: List\nitems:\n{}", String::from_iter(items));
+    (vec!["check".into(), folder.write("list.yaml", text)], format!("{size} objects"))
+}
+
+/// Each file has a copy of one faulty object, and the baseline spells every path in another way.
+fn baselined_copies(folder: &Folder, size: usize) -> (Vec<String>, String) {
+    let faulty = named("ConfigMap", "_").to_string();
+    let files =
+        Vec::from_iter((0..size).map(|number| folder.write(&format!("in/{number}.json"), &faulty)));
+    let input = files[0].replace("/0.json", "");
+    let report = doorward(&["check", &format!("{input}/../in"), "--output=json"], "").out;
+    let baseline = format!("--baseline={}", folder.write("known.json", report));
+    (vec!["check".into(), input, baseline], format!("{size} more in the baseline"))
+}
+
 fn seconds(workload: Workload, size: usize) -> f64 {
     let folder = Folder::default();
     let (arguments, expected) = workload(&folder, size);
@@ -92,12 +118,15 @@ fn seconds(workload: Workload, size: usize) -> f64 {
 }
 
 pub fn run(size: usize) {
-    let workloads: [(&str, Workload); 5] = [
+    let workloads: [(&str, Workload); 8] = [
         ("pods, each after its ServiceAccount", dependent_objects),
         ("tests, as many params in the state", tests_with_params),
         ("tests, a Namespace for each", tests_with_namespaces),
         ("objects, their CRDs in the input", |folder, size| custom_kinds(folder, size, "--")),
         ("objects, their CRDs in the state", |folder, size| custom_kinds(folder, size, "--state")),
+        ("tens of unrelated JSON lines", unrelated_lines),
+        ("uses of [cat, -] in a List", lenient_list),
+        ("copies in a baseline", baselined_copies),
     ];
     let ratios = workloads.map(|(name, workload)| {
         let [small, large] = [size, 10 * size].map(|size| seconds(workload, size));
