@@ -76,3 +76,69 @@ fn a_later_namespace_counts_however_its_kind_is_spelt() {
     let ran = doorward(&folder_with(&[("a.yaml", pod), ("z.yaml", namespace)]), &["check", "."]);
     assert!(ran.out.contains("error[pod-security]"), "{}", ran.out);
 }
+
+const FLUX: &str = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, \
+    metadata: {name: a}, spec: {postBuild: {}}}";
+
+/// A policy on ConfigMaps, with its binding.
+fn policy(kind: &str, name: &str, rest_of_spec: &str, rest_of_binding: &str) -> String {
+    let head = format!("apiVersion: admissionregistration.k8s.io/v1, metadata: {{name: {name}}}");
+    let rule =
+        "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [configmaps]}";
+    format!(
+        "{{{head}, kind: {kind}, spec: {{matchConstraints: {{resourceRules: [{rule}]}}, {rest_of_spec}}}}}\n\
+        ---\n{{{head}, kind: {kind}Binding, spec: {{policyName: {name}, {rest_of_binding}}}}}\n"
+    )
+}
+
+#[test]
+fn a_policy_is_not_taken_for_the_api_server_by_its_name() {
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: '${NAME}'}}";
+    for name in ["api-server", "pod-security"] {
+        let validations = r#"validations: [{expression: "object.metadata.name == 'a'"}]"#;
+        let policy =
+            policy("ValidatingAdmissionPolicy", name, validations, "validationActions: [Deny]");
+        let policy = policy.replace("configmaps", "namespaces");
+        let folder =
+            folder_with(&[("p.yaml", &policy), ("in/flux.yaml", FLUX), ("in/a.yaml", namespace)]);
+        // The API server's findings about a variable are left out, but not those of a policy.
+        let ran = doorward(
+            &folder,
+            &["check", "in", "--policies=p.yaml", "--validate=warn", "--output=sarif"],
+        );
+        assert_eq!(ran.code, 1, "{}", ran.err);
+        assert!(ran.out.contains(&format!("The policy {name}")), "{}", ran.out);
+    }
+}
+
+#[test]
+fn a_variable_excuses_only_the_text_that_is_refused() {
+    for (object, code) in [
+        ("kind: ConfigMap, metadata: {name: a, labels: {'${KEY}': a}}", 0),
+        ("kind: ConfigMap, metadata: {name: a, labels: {'${KEY}': a, b: _}}", 1),
+        ("kind: ConfigMap, metadata: {name: a}, '${KEY}': '${VALUE}'", 1),
+        // Kubernetes 1.33 does not have this field yet.
+        (
+            "kind: Pod, metadata: {name: a}, spec: {hostnameOverride: '${HOST}', containers: [{name: a, image: a}]}",
+            1,
+        ),
+    ] {
+        let object = format!("{{apiVersion: v1, {object}}}");
+        let folder = folder_with(&[("flux.yaml", FLUX), ("a.yaml", &object)]);
+        let ran = doorward(&folder, &["check", ".", "--kubernetes-version=1.33"]);
+        assert_eq!(ran.code, code, "{object}: {}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn a_fault_of_the_manifest_does_not_hide_a_like_one_of_a_mutation() {
+    let patch = "[JSONPatch{op: 'add', path: '/data/b', value: 2}]";
+    let spec = format!(
+        r#"reinvocationPolicy: Never, mutations: [{{patchType: JSONPatch, jsonPatch: {{expression: "{patch}"}}}}]"#
+    );
+    let policy = policy("MutatingAdmissionPolicy", "p", &spec, "");
+    let map = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: 1}}";
+    let folder = folder_with(&[("p.yaml", &policy), ("a.yaml", map)]);
+    let ran = doorward(&folder, &["check", "a.yaml", "--policies=p.yaml", "--validate=warn"]);
+    assert!(ran.out.contains("cannot be decoded"), "{}{}", ran.out, ran.err);
+}

@@ -6,10 +6,11 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use doorward_object::field::Cause;
 use doorward_object::json::Json;
 use doorward_object::source::{Counterpart, Splitter};
 use doorward_object::text::printable;
-use doorward_simulator::{API_SERVER, Admission, Finding};
+use doorward_simulator::{Admission, Finding, FindingSource};
 
 use super::Survey;
 use super::flux::has_post_build;
@@ -62,7 +63,9 @@ impl<'a> Placeholders<'a> {
     ) -> Option<&'static str> {
         let is_namespace = admission.kind == "Namespace";
         // Of a Namespace, Pod Security only validates the labels.
-        if !(*finding.policy == *API_SERVER || is_namespace && finding.is_of_api_server()) {
+        let is_about_values = finding.source == FindingSource::ApiServer
+            || is_namespace && finding.source == FindingSource::PodSecurity;
+        if !is_about_values {
             return None;
         }
         let field = finding.place.to_string();
@@ -72,11 +75,7 @@ impl<'a> Placeholders<'a> {
         {
             return Some("what SOPS has encrypted is");
         }
-        let found = Counterpart::of(&finding.place, object, object);
-        let value = found.value.as_str().filter(|_| found.is_same).unwrap_or_default();
-        let has_variable = value.contains("${") || finding.message.contains("${");
-        if has_variable
-            && !finding.message.starts_with("unknown field")
+        if is_about_variable(finding, object)
             && !opts_out_of_substitution(object)
             && self.has_flux_variables()
         {
@@ -98,6 +97,19 @@ impl<'a> Placeholders<'a> {
                 .flat_map(|file| Splitter::new(BufReader::new(file)).map_while(Result::ok));
             chunks.any(|chunk| has_post_build(&chunk.text))
         })
+    }
+}
+
+/// Whether what the finding refuses has a `${NAME}`.
+fn is_about_variable(finding: &Finding, object: Json<'_>) -> bool {
+    let has_variable = |value: &str| value.contains("${");
+    match &finding.cause {
+        Cause::UnknownField => false,
+        Cause::Text(refused) if has_variable(refused) => true,
+        _ => {
+            let found = Counterpart::of(&finding.place, object, object);
+            found.is_same && found.value.as_str().is_some_and(|value| has_variable(&value))
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use doorward_object::json::{Document, Json, JsonKind};
 use doorward_object::source::{FileError, read_text};
-use doorward_simulator::{API_SERVER, Admission, Finding};
+use doorward_simulator::{Admission, Finding, FindingSource};
 
 use super::copies::{Copies, Occurrence};
 use super::json::field_of;
@@ -95,12 +95,11 @@ fn was_refusal(finding: Json<'_>, report: Json<'_>) -> bool {
         let count = |name| report.find(&["summary", name]).and_then(Json::as_i64);
         count("deniedIfStrict") == Some(0) && count("denied") == Some(0)
     };
+    // A report has only the name of a finding's source.
+    let name = text_of(finding, "policy");
     is_old_warning
-        && match &*text_of(finding, "policy") {
-            API_SERVER => true,
-            "pod-security" => !has_no_refusal(),
-            _ => false,
-        }
+        && (name == FindingSource::ApiServer.name()
+            || name == FindingSource::PodSecurity.name() && !has_no_refusal())
 }
 
 impl BaselineFlag {

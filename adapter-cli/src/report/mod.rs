@@ -217,7 +217,7 @@ impl Report {
             if level == Level::Change && !self.shows_changes {
                 continue;
             }
-            first.take_if(|(first, _)| finding.further.is_none() || first.policy != finding.policy);
+            first.take_if(|(first, _)| finding.further.is_none() || !first.has_author_of(finding));
             if self.baseline.covers(admission, finding, spot, root.unwrap_or_default()) {
                 self.summary.in_baseline += 1;
                 continue;

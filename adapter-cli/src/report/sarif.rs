@@ -1,12 +1,12 @@
 //! The report as SARIF 2.1.0. Each policy becomes a SARIF rule.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use doorward_object::text::{Escape, Position, inert};
-use doorward_simulator::{API_SERVER, Admission};
+use doorward_simulator::{Admission, FindingSource};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
@@ -23,13 +23,13 @@ const IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-
 #[derive(Default)]
 pub(super) struct Sarif {
     results: Streamed,
-    policies: BTreeSet<Arc<str>>,
+    policies: BTreeMap<Arc<str>, FindingSource>,
 }
 
 impl Format for Sarif {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         entry.findings.iter().try_for_each(|(finding, spot)| {
-            self.policies.insert(Arc::clone(&finding.policy));
+            self.policies.entry(Arc::clone(&finding.policy)).or_insert(finding.source);
             let mut location = match spot {
                 Some(spot) => location(Some(&spot.file), Some(spot.position)),
                 // GitHub refuses a result without a file, so an object of a cluster gets a path.
@@ -57,7 +57,8 @@ impl Format for Sarif {
         troubles: &[Trouble],
     ) -> io::Result<()> {
         self.results.close(out, OPENING)?;
-        let rules = Value::from_iter(self.policies.iter().map(|policy| rule(policy)));
+        let rules =
+            Value::from_iter(self.policies.iter().map(|(name, source)| rule(name, *source)));
         let tool = json!({"driver": {"name": "Doorward", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
         let errors = troubles.iter().map(|it| {
             json!({"level": "error", "message": message(&it.problem), "locations": [location(it.file.as_deref(), it.position)]})
@@ -72,13 +73,13 @@ impl Format for Sarif {
     }
 }
 
-fn rule(policy: &str) -> Value {
-    let (short, full) = match policy {
-        API_SERVER => (
+fn rule(policy: &str, source: FindingSource) -> Value {
+    let (short, full) = match source {
+        FindingSource::ApiServer => (
             "Kubernetes' own validation".to_owned(),
             "What the API server itself would refuse or warn about.".to_owned(),
         ),
-        "pod-security" => {
+        FindingSource::PodSecurity => {
             ("Pod Security".to_owned(), "What the Pod Security Standards do not allow.".to_owned())
         }
         _ => (format!("The policy {policy}"), format!("What the admission policy {policy} finds.")),

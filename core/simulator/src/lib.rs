@@ -9,7 +9,7 @@ mod apiserver;
 mod offline;
 
 pub use apiserver::{
-    API_SERVER, Admission, Finding, Level, ManifestError, Workloads, add_initial_namespaces,
+    Admission, Finding, FindingSource, Level, ManifestError, Workloads, add_initial_namespaces,
     as_stored, cluster,
 };
 pub use offline::{Judged, Linter, Pass, Scenario, Simulator};

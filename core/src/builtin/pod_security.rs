@@ -27,6 +27,7 @@ impl Policy for PodSecurity {
             .validates(Rule::new("", &["v1"], "pods/ephemeralcontainers", &[Update]))
             .reads(Resource::namespaces());
         declaration.traits.needs_version = true;
+        declaration.traits.is_pod_security = true;
         declaration
     }
 

@@ -66,6 +66,8 @@ pub struct Traits {
     pub reads_anything: bool,
     /// Whether a policy on pods also judges their templates, in the controllers.
     pub judges_controllers: bool,
+    /// Whether the policy does the work of the API server's Pod Security plugin.
+    pub is_pod_security: bool,
     /// The URL paths of the upstream webhook that this policy replaces.
     pub upstream_paths: Vec<(&'static str, Phase)>,
     /// False if the policy only ever warns or records.
@@ -98,6 +100,7 @@ impl Default for Traits {
         Self {
             reads_anything: false,
             judges_controllers: false,
+            is_pod_security: false,
             upstream_paths: Vec::new(),
             can_deny: true,
             strictest: Mode::Enforce,

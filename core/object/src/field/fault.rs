@@ -89,6 +89,8 @@ pub struct Fault {
 /// What Doorward knows of a fault beyond the stable API.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Detail {
+    /// What is at fault, where the kind and the field do not say it.
+    pub cause: Cause,
     /// The field that a reader should look at first, for a fault that has no field of its own.
     pub location_hint: Option<FieldPath>,
     /// Where in a CEL policy the fault arose.
@@ -105,6 +107,21 @@ pub struct Detail {
     pub is_computed: bool,
     /// What the policy would find next if this fault were mended. Only a simulation looks for that.
     further: Option<Box<Further>>,
+}
+
+/// What code may need to know of a fault, so that it never has to read the message.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// The kind and the field say all that is known.
+    #[default]
+    Unspecified,
+    /// The field is missing, and the message says no more than that.
+    Missing,
+    /// The schema has no such field, so the field's value does not matter.
+    UnknownField,
+    /// This text is refused. It may be the field's key, a part of its value, or a copy of another
+    /// field. It may also come from a Secret, so it must never be shown.
+    Text(Box<str>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -150,6 +167,12 @@ impl Fault {
 
 #[doc(hidden)]
 impl Fault {
+    /// Says what is at fault.
+    pub fn with_cause(mut self, cause: Cause) -> Self {
+        self.detail.cause = cause;
+        self
+    }
+
     /// The field that a reader should look at.
     pub fn place(&self) -> &FieldPath {
         self.detail.location_hint.as_ref().unwrap_or(&self.field)

@@ -12,7 +12,7 @@ mod report;
 mod typed;
 
 pub use edits::Edits;
-pub use fault::{Fault, FaultKind, FaultSource, Severity};
+pub use fault::{Cause, Fault, FaultKind, FaultSource, Severity};
 pub use mismatch::Mismatch;
 pub use mode::Mode;
 pub use read::{Field, shown};

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use super::Cause;
 use super::fault::{Fault, FaultKind};
 use super::report::{Report, Trail};
 use crate::json::{FieldPath, Json, JsonKind, Step};
@@ -107,10 +108,7 @@ impl<'a> Field<'a> {
 
     /// Reports a fault here, and lets the policy go on to find more.
     pub fn fault(self, kind: FaultKind, message: impl Display) {
-        if !self.is_muted() {
-            let fault = || Fault::new(kind, self.path(), message);
-            self.report.findings.borrow_mut().add(kind, fault);
-        }
+        self.fault_with(kind, Cause::Unspecified, message);
     }
 
     /// Reports that the value breaks a rule.
@@ -228,13 +226,31 @@ impl<'a> Field<'a> {
         findings.faults
     }
 
+    /// Like [`Self::fault`], with a cause.
+    pub fn fault_with(self, kind: FaultKind, cause: Cause, message: impl Display) {
+        if !self.is_muted() {
+            let fault = || Fault::new(kind, self.path(), message).with_cause(cause);
+            self.report.findings.borrow_mut().add(kind, fault);
+        }
+    }
+
+    /// Reports that this field is missing.
+    pub fn report_missing(self) {
+        self.fault_with(FaultKind::Required, Cause::Missing, "is required");
+    }
+
+    /// Reports that the schema has no such field.
+    pub fn report_unknown(self, message: impl Display) {
+        self.fault_with(FaultKind::Forbidden, Cause::UnknownField, message);
+    }
+
     /// Reports each member of this structure whose name is not in `known`.
     pub fn allow_only(self, known: &[&str]) -> Self {
         for (name, value) in self.of_kind(JsonKind::Object).into_iter().flat_map(Json::members) {
             if !known.contains(&&*name) {
                 let problem = text::unknown("field", &name, known.iter().copied());
                 let member = self.child(Some(value), Step::Member(name.into_owned().into()));
-                member.fault(FaultKind::Forbidden, problem);
+                member.report_unknown(problem);
             }
         }
         self

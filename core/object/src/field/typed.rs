@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::Cause;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserialize, Deserializer, Error, IntoDeserializer, Visitor};
 
@@ -33,8 +34,9 @@ impl<'a> Field<'a> {
     /// ```
     pub fn deserialize<T: Deserialize<'a>>(self) -> Result<T, Fault> {
         let Some(json) = self.if_set().and_then(Self::json) else {
-            return T::deserialize(().into_deserializer())
-                .map_err(|_: Mismatch| Fault::new(FaultKind::Required, self, "is required"));
+            return T::deserialize(().into_deserializer()).map_err(|_: Mismatch| {
+                Fault::new(FaultKind::Required, self, "is required").with_cause(Cause::Missing)
+            });
         };
         let read = Mismatch::read(Typed { json, depth: 0 }, || self.path(), Step::named);
         read.map_err(|(path, mismatch)| {
@@ -45,7 +47,12 @@ impl<'a> Field<'a> {
                 Mismatch::UnknownVariant { .. } => FaultKind::NotSupported,
                 Mismatch::Custom(_) => FaultKind::Invalid,
             };
-            Fault::new(kind, path, mismatch)
+            let cause = match mismatch {
+                Mismatch::Missing(_) => Cause::Missing,
+                Mismatch::UnknownField { .. } => Cause::UnknownField,
+                _ => Cause::Unspecified,
+            };
+            Fault::new(kind, path, mismatch).with_cause(cause)
         })
     }
 }

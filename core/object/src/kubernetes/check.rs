@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use crate::field::FaultKind::{Duplicate, Forbidden, NotSupported, Required};
+use crate::field::Cause;
+use crate::field::FaultKind::{Duplicate, Forbidden, Invalid, NotSupported, Required};
 use crate::field::Field;
 use crate::json::Step;
 use crate::text;
@@ -40,15 +41,21 @@ impl Form {
         if self.accepts(given) {
             return;
         }
-        let (expected, shown) = (self.expected(), text::quoted(given));
+        let expected = self.expected();
+        let shown = text::quoted(given);
+        let cause = Cause::Text(given.into());
         match self {
             _ if given.is_empty() => {
                 field.fault(Required, format_args!("is required, and must be {expected}"))
             }
-            Self::OneOf(_) => {
-                field.fault(NotSupported, format_args!("{shown} is not supported; use {expected}"))
+            Self::OneOf(_) => field.fault_with(
+                NotSupported,
+                cause,
+                format_args!("{shown} is not supported; use {expected}"),
+            ),
+            Self::Like(..) => {
+                field.fault_with(Invalid, cause, format_args!("{shown} must be {expected}"))
             }
-            Self::Like(..) => field.invalid(format_args!("{shown} must be {expected}")),
         }
     }
 }
@@ -122,10 +129,10 @@ impl Check {
     /// Reports the faults of `field`.
     pub fn apply(&self, field: Field<'_>) {
         match *self {
-            Self::Req if field.text().is_empty() => field.fault(Required, "is required"),
+            Self::Req if field.text().is_empty() => field.report_missing(),
             Self::Is(form) => form.check(field, &field.text()),
             Self::Int(least, most) => within(field, least, most),
-            Self::Present if !field.is_set() => field.fault(Required, "is required"),
+            Self::Present if !field.is_set() => field.report_missing(),
             Self::NotEmpty if field.items().next().is_none() => {
                 field.fault(Required, "needs at least one entry")
             }

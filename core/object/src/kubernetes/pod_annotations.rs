@@ -6,6 +6,7 @@ use super::Form::{
 use super::container::all_containers;
 use super::names::RELATIVE_PATH;
 use crate::field::Field;
+use crate::field::{Cause, FaultKind};
 use crate::text;
 
 pub(super) const APP_ARMOR: &str = "container.apparmor.security.beta.kubernetes.io/";
@@ -37,7 +38,11 @@ pub(super) fn check(pod: Field<'_>) {
                 Some(container) => {
                     agrees(value, container.get("securityContext").get("appArmorProfile"))
                 }
-                None => value.invalid(format_args!("there is no container {}", text::quoted(name))),
+                None => value.fault_with(
+                    FaultKind::Invalid,
+                    Cause::Text(name.into()),
+                    format_args!("there is no container {}", text::quoted(name)),
+                ),
             }
         } else if let Some(name) = key.strip_prefix(CONTAINER_SECCOMP) {
             SECCOMP_PROFILE.check(value, &value.text());

@@ -9,7 +9,7 @@ use doorward_engine::policy::Phase;
 use doorward_engine::settings::Validation;
 use doorward_engine::state::StoredObject;
 use doorward_engine::{Decision, Outcome, Verdict, secret};
-use doorward_object::field::{Fault, FaultKind, Trace};
+use doorward_object::field::{Cause, Fault, FaultKind, Trace};
 use doorward_object::json::{Document, FieldPath, Step};
 use doorward_object::kubernetes::metadata::NAME_LABEL;
 use doorward_object::kubernetes::pod_security;
@@ -19,8 +19,30 @@ use doorward_object::text;
 
 use super::Identity;
 
-/// The `policy` of a finding that the API server itself would make.
-pub const API_SERVER: &str = "api-server";
+/// What has made a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FindingSource {
+    /// The API server's decoding, validation and admission plugins, apart from Pod Security.
+    ApiServer,
+    /// The Pod Security plugin, or the built-in policy that does the same work.
+    PodSecurity,
+    /// Any other installed policy, whatever its name.
+    Policy,
+    /// The linter of policies.
+    Lint,
+}
+
+impl FindingSource {
+    /// The name in reports of a finding that no policy has made. A policy may have the same name.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::ApiServer => "api-server",
+            Self::PodSecurity => pod_security::NAME,
+            Self::Policy => "policy",
+            Self::Lint => "lint",
+        }
+    }
+}
 
 /// An object that a workload's controller makes.
 pub(crate) struct Made {
@@ -94,7 +116,13 @@ pub struct Finding {
     pub exception: Option<String>,
     /// Whether the policy failed with an error instead of judging the object.
     pub is_error: bool,
-    /// The policy's name.
+    /// What has made the finding.
+    pub source: FindingSource,
+    /// The kind of the fault. A warning or a change counts as `Invalid`.
+    pub kind: FaultKind,
+    /// What is at fault, where the kind and the field do not say it.
+    pub cause: Cause,
+    /// The name of the policy, or else of the source. Only `source` tells which of them it is.
     pub policy: Arc<str>,
     /// The field that the finding is about, or the root path if it is not about one field.
     pub field: FieldPath,
@@ -119,7 +147,12 @@ pub struct Finding {
 impl Finding {
     /// Whether one of the API server's own steps makes such findings.
     pub fn is_of_api_server(&self) -> bool {
-        [API_SERVER, pod_security::NAME].contains(&&*self.policy)
+        matches!(self.source, FindingSource::ApiServer | FindingSource::PodSecurity)
+    }
+
+    /// Whether the same policy, or the same step of the API server, has made both findings.
+    pub fn has_author_of(&self, other: &Self) -> bool {
+        self.source == other.source && self.policy == other.policy
     }
 
     /// Whether the finding is about the pods that the object's controller would create.
@@ -191,35 +224,36 @@ impl Admission {
 
     /// Leaves out the findings that only repeat another, so that one mistake is one finding.
     pub fn fold_repeats(&mut self) {
+        let is_of_validation = |finding: &Finding| finding.source == FindingSource::ApiServer;
         // The API server copies a Namespace's name into a label, and then refuses both.
         if self.kind == "Namespace" {
             let label = FieldPath::from(["metadata", "labels"]).key(NAME_LABEL);
-            self.findings.retain(|it| *it.policy != *API_SERVER || it.field != label);
+            self.findings.retain(|finding| !is_of_validation(finding) || finding.field != label);
         }
         // Of a field that is missing, nothing else needs saying.
-        let is_absence = |it: &Finding| *it.policy == *API_SERVER && it.message == "is required";
-        let absent = Vec::from_iter(
-            self.findings.iter().filter(|it| is_absence(it)).map(|it| it.field.clone()),
-        );
-        self.findings.retain(|it| {
-            *it.policy != *API_SERVER || is_absence(it) || !absent.contains(&it.field)
+        let is_absence =
+            |finding: &Finding| is_of_validation(finding) && finding.cause == Cause::Missing;
+        let absences = self.findings.iter().filter(|finding| is_absence(finding));
+        let absent = Vec::from_iter(absences.map(|finding| finding.field.clone()));
+        self.findings.retain(|finding| {
+            !is_of_validation(finding) || is_absence(finding) || !absent.contains(&finding.field)
         });
         // Libraries often have one validation for pods, and one for the templates of workloads.
         // The pods get their namespace from the workload, as they get the rest from its template.
         let namespace = FieldPath::from(["metadata", "namespace"]).0;
-        let is_of_template = |it: &&Finding| {
+        let is_of_template = |finding: &&Finding| {
             let is_template =
                 |step: &Step| matches!(step, Step::Member(name) if name == "template");
-            it.created_kind.is_none()
-                && *it.policy != *API_SERVER
-                && (it.place.0.iter().take(4).any(is_template) || it.place.0 == namespace)
+            finding.created_kind.is_none()
+                && !is_of_validation(finding)
+                && (finding.place.0.iter().take(4).any(is_template) || finding.place.0 == namespace)
         };
         let of_template = Vec::from_iter(self.findings.iter().filter(is_of_template).cloned());
         self.findings.retain(|of_pods| {
             let says_the_same = |own: &Finding| {
                 let [own_path, path] = [&own.place.0, &of_pods.place.0];
-                (&own.policy, own.verdict, own.is_error)
-                    == (&of_pods.policy, of_pods.verdict, of_pods.is_error)
+                own.has_author_of(of_pods)
+                    && (own.verdict, own.is_error) == (of_pods.verdict, of_pods.is_error)
                     && (own.further.is_none() || of_pods.further.is_some())
                     && (own_path.starts_with(path)
                         || path.starts_with(own_path)
@@ -232,23 +266,23 @@ impl Admission {
     /// Adds a finding of the API server itself that refuses nothing.
     pub(crate) fn remark(
         &mut self,
-        policy: &str,
+        source: FindingSource,
         verdict: Verdict,
         fault: &Fault,
         made: Option<&Made>,
     ) {
-        self.findings.push(self.finding(policy.into(), verdict, fault, made));
+        self.findings.push(self.finding(source, verdict, fault, made));
     }
 
     pub(super) fn refuse(
         &mut self,
-        policy: &str,
+        source: FindingSource,
         fault: &Fault,
         made: Option<&Made>,
         validation: Validation,
     ) {
         let denies = validation == Validation::Strict;
-        self.remark(policy, if denies { Verdict::Denied } else { Verdict::Warned }, fault, made);
+        self.remark(source, if denies { Verdict::Denied } else { Verdict::Warned }, fault, made);
         self.is_refused = true;
         self.is_stopped |= denies && made.is_none();
     }
@@ -256,8 +290,8 @@ impl Admission {
     /// Adds what the API server says of the manifest's kind: a refusal, or else a warning.
     pub(crate) fn object_to_kind(&mut self, fault: &Fault, validation: Option<Validation>) {
         match validation {
-            Some(validation) => self.refuse(API_SERVER, fault, None, validation),
-            None => self.remark(API_SERVER, Verdict::Warned, fault, None),
+            Some(validation) => self.refuse(FindingSource::ApiServer, fault, None, validation),
+            None => self.remark(FindingSource::ApiServer, Verdict::Warned, fault, None),
         }
     }
 
@@ -268,15 +302,16 @@ impl Admission {
         made: Option<&Made>,
         validation: Validation,
     ) {
-        let earlier = self.findings.iter().filter(|it| &*it.policy == API_SERVER);
-        let refused = Vec::from_iter(earlier.map(|it| it.field.to_string()));
+        let earlier =
+            self.findings.iter().filter(|finding| finding.source == FindingSource::ApiServer);
+        let refused = Vec::from_iter(earlier.map(|finding| finding.field.to_string()));
         let mut seen = HashSet::new();
         for fault in faults.iter().filter(|fault| seen.insert(*fault)) {
-            let field = self.finding(API_SERVER.into(), Verdict::Denied, fault, made).field;
+            let field = self.finding(FindingSource::ApiServer, Verdict::Denied, fault, made).field;
             let mut outer =
                 (1..=field.0.len()).map(|length| FieldPath(field.0[..length].to_vec()).to_string());
-            if !outer.any(|it| refused.contains(&it)) {
-                self.refuse(API_SERVER, fault, made, validation);
+            if !outer.any(|path| refused.contains(&path)) {
+                self.refuse(FindingSource::ApiServer, fault, made, validation);
             }
         }
     }
@@ -287,6 +322,10 @@ impl Admission {
         let mut findings = Vec::new();
         for outcome in &decision.outcomes {
             let policy = &outcome.policy.name;
+            let source = match outcome.policy.declaration.traits.is_pod_security {
+                true => FindingSource::PodSecurity,
+                false => FindingSource::Policy,
+            };
             self.is_matched |= !outcome.findings.is_skipped;
             self.is_changed |= made.is_none() && outcome.verdict == Verdict::Mutated;
             let caveats = outcome.findings.caveats.iter();
@@ -294,12 +333,19 @@ impl Admission {
             // What a policy has said of a controller's template, it would say again of the pods.
             let is_said = outcome.policy.declaration.traits.judges_controllers
                 && outcome.phase == Phase::Validate
-                && self.findings.iter().any(|it| it.policy == *policy);
+                && self
+                    .findings
+                    .iter()
+                    .any(|finding| finding.source == source && finding.policy == *policy);
             if made.is_some() && is_said {
                 continue;
             }
+            let finding_of = |verdict, fault: &Fault| Finding {
+                policy: Arc::clone(policy),
+                ..self.finding(source, verdict, fault, made)
+            };
             for (verdict, fault) in remarks(outcome) {
-                let mut finding = self.finding(Arc::clone(policy), verdict, &fault, made);
+                let mut finding = finding_of(verdict, &fault);
                 if verdict == Verdict::Excepted
                     && let Some(reason) = outcome.exception_reason()
                 {
@@ -312,34 +358,35 @@ impl Admission {
                 findings.push(finding);
                 findings.extend(fault.further().iter().enumerate().map(|(place, fault)| Finding {
                     further: Some(place),
-                    ..self.finding(Arc::clone(policy), verdict, fault, made)
+                    ..finding_of(verdict, fault)
                 }));
             }
         }
         self.is_stopped |= made.is_none() && !decision.is_allowed();
         // A policy on all workloads would say of a ReplicaSet what it has said of the Deployment.
-        if made.is_some_and(|it| matches!(it.kind, "ReplicaSet" | "Job")) {
-            findings.retain(|new| self.findings.iter().all(|it| it.policy != new.policy));
+        if made.is_some_and(|made| matches!(made.kind, "ReplicaSet" | "Job")) {
+            findings.retain(|new| self.findings.iter().all(|finding| !finding.has_author_of(new)));
         }
         if findings.is_empty() {
             return;
         }
         // Both phases of a policy may find the same fault. So may the built-in `pod-security` and
         // the plugin of that name, and then the denial is kept.
-        let denials =
-            HashSet::<_>::from_iter(findings.iter().filter(|it| it.verdict == Verdict::Denied));
-        self.findings.retain(|it| {
-            it.verdict != Verdict::Warned
-                || !denials.contains(&Finding { verdict: Verdict::Denied, ..it.clone() })
+        let denials = HashSet::<_>::from_iter(
+            findings.iter().filter(|finding| finding.verdict == Verdict::Denied),
+        );
+        self.findings.retain(|finding| {
+            finding.verdict != Verdict::Warned
+                || !denials.contains(&Finding { verdict: Verdict::Denied, ..finding.clone() })
         });
         let mut seen = HashSet::<_>::from_iter(self.findings.iter().cloned());
         self.findings.extend(findings.into_iter().filter(|finding| seen.insert(finding.clone())));
     }
 
     pub(super) fn add_trace(&mut self, decision: &Decision<'_>) {
-        for outcome in decision.outcomes.iter().filter(|it| !it.findings.is_skipped) {
+        for outcome in decision.outcomes.iter().filter(|outcome| !outcome.findings.is_skipped) {
             let all = [Trace::Matched].into_iter().chain(outcome.findings.trace.iter().cloned());
-            self.trace.extend(all.map(|it| (Arc::clone(&outcome.policy.name), it)));
+            self.trace.extend(all.map(|step| (Arc::clone(&outcome.policy.name), step)));
         }
         let skipped = decision.skipped.iter();
         self.trace.extend(
@@ -349,7 +396,7 @@ impl Admission {
 
     fn finding(
         &self,
-        policy: Arc<str>,
+        source: FindingSource,
         verdict: Verdict,
         fault: &Fault,
         made: Option<&Made>,
@@ -363,7 +410,10 @@ impl Admission {
             verdict,
             exception: None,
             is_error: fault.detail.is_error,
-            policy,
+            source,
+            kind: fault.kind(),
+            cause: fault.detail.cause.clone(),
+            policy: source.name().into(),
             field: in_manifest(fault.field()),
             place: in_manifest(fault.place()),
             token: fault.detail.token.clone(),
@@ -371,7 +421,7 @@ impl Admission {
             is_computed: fault.detail.is_computed,
             unmasked: None,
             further: None,
-            created_kind: made.map(|it| it.kind),
+            created_kind: made.map(|made| made.kind),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use doorward_engine::policy::{Context, Decoder, Phase, Rule};
 use doorward_engine::settings::Validation;
 use doorward_engine::{ApiServerHooks, Installed, Origin};
-use doorward_object::field::{Fault, FaultKind};
-use doorward_object::json::{Document, Json, JsonKind};
+use doorward_object::field::{Cause, Fault};
+use doorward_object::json::{Document, Json, JsonKind, Step};
 use doorward_object::review::Operation;
 
 use super::defaults::{
@@ -52,10 +52,9 @@ impl<'a> SimulatedHooks<'a> {
             (validation == Validation::Strict).then(|| self.server.version.nearest_described());
         let faults = |object| strict::faults(object, self.served, version);
         let mut found = faults(after);
-        found.retain(|it| !only_types || it.kind() != FaultKind::Forbidden);
+        found.retain(|fault| !only_types || fault.detail.cause != Cause::UnknownField);
         let known = if found.is_empty() { Vec::new() } else { faults(before) };
-        // A mutation may move a faulty value to another index, so only the messages are compared.
-        found.into_iter().find(|fault| known.iter().all(|it| it.message() != fault.message()))
+        found.into_iter().find(|fault| !known.iter().any(|earlier| is_same_fault(earlier, fault)))
     }
 
     fn decoded(
@@ -74,6 +73,13 @@ impl<'a> SimulatedHooks<'a> {
         defaults::fill(&mut object, self.served, Unknown::Kept).map_err(Fault::unjudged)?;
         Ok(Document::parse(text_of(&object)).ok())
     }
+}
+
+/// A mutation may move a faulty value to another index of its list, so indexes are not compared.
+fn is_same_fault(earlier: &Fault, later: &Fault) -> bool {
+    let is_name = |step: &&Step| !matches!(step, Step::Index(_));
+    earlier.kind() == later.kind()
+        && earlier.field().0.iter().filter(is_name).eq(later.field().0.iter().filter(is_name))
 }
 
 fn carried(

@@ -61,20 +61,15 @@ fn check(field: Field<'_>, typed: Typed<'_>, version: Option<KubernetesVersion>,
                     let known = structure.members().iter();
                     let known = known
                         .filter(|it| version.is_none_or(|version| it.lifetime.includes(version)));
-                    value.fault(
-                        FaultKind::Forbidden,
-                        text::unknown(
-                            "field",
-                            &name,
-                            text::alike(&name, known.map(|it| &*it.name)),
-                        ),
-                    );
+                    value.report_unknown(text::unknown(
+                        "field",
+                        &name,
+                        text::alike(&name, known.map(|it| &*it.name)),
+                    ));
                     continue;
                 };
                 match version.and_then(|version| member.lifetime.absence_from(version)) {
-                    Some(why) => {
-                        value.fault(FaultKind::Forbidden, format_args!("the field {name} {why}"))
-                    }
+                    Some(why) => value.report_unknown(format_args!("the field {name} {why}")),
                     None => inner(value, structure.type_of(member)),
                 }
             }

@@ -12,7 +12,7 @@ use doorward_object::kubernetes::pod_security::{
 use doorward_object::review::Operation;
 use doorward_object::text;
 
-use super::findings::{API_SERVER, Made};
+use super::findings::{FindingSource, Made};
 use super::{Admission, ApiServer, Decoded, Surroundings, Write, cluster, strict};
 
 impl ApiServer<'_> {
@@ -21,7 +21,7 @@ impl ApiServer<'_> {
         for fault in
             strict::faults(manifest.json, manifest.served, Some(self.version.nearest_described()))
         {
-            admission.refuse(API_SERVER, &fault, None, self.validation);
+            admission.refuse(FindingSource::ApiServer, &fault, None, self.validation);
         }
     }
 
@@ -65,7 +65,7 @@ impl ApiServer<'_> {
             let faults_of = |it| Field::faults_of(it, pod_security::check_labels).1;
             let earlier = old.map(faults_of).unwrap_or_default();
             for fault in faults_of(object).iter().filter(|it| !earlier.contains(it)) {
-                admission.refuse(pod_security::NAME, fault, made, self.validation);
+                admission.refuse(FindingSource::PodSecurity, fault, made, self.validation);
             }
         } else if served.is("", "Pod")
             && old.is_none_or(|old| pod_security::is_significant_update(object, old))
@@ -108,10 +108,14 @@ impl ApiServer<'_> {
                 // Decoding has already reported a value of the wrong type.
                 _ if fault.kind() == FaultKind::Unreadable => {}
                 Mode::Enforce => {
-                    admission.refuse(pod_security::NAME, &fault, made, self.validation)
+                    admission.refuse(FindingSource::PodSecurity, &fault, made, self.validation)
                 }
-                Mode::Warn => admission.remark(pod_security::NAME, Verdict::Warned, &fault, made),
-                Mode::Audit => admission.remark(pod_security::NAME, Verdict::Audited, &fault, made),
+                Mode::Warn => {
+                    admission.remark(FindingSource::PodSecurity, Verdict::Warned, &fault, made)
+                }
+                Mode::Audit => {
+                    admission.remark(FindingSource::PodSecurity, Verdict::Audited, &fault, made)
+                }
             }
         }
     }

@@ -14,10 +14,10 @@ use doorward_object::source::{Object, SourceDocument};
 use doorward_object::text;
 
 use super::{Scenario, Simulator};
-use crate::apiserver::{API_SERVER, Admission, ManifestError, cluster};
+use crate::apiserver::{Admission, FindingSource, ManifestError, cluster};
 
 /// The `policy` of a warning about a policy.
-const LINT: &str = "lint";
+const LINT: FindingSource = FindingSource::Lint;
 
 /// Checks policies and bindings, once it has been shown all objects of the input.
 pub struct Linter<'e> {
@@ -188,7 +188,7 @@ impl<'e> Linter<'e> {
         let is_for_doorward = BuiltIn::find(of)
             .and_then(|it| it.lifetime.since)
             .is_some_and(|since| release < since && since <= KubernetesVersion::DEFAULT);
-        admission.findings.retain(|it| &*it.policy == API_SERVER && !is_for_doorward);
+        admission.findings.retain(|it| it.source == FindingSource::ApiServer && !is_for_doorward);
         admission.notes.extend(self.note.take().map(|it| text::printable(&it).into_owned()));
         let cluster = cluster(release, &self.definitions);
         let mut warnings = Vec::new();

@@ -110,7 +110,7 @@ impl Outline {
         };
         let mut expression = Expression::null();
         if source.trim().is_empty() {
-            field.fault(FaultKind::Required, "is required");
+            field.report_missing();
         } else {
             // A charge that fails makes the parser refuse to start.
             let _ = self.budget.keep(EXPRESSION_BYTES).and(self.budget.hold(WRITTEN_BYTES));

@@ -159,7 +159,7 @@ pub(super) fn selects_template(spec: Field<'_>) {
     let (selector, labels) =
         (spec.get("selector"), spec.get("template").get("metadata").get("labels"));
     let Some(written) = selector.json().filter(|it| !it.is_null()) else {
-        return selector.fault(FaultKind::Required, "is required");
+        return selector.report_missing();
     };
     match Field::read_apart(written, LabelSelector::read) {
         Some(valid) if !valid.matches(|key| labels.json()?.find_str(&[key])) => {

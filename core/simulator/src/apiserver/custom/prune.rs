@@ -1,6 +1,6 @@
 //! Pruning and defaulting, which bring a custom object into the shape of its schema.
 
-use doorward_object::field::{FaultKind, Field};
+use doorward_object::field::Field;
 use doorward_object::json::{Json, JsonKind};
 use doorward_object::schema::Schema;
 use doorward_object::text;
@@ -102,10 +102,11 @@ pub(super) fn report(field: Field<'_>, place: Place<'_>) {
                     Member::Described(inner) => report(value, inner),
                     Member::Metadata => strict::check_metadata(value),
                     Member::Kept => {}
-                    Member::Dropped => value.fault(
-                        FaultKind::Forbidden,
-                        text::unknown("field", &name, text::alike(&name, place.schema.fields())),
-                    ),
+                    Member::Dropped => value.report_unknown(text::unknown(
+                        "field",
+                        &name,
+                        text::alike(&name, place.schema.fields()),
+                    )),
                 }
             }
         }

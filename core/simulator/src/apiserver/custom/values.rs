@@ -214,7 +214,7 @@ fn check_object(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
     let required =
         schema.says("required").into_iter().flat_map(Json::items).filter_map(Json::as_str);
     for name in required.filter(|name| value.get(name).is_none()) {
-        field.named(&name).fault(FaultKind::Required, "is required");
+        field.named(&name).report_missing();
     }
     if schema.affirms("x-kubernetes-embedded-resource") {
         EMBEDDED.apply(field);
