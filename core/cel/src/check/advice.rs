@@ -4,15 +4,15 @@ use doorward_object::text;
 
 use super::signature::Overloads;
 use super::types::{Generic, Type};
-use super::{Inferred, facts};
+use super::{Inferred, Problem, facts};
 use crate::{Budget, Dialect, Error};
 
 pub(super) const QUANTITIES: &str = "write quantity(a).isLessThan(quantity(b)), or use compareTo";
 
 const UNWRAP: &str = "unwrap the optional with orValue";
 
-/// How to turn `found` into `expected`, as the end of a message.
-pub(super) fn on_result(found: &Type<'_>, expected: &Type<'_>) -> String {
+/// How to turn `found` into `expected`.
+pub(super) fn on_result(found: &Type<'_>, expected: &Type<'_>) -> Option<&'static str> {
     let cure = match (found, expected) {
         (Type::Generic(Generic::Optional, _), _) => UNWRAP,
         (Type::Dyn, Type::Bool) => {
@@ -24,9 +24,9 @@ pub(super) fn on_result(found: &Type<'_>, expected: &Type<'_>) -> String {
         (Type::Int | Type::Bool | Type::Double, Type::String) => "use string(...)",
         (Type::Generic(Generic::List, _), Type::Bool) => "test its size, or use all or exists",
         (Type::Record(patch), Type::Generic(..)) if patch.name == "JSONPatch" => "put it in [ ]",
-        _ => return String::new(),
+        _ => return None,
     };
-    format!("; {cure}")
+    Some(cure)
 }
 
 /// Says that a function does not take these types.
@@ -35,7 +35,7 @@ pub(super) fn on_call(
     is_method: bool,
     given: &[Type<'_>],
     overloads: &Overloads,
-) -> String {
+) -> Problem {
     let operator = name.trim_matches(['_', '@']);
     let list = |types: &[Type<'_>]| Vec::from_iter(types.iter().map(Type::to_string)).join(", ");
     let problem = match (name, given) {
@@ -52,7 +52,7 @@ pub(super) fn on_call(
         _ => format!("there is no {name}({})", list(given)),
     };
     if let Some(cure) = cure(name, given) {
-        return format!("{problem}; {cure}");
+        return Problem::advised(problem, Some(cure));
     }
     // The other signatures for the same receiver show what is meant.
     let skipped = usize::from(is_method);
@@ -61,9 +61,9 @@ pub(super) fn on_call(
     let alike = alike.filter(|it| is_plain(it) && list(&it[..skipped]) == list(&given[..skipped]));
     match Vec::from_iter(alike.map(|it| format!("({})", list(&it[skipped..])))) {
         taken if operator == name && (1..=3).contains(&taken.len()) => {
-            format!("{problem}; it takes {}", text::one_of(taken))
+            Problem::advised(problem, Some(format_args!("it takes {}", text::one_of(taken))))
         }
-        _ => problem,
+        _ => Problem::new(problem),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::Problem;
 use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue};
 use doorward_object::schema::KubernetesVersion;
 
@@ -141,7 +142,10 @@ impl<'a, 's> Checker<'a, 's> {
         if !self.bindings.fits(&condition.of, &Type::Bool) {
             let found = self.bindings.settled(&condition.of);
             let advice = advice::on_result(&found, &Type::Bool);
-            self.fault(&condition.at, format_args!("expected bool, found {found}{advice}"));
+            self.report(
+                &condition.at,
+                Problem::advised(format_args!("expected bool, found {found}"), advice),
+            );
         }
         self.request().and(condition.fact.truth())
     }
@@ -248,7 +252,7 @@ impl<'a, 's> Checker<'a, 's> {
         let types = Vec::from_iter(given.iter().map(|it| it.of.clone()));
         let Some(gives) = self.bindings.apply(&overloads.signatures, &types) else {
             let types = Vec::from_iter(types.iter().map(|it| self.bindings.settled(it)));
-            return self.fault(at, advice::on_call(name, is_method, &types, overloads));
+            return self.report(at, advice::on_call(name, is_method, &types, overloads));
         };
         if types.iter().any(Type::has_fault) && gives == Type::Dyn {
             return FAULTY;
@@ -325,9 +329,12 @@ impl<'a, 's> Checker<'a, 's> {
         if matches!(name, "_<_" | "_<=_" | "_>_" | "_>=_")
             && given.iter().any(|it| self.bindings.resolved(&it.of) == Type::QuantityText)
         {
-            self.fault(
+            self.report(
                 at,
-                format_args!("this compares the spelling of quantities; {}", advice::QUANTITIES),
+                Problem::advised(
+                    "this compares the spelling of quantities",
+                    Some(advice::QUANTITIES),
+                ),
             );
         }
         match (

@@ -1,5 +1,6 @@
 //! Comparisons whose types fit, but which cannot mean what they say.
 
+use super::Problem;
 use cel::common::ast::{Expr, IdedExpr, LiteralValue};
 use doorward_object::schema::BuiltIn;
 use doorward_object::text;
@@ -50,10 +51,9 @@ impl<'s> Checker<'_, 's> {
         if written == actual {
             self.notes.push(Note::Found(at, String::new()));
         } else if is_slip(written, actual) {
-            let problem = format!(
-                "no request has {} here; the nearest is {}",
-                text::quoted(written),
-                text::quoted(actual)
+            let problem = Problem::advised(
+                format_args!("no request has {} here", text::quoted(written)),
+                Some(format_args!("the nearest is {}", text::quoted(actual))),
             );
             self.notes.push(Note::Absent {
                 at,
@@ -84,7 +84,10 @@ impl<'s> Checker<'_, 's> {
             }
             _ => return,
         };
-        self.fault(at, format_args!("the value is never null, but it may be absent; {cure}"));
+        self.report(
+            at,
+            Problem::advised("the value is never null, but it may be absent", Some(cure)),
+        );
     }
 }
 

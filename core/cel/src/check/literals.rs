@@ -58,7 +58,7 @@ impl<'a, 's> Checker<'a, 's> {
             let field = key.fact.text();
             match patch.member(field) {
                 None => {
-                    _ = self.fault(&key.at, unknown(field, &Type::Record(patch), patch.names()))
+                    _ = self.report(&key.at, unknown(field, &Type::Record(patch), patch.names()))
                 }
                 Some(expected) if !self.bindings.fits(&value.of, &expected) => {
                     let found = self.bindings.settled(&value.of);

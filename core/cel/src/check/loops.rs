@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::Problem;
 use cel::common::ast::{CallExpr, Expr, IdedExpr};
 use doorward_object::schema::KubernetesVersion;
 
@@ -77,9 +78,12 @@ impl<'a, 's> Checker<'a, 's> {
             }
             _ => {
                 let advice = advice::on_result(&of, &Type::Dyn);
-                self.fault(
+                self.report(
                     &range.at,
-                    format_args!("a loop needs a list or a map, not {of}{advice}"),
+                    Problem::advised(
+                        format_args!("a loop needs a list or a map, not {of}"),
+                        advice,
+                    ),
                 );
                 vec![Type::Faulty; 2]
             }

@@ -11,6 +11,7 @@ mod formats;
 mod literals;
 mod loops;
 mod mutation;
+mod problem;
 mod records;
 mod select;
 pub(super) mod signature;
@@ -24,6 +25,7 @@ use std::ops::Range;
 use cel::common::ast::{Expr, IdedExpr};
 use doorward_object::schema::{KubernetesVersion, Schema, TypeName};
 use doorward_object::text;
+pub use problem::Problem;
 
 pub use records::Record;
 pub use types::Type;
@@ -123,11 +125,11 @@ pub struct Place {
 /// Something that the checker has noticed.
 #[allow(missing_docs, reason = "the names say it all")]
 pub enum Note {
-    Fault(Place, String),
+    Fault(Place, Problem),
     /// A presence test of a field that the kind does not have. Another kind may have it.
     Absent {
         at: Place,
-        problem: String,
+        problem: Problem,
         field: String,
         /// Whether the kind has the field at another place, in its template.
         is_elsewhere: bool,
@@ -239,11 +241,14 @@ impl<'a, 's> Checker<'a, 's> {
     }
 
     fn fault(&mut self, at: &Place, problem: impl Display) -> Outcome<'s> {
-        let problem = problem.to_string();
+        self.report(at, Problem::new(problem))
+    }
+
+    fn report(&mut self, at: &Place, problem: Problem) -> Outcome<'s> {
         let names = self.scope.variables.iter().map(|(name, _)| name);
         let names = names.chain(self.locals.iter().map(|(name, _)| name));
         let searched: usize = names.map(|name| 4 + name.len()).sum();
-        self.charge(FAULT_EFFORT + 4 * searched, FAULT_BYTES + problem.len());
+        self.charge(FAULT_EFFORT + 4 * searched, FAULT_BYTES + problem.bytes());
         self.notes.push(Note::Fault(at.clone(), problem));
         FAULTY
     }
@@ -392,9 +397,12 @@ impl<'a, 's> Checker<'a, 's> {
         if !expected.contains(&result.of) && !result.of.has_fault() {
             let advice = advice::on_result(&result.of, &expected[0]);
             let (expected, found) = (text::one_of(expected), &result.of);
-            self.fault(
+            self.report(
                 &result.at,
-                format_args!("the result must be {expected}, not {found}{advice}"),
+                Problem::advised(
+                    format_args!("the result must be {expected}, not {found}"),
+                    advice,
+                ),
             );
         }
     }

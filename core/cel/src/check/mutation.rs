@@ -7,7 +7,7 @@ use doorward_object::text;
 use super::facts::{Fact, GAP};
 use super::select::missing_from;
 use super::types::{Generic, Type};
-use super::{Checker, EXTRA_WORK, Inferred, Place};
+use super::{Checker, EXTRA_WORK, Inferred, Place, Problem};
 
 const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 
@@ -72,7 +72,7 @@ impl<'s> Checker<'_, 's> {
             let pointer = field(name)?;
             let slot = follow(pointer.fact.text(), Slot::root(object, None)?);
             slot.unwrap_or_else(|problem| {
-                self.fault(&pointer.at, problem);
+                self.report(&pointer.at, problem);
                 None
             })
         });
@@ -111,7 +111,7 @@ impl<'s> Checker<'_, 's> {
                     });
                     match member {
                         Ok(member) => self.check_written(value, &Slot::within(member, merged_as)),
-                        Err(problem) => _ = self.fault(&key.at, problem),
+                        Err(problem) => _ = self.report(&key.at, problem),
                     }
                 }
             }
@@ -189,10 +189,10 @@ fn can_become(given: &Type<'_>, expected: &Type<'_>, is_shallow: bool) -> bool {
 }
 
 /// Follows a JSON pointer, which may have gaps. Returns `None` if it is not known where it ends.
-fn follow<'s>(pointer: &str, mut slot: Slot<'s>) -> Result<Option<Slot<'s>>, String> {
+fn follow<'s>(pointer: &str, mut slot: Slot<'s>) -> Result<Option<Slot<'s>>, Problem> {
     let Some(steps) = pointer.strip_prefix('/') else {
         let is_unknown = pointer.is_empty() || pointer.starts_with(GAP);
-        return if is_unknown { Ok(None) } else { Err("a path begins with /".to_owned()) };
+        return if is_unknown { Ok(None) } else { Err(Problem::new("a path begins with /")) };
     };
     let mut follows_key = false;
     for step in steps.split('/') {
@@ -207,12 +207,16 @@ fn follow<'s>(pointer: &str, mut slot: Slot<'s>) -> Result<Option<Slot<'s>>, Str
             (_, Shape::Map(entry)) => *entry,
             (_, Shape::List(item)) if is_index => *item,
             (of, Shape::List(_)) => {
-                return Err(format!("{of} takes an index or -, not {}", text::quoted(&step)));
+                return Err(Problem::new(format_args!(
+                    "{of} takes an index or -, not {}",
+                    text::quoted(&step)
+                )));
             }
             _ if follows_key => {
-                return Err("the path goes on below a key; in a key, write / as ~1, or use jsonpatch.escapeKey".to_owned());
+                let advice = "in a key, write / as ~1, or use jsonpatch.escapeKey";
+                return Err(Problem::advised("the path goes on below a key", Some(advice)));
             }
-            (of, _) => return Err(format!("the path goes on below {of}")),
+            (of, _) => return Err(Problem::new(format_args!("the path goes on below {of}"))),
         };
         (slot, follows_key) = (Slot::within(next, None), matches!(shape, Shape::Map(_)));
     }

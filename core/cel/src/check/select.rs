@@ -6,7 +6,9 @@ use doorward_object::text;
 
 use super::facts::Fact;
 use super::types::{Fields, Generic, Type};
-use super::{Checker, FAULT_BYTES, FAULT_EFFORT, FAULTY, Inferred, Note, Outcome, Place, Role};
+use super::{
+    Checker, FAULT_BYTES, FAULT_EFFORT, FAULTY, Inferred, Note, Outcome, Place, Problem, Role,
+};
 use crate::Value;
 use crate::node::{Access, Input};
 use crate::parse::dotted_name;
@@ -21,7 +23,7 @@ const DETOURS: [&[&str]; 5] = [
 ];
 
 /// Why a type has no such field, and whether the field is at another place.
-type Missing = (String, bool);
+type Missing = (Problem, bool);
 
 impl<'a, 's> Checker<'a, 's> {
     pub(super) fn selection(&mut self, select: &'a SelectExpr, at: &Place) -> Outcome<'s> {
@@ -71,12 +73,12 @@ impl<'a, 's> Checker<'a, 's> {
             }
             Err((problem, is_elsewhere)) if is_tolerant && self.request().is_some() => {
                 let field = field.to_owned();
-                self.charge(FAULT_EFFORT, FAULT_BYTES + problem.len());
+                self.charge(FAULT_EFFORT, FAULT_BYTES + problem.bytes());
                 self.notes.push(Note::Absent { at: at.clone(), problem, field, is_elsewhere });
                 is_present = is_kind_test.then_some(false);
                 FAULTY
             }
-            Err((problem, _)) => self.fault(at, problem),
+            Err((problem, _)) => self.report(at, problem),
         };
         if !is_tolerant {
             return (of, fact);
@@ -116,7 +118,12 @@ impl<'a, 's> Checker<'a, 's> {
             }
             Type::Generic(Generic::Map, inner) => match resource_meant_by(field) {
                 Some(meant) if inner[1] == Type::QuantityText => {
-                    return Err((text::unknown("resource", field, [meant]), false));
+                    let advice = format!("the nearest is {}", text::quoted(meant));
+                    let problem = Problem::advised(
+                        format_args!("unknown resource {}", text::quoted(field)),
+                        Some(advice),
+                    );
+                    return Err((problem, false));
                 }
                 _ => inner[1].clone(),
             },
@@ -142,20 +149,28 @@ impl<'a, 's> Checker<'a, 's> {
             Type::Null if let Some(types) = self.request() => {
                 let operation = types.known["operation"].as_str().unwrap_or_default();
                 let problem = match (&types.object, &types.old_object) {
-                    _ if let Some(why) = self.why_null => why.to_owned(),
-                    (Type::Null, _) => format!("object is null on {operation}; use oldObject"),
-                    (_, Type::Null) => format!("oldObject is null on {operation}"),
-                    _ => "null has no fields".to_owned(),
+                    _ if let Some(why) = self.why_null => Problem::new(why),
+                    (Type::Null, _) => Problem::advised(
+                        format_args!("object is null on {operation}"),
+                        Some("use oldObject"),
+                    ),
+                    (_, Type::Null) => {
+                        Problem::new(format_args!("oldObject is null on {operation}"))
+                    }
+                    _ => Problem::new("null has no fields"),
                 };
                 return Err((problem, false));
             }
             Type::Generic(Generic::List, _) => {
                 return Err((
-                    format!("{of} has no fields; use an index, or a loop such as all"),
+                    Problem::advised(
+                        format_args!("{of} has no fields"),
+                        Some("use an index, or a loop such as all"),
+                    ),
                     false,
                 ));
             }
-            _ => return Err((format!("{of} has no fields"), false)),
+            _ => return Err((Problem::new(format_args!("{of} has no fields")), false)),
         };
         Ok((found, Fact::Unknown))
     }
@@ -166,7 +181,7 @@ impl<'a, 's> Checker<'a, 's> {
             let unknown = text::unknown("variable", name, all.iter().map(|(known, _)| *known));
             let is_variable = self.scope.role == Role::Variable;
             let rule = if is_variable { " (a variable sees only earlier ones)" } else { "" };
-            return Err((unknown + rule, false));
+            return Err((Problem::new(unknown + rule), false));
         };
         self.notes.push(Note::Uses(place));
         Ok((all[place].1.of.clone(), all[place].1.fact.clone()))
@@ -207,7 +222,8 @@ pub(super) fn missing_from(fields: Fields<'_>, field: &str) -> Missing {
     let of = Type::Structure(fields);
     match DETOURS.iter().find(leads_to_it) {
         Some(detour) => {
-            (format!("{}; it is at {}.{field}", unknown(field, &of, []), detour.join(".")), true)
+            let advice = format!("it is at {}.{field}", detour.join("."));
+            (Problem::advised(unknown(field, &of, []), Some(advice)), true)
         }
         None => (unknown(field, &of, fields.names()), false),
     }
@@ -217,10 +233,11 @@ pub(super) fn unknown<'n>(
     field: &str,
     of: &Type<'_>,
     known: impl IntoIterator<Item = &'n str>,
-) -> String {
+) -> Problem {
     let nearest = text::nearest(field, text::alike(field, known));
-    let nearest = nearest.map(|it| format!("; the nearest is {}", text::quoted(it)));
-    let owner =
-        Some(of.to_string()).filter(|it| it != "object").unwrap_or("the CRD's schema".to_owned());
-    format!("{owner} has no field {}{}", text::quoted(field), nearest.unwrap_or_default())
+    let advice = nearest.map(|name| format!("the nearest is {}", text::quoted(name)));
+    let owner = Some(of.to_string())
+        .filter(|name| name != "object")
+        .unwrap_or("the CRD's schema".to_owned());
+    Problem::advised(format_args!("{owner} has no field {}", text::quoted(field)), advice)
 }

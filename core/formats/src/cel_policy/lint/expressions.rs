@@ -57,7 +57,9 @@ pub(super) fn check(
     let is_native = policy.format.is_native;
     let listed = refused.iter().filter(|(at, _)| is_native || all[at.expression].failure.is_none());
     let list = if is_native { &mut remarks.errors } else { &mut remarks.warnings };
-    list.extend(listed.take(MAX_LISTED).map(|(at, problem)| fault_at(all, at, problem)));
+    list.extend(
+        listed.take(MAX_LISTED).map(|(at, problem)| fault_at(all, at, &problem.to_string())),
+    );
     for (place, written) in all.iter().enumerate().filter(|_| is_native) {
         let Some(SourceError { offset, problem }) = &written.failure else { continue };
         let fault =
@@ -274,7 +276,7 @@ fn against_schemas(
             };
             let (shown, kinds) = faults.entry(at).or_insert((problem, IndexSet::new()));
             kinds.insert(request.kind.as_str());
-            if !shown.contains(';') && problem.contains(';') {
+            if !shown.has_advice() && problem.has_advice() {
                 *shown = problem;
             }
         }
@@ -282,7 +284,7 @@ fn against_schemas(
     let kinds = HashSet::<_>::from_iter(requests.iter().map(|it| &it.kind)).len();
     let described = faults.into_iter().map(|(at, (problem, some))| match some.len() < kinds {
         true => (at.clone(), format!("for {}: {problem}", text::one_of(some))),
-        false => (at.clone(), problem.clone()),
+        false => (at.clone(), problem.to_string()),
     });
     Some(described.collect())
 }
