@@ -245,9 +245,9 @@ impl Report {
         self.notes.add_those_of(admission);
         let hides_values = written.is_some_and(|it| it.may_share_secret);
         for line in &admission.explanation {
-            let line = match line.split_once(" = ").filter(|_| hides_values) {
-                Some((part, _)) => format!("{}: {part} = (hidden)", entry.subject()),
-                None => format!("{}: {line}", entry.subject()),
+            let line = match line.value {
+                Some(_) if hides_values => format!("{}: {} = (hidden)", entry.subject(), line.text),
+                _ => format!("{}: {line}", entry.subject()),
             };
             if self.is_text {
                 self.write(|_, out| writeln!(out, "{}", inert(&line, Escape::Plain)))

@@ -5,6 +5,7 @@ mod breaches;
 use std::time::{Duration, Instant};
 
 use doorward_object::json::{FieldPath, Json};
+use doorward_object::text::Explained;
 use doorward_object::work::{Account, Allowance};
 
 use super::node::{Fold, Input, Lazy, Loop, Node};
@@ -43,7 +44,11 @@ pub struct Secrecy<'a> {
 }
 
 /// Returns the values of the variables that `condition` uses, and of the parts that decide it.
-pub fn explain(condition: &Expression, inputs: Inputs<'_>, secrecy: &Secrecy<'_>) -> Vec<String> {
+pub fn explain(
+    condition: &Expression,
+    inputs: Inputs<'_>,
+    secrecy: &Secrecy<'_>,
+) -> Vec<Explained> {
     let account = Account::new(Allowance::Full);
     account.end_at(Instant::now() + TIME);
     let meter = Meter::new(&account, BUDGET);
@@ -99,7 +104,7 @@ struct Explainer<'a> {
     /// Whether each loop variable in scope, and each variable, may hold a part of a Secret.
     private_locals: Vec<bool>,
     private_variables: Vec<bool>,
-    lines: Vec<String>,
+    lines: Vec<Explained>,
 }
 
 impl<'a> Explainer<'a> {
@@ -113,17 +118,18 @@ impl<'a> Explainer<'a> {
         meter.with_expression_limit(|| self.evaluator.truth(node)).ok()
     }
 
-    fn say(&mut self, line: String) {
+    fn say(&mut self, line: Explained) {
         if !self.lines.contains(&line) {
             self.lines.push(line);
         }
     }
 
     fn show(&mut self, name: &str, value: &Value<'_>, is_private: bool) {
+        let with_value = |value| Explained { text: name.to_owned(), value: Some(value) };
         self.say(match value {
-            Value::Bool(truth) => format!("{name} is {truth}"),
-            _ if is_private => format!("{name} = (hidden)"),
-            _ => format!("{name} = {}", self.speller.value(value)),
+            Value::Bool(truth) => Explained::plain(format!("{name} is {truth}")),
+            _ if is_private => with_value("(hidden)".to_owned()),
+            _ => with_value(self.speller.value(value)),
         });
     }
 
@@ -198,11 +204,9 @@ impl<'a> Explainer<'a> {
         let own = json
             .find_str(&["name"])
             .map(|it| format!(", named {}", self.speller.value(&(&*it).into())));
-        self.say(format!(
-            "{name} = object.{}{}",
-            FieldPath::between(object, json),
-            own.unwrap_or_default()
-        ));
+        let place =
+            format!("object.{}{}", FieldPath::between(object, json), own.unwrap_or_default());
+        self.say(Explained { text: name.to_owned(), value: Some(place) });
     }
 
     /// Shows the value of a part, and then those of its operands.
@@ -216,7 +220,7 @@ impl<'a> Explainer<'a> {
         let spelt = self.speller.node(node);
         match (self.value(node), self.is_private(node)) {
             (Some(value), is_private) => self.show(&spelt, &value, is_private),
-            (None, _) => self.say(format!("{spelt} fails")),
+            (None, _) => self.say(Explained::plain(format!("{spelt} fails"))),
         }
         match node {
             Node::Call(_, arguments, _) => arguments.iter().for_each(|it| self.part(it)),

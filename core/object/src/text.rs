@@ -198,6 +198,39 @@ pub fn unknown<'a>(thing: &str, given: &str, known: impl IntoIterator<Item = &'a
     }
 }
 
+/// A line of an explanation. Its value stands apart, so that a report can hide it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Explained {
+    /// The line up to the value.
+    pub text: String,
+    /// What an expression gave, if the line shows that.
+    pub value: Option<String>,
+}
+
+impl Explained {
+    /// Creates a line that shows no value.
+    pub fn plain(text: String) -> Self {
+        Self { text, value: None }
+    }
+
+    /// Puts `prefix` before the line, and escapes the line's control characters.
+    pub fn after(&self, prefix: &str) -> Self {
+        Self {
+            text: printable(&format!("{prefix}{}", self.text)).into_owned(),
+            value: self.value.as_deref().map(|value| printable(value).into_owned()),
+        }
+    }
+}
+
+impl std::fmt::Display for Explained {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.value {
+            Some(value) => write!(f, "{} = {value}", self.text),
+            None => f.write_str(&self.text),
+        }
+    }
+}
+
 /// Joins the lines of a text with single spaces.
 pub fn one_line(text: &str) -> String {
     Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty())).join(" ")

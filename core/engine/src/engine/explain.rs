@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use doorward_object::field::Trace;
 use doorward_object::review::Request;
-use doorward_object::text;
+use doorward_object::text::Explained;
 
 use super::{Call, Decision, Engine, Installed};
 use crate::policy::{Phase, Rule};
@@ -18,7 +18,7 @@ pub struct Explanation(HashMap<Arc<str>, Record>);
 struct Record {
     rule: Option<Rule>,
     results: Vec<String>,
-    details: Vec<String>,
+    details: Vec<Explained>,
     skip_reason: Option<String>,
 }
 
@@ -28,7 +28,7 @@ impl Decision<'_> {
     pub fn explanation(&self, engine: &Engine, call: Call<'_>) -> Vec<String> {
         let mut explanation = Explanation::default();
         explanation.add(self);
-        explanation.lines(engine, call, &self.request)
+        explanation.lines(engine, call, &self.request).iter().map(ToString::to_string).collect()
     }
 }
 
@@ -56,7 +56,7 @@ impl Explanation {
 
     /// Returns a line for each policy of the engine, and after it the values that made its
     /// validations fail.
-    pub fn lines(&self, engine: &Engine, call: Call<'_>, request: &Request<'_>) -> Vec<String> {
+    pub fn lines(&self, engine: &Engine, call: Call<'_>, request: &Request<'_>) -> Vec<Explained> {
         let lines = engine.policies().iter().enumerate().flat_map(|(place, policy)| {
             let why = match self.0.get(&policy.name) {
                 _ if !policy.is_enabled => "not matched: it is not enabled".to_owned(),
@@ -68,8 +68,8 @@ impl Explanation {
                 _ => why_no_rule_matches(policy, call.phase, request),
             };
             let details = self.0.get(&policy.name).into_iter().flat_map(|it| it.details.clone());
-            let lines = [why].into_iter().chain(details);
-            lines.map(|line| text::printable(&format!("{}: {line}", policy.name)).into_owned())
+            let lines = [Explained::plain(why)].into_iter().chain(details);
+            lines.map(|line| line.after(&format!("{}: ", policy.name)))
         });
         lines.collect()
     }

@@ -8,6 +8,7 @@ use super::Mode;
 use super::fault::{Fault, FaultKind, Severity};
 use crate::json::{FieldPath, Json, Step};
 use crate::text;
+use crate::text::Explained;
 
 /// The limit on the faults that one policy lists, and likewise on its warnings. Further ones are
 /// only counted.
@@ -61,7 +62,7 @@ pub enum Trace {
     /// The mutation changed the object.
     Applied(usize),
     /// A value that a validation's failure depends on, as a line of text.
-    Detail(String),
+    Detail(Explained),
 }
 
 #[derive(Clone, Copy)]

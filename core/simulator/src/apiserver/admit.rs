@@ -225,7 +225,7 @@ impl<'a> ApiServer<'a> {
                 passage.made.map(|made| format!("its {}: ", made.noun())).unwrap_or_default();
             let lines =
                 passage.explanation.lines(self.engine, Call::default(), &request).into_iter();
-            passage.admission.explanation.extend(lines.map(|line| format!("{subject}{line}")));
+            passage.admission.explanation.extend(lines.map(|line| line.after(&subject)));
         }
         Ok(request.object.map(Json::to_document))
     }

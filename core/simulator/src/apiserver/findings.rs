@@ -16,6 +16,7 @@ use doorward_object::kubernetes::pod_security;
 use doorward_object::review::Workload;
 use doorward_object::source::Object;
 use doorward_object::text;
+use doorward_object::text::Explained;
 
 use super::Identity;
 
@@ -95,7 +96,7 @@ pub struct Admission {
     /// A note of the same sort, if the resource and the scope of the object's kind had to be guessed.
     pub guess: Option<String>,
     /// Why each policy matched or did not, if the scenario asks.
-    pub explanation: Vec<String>,
+    pub explanation: Vec<Explained>,
     /// What each policy did, if the scenario asks.
     pub trace: Vec<(Arc<str>, Trace)>,
     /// Whether the API server's own steps refuse the object or what its controller makes, even if

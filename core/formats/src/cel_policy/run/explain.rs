@@ -7,6 +7,7 @@ use doorward_engine::secret::{
     SecretValues, {self},
 };
 use doorward_object::field::Trace;
+use doorward_object::text::Explained;
 
 use super::session::Session;
 
@@ -30,7 +31,7 @@ pub(super) fn validation(session: &Session<'_>, place: usize, result: &Result<bo
         Err(_) => None,
     };
     let details = details(session, place).into_iter();
-    let details = details.map(|line| Trace::Detail(format!("validations[{place}]: {line}")));
+    let details = details.map(|line| Trace::Detail(line.after(&format!("validations[{place}]: "))));
     session
         .context
         .host
@@ -41,7 +42,7 @@ pub(super) fn validation(session: &Session<'_>, place: usize, result: &Result<bo
         .extend(outcome.into_iter().chain(details));
 }
 
-fn details(session: &Session<'_>, place: usize) -> Vec<String> {
+fn details(session: &Session<'_>, place: usize) -> Vec<Explained> {
     let inputs = session.inputs(session.context.host.object);
     let (mut secrets, mut tainted, mut known) = (Vec::new(), Vec::new(), Vec::new());
     for (input, json, is_secret) in [
