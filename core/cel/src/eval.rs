@@ -4,12 +4,12 @@ use std::mem::take;
 use std::sync::Arc;
 
 use doorward_object::json::Json;
+use doorward_object::work::Mark;
 use indexmap::IndexMap;
 
 use super::access::{absent, look_up};
 use super::cost::Cost;
 use super::footprint::{ALLOCATION, ENTRY, ITEM};
-use super::meter::Mark;
 use super::node::{Access, Element, Input, Lazy, Node};
 use super::value::{Entries, Key, Map};
 use super::{Error, Expression, Meter, ObjectSource, Result, Stop, Value, library};

@@ -2,16 +2,13 @@
 
 use std::cell::Cell;
 
-use doorward_object::work::Account;
+use doorward_object::work::{self, Account, Mark};
 
 use super::access::Caches;
 use super::{Error, Result, Stop, Value};
 
 /// The API server's limit for one expression. A step of a simple loop costs about 5.
 pub(super) const EXPRESSION_LIMIT: u64 = 1_000_000;
-
-/// One unit of effort pays for a pass over this many bytes.
-const BYTES_PER_UNIT: usize = 8;
 
 /// Temporary values of up to this many bytes are not worth measuring. They stay counted for as long
 /// as the list or map that was built from them.
@@ -24,33 +21,24 @@ const WORTH_MEASURING: usize = 4 << 10;
 /// also adds effort to the request's account, and every allocation counts against the allowance's
 /// memory.
 pub struct Meter<'w> {
-    account: &'w Account<'w>,
+    /// The count of effort and memory, for work that is no part of an expression.
+    pub work: work::Meter<'w>,
     /// The limit on the cost of the whole series.
     budget: Cell<u64>,
     cost: Cell<u64>,
     /// The total cost above which the current expression is stopped.
     ceiling: Cell<u64>,
-    /// An upper bound on the bytes of the values under evaluation.
-    held: Cell<usize>,
-    /// The bytes of variables and caches, which stay counted for as long as the meter lives.
-    kept: Cell<usize>,
     pub(super) caches: Caches,
 }
-
-/// The bytes that were held before a subexpression began.
-#[derive(Clone, Copy)]
-pub(super) struct Mark(usize);
 
 impl<'w> Meter<'w> {
     /// `budget` is the limit on the cost of the whole series.
     pub fn new(account: &'w Account<'w>, budget: u64) -> Self {
         Self {
-            account,
+            work: work::Meter::new(account),
             budget: Cell::new(budget),
             cost: Cell::new(0),
             ceiling: Cell::new(EXPRESSION_LIMIT),
-            held: Cell::new(0),
-            kept: Cell::new(0),
             caches: Caches::default(),
         }
     }
@@ -97,44 +85,40 @@ impl<'w> Meter<'w> {
     /// Counts effort in the request's account.
     #[inline]
     pub fn add_effort(&self, units: usize) -> Result<()> {
-        Ok(self.account.add_effort(units)?)
+        Ok(self.work.add_effort(units)?)
     }
 
     /// Adds the effort of one pass over this many bytes.
     #[inline]
     pub fn add_pass(&self, bytes: usize) -> Result<()> {
-        self.add_effort(bytes / BYTES_PER_UNIT)
+        Ok(self.work.add_pass(bytes)?)
     }
 
     /// The bytes that still fit in the allowance.
     pub(super) fn room_left(&self) -> usize {
-        self.account.allowance.memory() - self.held.get() - self.kept.get()
+        self.work.room_left()
     }
 
     /// Fails unless this many more bytes fit in the allowance. Call it before allocating.
     #[inline]
     pub fn ensure_room(&self, bytes: usize) -> Result<()> {
-        Ok(self.account.ensure_room((self.held.get() + self.kept.get()).saturating_add(bytes))?)
+        Ok(self.work.ensure_room(bytes)?)
     }
 
     /// Counts bytes as held, until a release shows that their value has been dropped.
     #[inline]
     pub fn hold(&self, bytes: usize) -> Result<()> {
-        self.ensure_room(bytes)?;
-        self.held.update(|held| held + bytes);
-        Ok(())
+        Ok(self.work.hold(bytes)?)
     }
 
     /// Counts bytes for as long as the meter lives.
     pub fn keep(&self, bytes: usize) -> Result<()> {
-        self.ensure_room(bytes)?;
-        self.kept.update(|kept| kept + bytes);
-        Ok(())
+        Ok(self.work.keep(bytes)?)
     }
 
     #[inline]
     pub(super) fn mark(&self) -> Mark {
-        Mark(self.held.get())
+        self.work.mark()
     }
 
     /// Runs `work`, which drops every value that it creates.
@@ -148,15 +132,15 @@ impl<'w> Meter<'w> {
     /// Records that every value created since `mark` has been dropped.
     #[inline]
     pub(super) fn release(&self, mark: Mark) {
-        self.held.set(mark.0);
+        self.work.release(mark);
     }
 
     /// Records that every value created since `mark` has been dropped, except `result`.
     #[inline]
     pub(super) fn release_all_but(&self, mark: Mark, result: &Value<'_>) {
         if let Some(bytes) = result.heap_bytes() {
-            self.held.update(|held| held.min(mark.0 + bytes));
-        } else if self.held.get() > mark.0 + WORTH_MEASURING {
+            self.work.release_all_but(mark, bytes);
+        } else if self.work.held_since(mark) > WORTH_MEASURING {
             self.release_all_but_container(mark, result);
         }
     }
@@ -165,17 +149,16 @@ impl<'w> Meter<'w> {
     /// much smaller than all that was allocated to build it, so the walk stops at half of that.
     #[cold]
     fn release_all_but_container(&self, mark: Mark, result: &Value<'_>) {
-        let limit = (self.held.get() - mark.0) / 2;
+        let limit = self.work.held_since(mark) / 2;
         // The error is ignored here: if the allowance is used up, the next evaluation step fails.
         let _ = self.add_effort(limit / 128);
         if let Some(bytes) = result.heap_bytes_within(limit) {
-            self.held.set(mark.0 + bytes);
+            self.work.release_all_but(mark, bytes);
         }
     }
 
     /// Records that the bytes held since `mark` belong to a variable, so they are never released.
     pub(super) fn keep_since(&self, mark: Mark) {
-        let bytes = self.held.replace(mark.0) - mark.0;
-        self.kept.update(|kept| kept + bytes);
+        self.work.keep_since(mark);
     }
 }

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use doorward_cel::{Error, Meter};
 use doorward_object::json::{Draft, FieldPath, Json, JsonKind, MAX_TREE_DEPTH, Step};
 use doorward_object::schema::{KubernetesVersion, ListType, Schema, Shape};
 use doorward_object::text;
+use doorward_object::work::Meter;
+
+use super::PatchError;
 
 /// Why a merge failed. Its path is collected as the error propagates, so `steps` is innermost
 /// first.
@@ -49,9 +51,9 @@ pub(crate) fn merge(
     schema: Option<Schema<'_>>,
     version: KubernetesVersion,
     meter: &Meter,
-) -> Result<String, Error> {
+) -> Result<String, PatchError> {
     if patch.kind() != JsonKind::Object {
-        return Err(Error::new(format_args!("expected an Object, found {}", patch.kind())));
+        return Err(PatchError::new(format!("expected an Object, found {}", patch.kind())));
     }
     let [in_object, in_patch] = [object, patch].map(|it| it.inner_tokens().len());
     meter.add_effort(100 + (in_object + in_patch) * EFFORT_PER_VALUE)?;
@@ -66,10 +68,10 @@ pub(crate) fn merge(
         let hint =
             if schema.is_none() { " (the cluster's state has no CRD for this kind)" } else { "" };
         let declared = FieldPath(steps[..declared_steps(&steps, root)].to_vec());
-        Error::revealing(
-            format!("{}: {text}{hint}", FieldPath(steps)),
-            format!("{declared}: {}{hint}", discreet.unwrap_or(&text)),
-        )
+        PatchError::Refused {
+            message: format!("{}: {text}{hint}", FieldPath(steps)),
+            discreet: format!("{declared}: {}{hint}", discreet.unwrap_or(&text)),
+        }
     })?;
     draft.write(&mut json);
     Ok(json)

@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-use doorward_cel::{Error, Meter};
 use doorward_object::json::{Document, Draft, Json, JsonKind, MAX_PATCH_BYTES, MAX_TREE_DEPTH};
 use doorward_object::text;
+use doorward_object::work::{Exhausted, Meter};
+
+use super::PatchError;
 
 const NO_PARENT: &str = "what should hold it is missing";
 const ABSENT: &str = "there is nothing there";
@@ -14,7 +16,7 @@ const CHILD_BYTES: usize = 2 * size_of::<(Cow<'_, str>, Draft<'_>)>();
 
 enum Problem {
     Refused(&'static str),
-    Stopped(Error),
+    Stopped(Exhausted),
 }
 
 impl From<&'static str> for Problem {
@@ -23,8 +25,8 @@ impl From<&'static str> for Problem {
     }
 }
 
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
+impl From<Exhausted> for Problem {
+    fn from(error: Exhausted) -> Self {
         Self::Stopped(error)
     }
 }
@@ -35,9 +37,9 @@ pub(crate) fn apply(
     object: Json<'_>,
     operations: Json<'_>,
     meter: &Meter,
-) -> Result<Option<String>, Error> {
+) -> Result<Option<String>, PatchError> {
     if operations.kind() != JsonKind::List {
-        return Err(Error::new(format_args!(
+        return Err(PatchError::new(format!(
             "expected a list of JSONPatch, found {}",
             operations.kind()
         )));
@@ -50,12 +52,16 @@ pub(crate) fn apply(
         match patched.step(&verb, &path, &given("from"), operation.get("value")) {
             Ok(true) => {}
             Ok(false) => return Ok(None),
-            Err(Problem::Stopped(error)) => return Err(error),
+            Err(Problem::Stopped(error)) => return Err(error.into()),
             Err(Problem::Refused(why)) => {
-                return Err(Error::revealing(
-                    format!("cannot {} {}: {why}", text::quoted(&verb), text::quoted(&path)),
-                    format!("cannot apply operation {} of the patch: {why}", place + 1),
-                ));
+                return Err(PatchError::Refused {
+                    message: format!(
+                        "cannot {} {}: {why}",
+                        text::quoted(&verb),
+                        text::quoted(&path)
+                    ),
+                    discreet: format!("cannot apply operation {} of the patch: {why}", place + 1),
+                });
             }
         }
     }
@@ -134,7 +140,7 @@ impl<'a> Patched<'a> {
         }
     }
 
-    fn find(&mut self, path: &[String]) -> Result<Option<&mut Draft<'a>>, Error> {
+    fn find(&mut self, path: &[String]) -> Result<Option<&mut Draft<'a>>, Exhausted> {
         let mut found = &mut self.root;
         for step in path {
             let child = match open(found, self.meter)? {
@@ -150,7 +156,7 @@ impl<'a> Patched<'a> {
         Ok(Some(found))
     }
 
-    fn container(&mut self, path: &[String]) -> Result<Option<&mut Draft<'a>>, Error> {
+    fn container(&mut self, path: &[String]) -> Result<Option<&mut Draft<'a>>, Exhausted> {
         let meter = self.meter;
         self.find(path)?.map(|found| open(found, meter)).transpose()
     }
@@ -212,7 +218,7 @@ fn index(step: &str, length: usize) -> Option<usize> {
 }
 
 /// Opens a container, and charges the meter for one pass over its children.
-fn open<'d, 'a>(draft: &'d mut Draft<'a>, meter: &Meter) -> Result<&'d mut Draft<'a>, Error> {
+fn open<'d, 'a>(draft: &'d mut Draft<'a>, meter: &Meter) -> Result<&'d mut Draft<'a>, Exhausted> {
     let children = |draft: &Draft<'_>| match draft {
         Draft::Untouched(json) => json.items().count() + json.named_members().count(),
         Draft::Written(text) => 1 + text.bytes().filter(|&byte| byte == b',').count(),
@@ -233,7 +239,7 @@ fn open<'d, 'a>(draft: &'d mut Draft<'a>, meter: &Meter) -> Result<&'d mut Draft
     Ok(draft.open())
 }
 
-fn copy_of(draft: &Draft<'_>, meter: &Meter) -> Result<String, Error> {
+fn copy_of(draft: &Draft<'_>, meter: &Meter) -> Result<String, Exhausted> {
     let text = text_of(draft);
     meter.add_pass(text.len())?;
     meter.ensure_room(text.capacity()).map(|()| text)

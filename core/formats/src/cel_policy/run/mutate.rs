@@ -11,12 +11,21 @@ use typed_arena::Arena;
 
 use super::session::{Miss, Session};
 use super::validate;
-use crate::cel_policy::patch::{apply, json_patch};
+use crate::cel_policy::patch::{PatchError, apply, json_patch};
 use crate::cel_policy::{CelPolicy, Mutation};
 
 enum Failure {
     Expression(Error),
     Lookup(Fault),
+}
+
+impl From<PatchError> for Failure {
+    fn from(error: PatchError) -> Self {
+        Self::Expression(match error {
+            PatchError::Refused { message, discreet } => Error::revealing(message, discreet),
+            PatchError::Exhausted(what) => what.into(),
+        })
+    }
 }
 
 impl From<Error> for Failure {
@@ -147,7 +156,7 @@ fn mutated<'s>(
     let text = match mutation {
         Mutation::JsonPatch(expression) => {
             let operations = evaluator.evaluate(expression)?.to_document(None, meter)?;
-            json_patch::apply(object, operations.root(), meter)
+            json_patch::apply(object, operations.root(), &meter.work)
         }
         Mutation::ApplyConfiguration(expression) => {
             let patch = evaluator.evaluate(expression)?.to_document(Some("Object"), meter)?;
@@ -161,7 +170,7 @@ fn mutated<'s>(
             let definition = if needs_definition { definition(session.context)? } else { None };
             let schema =
                 built_in.or_else(|| Schema::defined_by(definition.as_ref()?.json(), of.version));
-            apply::merge(object, patch, schema, session.context.host.version, meter).map(Some)
+            apply::merge(object, patch, schema, session.context.host.version, &meter.work).map(Some)
         }
     };
     let Some(text) = text? else { return Ok(None) };

@@ -3,10 +3,14 @@
 //! Time is counted as effort, in units of about 20 ns, so that the clock is seldom read. Memory is
 //! counted in bytes by the code that holds it, and is limited by [`Allowance::memory`].
 
+mod meter;
+
 use std::cell::Cell;
 use std::ops::Add;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
+
+pub use meter::{Mark, Meter};
 
 /// The clock is read after this much effort, which takes about a millisecond.
 const CHECK_INTERVAL: u64 = 50_000;
