@@ -29,11 +29,12 @@ impl Edits<'_> {
     }
 
     fn diff_members<'a>(&mut self, old: Json<'a>, new: Json<'a>, at: &mut Vec<Step>) {
-        let same = old.members_alike(new);
-        let rest = |object: Json<'a>| object.members().skip(same);
-        let [mut before, mut after] = [old, new].map(|it| HashMap::<_, _>::from_iter(rest(it)));
-        for (name, _) in rest(old).chain(rest(new)) {
-            let (was, is) = (before.remove(&name), after.remove(&name));
+        let (old_rest, new_rest) = old.members_after_alike(new);
+        let mut before = HashMap::<_, _>::from_iter(old_rest.iter().cloned());
+        let mut after = HashMap::<_, _>::from_iter(new_rest.iter().cloned());
+        for (name, _) in old_rest.into_iter().chain(new_rest) {
+            let was = before.remove(&name);
+            let is = after.remove(&name);
             if was.map(Json::raw) == is.map(Json::raw) {
                 continue;
             }

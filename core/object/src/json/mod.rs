@@ -11,6 +11,7 @@ mod draft;
 mod lex;
 pub(crate) mod path;
 mod scan;
+mod splice;
 mod string;
 mod value;
 
@@ -22,6 +23,7 @@ pub use draft::Draft;
 pub use path::{FieldPath, Step};
 pub use scan::SyntaxError;
 pub(crate) use scan::{Problem, Scanner};
+pub use splice::{Amended, Spliced};
 pub use string::write_string;
 pub use value::{Json, JsonKind};
 

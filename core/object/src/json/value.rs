@@ -40,11 +40,14 @@ impl fmt::Display for JsonKind {
     }
 }
 
+/// A member's name and its value.
+type Member<'a> = (Cow<'a, str>, Json<'a>);
+
 /// A JSON value that is read in place. An accessor for another type, such as `items` on a string,
 /// finds nothing.
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
-    document: &'a Document<'a>,
+    pub(super) document: &'a Document<'a>,
     index: usize,
 }
 
@@ -53,7 +56,7 @@ impl<'a> Json<'a> {
         Self { document, index }
     }
 
-    fn token(self) -> &'a Token {
+    pub(super) fn token(self) -> &'a Token {
         &self.document.tokens[self.index]
     }
 
@@ -164,17 +167,46 @@ impl<'a> Json<'a> {
         true
     }
 
-    /// Counts the leading members that are written identically in both objects.
-    pub(crate) fn members_alike(self, other: Json<'_>) -> usize {
-        let pairs = self.named_members().zip(other.named_members());
-        pairs
-            .take_while(|(own, other)| (own.0.raw(), own.1.raw()) == (other.0.raw(), other.1.raw()))
-            .count()
+    /// The members of this object and of another, without the first ones that both spell alike.
+    pub(crate) fn members_after_alike(self, other: Self) -> (Vec<Member<'a>>, Vec<Member<'a>>) {
+        // Comparing blocks of text passes over most of a long common start, and the same text has the
+        // same tokens.
+        const BLOCK: usize = 128;
+        let blocks = self
+            .raw()
+            .as_bytes()
+            .chunks_exact(BLOCK)
+            .zip(other.raw().as_bytes().chunks_exact(BLOCK));
+        let same_until =
+            self.span().start + BLOCK * blocks.take_while(|(own, theirs)| own == theirs).count();
+        let tokens = &self.document.tokens[..self.token().next as usize];
+        let mut at = self.index + 1;
+        while let Some(value) = tokens.get(at + 1)
+            && (value.end as usize) < same_until
+        {
+            at = value.next as usize;
+        }
+        let skipped = at - self.index;
+        let rest = |object: Self| {
+            let mut children = object.children_from(JsonKind::Object, object.index + skipped);
+            std::iter::from_fn(move || Some((children.next()?, children.next()?)))
+        };
+        let spelling = |(name, value): (Self, Self)| (name.raw(), value.raw());
+        let pairs = rest(self).map(spelling).zip(rest(other).map(spelling));
+        let alike = pairs.take_while(|(own, theirs)| own == theirs).count();
+        let unlike =
+            |object| rest(object).skip(alike).map(|(name, value)| (name.string(), value)).collect();
+        (unlike(self), unlike(other))
     }
 
     fn children(self, kind: JsonKind) -> impl Iterator<Item = Self> {
+        self.children_from(kind, self.index + 1)
+    }
+
+    /// The children from the one with the ordinal `next` on.
+    #[inline]
+    fn children_from(self, kind: JsonKind, mut next: usize) -> impl Iterator<Item = Self> {
         let end = if self.kind() == kind { self.token().next as usize } else { 0 };
-        let mut next = self.index + 1;
         std::iter::from_fn(move || {
             let child = (next < end).then(|| Self::at(self.document, next))?;
             next = child.token().next as usize;

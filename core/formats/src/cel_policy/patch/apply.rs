@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use doorward_object::json::{Draft, FieldPath, Json, JsonKind, MAX_TREE_DEPTH, Step};
+use doorward_object::json::{
+    Amended, Document, FieldPath, Json, JsonKind, MAX_TREE_DEPTH, Spliced, Step,
+};
 use doorward_object::schema::{KubernetesVersion, ListType, Schema, Shape};
 use doorward_object::text;
 use doorward_object::work::Meter;
@@ -24,6 +26,10 @@ struct Problem {
 const EFFORT_PER_VALUE: usize = 8;
 const BYTES_PER_VALUE: usize = 160;
 
+/// Up to this many members of a patch are each searched for in the object, which may have many more.
+/// For a larger patch, the object's members are indexed.
+const FEW_MEMBERS: usize = 8;
+
 fn problem(text: impl ToString) -> Problem {
     Problem { steps: Vec::new(), text: text.to_string(), discreet: None }
 }
@@ -43,7 +49,7 @@ fn member_step(name: &str) -> Step {
     Step::Member(name.to_owned().into())
 }
 
-/// Merges `patch` into `object`, and returns the resulting JSON. Without a schema, maps can be
+/// Merges `patch` into `object`, and returns the result. Without a schema, maps can be
 /// merged but lists cannot. From Kubernetes 1.35 on, a list in the object may repeat a key.
 pub(crate) fn merge(
     object: Json<'_>,
@@ -51,19 +57,20 @@ pub(crate) fn merge(
     schema: Option<Schema<'_>>,
     version: KubernetesVersion,
     meter: &Meter,
-) -> Result<String, PatchError> {
+) -> Result<Document<'static>, PatchError> {
     if patch.kind() != JsonKind::Object {
         return Err(PatchError::new(format!("expected an Object, found {}", patch.kind())));
     }
-    let [in_object, in_patch] = [object, patch].map(|it| it.inner_tokens().len());
+    let in_object = object.inner_tokens().len();
+    let in_patch = patch.inner_tokens().len();
     meter.add_effort(100 + (in_object + in_patch) * EFFORT_PER_VALUE)?;
     meter.ensure_room((in_patch + opened(object, patch, 0)) * BYTES_PER_VALUE)?;
-    let (root, mut json) = (schema.unwrap_or_default(), String::new());
+    let root = schema.unwrap_or_default();
     let repeats =
         if version >= KubernetesVersion(35) { Repeats::Allowed } else { Repeats::Refused };
     let merged = check_keys(object, root, repeats, 0)
         .and_then(|()| merge_value(Some(object), patch, root, 0));
-    let draft = merged.map_err(|Problem { mut steps, text, discreet }| {
+    let merged = merged.map_err(|Problem { mut steps, text, discreet }| {
         steps.reverse();
         let hint =
             if schema.is_none() { " (the cluster's state has no CRD for this kind)" } else { "" };
@@ -73,20 +80,25 @@ pub(crate) fn merge(
             discreet: format!("{declared}: {}{hint}", discreet.unwrap_or(&text)),
         }
     })?;
-    draft.write(&mut json);
-    Ok(json)
+    Ok(merged.to_document())
 }
 
 /// An upper bound on the number of values in `old` that merging `patch` has to take apart.
 fn opened(old: Json<'_>, patch: Json<'_>, depth: usize) -> usize {
     // Looking up each member of a large patch would be more work than the merge, so assume that all
     // of `old` is taken apart.
-    if patch.kind() != JsonKind::Object || depth > 2 || patch.named_members().nth(16).is_some() {
+    if patch.kind() != JsonKind::Object
+        || depth > 2
+        || patch.named_members().nth(FEW_MEMBERS).is_some()
+    {
         return old.inner_tokens().len();
     }
-    let below =
-        patch.members().filter_map(|(name, new)| Some(opened(old.get(&name)?, new, depth + 1)));
-    old.named_members().count() + below.sum::<usize>()
+    let containers = patch.members().filter(|(_, new)| is_container(*new));
+    containers.filter_map(|(name, new)| Some(opened(old.get(&name)?, new, depth + 1))).sum()
+}
+
+fn is_container(value: Json<'_>) -> bool {
+    matches!(value.kind(), JsonKind::List | JsonKind::Object)
 }
 
 /// Counts the leading steps that the schema itself declares. Only those are safe to show beside a
@@ -135,19 +147,20 @@ fn check_keys(
         _ if depth > MAX_TREE_DEPTH => Ok(()),
         Shape::List(item) => {
             identities(value, schema, item, repeats)?;
-            let check = |(place, it)| {
-                below(|| Step::Index(place), check_keys(it, item, repeats, depth + 1))
+            let check = |(place, inner)| {
+                below(|| Step::Index(place), check_keys(inner, item, repeats, depth + 1))
             };
             value.items().enumerate().try_for_each(check)
         }
         Shape::Any if depth > 0 => Ok(()),
-        _ => (value
-            .members()
-            .filter(|(_, it)| matches!(it.kind(), JsonKind::List | JsonKind::Object)))
-        .try_for_each(|(name, member)| {
-            let inner = member_of(schema, &name, depth).unwrap_or_default();
-            below(|| member_step(&name), check_keys(member, inner, repeats, depth + 1))
-        }),
+        // A map of scalars, such as the labels, has no list to check.
+        Shape::Map(entry) if depth > 0 && matches!(entry.shape(), Shape::Scalar(_)) => Ok(()),
+        _ => value.members().filter(|(_, member)| is_container(*member)).try_for_each(
+            |(name, member)| {
+                let inner = member_of(schema, &name, depth).unwrap_or_default();
+                below(|| member_step(&name), check_keys(member, inner, repeats, depth + 1))
+            },
+        ),
     }
 }
 
@@ -206,7 +219,7 @@ fn merge_value<'a>(
     patch: Json<'a>,
     schema: Schema<'_>,
     depth: usize,
-) -> Result<Draft<'a>, Problem> {
+) -> Result<Spliced<'a>, Problem> {
     let atomic = || Err(problem("it can only be replaced as a whole, which takes a JSONPatch"));
     match (schema.shape(), patch.kind()) {
         _ if depth > MAX_TREE_DEPTH => Err(problem("it is nested too deeply")),
@@ -225,9 +238,9 @@ fn merge_value<'a>(
             }
         }
         (Shape::Any, _) | (Shape::Quantity, JsonKind::String | JsonKind::Number) => {
-            Ok(Draft::Untouched(patch))
+            Ok(Spliced::Copied(patch))
         }
-        (Shape::Scalar(expected), given) if expected == given => Ok(Draft::Untouched(patch)),
+        (Shape::Scalar(expected), given) if expected == given => Ok(Spliced::Copied(patch)),
         (_, given) => Err(problem(format_args!("it cannot be {given}"))),
     }
 }
@@ -237,39 +250,29 @@ fn merge_members<'a>(
     patch: Json<'a>,
     schema: Schema<'_>,
     depth: usize,
-) -> Result<Draft<'a>, Problem> {
-    let kept = old.into_iter().flat_map(Json::members);
-    let mut merged = Vec::from_iter(kept.map(|(name, value)| (name, Draft::Untouched(value))));
-    // Most patches name a few members of an object that may have many, so an index is built only
-    // for a large patch.
-    let is_few = patch.named_members().nth(8).is_none();
-    let places: HashMap<_, _> = match is_few {
-        true => HashMap::new(),
-        false => {
-            merged.iter().enumerate().map(|(place, (name, _))| (name.clone(), place)).collect()
-        }
-    };
-    for (name, new) in patch.members() {
-        let place = match is_few {
-            true => merged.iter().rposition(|(kept, _)| *kept == name),
-            false => places.get(&name).copied(),
+) -> Result<Spliced<'a>, Problem> {
+    let mut merged = Amended::new(old);
+    let is_large = patch.named_members().nth(FEW_MEMBERS).is_some();
+    let index = old.filter(|_| is_large).map(|old| HashMap::<_, _>::from_iter(old.members()));
+    for (key, new) in patch.named_members() {
+        let name = key.as_str().unwrap_or_default();
+        let was = match &index {
+            Some(index) => index.get(&name).copied(),
+            None => old.and_then(|old| old.get(&name)),
         };
         // Accept a field that the schema lacks if the object already has it: the cluster is newer
         // than the schema.
-        let inner = member_of(schema, &name, depth).or(place.map(|_| Schema::default()));
+        let inner = member_of(schema, &name, depth).or(was.map(|_| Schema::default()));
         let inner = inner.ok_or_else(|| {
             quoting_problem(text::unknown("field", &name, schema.fields()), "it has no such field")
         })?;
-        let was = place.and_then(|place| match merged[place].1 {
-            Draft::Untouched(was) => Some(was),
-            _ => None,
-        });
-        match (below(|| member_step(&name), merge_value(was, new, inner, depth + 1))?, place) {
-            (value, Some(place)) => merged[place].1 = value,
-            (value, None) => merged.push((name, value)),
+        let value = below(|| member_step(&name), merge_value(was, new, inner, depth + 1))?;
+        match was {
+            Some(was) => merged.replace(was, value),
+            None => merged.add(key, value),
         }
     }
-    Ok(Draft::Object(merged))
+    Ok(Spliced::Object(merged))
 }
 
 /// Merges two lists. Items that the patch names come in the patch's order, and the other items keep
@@ -279,7 +282,7 @@ fn merge_items<'a>(
     patch: Json<'a>,
     [schema, item]: [Schema<'_>; 2],
     depth: usize,
-) -> Result<Draft<'a>, Problem> {
+) -> Result<Spliced<'a>, Problem> {
     let old_names = old
         .map(|old| identities(old, schema, item, Repeats::Allowed))
         .transpose()?
@@ -304,12 +307,12 @@ fn merge_items<'a>(
     let (mut merged, mut emitted) = (Vec::new(), 0);
     for (name, kept) in old_items() {
         if !named.contains(name) {
-            merged.push(Draft::Untouched(kept));
+            merged.push(Spliced::Copied(kept));
         } else if let Some((place, _)) = shared.next_if(|(_, next)| *next == name) {
             merged.extend(new_items.by_ref().take(place + 1 - emitted));
             emitted = place + 1;
         }
     }
     merged.extend(new_items);
-    Ok(Draft::List(merged))
+    Ok(Spliced::List(merged))
 }

@@ -153,10 +153,18 @@ fn mutated<'s>(
     mutation: &'s Mutation,
     object: Json<'_>,
 ) -> Result<Option<Document<'static>>, Failure> {
-    let text = match mutation {
+    match mutation {
         Mutation::JsonPatch(expression) => {
             let operations = evaluator.evaluate(expression)?.to_document(None, meter)?;
-            json_patch::apply(object, operations.root(), &meter.work)
+            let Some(text) = json_patch::apply(object, operations.root(), &meter.work)? else {
+                return Ok(None);
+            };
+            charge_for_result(session, meter, object, &text)?;
+            let new = Document::parse(text).map_err(Error::new)?;
+            if new.root().kind() != JsonKind::Object {
+                return Err(Error::new("the result is no object").into());
+            }
+            Ok(Some(new))
         }
         Mutation::ApplyConfiguration(expression) => {
             let patch = evaluator.evaluate(expression)?.to_document(Some("Object"), meter)?;
@@ -170,24 +178,29 @@ fn mutated<'s>(
             let definition = if needs_definition { definition(session.context)? } else { None };
             let schema =
                 built_in.or_else(|| Schema::defined_by(definition.as_ref()?.json(), of.version));
-            apply::merge(object, patch, schema, session.context.host.version, &meter.work).map(Some)
+            let new =
+                apply::merge(object, patch, schema, session.context.host.version, &meter.work)?;
+            charge_for_result(session, meter, object, new.root().raw())?;
+            Ok(Some(new))
         }
-    };
-    let Some(text) = text? else { return Ok(None) };
-    // The new object is scanned, compared with the old one, and kept. Only its growth counts as
-    // memory, because the size of a review already has its own limit.
-    let index_bytes = Document::index_bytes(&text);
+    }
+}
+
+/// A new object is indexed, compared with the old one, and kept. Only its growth counts as memory,
+/// because the size of a review already has its own limit.
+fn charge_for_result(
+    session: &Session<'_>,
+    meter: &Meter<'_>,
+    object: Json<'_>,
+    text: &str,
+) -> Result<(), Error> {
+    let index_bytes = Document::index_bytes(text);
     meter.add_effort(text.len() / 16 + index_bytes / 8)?;
     let sent = session.context.request().object.unwrap_or(object);
     meter.ensure_room(
         (text.len() + index_bytes)
             .saturating_sub(sent.raw().len() + Document::index_bytes(sent.raw())),
-    )?;
-    let new = Document::parse(text).map_err(Error::new)?;
-    if new.root().kind() != JsonKind::Object {
-        return Err(Error::new("the result is no object").into());
-    }
-    Ok(Some(new))
+    )
 }
 
 fn decoded(
