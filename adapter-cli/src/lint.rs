@@ -13,7 +13,7 @@ use doorward_simulator::Linter;
 use crate::Failure;
 use crate::input::{JudgedChunk, Reader, policy_inputs};
 use crate::render::Sources;
-use crate::report::{Locator, Report, ReportFlags, Trouble};
+use crate::report::{Locator, Report, ReportFlags, RunCounts, Trouble};
 
 /// Find the mistakes in policies, at the token
 ///
@@ -65,7 +65,9 @@ pub(crate) fn run(
         objects(document.root()).iter().flatten().for_each(|it| linter.foresee(it));
     }
     chunks.iter().for_each(|chunk| lint(chunk, &mut linter, &mut report));
-    report.count_runs(linter.runs());
+    report.count_runs(
+        linter.runs().map(|[supported, unsupported]| RunCounts { supported, unsupported }),
+    );
     if report.is_empty() {
         report.trouble(Trouble::new("the input holds no policy and no binding"));
     }

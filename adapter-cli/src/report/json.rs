@@ -6,7 +6,7 @@ use doorward_object::text::{Escape, inert};
 use doorward_simulator::Finding;
 use serde_json::{Value, json};
 
-use super::{Entry, Format, Summary, Trouble, severity};
+use super::{Entry, Format, RunCounts, Summary, Trouble, severity};
 
 /// A JSON list that is written item by item. The text `opening` is written once, at the start.
 #[derive(Default)]
@@ -78,8 +78,9 @@ impl Format for Findings {
             "withoutSchema": summary.without_schema, "deniedIfStrict": summary.denied_if_strict,
             "inBaseline": summary.in_baseline,
         });
-        if let Some([would, would_not]) = runs {
-            (summary["wouldRun"], summary["wouldNotRun"]) = (would.into(), would_not.into());
+        if let Some(RunCounts { supported, unsupported }) = runs {
+            summary["wouldRun"] = supported.into();
+            summary["wouldNotRun"] = unsupported.into();
         }
         let end = format!(
             r#","errors":{errors},"notes":{notes},"skipped":{skipped},"summary":{summary}}}"#

@@ -30,7 +30,7 @@ pub(crate) use locate::{Bookmark, Locator, Spot, Trouble, Written};
 use notes::Notes;
 use repeats::Repeats;
 use summary::Summary;
-pub(crate) use summary::counted;
+pub(crate) use summary::{RunCounts, counted};
 
 use crate::{Failure, PROGRAM};
 
@@ -266,7 +266,7 @@ impl Report {
         self.troubles.push(trouble);
     }
 
-    pub fn count_runs(&mut self, runs: Option<[usize; 2]>) {
+    pub fn count_runs(&mut self, runs: Option<RunCounts>) {
         self.summary.runs = runs;
     }
 

@@ -30,8 +30,14 @@ pub(super) struct Summary {
     pub warnings: usize,
     pub errors: usize,
     pub is_of_policies: bool,
-    /// How many policy documents Doorward would run, and how many it would not.
-    pub runs: Option<[usize; 2]>,
+    pub runs: Option<RunCounts>,
+}
+
+/// How many policy documents Doorward would run, and how many it would not.
+#[derive(Clone, Copy)]
+pub(crate) struct RunCounts {
+    pub supported: usize,
+    pub unsupported: usize,
 }
 
 impl Summary {
@@ -98,8 +104,8 @@ impl fmt::Display for Summary {
         if self.errors > 0 {
             write!(f, "; incomplete after {}", counted(self.errors, "error"))?;
         }
-        if let Some([would, would_not]) = self.runs {
-            write!(f, "; {would} would run in Doorward, {would_not} would not")?;
+        if let Some(RunCounts { supported, unsupported }) = self.runs {
+            write!(f, "; {supported} would run in Doorward, {unsupported} would not")?;
         }
         Ok(())
     }

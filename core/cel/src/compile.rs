@@ -438,7 +438,7 @@ impl Compiler<'_> {
         let arguments = arguments.iter().map(|it| self.node(it)).collect::<Result<_, _>>()?;
         let lookup = Lookup { verb, takes_namespace: !self.environment.is_namespaced, arguments };
         let reading = lookup.reading().map_err(|form| self.error(at, form))?;
-        if reading.resource.as_ref().is_some_and(|[_, resource]| resource.contains('/')) {
+        if reading.resource.as_ref().is_some_and(|resource| resource.name.contains('/')) {
             self.is_unsupported = true;
             return Err(
                 self.error(at, "Doorward does not read subresources; read the object itself")

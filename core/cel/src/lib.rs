@@ -38,7 +38,7 @@ pub use error::{Error, Stop};
 pub use eval::{Evaluator, Inputs};
 pub use explain::{Secrecy, explain};
 pub use library::{Pattern, has_format};
-pub use lookup::{Found, ObjectSource, Reading, Wanted};
+pub use lookup::{Found, NamedResource, ObjectSource, Reading, Wanted};
 pub use meter::Meter;
 pub use node::Input;
 pub use parse::{Syntax, with_room_to_parse};

@@ -49,11 +49,20 @@ pub struct Found<'a> {
     pub objects: Vec<Json<'a>>,
 }
 
+/// The resource that a lookup names with constants.
+#[derive(Debug)]
+pub struct NamedResource {
+    /// The group and the version, as in a manifest.
+    pub api_version: String,
+    /// The resource's plural name, or else its kind.
+    pub name: String,
+}
+
 /// What is known of a call before any request.
 #[derive(Debug)]
 pub struct Reading {
     /// The `apiVersion` and the resource, unless one of them is computed.
-    pub resource: Option<[String; 2]>,
+    pub resource: Option<NamedResource>,
     /// `None` stands for the policy's own namespace, and `""` for any.
     pub namespace: Option<String>,
 }
@@ -104,7 +113,10 @@ impl Lookup {
         let namespace =
             known.and_then(|(_, width)| text(constants.get(width)?)).unwrap_or_default();
         Ok(Reading {
-            resource: known.map(|(names, _)| names.map(str::to_owned)),
+            resource: known.map(|([api_version, name], _)| NamedResource {
+                api_version: api_version.to_owned(),
+                name: name.to_owned(),
+            }),
             namespace: self.takes_namespace.then(|| namespace.to_owned()),
         })
     }

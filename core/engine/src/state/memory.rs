@@ -21,7 +21,14 @@ type ByName<T> = BTreeMap<String, T>;
 pub struct MemoryState {
     groups: ByName<ByName<ByName<Objects>>>,
     /// For each group and kind, the names of the CRDs that define it or once defined it.
-    definers: BTreeMap<[String; 2], BTreeSet<String>>,
+    definers: BTreeMap<GroupKind, BTreeSet<String>>,
+}
+
+/// The type that a CRD defines.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct GroupKind {
+    group: String,
+    kind: String,
 }
 
 impl MemoryState {
@@ -58,8 +65,12 @@ impl MemoryState {
     /// Adds an object, replacing any object with the same name.
     pub fn insert(&mut self, group: &str, kind: &str, object: StoredObject) {
         if kind == "CustomResourceDefinition" {
-            let paths = [&["spec", "group"][..], &["spec", "names", "kind"]];
-            let defined = paths.map(|path| object.json().find_str(path).unwrap_or_default().into());
+            let text_at =
+                |path: &[&str]| object.json().find_str(path).unwrap_or_default().into_owned();
+            let defined = GroupKind {
+                group: text_at(&["spec", "group"]),
+                kind: text_at(&["spec", "names", "kind"]),
+            };
             self.definers.entry(defined).or_default().insert(object.name().into_owned());
         }
         let kinds = self.groups.entry(group.to_owned()).or_default();
@@ -97,8 +108,8 @@ impl MemoryState {
     /// The CRD that defines a kind, and what it says of the kind.
     pub fn definition_of(&self, of: TypeName<'_>) -> Option<(Kind, StoredObject)> {
         let resource = Resource::definitions();
-        let names =
-            self.definers.get(&[of.group, of.kind].map(str::to_owned)).into_iter().flatten();
+        let wanted = GroupKind { group: of.group.to_owned(), kind: of.kind.to_owned() };
+        let names = self.definers.get(&wanted).into_iter().flatten();
         let mut definitions =
             names.flat_map(|name| self.select(&Query::all(&resource).named(name)));
         definitions.find_map(|it| Some((Kind::defined_by(it.json(), of)?, it)))
@@ -112,7 +123,10 @@ impl MemoryState {
         let is_meant = |kind: &&String| {
             Kind::guess(TypeName { kind, ..of }, true).resource.plural() == of.kind
         };
-        defined.map(|([_, kind], _)| kind).or_else(|| stored.find(is_meant)).map(String::as_str)
+        defined
+            .map(|(defined, _)| &defined.kind)
+            .or_else(|| stored.find(is_meant))
+            .map(String::as_str)
     }
 
     /// Whether the state holds no object.

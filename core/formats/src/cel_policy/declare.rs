@@ -1,6 +1,6 @@
 //! What a CEL policy declares: the requests that it matches, and the state that it reads.
 
-use doorward_cel::{Expression, Input, Reading};
+use doorward_cel::{Expression, Input, NamedResource, Reading};
 use doorward_engine::policy::{BindingId, Declaration, Phase, Reach, Rule};
 use doorward_object::field::Mode;
 use doorward_object::kubernetes::metadata::NAME_LABEL;
@@ -145,7 +145,7 @@ impl CelPolicy {
 
     /// Whether a call of `resource.Get` or `resource.List` may find a Secret.
     pub(super) fn finds_secrets(&self) -> bool {
-        let is_secret = |[_, name]: &[String; 2]| name == "secrets" || name == "Secret";
+        let is_secret = |resource: &NamedResource| ["secrets", "Secret"].contains(&&*resource.name);
         self.readings().any(|it| it.resource.as_ref().is_none_or(is_secret))
     }
 
@@ -171,7 +171,7 @@ impl CelPolicy {
     }
 
     fn resource_of(&self, reading: &Reading) -> Option<Resource> {
-        let [api_version, name] = reading.resource.as_ref()?;
+        let NamedResource { api_version, name } = reading.resource.as_ref()?;
         let of = TypeName::new(api_version, name);
         let kind = Kind::built_in_by_any_name(of).unwrap_or_else(|| match of.is_plural() {
             true => Kind::new(TypeName { kind: "", ..of }, name, true),

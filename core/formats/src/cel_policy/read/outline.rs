@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::fmt::Display;
 
-use doorward_cel::check::Role;
 use doorward_cel::{Budget, CompileError, Environment, Excess, Expression, Syntax};
+use doorward_cel::{NamedResource, check::Role};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::schema::{BuiltIn, Kind, TypeName};
@@ -137,7 +137,8 @@ impl Outline {
         if expression.readings.iter().any(|it| it.resource.is_none()) {
             self.warn(field, "the resource of a lookup is computed, so no permission follows from it; grant Doorward list on each resource that it may name, by hand");
         }
-        for [api_version, name] in expression.readings.iter().filter_map(|it| it.resource.as_ref())
+        for NamedResource { api_version, name } in
+            expression.readings.iter().filter_map(|reading| reading.resource.as_ref())
         {
             let of = TypeName::new(api_version, name);
             if Kind::is_built_in_group(of.group) && Kind::built_in_by_any_name(of).is_none() {
