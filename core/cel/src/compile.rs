@@ -4,17 +4,11 @@
 use std::fmt::Display;
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedEntryExpr, IdedExpr, LiteralValue};
-use doorward_object::text::{
-    SourceError, {self},
-};
+use doorward_object::text::{self, SourceError};
 
-use super::cost::{
-    Cost, Known, {self},
-};
+use super::cost::{self, Cost, Known};
 use super::eval::LIST_COST;
-use super::library::{
-    Pattern, {self},
-};
+use super::library::{self, Pattern};
 use super::lookup::{Lookup, Reading, Verb};
 use super::node::{Access, Element, Input, Lazy, Node};
 use super::parse::{MAX_LEVELS, Syntax, qualified_name, too_deep};

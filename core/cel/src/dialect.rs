@@ -2,9 +2,7 @@
 
 use doorward_object::text;
 
-use super::library::{
-    Function, kyverno, {self},
-};
+use super::library::{self, Function, kyverno};
 use super::loops;
 use super::node::Input;
 

@@ -1,8 +1,6 @@
 //! How an evaluation fails.
 
-use std::fmt::{
-    Display, {self},
-};
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use doorward_object::text;

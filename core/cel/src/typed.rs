@@ -2,9 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine as _};
 use doorward_object::json::{Json, JsonKind};
-use doorward_object::kubernetes::duration::{
-    SECOND, {self},
-};
+use doorward_object::kubernetes::duration::{self, SECOND};
 use doorward_object::schema::{ListType, Schema, Shape};
 
 use super::footprint::{ALLOCATION, ENTRY, ITEM};

@@ -1,9 +1,7 @@
 //! Helpers for text that users wrote: positions in it, and safe quoting of it.
 
 use std::borrow::Cow;
-use std::fmt::{
-    Write, {self},
-};
+use std::fmt::{self, Write};
 
 /// A line and a column in characters, both counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,9 +4,7 @@
 use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
 use doorward_object::field::{Edits, Fault, Field};
 use doorward_object::json::Json;
-use doorward_object::kubernetes::Check::{
-    All, Each, IfSet, Is, Object, Opt, With, {self},
-};
+use doorward_object::kubernetes::Check::{self, All, Each, IfSet, Is, Object, Opt, With};
 use doorward_object::kubernetes::Form::OneOf;
 use doorward_object::kubernetes::metadata::{ANNOTATIONS, LABELS};
 use doorward_object::kubernetes::names::{LABEL, TRIMMED};

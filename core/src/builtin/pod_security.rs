@@ -2,9 +2,7 @@
 
 use doorward_engine::policy::{Context, Declaration, Policy, Rule};
 use doorward_object::field::Fault;
-use doorward_object::kubernetes::pod_security::{
-    Level, Standard, Version, {self},
-};
+use doorward_object::kubernetes::pod_security::{self, Level, Standard, Version};
 use doorward_object::review::Operation::{Create, Update};
 use doorward_object::schema::Resource;
 use serde::{Deserialize, Serialize};

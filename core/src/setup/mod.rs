@@ -10,18 +10,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use doorward_engine::policy::{Phase, Policy};
 use doorward_engine::registration::Registration;
 use doorward_engine::settings::{CommonSettings, Settings, SetupError, StateSource};
-use doorward_engine::state::{
-    ClusterState, MemoryState, Query, {self},
-};
+use doorward_engine::state::{self, ClusterState, MemoryState, Query};
 use doorward_engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS, gateway};
 use doorward_formats::{Cluster, SharedPolicies};
 use doorward_object::field::Mode;
 use doorward_object::kubernetes::names;
 use doorward_object::schema::{KubernetesVersion, Resource};
 use doorward_object::text;
-use doorward_simulator::{
-    Workloads, add_initial_namespaces, as_stored, {self},
-};
+use doorward_simulator::{self, Workloads, add_initial_namespaces, as_stored};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

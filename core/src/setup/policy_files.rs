@@ -5,12 +5,8 @@ use std::path::PathBuf;
 
 use doorward_engine::settings::{Bundle, Settings, SetupError, is_blank};
 use doorward_formats::{Cluster, Loaded, PolicySet, SharedPolicies};
-use doorward_object::source::{
-    File, FileError, Object, SourceDocument, {self},
-};
-use doorward_object::text::{
-    Position, SourceError, {self},
-};
+use doorward_object::source::{self, File, FileError, Object, SourceDocument};
+use doorward_object::text::{self, Position, SourceError};
 
 /// Any error fails the whole load. `reserved` are the names that no policy may have.
 pub(super) fn load(

@@ -3,9 +3,7 @@
 use std::{env, fs};
 
 use doorward_engine::policy::Policy;
-use doorward_engine::settings::{
-    CommonSettings, {self},
-};
+use doorward_engine::settings::{self, CommonSettings};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator};

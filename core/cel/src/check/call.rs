@@ -6,12 +6,8 @@ use super::Problem;
 use cel::common::ast::{CallExpr, Expr, IdedExpr, LiteralValue};
 use doorward_object::schema::KubernetesVersion;
 
-use super::facts::{
-    Fact, {self},
-};
-use super::signature::{
-    Overloads, {self},
-};
+use super::facts::{self, Fact};
+use super::signature::{self, Overloads};
 use super::types::{Generic, Type};
 use super::{Checker, FAULTY, Inferred, Outcome, Pass, Place, advice};
 use crate::compile::{CONVERSIONS, TAKE_REGEXES};

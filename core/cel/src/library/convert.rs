@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Function, global, invalid, overflow, takes};
 use crate::Value::{
-    Bool, Bytes, Cidr, Double, Duration, Int, Ip, String, Timestamp, Type, Uint, {self},
+    self, Bool, Bytes, Cidr, Double, Duration, Int, Ip, String, Timestamp, Type, Uint,
 };
 use crate::cost::{Cost, Known};
 use crate::{Error, Result};

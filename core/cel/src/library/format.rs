@@ -4,12 +4,10 @@ use std::fmt::Write;
 
 use doorward_object::json::MAX_TREE_DEPTH;
 
-use super::strings::{
-    append, {self},
-};
+use super::strings::{self, append};
 use super::{Function, GROWTH, method, takes, to_text};
 use crate::Value::{
-    Bool, Bytes, Double, Duration, Int, List, Map, Null, Timestamp, Type, Uint, {self},
+    self, Bool, Bytes, Double, Duration, Int, List, Map, Null, Timestamp, Type, Uint,
 };
 use crate::cost::Cost;
 use crate::footprint::ALLOCATION;

@@ -3,9 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Function, global, method, operators, takes};
-use crate::Value::{
-    Double, Duration, Int, List, Uint, {self},
-};
+use crate::Value::{self, Double, Duration, Int, List, Uint};
 use crate::compare::{order, position};
 use crate::cost::Cost;
 use crate::{Error, Meter, Result, value};

@@ -1,18 +1,14 @@
 //! Named formats, as in `format.dns1123Label().validate(...)`.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use doorward_object::kubernetes::Form::{
-    Like, {self},
-};
+use doorward_object::kubernetes::Form::{self, Like};
 use doorward_object::kubernetes::names::{
-    as_prefix, is_label, is_letter_label, is_subdomain, {self},
+    self, as_prefix, is_label, is_letter_label, is_subdomain,
 };
 
 use super::time::has_shape;
 use super::{Function, Time, global, method, takes, url};
-use crate::Value::{
-    String, {self},
-};
+use crate::Value::{self, String};
 use crate::cost::Cost;
 
 pub struct Format {

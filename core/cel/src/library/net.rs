@@ -5,9 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{Function, global, invalid, method, takes};
 use crate::Result;
-use crate::Value::{
-    Int, Ip, String, {self},
-};
+use crate::Value::{self, Int, Ip, String};
 use crate::cost::Cost;
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -1,9 +1,7 @@
 //! Arithmetic, comparison, `in` and `size`.
 
 use super::{Function, global, method, overflow, takes};
-use crate::Value::{
-    Bool, Bytes, Double, Duration, Int, List, Map, String, Timestamp, Uint, {self},
-};
+use crate::Value::{self, Bool, Bytes, Double, Duration, Int, List, Map, String, Timestamp, Uint};
 use crate::compare::{equal, order, position};
 use crate::cost::{Cost, Known, characters};
 use crate::footprint::ITEM;

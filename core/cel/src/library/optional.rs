@@ -3,7 +3,7 @@
 
 use super::{Function, global, method, takes};
 use crate::Value::{
-    Bool, Bytes, Double, Duration, Int, List, Map, Null, Optional, String, Timestamp, Uint, {self},
+    self, Bool, Bytes, Double, Duration, Int, List, Map, Null, Optional, String, Timestamp, Uint,
 };
 use crate::cost::Cost;
 use crate::footprint::ITEM;

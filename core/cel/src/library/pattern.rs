@@ -7,9 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use doorward_object::work::{Exhausted, KEPT_REGEX_BYTES, Usage};
 
 use super::literals;
-use super::re2::{
-    Translation, {self},
-};
+use super::re2::{self, Translation};
 use super::search::{Automaton, Direction};
 use crate::{Budget, Error, Meter, RegexKey, Result, Stop};
 

@@ -8,9 +8,7 @@ use doorward_object::kubernetes::quantity::Spelling;
 
 use super::{Function, global, invalid, method, takes};
 use crate::Error;
-use crate::Value::{
-    Double, Int, Quantity as Q, String, {self},
-};
+use crate::Value::{self, Double, Int, Quantity as Q, String};
 use crate::cost::Cost;
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use super::strings::limit;
 use super::{Function, Pattern, global, method, takes};
-use crate::Value::{
-    Int, {self},
-};
+use crate::Value::{self, Int};
 use crate::cost::Cost;
 use crate::footprint::{ALLOCATION, ITEM};
 use crate::value::Text;

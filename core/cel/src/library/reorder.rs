@@ -4,9 +4,7 @@
 use std::cmp::Ordering;
 
 use super::{Function, global, method, takes};
-use crate::Value::{
-    Int, List, {self},
-};
+use crate::Value::{self, Int, List};
 use crate::compare::{order, partial_order, position};
 use crate::cost::{Cost, Known};
 use crate::footprint::ITEM;

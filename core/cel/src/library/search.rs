@@ -11,9 +11,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use doorward_object::work::KEPT_STATE_BYTES;
 use regex_automata::hybrid::LazyStateID;
 use regex_automata::hybrid::dfa::{Cache, DFA};
-use regex_automata::nfa::thompson::{
-    NFA, WhichCaptures, {self},
-};
+use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::start;
 use regex_automata::{Anchored, MatchKind};
 use regex_syntax::hir::Hir;

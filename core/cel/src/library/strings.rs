@@ -1,14 +1,10 @@
 //! String functions. Indexes count characters, not bytes.
 
 use super::{Function, global, method, takes};
-use crate::Value::{
-    Int, List, String, {self},
-};
+use crate::Value::{self, Int, List, String};
 use crate::cost::Cost;
 use crate::footprint::{ALLOCATION, ITEM};
-use crate::value::{
-    Text, {self},
-};
+use crate::value::{self, Text};
 use crate::{Error, Meter, Result};
 
 pub(super) const FUNCTIONS: &[Function] = &[

@@ -2,19 +2,13 @@
 
 use std::fmt;
 
-use doorward_object::kubernetes::duration::{
-    SECOND, {self},
-};
+use doorward_object::kubernetes::duration::{self, SECOND};
 use jiff::SignedDuration;
-use jiff::civil::{
-    DateTime, {self},
-};
+use jiff::civil::{self, DateTime};
 use jiff::tz::{Offset, TimeZone};
 
 use super::{Function, global, invalid, method, overflow, takes};
-use crate::Value::{
-    Duration, Int, String, Timestamp, {self},
-};
+use crate::Value::{self, Duration, Int, String, Timestamp};
 use crate::cost::Cost;
 use crate::{Error, Meter, Result};
 

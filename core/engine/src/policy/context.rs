@@ -1,9 +1,7 @@
 //! The context of a policy's run, which holds everything that the policy can read.
 
 use std::collections::BTreeMap;
-use std::fmt::{
-    Display, {self},
-};
+use std::fmt::{self, Display};
 
 use doorward_object::field::{Fault, FaultKind, Field, Report, Trail};
 use doorward_object::json::{Document, FieldPath, Json, JsonKind, Step};

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use doorward_object::json::Json;
-use doorward_object::source::{
-    File, {self},
-};
+use doorward_object::source::{self, File};
 use serde_json::{Value, json};
 
 use super::{SetupError, is_blank};

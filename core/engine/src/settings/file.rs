@@ -4,12 +4,8 @@ use std::path::Path;
 
 use config::{FileFormat, Format, Value, ValueKind};
 use doorward_object::json::{Json, JsonKind};
-use doorward_object::source::yaml::{
-    Dialect, {self},
-};
-use doorward_object::source::{
-    FileError, SourceDocument, {self},
-};
+use doorward_object::source::yaml::{self, Dialect};
+use doorward_object::source::{self, FileError, SourceDocument};
 use doorward_object::text::{Position, SourceError};
 
 use super::{SetupError, Table};

@@ -6,9 +6,7 @@ use std::time::Instant;
 
 use doorward_object::field::Edits;
 use doorward_object::schema::{Kind, Resource, TypeName};
-use doorward_object::source::{
-    FileError, Object, {self},
-};
+use doorward_object::source::{self, FileError, Object};
 use doorward_object::text::SourceError;
 
 use super::index::Objects;

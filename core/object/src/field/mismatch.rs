@@ -2,9 +2,7 @@
 
 use std::fmt::Display;
 
-use serde::de::{
-    Deserialize, Deserializer, Expected, Unexpected, {self},
-};
+use serde::de::{self, Deserialize, Deserializer, Expected, Unexpected};
 use serde_path_to_error::Segment;
 
 use crate::json::{FieldPath, Step};

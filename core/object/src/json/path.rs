@@ -1,9 +1,7 @@
 //! Paths to fields.
 
 use std::borrow::Cow;
-use std::fmt::{
-    Write, {self},
-};
+use std::fmt::{self, Write};
 
 use super::{Json, MAX_TREE_DEPTH};
 use crate::text;

@@ -2,9 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use super::Form::{
-    Like, {self},
-};
+use super::Form::{self, Like};
 
 pub(crate) const IP: Form = Like("an IP address", |text| parse_ip(text).is_some());
 /// An IP address with the length of its prefix.

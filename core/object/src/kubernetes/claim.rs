@@ -1,8 +1,6 @@
 //! The spec of a PersistentVolumeClaim, and the claim template of an ephemeral volume.
 
-use super::Check::{
-    All, Each, IfSet, Is, NotEmpty, Object, Opt, Present, Req, With, {self},
-};
+use super::Check::{self, All, Each, IfSet, Is, NotEmpty, Object, Opt, Present, Req, With};
 use super::Form::OneOf;
 use super::metadata::{ANNOTATIONS, LABELS};
 use super::names::{LABEL, SUBDOMAIN};

@@ -3,12 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::Check::{
-    All, Bool, Each, IfSet, Int, Is, Object, Opt, Req, Text, UniqueBy, With, {self},
-};
-use super::Form::{
-    OneOf, {self},
-};
+use super::Check::{self, All, Bool, Each, IfSet, Int, Is, Object, Opt, Req, Text, UniqueBy, With};
+use super::Form::{self, OneOf};
 use super::names::{LABEL, NO_BACKSTEP, PORT_NAME, RELATIVE_PATH, TRIMMED};
 use super::probe::{FATAL_PROBE, LIFECYCLE, PORT_NUMBER, READINESS_PROBE};
 use super::resources::RESOURCES;

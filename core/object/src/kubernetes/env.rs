@@ -1,16 +1,10 @@
 //! Environment variables, and the references to a pod's own fields, which downward API volumes also
 //! use.
 
-use super::Check::{
-    All, ExactlyOne, Is, Object, Opt, Req, Text, With, {self},
-};
-use super::Form::{
-    Like, OneOf, {self},
-};
+use super::Check::{self, All, ExactlyOne, Is, Object, Opt, Req, Text, With};
+use super::Form::{self, Like, OneOf};
 use super::Quantity;
-use super::names::{
-    ANNOTATION_KEY, DATA_KEY, ENV_NAME, QUALIFIED_NAME, SUBDOMAIN, {self},
-};
+use super::names::{self, ANNOTATION_KEY, DATA_KEY, ENV_NAME, QUALIFIED_NAME, SUBDOMAIN};
 use super::quantity::Notation;
 use crate::field::Field;
 

@@ -2,15 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::Check::{
-    All, Each, Is, Object, Opt, Req, With, {self},
-};
-use super::Form::{
-    Like, {self},
-};
-use super::names::{
-    ANNOTATION_KEY, LABEL, LABEL_VALUE, QUALIFIED_NAME, {self},
-};
+use super::Check::{self, All, Each, Is, Object, Opt, Req, With};
+use super::Form::{self, Like};
+use super::names::{self, ANNOTATION_KEY, LABEL, LABEL_VALUE, QUALIFIED_NAME};
 use crate::field::Field;
 use crate::json::Json;
 

@@ -1,8 +1,6 @@
 //! The forms of names and paths. Lengths are in bytes, as the API server counts them.
 
-use super::Form::{
-    Like, {self},
-};
+use super::Form::{self, Like};
 
 /// A DNS label, as in RFC 1123.
 pub const LABEL: Form = Like(

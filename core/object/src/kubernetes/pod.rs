@@ -3,17 +3,13 @@
 use std::collections::HashSet;
 
 use super::Check::{
-    All, AtMost, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, Opt, Req, UniqueBy, With, {self},
+    self, All, AtMost, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, Opt, Req, UniqueBy, With,
 };
 use super::Form::{Like, OneOf};
 use super::addresses::IP;
-use super::container::{
-    all_containers, {self},
-};
+use super::container::{self, all_containers};
 use super::metadata::{ANNOTATIONS, LABELS};
-use super::names::{
-    LABEL, QUALIFIED_NAME, SUBDOMAIN, {self},
-};
+use super::names::{self, LABEL, QUALIFIED_NAME, SUBDOMAIN};
 use super::scheduling::{AFFINITY, SPREAD};
 use super::toleration::TOLERATION;
 use super::volume::{VOLUME, VOLUMES};

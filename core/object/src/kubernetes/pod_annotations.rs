@@ -1,8 +1,6 @@
 //! The annotations of a pod that Kubernetes itself reads.
 
-use super::Form::{
-    Like, {self},
-};
+use super::Form::{self, Like};
 use super::container::all_containers;
 use super::names::RELATIVE_PATH;
 use crate::field::Field;

@@ -1,8 +1,6 @@
 //! Probes and lifecycle hooks.
 
-use super::Check::{
-    All, Each, ExactlyOne, IfSet, Int, Is, Object, Opt, With, {self},
-};
+use super::Check::{self, All, Each, ExactlyOne, IfSet, Int, Is, Object, Opt, With};
 use super::Form::{Like, OneOf};
 use super::names::PORT_NAME;
 use crate::field::Field;

@@ -5,16 +5,10 @@ use std::collections::{HashMap, HashSet};
 
 use num_bigint::BigInt;
 
-use super::Check::{
-    All, Each, Is, Object, Opt, With, {self},
-};
-use super::Form::{
-    Like, {self},
-};
+use super::Check::{self, All, Each, Is, Object, Opt, With};
+use super::Form::{self, Like};
 use super::Quantity;
-use super::names::{
-    LABEL, {self},
-};
+use super::names::{self, LABEL};
 use crate::field::{FaultKind, Field};
 use crate::json::Json;
 

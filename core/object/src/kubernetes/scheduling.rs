@@ -2,9 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Check::{
-    All, Each, IfSet, Int, Is, NotEmpty, Object, Present, Req, With, {self},
-};
+use super::Check::{self, All, Each, IfSet, Int, Is, NotEmpty, Object, Present, Req, With};
 use super::Form::OneOf;
 use super::names::{LABEL, LABEL_VALUE, QUALIFIED_NAME, SUBDOMAIN};
 use super::selector::SELECTOR;

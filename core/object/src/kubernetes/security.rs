@@ -1,14 +1,8 @@
 //! The security contexts of a pod and of a container.
 
-use super::Check::{
-    All, Bool, Each, IfSet, Is, Object, Present, Text, UniqueBy, With, {self},
-};
-use super::Form::{
-    Like, OneOf, {self},
-};
-use super::names::{
-    RELATIVE_PATH, SUBDOMAIN, TRIMMED, {self},
-};
+use super::Check::{self, All, Bool, Each, IfSet, Is, Object, Present, Text, UniqueBy, With};
+use super::Form::{self, Like, OneOf};
+use super::names::{self, RELATIVE_PATH, SUBDOMAIN, TRIMMED};
 use crate::field::Field;
 
 pub(super) const SECURITY_CONTEXT: Check = All(&[

@@ -6,9 +6,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Check::{
-    All, Each, Is, Object, With, {self},
-};
+use super::Check::{self, All, Each, Is, Object, With};
 use super::Form::OneOf;
 use super::metadata::LABELS;
 use super::names::{LABEL_VALUE, QUALIFIED_NAME};

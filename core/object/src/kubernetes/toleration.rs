@@ -1,8 +1,6 @@
 //! Tolerations.
 
-use super::Check::{
-    All, Object, Opt, With, {self},
-};
+use super::Check::{self, All, Object, Opt, With};
 use super::Form::OneOf;
 use super::names::{LABEL_VALUE, QUALIFIED_NAME};
 use crate::field::Field;

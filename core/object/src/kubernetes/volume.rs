@@ -1,17 +1,13 @@
 //! A pod's volumes, with every source.
 
 use super::Check::{
-    All, AtMostOne, Bool, Each, IfSet, Int, Is, Object, Opt, Present, Req, Text, UniqueBy, With,
-    {self},
+    self, All, AtMostOne, Bool, Each, IfSet, Int, Is, Object, Opt, Present, Req, Text, UniqueBy,
+    With,
 };
-use super::Form::{
-    Like, OneOf, {self},
-};
+use super::Form::{self, Like, OneOf};
 use super::check::Members;
 use super::container::PULL_POLICY;
-use super::names::{
-    LABEL, NO_BACKSTEP, RELATIVE_PATH, SUBDOMAIN, {self},
-};
+use super::names::{self, LABEL, NO_BACKSTEP, RELATIVE_PATH, SUBDOMAIN};
 use super::{claim, volume_files};
 use crate::field::{FaultKind, Field};
 

@@ -1,8 +1,6 @@
 //! Volumes whose files come from the API: Secrets, ConfigMaps, the pod's own fields and tokens.
 
-use super::Check::{
-    All, AtMostOne, Each, IfSet, Int, Is, Object, Req, With, {self},
-};
+use super::Check::{self, All, AtMostOne, Each, IfSet, Int, Is, Object, Req, With};
 use super::Unique;
 use super::env::FILE_CONTENT;
 use super::names::FILE_PATH;

@@ -1,8 +1,6 @@
 //! Reviews read one after another from a byte stream.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use super::{MAX_REVIEW_BYTES, MAX_REVIEW_VALUES, Review, ReviewError};
 use crate::json::{Problem, Scanner};

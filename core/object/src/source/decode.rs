@@ -1,8 +1,6 @@
 //! Decodes bytes to text, for every file and stream that Doorward reads.
 
-use std::io::{
-    BufRead, Read, {self},
-};
+use std::io::{self, BufRead, Read};
 use std::ops::Range;
 
 use encoding_rs::{Decoder, DecoderResult, UTF_8};

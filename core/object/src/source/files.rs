@@ -6,9 +6,7 @@ use std::{fmt, fs, io};
 
 use super::{Decoded, NOT_AN_OBJECT, Object, SourceDocument, documents, files_at, objects};
 use crate::json::MAX_TREE_DEPTH;
-use crate::text::{
-    SourceError, {self},
-};
+use crate::text::{self, SourceError};
 
 /// A file or folder that cannot be used, and why.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -1,9 +1,7 @@
 //! Splits a stream of manifests where kubectl splits it, so that only one document is in memory at
 //! a time.
 
-use std::io::{
-    BufRead, {self},
-};
+use std::io::{self, BufRead};
 
 use super::{Decoded, SourceDocument, documents};
 use crate::json::{Problem, Scanner};

@@ -13,9 +13,7 @@ use doorward_object::schema::KubernetesVersion;
 use doorward_object::text;
 use jiff::Timestamp;
 
-use super::controllers::{
-    Child, {self},
-};
+use super::controllers::{self, Child};
 use super::findings::Made;
 use super::hooks::SimulatedHooks;
 use super::write::text_of;

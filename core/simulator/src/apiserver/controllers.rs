@@ -10,9 +10,7 @@ use serde_json::{Value, json};
 
 use super::defaults::{Unknown, child, put};
 use super::findings::Made;
-use super::lifecycle::{
-    SUFFIX, UID, {self},
-};
+use super::lifecycle::{self, SUFFIX, UID};
 use super::{Served, User, Write, decode};
 
 static POD: LazyLock<Served> = LazyLock::new(|| Served::namespaced("v1", "Pod", "pods"));

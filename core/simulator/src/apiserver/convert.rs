@@ -5,9 +5,7 @@ use std::sync::Arc;
 use doorward_object::schema::{BuiltIn, Kind, TypeName, Typed};
 use serde_json::{Value, json};
 
-use super::defaults::{
-    Unknown, child, {self},
-};
+use super::defaults::{self, Unknown, child};
 use super::{ManifestError, Model, Served};
 
 const CPU_TARGET: &str = "targetCPUUtilizationPercentage";

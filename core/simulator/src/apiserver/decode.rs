@@ -3,9 +3,7 @@
 use doorward_object::json::{Json, JsonKind};
 use serde_json::Value;
 
-use super::defaults::{
-    Unknown, child, put, {self},
-};
+use super::defaults::{self, Unknown, child, put};
 use super::lifecycle::UID;
 use super::{ManifestError, Served};
 

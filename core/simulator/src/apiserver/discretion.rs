@@ -1,8 +1,6 @@
 //! Takes the values of Secrets out of the findings about a manifest.
 
-use doorward_engine::secret::{
-    Spellings, {self},
-};
+use doorward_engine::secret::{self, Spellings};
 use doorward_engine::state::StoredObject;
 use doorward_object::json::Json;
 

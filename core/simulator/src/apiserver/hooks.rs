@@ -9,9 +9,7 @@ use doorward_object::field::{Cause, Fault};
 use doorward_object::json::{Document, Json, JsonKind, Step};
 use doorward_object::review::Operation;
 
-use super::defaults::{
-    Unknown, {self},
-};
+use super::defaults::{self, Unknown};
 use super::write::text_of;
 use super::{ApiServer, Model, Served, strict, undefault};
 

@@ -8,9 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::Served;
-use super::defaults::{
-    child, items, push, put, {self},
-};
+use super::defaults::{self, child, items, push, put};
 
 /// A placeholder for the random suffix of a generated name.
 pub(super) const SUFFIX: &str = "xxxxx";

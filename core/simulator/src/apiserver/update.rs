@@ -7,9 +7,7 @@ use serde_json::Value;
 use super::Served;
 use super::additions::{Sources, keep_additions};
 use super::defaults::{child, items, put};
-use super::lifecycle::{
-    OWNED, {self},
-};
+use super::lifecycle::{self, OWNED};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

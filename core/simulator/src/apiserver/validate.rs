@@ -6,9 +6,7 @@ use doorward_formats::{Depth, lint};
 use doorward_object::field::{Fault, FaultKind, Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::objects;
-use doorward_object::kubernetes::pod_security::{
-    Standard, {self},
-};
+use doorward_object::kubernetes::pod_security::{self, Standard};
 use doorward_object::review::Operation;
 use doorward_object::text;
 

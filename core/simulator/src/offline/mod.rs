@@ -18,9 +18,7 @@ use doorward_engine::Engine;
 use doorward_engine::policy::{Phase, Rule};
 use doorward_engine::registration::Registration;
 use doorward_engine::settings::{Settings, Validation};
-use doorward_engine::state::{
-    MemoryState, StoredObject, {self},
-};
+use doorward_engine::state::{self, MemoryState, StoredObject};
 use doorward_object::review::Operation;
 use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource};
 use doorward_object::source::Object;

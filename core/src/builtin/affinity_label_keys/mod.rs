@@ -13,12 +13,8 @@ use doorward_object::json::{Json, MAX_PATCH_BYTES};
 use doorward_object::kubernetes::{LabelSelector, Operator};
 use doorward_object::review::Operation::Create;
 use doorward_object::source::SourceDocument;
-use doorward_object::source::yaml::{
-    Dialect, {self},
-};
-use doorward_object::text::{
-    SourceError, {self},
-};
+use doorward_object::source::yaml::{self, Dialect};
+use doorward_object::text::{self, SourceError};
 use serde::{Deserialize, Serialize};
 
 use reader::{Misread, Reader};

@@ -1,9 +1,7 @@
 //! An app's `default*` fields, copied into its roles.
 
 use doorward_object::field::{Edits, Fault, Field};
-use doorward_object::kubernetes::Check::{
-    Each, Text, {self},
-};
+use doorward_object::kubernetes::Check::{self, Each, Text};
 
 /// Each row holds a field of `spec`, the field of each role that inherits it, and the type of both.
 pub(super) const INHERITED: [(&str, &str, Check); 5] = [

@@ -10,12 +10,8 @@ use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
 use doorward_engine::state::Query;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::JsonKind;
-use doorward_object::kubernetes::Check::{
-    All, Is, Object, Req, With, {self},
-};
-use doorward_object::kubernetes::Form::{
-    Like, {self},
-};
+use doorward_object::kubernetes::Check::{self, All, Is, Object, Req, With};
+use doorward_object::kubernetes::Form::{self, Like};
 use doorward_object::kubernetes::selector::SELECTOR;
 use doorward_object::review::Operation::{Create, Update};
 use doorward_object::schema::Resource;

@@ -2,12 +2,8 @@
 
 use doorward_engine::policy::Context;
 use doorward_object::field::Field;
-use doorward_object::kubernetes::Check::{
-    Each, Int, Is, {self},
-};
-use doorward_object::kubernetes::Form::{
-    OneOf, {self},
-};
+use doorward_object::kubernetes::Check::{self, Each, Int, Is};
+use doorward_object::kubernetes::Form::{self, OneOf};
 use doorward_object::text;
 
 const OPERATIONS: &str = "kruise.io/pub-protect-operations";

@@ -7,9 +7,7 @@ use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use crate::Value::{
-    Bytes, String, {self},
-};
+use crate::Value::{self, Bytes, String};
 use crate::cost::Cost;
 use crate::footprint::{ALLOCATION, ENTRY};
 use crate::library::{Function, global, invalid, takes};

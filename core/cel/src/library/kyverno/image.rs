@@ -1,8 +1,6 @@
 //! References to container images, with the defaults of Docker Hub.
 
-use crate::Value::{
-    Map, String, {self},
-};
+use crate::Value::{self, Map, String};
 use crate::cost::Cost;
 use crate::library::{Function, global, invalid, method, takes};
 use crate::lookup::record;

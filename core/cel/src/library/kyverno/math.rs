@@ -2,9 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::Value::{
-    Double, Int, List, Uint, {self},
-};
+use crate::Value::{self, Double, Int, List, Uint};
 use crate::compare::{as_double, order};
 use crate::cost::Cost;
 use crate::library::{Function, global, overflow, takes};

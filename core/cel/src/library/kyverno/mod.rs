@@ -5,9 +5,7 @@ mod image;
 mod math;
 
 use super::{Function, Time, global, takes};
-use crate::Value::{
-    Duration, String, Timestamp, {self},
-};
+use crate::Value::{self, Duration, String, Timestamp};
 use crate::cost::Cost;
 use crate::lookup::{RESOURCE_TYPE, record};
 use crate::{Error, Meter, Result};

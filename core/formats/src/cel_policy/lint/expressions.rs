@@ -3,19 +3,13 @@
 use std::collections::HashSet;
 
 use doorward_cel::Budget;
-use doorward_cel::check::{
-    Inferred, Note, Pass, Place, Role, Scope, {self},
-};
+use doorward_cel::check::{self, Inferred, Note, Pass, Place, Role, Scope};
 use doorward_engine::policy::Phase;
 use doorward_object::field::{Fault, FaultKind};
-use doorward_object::text::{
-    SourceError, {self},
-};
+use doorward_object::text::{self, SourceError};
 use indexmap::{IndexMap, IndexSet};
 
-use super::requests::{
-    Request, {self},
-};
+use super::requests::{self, Request};
 use super::{Cluster, Depth, Remarks};
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::read::{Outline, Written};

@@ -10,12 +10,8 @@ use doorward_object::schema::TypeName;
 use doorward_object::source::Object;
 
 use super::{Cluster, Depth, Remarks, expressions};
-use crate::cel_policy::read::gatekeeper::{
-    Doubt, EnforcementPoint, Joined, {self},
-};
-use crate::cel_policy::read::{
-    Outline, Read, Reader, {self},
-};
+use crate::cel_policy::read::gatekeeper::{self, Doubt, EnforcementPoint, Joined};
+use crate::cel_policy::read::{self, Outline, Read, Reader};
 use crate::cel_policy::set::reference_to;
 
 /// What the documents of one input know of each other.

@@ -19,9 +19,7 @@ use serde_json::Value;
 pub use foreign::{Foreign, Linted};
 
 use super::CelPolicy;
-use super::read::{
-    Outline, Read, Reader, {self},
-};
+use super::read::{self, Outline, Read, Reader};
 
 /// The first release that serves ValidatingAdmissionPolicy by default.
 const FIRST_WITH_POLICIES: KubernetesVersion = KubernetesVersion(30);

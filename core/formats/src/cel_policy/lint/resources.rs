@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use doorward_object::json::Json;
-use doorward_object::review::Operation::{
-    Connect, Create, Update, {self},
-};
+use doorward_object::review::Operation::{self, Connect, Create, Update};
 use doorward_object::schema::{BuiltIn, Lifetime, Schema, TypeName};
 
 use super::Cluster;

@@ -10,9 +10,7 @@ use doorward_object::kubernetes::{Check, Unique};
 use doorward_object::text::one_line;
 use serde_json::json;
 
-use super::parts::{
-    word, {self},
-};
+use super::parts::{self, word};
 use super::{Outline, Read, Reader, selection, stricter};
 use crate::cel_policy::format::KUBERNETES;
 use crate::cel_policy::{Binding, CelPolicy};

@@ -12,9 +12,7 @@ mod selection;
 mod size;
 mod stricter;
 
-use doorward_engine::policy::Phase::{
-    Mutate, Validate, {self},
-};
+use doorward_engine::policy::Phase::{self, Mutate, Validate};
 use doorward_object::field::{FaultKind, Field};
 use doorward_object::kubernetes::Check;
 use doorward_object::schema::TypeName;

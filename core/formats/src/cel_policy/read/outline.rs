@@ -8,9 +8,7 @@ use doorward_cel::{NamedResource, check::Role};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::schema::{BuiltIn, Kind, TypeName};
-use doorward_object::text::{
-    Position, SourceError, {self},
-};
+use doorward_object::text::{self, Position, SourceError};
 
 use super::size;
 

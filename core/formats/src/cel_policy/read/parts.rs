@@ -7,9 +7,7 @@ use doorward_object::json::Json;
 use doorward_object::kubernetes::names::SUBDOMAIN;
 use doorward_object::kubernetes::{Check, Form, Unique};
 use doorward_object::schema::Schema;
-use doorward_object::text::{
-    one_line, {self},
-};
+use doorward_object::text::{self, one_line};
 
 use super::Outline;
 use crate::cel_policy::{Mutation, SharedList, Validation};

@@ -7,9 +7,7 @@ use doorward_object::kubernetes::{Check, LabelSelector};
 use doorward_object::review::Operation;
 use doorward_object::schema::{Kind, TypeName};
 
-use super::parts::{
-    word, {self},
-};
+use super::parts::{self, word};
 use crate::cel_policy::run::{Matching, NamedRule, ParamKind, ParamRef};
 
 /// Reads `matchConstraints` or `matchResources`.

@@ -2,13 +2,11 @@
 
 use doorward_object::field::Field;
 use doorward_object::kubernetes::Check::{
-    All, AtMost, AtMostBytes, Each, Is, Object, Opt, With, {self},
+    self, All, AtMost, AtMostBytes, Each, Is, Object, Opt, With,
 };
 use doorward_object::kubernetes::Form::{Like, OneOf};
 use doorward_object::kubernetes::Unique;
-use doorward_object::kubernetes::names::{
-    PATH_SEGMENT, {self},
-};
+use doorward_object::kubernetes::names::{self, PATH_SEGMENT};
 use doorward_object::kubernetes::objects::WILDCARDS_OF_RULE;
 
 const RESERVED: [&str; 21] = [

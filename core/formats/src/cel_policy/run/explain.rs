@@ -1,11 +1,7 @@
 //! Records what a validation gave, and for one that fails, the values that decided it.
 
-use doorward_cel::{
-    Error, Input, Secrecy, {self},
-};
-use doorward_engine::secret::{
-    SecretValues, {self},
-};
+use doorward_cel::{self, Error, Input, Secrecy};
+use doorward_engine::secret::{self, SecretValues};
 use doorward_object::field::Trace;
 use doorward_object::text::Explained;
 

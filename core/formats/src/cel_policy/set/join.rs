@@ -13,9 +13,7 @@ use doorward_object::work::Usage;
 use super::{
     AddedBinding, AddedConstraint, AddedPolicy, Code, LoadError, Loaded, PolicySet, checked,
 };
-use crate::cel_policy::read::gatekeeper::{
-    Joined, {self},
-};
+use crate::cel_policy::read::gatekeeper::{self, Joined};
 use crate::cel_policy::shared::{Bound, Fingerprint, Summary};
 use crate::cel_policy::{Depth, Remarks};
 

@@ -16,12 +16,8 @@ use doorward_object::text;
 
 pub use error::LoadError;
 
-use super::read::gatekeeper::{
-    Doubt, EnforcementPoint, Template, {self},
-};
-use super::read::{
-    Outline, Read, ReadPolicy, Reader, {self},
-};
+use super::read::gatekeeper::{self, Doubt, EnforcementPoint, Template};
+use super::read::{self, Outline, Read, ReadPolicy, Reader};
 use super::run::Exception;
 use super::shared::{Bound, Fingerprint, SharedPolicies, Summary};
 use super::{Binding, CelPolicy, Cluster, Remarks};

@@ -2,7 +2,7 @@
 
 use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{
-    All, Each, IfSet, Int, Is, NotEmpty, Object, Opt, Present, Req, With, {self},
+    self, All, Each, IfSet, Int, Is, NotEmpty, Object, Opt, Present, Req, With,
 };
 use crate::kubernetes::Form::{Like, OneOf};
 use crate::kubernetes::names::{LABEL, PATH_SEGMENT};

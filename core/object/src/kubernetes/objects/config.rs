@@ -6,9 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use crate::field::{FaultKind, Field};
 use crate::json::{Document, JsonKind};
-use crate::kubernetes::Check::{
-    Each, Is, Object, Req, {self},
-};
+use crate::kubernetes::Check::{self, Each, Is, Object, Req};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::metadata::DOMAIN_FINALIZER;
 use crate::kubernetes::names::DATA_KEY;

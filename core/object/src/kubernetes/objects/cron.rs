@@ -1,8 +1,6 @@
 //! The schedule and the time zone of a CronJob.
 
-use crate::kubernetes::Form::{
-    Like, {self},
-};
+use crate::kubernetes::Form::{self, Like};
 use crate::kubernetes::duration;
 
 pub(super) const SCHEDULE: Form = Like(

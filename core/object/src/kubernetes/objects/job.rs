@@ -4,15 +4,13 @@ use super::cron::{SCHEDULE, TIME_ZONE};
 use super::workload::{check_template, selects_template};
 use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{
-    All, AtMost, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, With, {self},
+    self, All, AtMost, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, With,
 };
 use crate::kubernetes::Form::{Like, OneOf};
 use crate::kubernetes::LabelSelector;
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::all_containers;
-use crate::kubernetes::names::{
-    DOMAIN_PATH, QUALIFIED_NAME, {self},
-};
+use crate::kubernetes::names::{self, DOMAIN_PATH, QUALIFIED_NAME};
 use crate::schema::KubernetesVersion;
 use crate::text;
 

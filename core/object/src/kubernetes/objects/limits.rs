@@ -5,12 +5,8 @@ use std::collections::BTreeSet;
 use num_bigint::{BigInt, Sign};
 
 use crate::field::{FaultKind, Field};
-use crate::kubernetes::Check::{
-    All, AtMostOne, Each, IfSet, Is, Object, UniqueBy, With, {self},
-};
-use crate::kubernetes::Form::{
-    Like, OneOf, {self},
-};
+use crate::kubernetes::Check::{self, All, AtMostOne, Each, IfSet, Is, Object, UniqueBy, With};
+use crate::kubernetes::Form::{self, Like, OneOf};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::pod::PREEMPTION_POLICY;
 use crate::kubernetes::portion::Portion;

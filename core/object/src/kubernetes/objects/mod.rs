@@ -16,14 +16,10 @@ mod workload;
 pub use limits::SYSTEM_PRIORITIES;
 pub use webhook::WILDCARDS_OF_RULE;
 
-use super::Check::{
-    With, {self},
-};
+use super::Check::{self, With};
 use super::Form;
 use super::change::Change;
-use super::metadata::{
-    Finalizers, {self},
-};
+use super::metadata::{self, Finalizers};
 use super::names::{LABEL, LETTER_LABEL, PATH_SEGMENT, SUBDOMAIN};
 use crate::field::Field;
 use crate::json::Json;

@@ -3,16 +3,14 @@
 use crate::field::{FaultKind, Field};
 use crate::json::JsonKind;
 use crate::kubernetes::Check::{
-    All, AtMost, AtMostBytes, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, Opt, Req, With, {self},
+    self, All, AtMost, AtMostBytes, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, Opt, Req, With,
 };
-use crate::kubernetes::Form::{
-    Like, OneOf, {self},
-};
+use crate::kubernetes::Form::{self, Like, OneOf};
 use crate::kubernetes::addresses::{CIDR, Range, parse_ip};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
 use crate::kubernetes::names::{
-    DOMAIN_PATH, LABEL, LETTER_LABEL, PATH_SEGMENT, PORT_NAME, SUBDOMAIN, {self},
+    self, DOMAIN_PATH, LABEL, LETTER_LABEL, PATH_SEGMENT, PORT_NAME, SUBDOMAIN,
 };
 use crate::kubernetes::probe::{PORT, PORT_NUMBER};
 use crate::kubernetes::selector::SELECTOR;

@@ -1,9 +1,7 @@
 //! Roles and their bindings.
 
 use crate::field::Field;
-use crate::kubernetes::Check::{
-    All, Each, Is, NotEmpty, Object, Opt, Req, {self},
-};
+use crate::kubernetes::Check::{self, All, Each, Is, NotEmpty, Object, Opt, Req};
 use crate::kubernetes::Form::OneOf;
 use crate::kubernetes::change::Change;
 use crate::kubernetes::names::{PATH_SEGMENT, SUBDOMAIN};

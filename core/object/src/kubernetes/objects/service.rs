@@ -5,19 +5,15 @@ use std::net::IpAddr;
 
 use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{
-    All, AtMost, Each, IfSet, Int, Is, Object, Opt, UniqueBy, With, {self},
+    self, All, AtMost, Each, IfSet, Int, Is, Object, Opt, UniqueBy, With,
 };
-use crate::kubernetes::Form::{
-    Like, OneOf, {self},
-};
+use crate::kubernetes::Form::{self, Like, OneOf};
 use crate::kubernetes::Unique;
 use crate::kubernetes::addresses::{CIDR, IP, parse_ip};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
 use crate::kubernetes::metadata::LABELS;
-use crate::kubernetes::names::{
-    LABEL, QUALIFIED_NAME, {self},
-};
+use crate::kubernetes::names::{self, LABEL, QUALIFIED_NAME};
 use crate::kubernetes::probe::{PORT, PORT_NUMBER};
 
 const TRAFFIC_POLICY: Check = IfSet(&Is(OneOf(&["Cluster", "Local"])));

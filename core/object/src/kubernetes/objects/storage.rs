@@ -5,20 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use crate::field::{FaultKind, Field};
 use crate::json::Json;
 use crate::kubernetes::Check::{
-    All, Each, IfSet, Is, NotEmpty, Object, Opt, Present, Req, UniqueBy, With, {self},
+    self, All, Each, IfSet, Is, NotEmpty, Object, Opt, Present, Req, UniqueBy, With,
 };
 use crate::kubernetes::Form::{Like, OneOf};
 use crate::kubernetes::change::Change;
-use crate::kubernetes::claim::{
-    MODES, VOLUME_MODE, {self},
-};
-use crate::kubernetes::names::{
-    LABEL, NO_BACKSTEP, QUALIFIED_NAME, SUBDOMAIN, {self},
-};
+use crate::kubernetes::claim::{self, MODES, VOLUME_MODE};
+use crate::kubernetes::names::{self, LABEL, NO_BACKSTEP, QUALIFIED_NAME, SUBDOMAIN};
 use crate::kubernetes::scheduling::NODE_SELECTOR;
-use crate::kubernetes::volume::{
-    CSI_DRIVER, {self},
-};
+use crate::kubernetes::volume::{self, CSI_DRIVER};
 use crate::kubernetes::{Quantity, Unique};
 use crate::text;
 

@@ -4,13 +4,11 @@ use std::collections::HashSet;
 
 use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{
-    All, AtMost, Each, ExactlyOne, IfSet, Int, Is, NotEmpty, Object, Req, UniqueBy, With, {self},
+    self, All, AtMost, Each, ExactlyOne, IfSet, Int, Is, NotEmpty, Object, Req, UniqueBy, With,
 };
 use crate::kubernetes::Form::{Like, OneOf};
 use crate::kubernetes::Unique;
-use crate::kubernetes::names::{
-    LETTER_LABEL, QUALIFIED_NAME, {self},
-};
+use crate::kubernetes::names::{self, LETTER_LABEL, QUALIFIED_NAME};
 use crate::kubernetes::probe::PORT_NUMBER;
 use crate::kubernetes::selector::SELECTOR;
 

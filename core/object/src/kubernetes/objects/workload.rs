@@ -2,9 +2,7 @@
 
 use crate::field::{FaultKind, Field};
 use crate::json::Json;
-use crate::kubernetes::Check::{
-    Each, IfSet, Is, Object, Opt, With, {self},
-};
+use crate::kubernetes::Check::{self, Each, IfSet, Is, Object, Opt, With};
 use crate::kubernetes::Form::OneOf;
 use crate::kubernetes::change::Change;
 use crate::kubernetes::metadata::LABELS;

@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::field::{Field, Mode};
 use crate::json::Json;
 use crate::kubernetes::Check::{IfSet, Is};
-use crate::kubernetes::Form::{
-    Like, OneOf, {self},
-};
+use crate::kubernetes::Form::{self, Like, OneOf};
 use crate::kubernetes::metadata::label;
 use crate::schema::KubernetesVersion;
 use crate::text;

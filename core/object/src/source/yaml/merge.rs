@@ -6,9 +6,7 @@ use indexmap::map::Entry;
 use super::Dialect;
 use super::writer::{Mark, Written};
 use crate::json::{Document, Json, JsonKind};
-use crate::text::{
-    SourceError, {self},
-};
+use crate::text::{self, SourceError};
 
 #[derive(Clone, Copy)]
 struct Member<'a> {

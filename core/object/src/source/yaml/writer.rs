@@ -5,9 +5,7 @@ use std::ops::Range;
 
 use granit_parser::Tag;
 
-use super::scalar::{
-    Scalar, {self},
-};
+use super::scalar::{self, Scalar};
 use super::{Dialect, merge};
 use crate::json::{Document, write_string};
 use crate::source::{LocalTag, SourceDocument};

@@ -2,9 +2,7 @@
 
 use std::sync::{Arc, PoisonError};
 
-use doorward_cel::{
-    Environment, Error, Evaluator, Expression, Inputs, Meter, Stop, Value, {self},
-};
+use doorward_cel::{self, Environment, Error, Evaluator, Expression, Inputs, Meter, Stop, Value};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{Document, Json};
 use doorward_object::schema::Schema;

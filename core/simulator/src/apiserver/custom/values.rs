@@ -2,18 +2,12 @@
 
 use std::collections::HashSet;
 
-use doorward_cel::{
-    Meter, {self},
-};
+use doorward_cel::{self, Meter};
 use doorward_object::field::{FaultKind, Field, shown};
 use doorward_object::json::{Json, JsonKind};
-use doorward_object::kubernetes::Check::{
-    Is, Object, Opt, {self},
-};
+use doorward_object::kubernetes::Check::{self, Is, Object, Opt};
 use doorward_object::kubernetes::Form::Like;
-use doorward_object::kubernetes::metadata::{
-    Finalizers, {self},
-};
+use doorward_object::kubernetes::metadata::{self, Finalizers};
 use doorward_object::kubernetes::names::{PATH_SEGMENT, is_letter_label};
 use doorward_object::schema::{KubernetesVersion, Schema};
 use doorward_object::text;

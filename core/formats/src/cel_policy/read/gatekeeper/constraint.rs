@@ -4,9 +4,7 @@ use doorward_engine::policy::Scope;
 use doorward_object::field::{FaultKind, Field, Mode};
 use doorward_object::kubernetes::{Check, Form, LabelSelector};
 
-use crate::cel_policy::read::parts::{
-    word, {self},
-};
+use crate::cel_policy::read::parts::{self, word};
 use crate::cel_policy::run::{ObjectMatch, Pattern};
 
 const MAX_NAME_BYTES: usize = 63;

@@ -13,9 +13,7 @@ use serde_json::{Value, json};
 
 use crate::cel_policy::format::GATEKEEPER;
 use crate::cel_policy::read::Outline;
-use crate::cel_policy::read::parts::{
-    word, {self},
-};
+use crate::cel_policy::read::parts::{self, word};
 use crate::cel_policy::run::Matching;
 use crate::cel_policy::{CelPolicy, Cluster};
 

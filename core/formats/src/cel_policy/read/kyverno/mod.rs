@@ -15,9 +15,7 @@ use doorward_object::text;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::parts::{
-    word, {self},
-};
+use super::parts::{self, word};
 use super::{Outline, Read, Reader, selection};
 use crate::cel_policy::format::KYVERNO;
 use crate::cel_policy::run::Exception;
