@@ -22,11 +22,11 @@ use doorward_object::json::Json;
 use doorward_object::source::{SourceDocument, documents, may_spell};
 
 pub(crate) use chart::Helm;
-use plan::Root;
-pub(crate) use plan::{Built, Plan, Release};
 use kustomization::Kustomization;
 pub(crate) use origin::{Origin, Sources};
 pub(crate) use placeholders::Placeholders;
+use plan::Root;
+pub(crate) use plan::{Built, Plan, Release};
 pub(crate) use source_lines::SourceLines;
 pub(crate) use survey::{RootCounts, Survey};
 pub(crate) use unrendered::Unrendered;
