@@ -83,10 +83,11 @@ pub struct Fault {
     field: FieldPath,
     message: String,
     #[doc(hidden)]
-    pub detail: Detail,
+    pub detail: Box<Detail>,
 }
 
-/// What Doorward knows of a fault beyond the stable API.
+/// What Doorward knows of a fault beyond the stable API. It is boxed, to keep every `Result` with a
+/// fault small.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Detail {
     /// What is at fault, where the kind and the field do not say it.
@@ -141,7 +142,7 @@ impl Fault {
     pub fn new(kind: FaultKind, field: impl Into<FieldPath>, message: impl fmt::Display) -> Self {
         let message = text::printable(&message.to_string()).into_owned();
         let detail = Detail { is_error: kind == FaultKind::Failed, ..Detail::default() };
-        Self { kind, field: field.into(), message, detail }
+        Self { kind, field: field.into(), message, detail: Box::new(detail) }
     }
 
     /// The policy could not reach a verdict.
