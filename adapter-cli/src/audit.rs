@@ -12,7 +12,7 @@ use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
 use doorward_object::schema::{Kind, Resource};
 use doorward_simulator::{Admission, Scenario, Simulator};
 
-use crate::report::{BaselineFlag, Report, ReportFlags, Trouble};
+use crate::report::{BaselineFlag, InputError, Report, ReportFlags};
 use crate::request::{AskerFlags, namespace};
 use crate::{Failure, cores};
 
@@ -52,7 +52,7 @@ pub(crate) fn run(
     let scan = Scan { cluster, engine, simulator, namespace: flags.namespace.as_deref() };
     scan.run(&mut report).map_err(Failure::trouble)?;
     if let Some(name) = flags.namespace.filter(|name| report.is_empty() && lacks(cluster, name)) {
-        report.trouble(Trouble::new(format_args!("the cluster has no namespace {name}")));
+        report.input_error(InputError::new(format_args!("the cluster has no namespace {name}")));
     }
     report.finish()
 }
@@ -71,7 +71,7 @@ impl Observer for Report {
     }
 
     fn trouble(&mut self, _: &str, _: Option<&Kind>, problem: &dyn Display) {
-        self.trouble(Trouble::new(problem));
+        self.input_error(InputError::new(problem));
     }
 
     fn note(&mut self, note: String) {

@@ -13,7 +13,7 @@ use doorward_simulator::Linter;
 use crate::Failure;
 use crate::input::{JudgedChunk, Reader, policy_inputs};
 use crate::render::Sources;
-use crate::report::{Locator, Report, ReportFlags, RunCounts, Trouble};
+use crate::report::{InputError, Locator, Report, ReportFlags, RunCounts};
 
 /// Find the mistakes in policies, at the token
 ///
@@ -69,7 +69,7 @@ pub(crate) fn run(
         linter.runs().map(|[supported, unsupported]| RunCounts { supported, unsupported }),
     );
     if report.is_empty() {
-        report.trouble(Trouble::new("the input holds no policy and no binding"));
+        report.input_error(InputError::new("the input holds no policy and no binding"));
     }
     report.finish()
 }
@@ -98,9 +98,8 @@ fn lint(
                     report.object(&admission, Some(&written));
                 }
                 Ok(None) => {}
-                Err(problem) => {
-                    report.trouble(locator.trouble(document.span_of(object.json).start, problem))
-                }
+                Err(problem) => report
+                    .input_error(locator.input_error(document.span_of(object.json).start, problem)),
             }
         }
     }

@@ -10,7 +10,7 @@ use super::Source;
 use super::recognize::is_manifest;
 use crate::cores;
 use crate::render::Origin;
-use crate::report::Trouble;
+use crate::report::InputError;
 
 /// A batch holds this much text for each core. Less than this is not worth starting threads for.
 const BYTES_PER_CORE: usize = 128 << 10;
@@ -25,7 +25,7 @@ pub(super) enum Step<C> {
     Unreadable(io::Error),
     End,
     Skip(String),
-    Trouble(Trouble),
+    Error(InputError),
 }
 
 /// A chunk with its documents. Making it changes no state and reports nothing.
@@ -62,7 +62,7 @@ impl Batch {
             Step::Unreadable(error) => Step::Unreadable(error),
             Step::End => Step::End,
             Step::Skip(file) => Step::Skip(file),
-            Step::Trouble(trouble) => Step::Trouble(trouble),
+            Step::Error(error) => Step::Error(error),
         };
         if is_spread {
             cores::map(self.steps, parse)

@@ -5,7 +5,7 @@ use doorward_object::text::Position;
 
 use super::{JudgedChunk, chunks_of};
 use crate::render::Origin;
-use crate::report::Trouble;
+use crate::report::InputError;
 
 /// What has been read of a found file before its first manifest. Most such files never have one, and
 /// a parsed chunk takes many times the room of a short text, so only the text is kept.
@@ -28,11 +28,11 @@ impl Held {
     }
 
     /// Takes out an error for each such value.
-    pub fn take_errors(&mut self, file: &str) -> impl Iterator<Item = Trouble> {
+    pub fn take_errors(&mut self, file: &str) -> impl Iterator<Item = InputError> {
         let positions = std::mem::take(&mut self.non_objects).into_iter();
-        positions.map(|position| Trouble {
+        positions.map(|position| InputError {
             position: Some(position),
-            ..Trouble::in_file(file, NOT_AN_OBJECT)
+            ..InputError::in_file(file, NOT_AN_OBJECT)
         })
     }
 

@@ -23,7 +23,7 @@ use doorward_object::source::{Chunk, SourceDocument, Splitter};
 use doorward_simulator::Simulator;
 
 use crate::render::{Built, Origin, Placeholders, Plan, SourceLines, Sources, real};
-use crate::report::{Report, Trouble};
+use crate::report::{InputError, Report};
 use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
 use held::Held;
@@ -181,7 +181,7 @@ impl<'a, 'e> Reader<'a, 'e> {
             Input::LeftOut(path, reason) => self.leave_out(&path, reason),
             Input::Skipped(path) => self.push(Step::Skip(shown(&path))),
             Input::Unreadable(error) => {
-                self.push(Step::Trouble(Trouble::in_file(&shown(&error.path), error.problem)))
+                self.push(Step::Error(InputError::in_file(&shown(&error.path), error.problem)))
             }
         }
     }
@@ -193,7 +193,7 @@ impl<'a, 'e> Reader<'a, 'e> {
         }
         let mut chunks = match root.chunks {
             Ok(chunks) => chunks,
-            Err(trouble) => return self.report.trouble(trouble),
+            Err(error) => return self.report.input_error(error),
         };
         chunks
             .retain(|(_, origin)| origin.path().is_none_or(|file| !excluded.contains(&real(file))));
@@ -226,7 +226,7 @@ impl<'a, 'e> Reader<'a, 'e> {
             Ok(content) => {
                 self.stream(source, chunks_of(content).map(|chunk| chunk.map(&mut with_origin)))
             }
-            Err(error) => self.push(Step::Trouble(Trouble::in_file(&source.name, error))),
+            Err(error) => self.push(Step::Error(InputError::in_file(&source.name, error))),
         }
     }
 

@@ -12,7 +12,7 @@ use super::recognize::{
 };
 use super::{Changed, JudgedChunk, Reader};
 use crate::render::Origin;
-use crate::report::{Locator, Trouble};
+use crate::report::{InputError, Locator};
 
 /// The chunk whose turn it is.
 struct Place<'a> {
@@ -22,10 +22,10 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
-    fn trouble(&mut self, offset: usize, problem: impl std::fmt::Display) -> Trouble {
+    fn input_error(&mut self, offset: usize, problem: impl std::fmt::Display) -> InputError {
         match self.origin.file() {
-            Some(file) => Trouble::in_file(&file, problem),
-            None => self.locator.trouble(offset, problem),
+            Some(file) => InputError::in_file(&file, problem),
+            None => self.locator.input_error(offset, problem),
         }
     }
 }
@@ -38,14 +38,14 @@ impl Reader<'_, '_> {
             Step::Chunk(parsed) => self.chunk(parsed),
             Step::Unreadable(error) => {
                 self.take_for_manifests();
-                self.report.trouble(Trouble::in_file(&self.source.name, error));
+                self.report.input_error(InputError::in_file(&self.source.name, error));
             }
             Step::End if self.source.may_be_other => {
                 self.report.skip_file(std::mem::take(&mut self.source).name)
             }
             Step::End => self.report.count_file(),
             Step::Skip(file) => self.report.skip_file(file),
-            Step::Trouble(trouble) => self.report.trouble(trouble),
+            Step::Error(error) => self.report.input_error(error),
         }
     }
 
@@ -73,7 +73,7 @@ impl Reader<'_, '_> {
                 }
                 Err(error) => {
                     self.take_for_manifests();
-                    self.report.trouble(place.trouble(error.offset, error.problem));
+                    self.report.input_error(place.input_error(error.offset, error.problem));
                 }
             }
         }
@@ -90,7 +90,7 @@ impl Reader<'_, '_> {
     fn take_for_manifests(&mut self) {
         self.source.may_be_other = false;
         for error in self.source.held.take_errors(&self.source.name) {
-            self.report.trouble(error);
+            self.report.input_error(error);
         }
     }
 
@@ -113,7 +113,7 @@ impl Reader<'_, '_> {
                 self.take_for_manifests();
                 let problem =
                     "has no metadata, so it is written unjudged and kubectl will refuse it";
-                self.report.warn(place.trouble(start, problem).to_string());
+                self.report.warn(place.input_error(start, problem).to_string());
                 continue;
             }
             if self.source.may_be_other
@@ -150,11 +150,12 @@ impl Reader<'_, '_> {
                     }
                     self.report.object(&admission, Some(&written));
                 }
-                Err(problem) => self.report.trouble(place.trouble(start, problem)),
+                Err(problem) => self.report.input_error(place.input_error(start, problem)),
             }
         }
         let changed = (!changes.is_empty()).then(|| document.with_replaced(&changes))?;
-        let changed = changed.map_err(|error| self.report.trouble(place.trouble(0, error.problem)));
+        let changed =
+            changed.map_err(|error| self.report.input_error(place.input_error(0, error.problem)));
         Some(Changed { document: changed.ok()?, secrets_read })
     }
 }

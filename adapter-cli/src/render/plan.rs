@@ -8,7 +8,7 @@ use doorward_object::source::{Chunk, FileError};
 
 use super::{Helm, Origin, Package, Tool, blame, chart, kustomization, values};
 use crate::cores;
-use crate::report::Trouble;
+use crate::report::InputError;
 
 /// What a chart is installed with.
 #[derive(Clone)]
@@ -36,7 +36,7 @@ pub(crate) struct Built {
     /// The root's own file.
     pub file: PathBuf,
     /// Each document, with where it came from.
-    pub chunks: Result<Vec<(Chunk, Origin)>, Trouble>,
+    pub chunks: Result<Vec<(Chunk, Origin)>, InputError>,
 }
 
 /// The roots that have yet to be built.
@@ -70,7 +70,7 @@ impl Root {
             Tool::Helm => chart::render(&self, helm),
             Tool::Kustomize { patches, .. } => kustomization::render(&self.package.file, patches),
         };
-        let chunks = rendered.map_err(|unbuilt| blame::trouble(&self, helm, unbuilt));
+        let chunks = rendered.map_err(|unbuilt| blame::input_error(&self, helm, unbuilt));
         Built { file: self.package.file, chunks }
     }
 }

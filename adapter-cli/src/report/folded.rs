@@ -7,7 +7,7 @@ use doorward_object::json::FieldPath;
 use doorward_simulator::{Admission, Finding};
 
 use super::text::Text;
-use super::{Entry, Format, Summary, Trouble};
+use super::{Entry, Format, InputError, Summary};
 
 /// The workload's namespace, kind and name, and the finding's policy, outcome, field and message.
 type Key = [String; 7];
@@ -69,7 +69,7 @@ impl Format for Folded {
         &mut self,
         out: &mut dyn Write,
         summary: &Summary,
-        troubles: &[Trouble],
+        input_errors: &[InputError],
     ) -> io::Result<()> {
         for ([namespace, kind, name, ..], (mut finding, pods)) in std::mem::take(&mut self.held) {
             let name = if pods > 0 { format!("{name} ({pods} stored)") } else { name };
@@ -87,6 +87,6 @@ impl Format for Folded {
                 },
             )?;
         }
-        self.text.end(out, summary, troubles)
+        self.text.end(out, summary, input_errors)
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use doorward_object::text::{Escape, Position, inert, printable};
 
-use super::{Entry, Format, Summary, Trouble, severity};
+use super::{Entry, Format, InputError, Summary, severity};
 
 pub(super) struct Annotations;
 
@@ -21,12 +21,12 @@ impl Format for Annotations {
         &mut self,
         out: &mut dyn Write,
         summary: &Summary,
-        troubles: &[Trouble],
+        input_errors: &[InputError],
     ) -> io::Result<()> {
         for warning in &summary.general_warnings {
             annotate(out, "warning", "doorward", (None, None), warning)?;
         }
-        troubles.iter().try_for_each(|it| {
+        input_errors.iter().try_for_each(|it| {
             annotate(out, "error", "doorward", (it.file.as_deref(), it.position), &it.problem)
         })
     }

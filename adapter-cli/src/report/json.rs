@@ -6,7 +6,7 @@ use doorward_object::text::{Escape, inert};
 use doorward_simulator::Finding;
 use serde_json::{Value, json};
 
-use super::{Entry, Format, RunCounts, Summary, Trouble, severity};
+use super::{Entry, Format, InputError, RunCounts, Summary, severity};
 
 /// A JSON list that is written item by item. The text `opening` is written once, at the start.
 #[derive(Default)]
@@ -60,10 +60,10 @@ impl Format for Findings {
         &mut self,
         out: &mut dyn Write,
         summary: &Summary,
-        troubles: &[Trouble],
+        input_errors: &[InputError],
     ) -> io::Result<()> {
         self.0.close(out, OPENING)?;
-        let errors = Value::from_iter(troubles.iter().map(|Trouble { file, position, problem }| {
+        let errors = Value::from_iter(input_errors.iter().map(|InputError { file, position, problem }| {
             json!({"message": problem, "file": file, "line": position.map(|it| it.line), "column": position.map(|it| it.column)})
         }));
         let Summary { files, skipped_files, objects, matched, changed, denied, findings, .. } =

@@ -7,7 +7,7 @@ use doorward_simulator::Level;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 
-use super::{Entry, Format, Summary, Trouble, severity};
+use super::{Entry, Format, InputError, Summary, severity};
 
 pub(crate) struct Case {
     pub suite: String,
@@ -68,16 +68,16 @@ impl Format for Junit {
         &mut self,
         out: &mut dyn Write,
         summary: &Summary,
-        troubles: &[Trouble],
+        input_errors: &[InputError],
     ) -> io::Result<()> {
         if summary.fails_on_warning {
             self.0.push(Case::of_load_warnings(&summary.general_warnings));
         }
-        self.0.extend(troubles.iter().map(|trouble| Case {
-            suite: trouble.file.clone().unwrap_or_else(|| "input".to_owned()),
+        self.0.extend(input_errors.iter().map(|error| Case {
+            suite: error.file.clone().unwrap_or_else(|| "input".to_owned()),
             name: "can be read".to_owned(),
             result: CaseResult::Error,
-            details: trouble.to_string(),
+            details: error.to_string(),
         }));
         write(out, &self.0)
     }

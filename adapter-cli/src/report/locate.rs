@@ -34,13 +34,13 @@ pub(crate) struct Written {
 }
 
 /// Why some input cannot be judged.
-pub(crate) struct Trouble {
+pub(crate) struct InputError {
     pub file: Option<String>,
     pub position: Option<Position>,
     pub problem: String,
 }
 
-impl Trouble {
+impl InputError {
     pub fn new(problem: impl Display) -> Self {
         Self { file: None, position: None, problem: printable(&problem.to_string()).into_owned() }
     }
@@ -50,7 +50,7 @@ impl Trouble {
     }
 }
 
-impl Display for Trouble {
+impl Display for InputError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.file.as_deref().map(printable), self.position) {
             (Some(file), Some(Position { line, column })) => write!(f, "{file}:{line}:{column}: "),
@@ -112,8 +112,11 @@ impl<'a> Locator<'a> {
         self.known.position
     }
 
-    pub fn trouble(&mut self, offset: usize, problem: impl Display) -> Trouble {
-        Trouble { position: Some(self.advance(offset)), ..Trouble::in_file(self.file, problem) }
+    pub fn input_error(&mut self, offset: usize, problem: impl Display) -> InputError {
+        InputError {
+            position: Some(self.advance(offset)),
+            ..InputError::in_file(self.file, problem)
+        }
     }
 
     /// The bytes of the chunk that a finding about `object` marks. One about the whole object marks

@@ -26,7 +26,7 @@ use doorward_simulator::{Admission, Finding, Level};
 
 use baseline::Baseline;
 pub(crate) use baseline::BaselineFlag;
-pub(crate) use locate::{Bookmark, Locator, Spot, Trouble, Written};
+pub(crate) use locate::{Bookmark, InputError, Locator, Spot, Written};
 use notes::Notes;
 use repeats::Repeats;
 use summary::Summary;
@@ -92,7 +92,7 @@ trait Format {
         &mut self,
         out: &mut dyn Write,
         summary: &Summary,
-        troubles: &[Trouble],
+        input_errors: &[InputError],
     ) -> io::Result<()>;
 }
 
@@ -103,7 +103,7 @@ pub(crate) struct Report {
     /// denial when the pipe is closed.
     written: io::Result<()>,
     summary: Summary,
-    troubles: Vec<Trouble>,
+    input_errors: Vec<InputError>,
     notes: Notes,
     baseline: Baseline,
     /// There is none for the formats that give an account of each object.
@@ -135,7 +135,7 @@ impl Report {
             out: BufWriter::new(Box::new(io::stdout())),
             written: Ok(()),
             summary: Summary::default(),
-            troubles: Vec::new(),
+            input_errors: Vec::new(),
             notes: Notes::default(),
             baseline: Baseline::default(),
             repeats: (!matches!(output, Output::Json | Output::Junit)).then(Repeats::default),
@@ -261,9 +261,9 @@ impl Report {
         self.write(|format, out| format.object(out, &entry));
     }
 
-    pub fn trouble(&mut self, trouble: Trouble) {
-        self.say(&trouble);
-        self.troubles.push(trouble);
+    pub fn input_error(&mut self, error: InputError) {
+        self.say(&error);
+        self.input_errors.push(error);
     }
 
     pub fn count_runs(&mut self, runs: Option<RunCounts>) {
@@ -311,13 +311,13 @@ impl Report {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.summary.objects == 0 && self.troubles.is_empty()
+        self.summary.objects == 0 && self.input_errors.is_empty()
     }
 
     /// Reports an error if nothing was read, since a check of nothing must not pass.
     pub fn require_objects(&mut self) {
         if self.is_empty() {
-            self.trouble(Trouble::new("the input holds no Kubernetes object"));
+            self.input_error(InputError::new("the input holds no Kubernetes object"));
         }
     }
 
@@ -360,11 +360,12 @@ impl Report {
             self.say(format_args!("note: {note}"));
             self.summary.notes.push(note);
         }
-        let (mut summary, troubles) = (self.summary.clone(), std::mem::take(&mut self.troubles));
-        summary.errors = troubles.len();
+        let (mut summary, input_errors) =
+            (self.summary.clone(), std::mem::take(&mut self.input_errors));
+        summary.errors = input_errors.len();
         if !self.is_aside || summary.findings > 0 {
             self.write(|format, out| {
-                format.end(out, &summary, &troubles).and_then(|()| out.flush())
+                format.end(out, &summary, &input_errors).and_then(|()| out.flush())
             });
         }
         Failure::or_code(self.written, summary.errors > 0, self.has_failed)

@@ -11,7 +11,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::json::Streamed;
-use super::{Entry, Format, Summary, Trouble, severity};
+use super::{Entry, Format, InputError, Summary, severity};
 
 const OPENING: &str = concat!(
     r#"{"$schema":"https://json.schemastore.org/sarif-2.1.0.json","version":"2.1.0","#,
@@ -54,20 +54,20 @@ impl Format for Sarif {
         &mut self,
         out: &mut dyn Write,
         summary: &Summary,
-        troubles: &[Trouble],
+        input_errors: &[InputError],
     ) -> io::Result<()> {
         self.results.close(out, OPENING)?;
         let rules =
             Value::from_iter(self.policies.iter().map(|(name, source)| rule(name, *source)));
         let tool = json!({"driver": {"name": "Doorward", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
-        let errors = troubles.iter().map(|it| {
+        let errors = input_errors.iter().map(|it| {
             json!({"level": "error", "message": message(&it.problem), "locations": [location(it.file.as_deref(), it.position)]})
         });
         let notes = summary.notes.iter().map(|it| json!({"level": "note", "message": message(it)}));
         let warnings = (summary.general_warnings.iter())
             .map(|warning| json!({"level": "warning", "message": message(warning)}));
         let notifications = Value::from_iter(errors.chain(warnings).chain(notes));
-        let invocation = json!({"executionSuccessful": troubles.is_empty(), "toolExecutionNotifications": notifications});
+        let invocation = json!({"executionSuccessful": input_errors.is_empty(), "toolExecutionNotifications": notifications});
         let end = format!(r#","tool":{tool},"invocations":[{invocation}]}}]}}"#);
         writeln!(out, "{}", inert(&end, Escape::Json))
     }

@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
 use doorward_object::text::{Escape, inert, printable};
 use doorward_simulator::Level;
 
-use super::{Entry, Format, Summary, Trouble};
+use super::{Entry, Format, InputError, Summary};
 
 pub(super) struct Text(Renderer);
 
@@ -55,7 +55,7 @@ impl Format for Text {
         Ok(())
     }
 
-    fn end(&mut self, out: &mut dyn Write, summary: &Summary, _: &[Trouble]) -> io::Result<()> {
+    fn end(&mut self, out: &mut dyn Write, summary: &Summary, _: &[InputError]) -> io::Result<()> {
         writeln!(out, "{summary}")
     }
 }

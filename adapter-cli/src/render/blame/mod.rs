@@ -13,7 +13,7 @@ use doorward_object::text::Position;
 
 use super::tool::Unbuilt;
 use super::{Helm, Root, Tool, shown};
-use crate::report::Trouble;
+use crate::report::InputError;
 
 /// A tool's message is cut off after this many characters.
 const MAX_MESSAGE: usize = 600;
@@ -65,11 +65,11 @@ impl Blame {
     }
 }
 
-pub(super) fn trouble(root: &Root, helm: &Helm, unbuilt: Unbuilt) -> Trouble {
+pub(super) fn input_error(root: &Root, helm: &Helm, unbuilt: Unbuilt) -> InputError {
     let package = &root.package;
     let (program, said) = match unbuilt {
         Unbuilt::Refused { program, said } => (program, said),
-        Unbuilt::Other(problem) => return Trouble::in_file(&shown(&package.file), problem),
+        Unbuilt::Other(problem) => return InputError::in_file(&shown(&package.file), problem),
     };
     // Warnings come before the error.
     let start = ["Error: ", "error: "].iter().find_map(|mark| Some(said.find(mark)? + mark.len()));
@@ -100,7 +100,7 @@ pub(super) fn trouble(root: &Root, helm: &Helm, unbuilt: Unbuilt) -> Trouble {
     } else {
         format!("{failed}: {}", end_of(said))
     };
-    Trouble { position: blame.position, ..Trouble::in_file(&file, problem) }
+    InputError { position: blame.position, ..InputError::in_file(&file, problem) }
 }
 
 /// Each tool wraps its cause in more and more context, so the end matters most.

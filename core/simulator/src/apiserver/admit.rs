@@ -14,11 +14,11 @@ use doorward_object::text;
 use jiff::Timestamp;
 
 use super::controllers::{self, Child};
-use super::findings::Made;
+use super::findings::ChildOrigin;
 use super::hooks::SimulatedHooks;
 use super::write::text_of;
 use super::{
-    Admission, Decoded, ManifestError, Served, Surroundings, Write, lifecycle, undefault, update,
+    Admission, Decoded, ManifestError, PluginLookups, Served, Write, lifecycle, undefault, update,
 };
 
 /// A simulated API server that has Doorward's webhooks registered.
@@ -28,7 +28,7 @@ pub(crate) struct ApiServer<'a> {
     pub registration: &'a Registration,
     pub state: Option<&'a dyn ClusterState>,
     /// What the admission plugins read. With `None`, those plugins do not run.
-    pub surroundings: Option<&'a Surroundings<'a>>,
+    pub plugin_lookups: Option<&'a PluginLookups<'a>>,
     pub validation: Validation,
     pub version: KubernetesVersion,
     /// The one time at which a run creates all its objects. With `None`, the clock is read.
@@ -49,10 +49,10 @@ pub(crate) struct ApiServer<'a> {
 }
 
 /// A write on its way, with all that its steps add to.
-struct Passage<'a, 'k> {
+struct WriteInProgress<'a, 'k> {
     write: Write<'k>,
     /// Set if a controller makes the write on behalf of the manifest.
-    made: Option<&'a Made>,
+    made: Option<&'a ChildOrigin>,
     /// The manifest with the mutations so far, if the caller keeps changes.
     written: Option<Document<'static>>,
     explanation: Explanation,
@@ -70,7 +70,7 @@ impl<'a> ApiServer<'a> {
             engine,
             registration,
             state,
-            surroundings: None,
+            plugin_lookups: None,
             validation: Validation::Ignore,
             version: engine.version(),
             now: None,
@@ -92,10 +92,15 @@ impl<'a> ApiServer<'a> {
         admission: &mut Admission,
     ) -> Result<Option<Document<'static>>, ManifestError> {
         let written = self.keeps_changes.then(|| manifest.json.to_document());
-        let mut passage =
-            Passage { write, made: None, written, explanation: Explanation::default(), admission };
-        let result = self.pass(&mut passage)?;
-        let changed = passage.written.filter(|it| !it.root().same_as(manifest.json));
+        let mut in_progress = WriteInProgress {
+            write,
+            made: None,
+            written,
+            explanation: Explanation::default(),
+            admission,
+        };
+        let result = self.pass(&mut in_progress)?;
+        let changed = in_progress.written.filter(|it| !it.root().same_as(manifest.json));
         admission.changed = match changed.zip(result.as_ref()) {
             Some((changed, result)) => Some(undefault::pin(manifest, changed, result.root())?),
             None => None,
@@ -174,7 +179,7 @@ impl<'a> ApiServer<'a> {
         Child { made, write }: Child,
         admission: &mut Admission,
     ) -> Result<Option<Document<'static>>, ManifestError> {
-        self.pass(&mut Passage {
+        self.pass(&mut WriteInProgress {
             write,
             made: Some(&made),
             written: None,
@@ -186,14 +191,14 @@ impl<'a> ApiServer<'a> {
     /// Takes a write through all steps, and returns the object as it would be stored.
     fn pass(
         &self,
-        passage: &mut Passage<'_, '_>,
+        in_progress: &mut WriteInProgress<'_, '_>,
     ) -> Result<Option<Document<'static>>, ManifestError> {
-        self.run_plugins(&mut passage.write);
-        if self.mutate(passage)? {
+        self.run_plugins(&mut in_progress.write);
+        if self.mutate(in_progress)? {
             // The API server runs its plugins again, so that an injected container gets its token.
-            self.run_plugins(&mut passage.write);
+            self.run_plugins(&mut in_progress.write);
         }
-        match &mut passage.write {
+        match &mut in_progress.write {
             Write { object: Some(object), old: Some(old), served, .. } => {
                 update::store(object, old, served)
             }
@@ -202,28 +207,28 @@ impl<'a> ApiServer<'a> {
             }
             Write { object: None, .. } => {}
         }
-        let review = passage.write.review(None)?;
+        let review = in_progress.write.review(None)?;
         let request = Request::read(&review)?;
         if let Some(object) = request.object.filter(|_| self.validation != Validation::Ignore) {
-            let old = request.old_object.filter(|_| passage.write.replaces_stored);
-            self.validate(&passage.write, object, old, passage.made, passage.admission);
+            let old = request.old_object.filter(|_| in_progress.write.replaces_stored);
+            self.validate(&in_progress.write, object, old, in_progress.made, in_progress.admission);
         }
         // The policies run even after a refusal, so that one run shows every fault.
-        self.call(Phase::Validate, &review, None, passage)?;
-        for (version, policies) in self.other_versions(Phase::Validate, passage) {
+        self.call(Phase::Validate, &review, None, in_progress)?;
+        for (version, policies) in self.other_versions(Phase::Validate, in_progress) {
             self.call(
                 Phase::Validate,
-                &passage.write.review(Some(&version))?,
+                &in_progress.write.review(Some(&version))?,
                 Some((&version, &policies)),
-                passage,
+                in_progress,
             )?;
         }
         if self.explains {
             let subject =
-                passage.made.map(|made| format!("its {}: ", made.noun())).unwrap_or_default();
+                in_progress.made.map(|made| format!("its {}: ", made.noun())).unwrap_or_default();
             let lines =
-                passage.explanation.lines(self.engine, Call::default(), &request).into_iter();
-            passage.admission.explanation.extend(lines.map(|line| line.after(&subject)));
+                in_progress.explanation.lines(self.engine, Call::default(), &request).into_iter();
+            in_progress.admission.explanation.extend(lines.map(|line| line.after(&subject)));
         }
         Ok(request.object.map(Json::to_document))
     }
@@ -231,42 +236,44 @@ impl<'a> ApiServer<'a> {
     fn run_plugins(&self, write: &mut Write<'_>) {
         if let Some(object) = write.object.as_mut().filter(|_| write.operation == Operation::Create)
         {
-            self.surroundings.into_iter().for_each(|cluster| cluster.mutate(object, write.served));
+            self.plugin_lookups
+                .into_iter()
+                .for_each(|cluster| cluster.mutate(object, write.served));
             lifecycle::admit(object, write.served);
         }
     }
 
     /// Calls the mutating policies, and returns whether any of them changed the object.
-    fn mutate(&self, passage: &mut Passage<'_, '_>) -> Result<bool, ManifestError> {
-        let (served, mut is_changed) = (passage.write.served, false);
+    fn mutate(&self, in_progress: &mut WriteInProgress<'_, '_>) -> Result<bool, ManifestError> {
+        let (served, mut is_changed) = (in_progress.write.served, false);
         let tree = |object: Document<'_>| object.root().to_tree().ok_or(ManifestError::TooDeep);
         if self
             .engine
             .policies_near(&served.kind)
             .any(|it| !it.declaration.rules(Phase::Mutate).is_empty())
             && let Some(changed) =
-                self.call(Phase::Mutate, &passage.write.review(None)?, None, passage)?
+                self.call(Phase::Mutate, &in_progress.write.review(None)?, None, in_progress)?
         {
-            (passage.write.object, is_changed) = (Some(tree(changed)?), true);
+            (in_progress.write.object, is_changed) = (Some(tree(changed)?), true);
         }
-        for (version, policies) in self.other_versions(Phase::Mutate, passage) {
-            let review = passage.write.review(Some(&version))?;
+        for (version, policies) in self.other_versions(Phase::Mutate, in_progress) {
+            let review = in_progress.write.review(Some(&version))?;
             let Some(changed) =
-                self.call(Phase::Mutate, &review, Some((&version, &policies)), passage)?
+                self.call(Phase::Mutate, &review, Some((&version, &policies)), in_progress)?
             else {
                 continue;
             };
-            let after = served.convert(tree(changed)?, passage.write.object.as_ref())?;
-            if let Some(written) = &mut passage.written {
+            let after = served.convert(tree(changed)?, in_progress.write.object.as_ref())?;
+            if let Some(written) = &mut in_progress.written {
                 let [before, after] =
-                    [text_of(&passage.write.object), text_of(&after)].map(Document::parse);
+                    [text_of(&in_progress.write.object), text_of(&after)].map(Document::parse);
                 *written = Document::parse(undefault::carry(
                     written.root(),
                     before?.root(),
                     after?.root(),
                 ))?;
             }
-            (passage.write.object, is_changed) = (Some(after), true);
+            (in_progress.write.object, is_changed) = (Some(after), true);
         }
         Ok(is_changed)
     }
@@ -278,11 +285,16 @@ impl<'a> ApiServer<'a> {
         phase: Phase,
         review: &Review<'_>,
         converted: Option<(&Served, &[&Installed])>,
-        passage: &mut Passage<'_, '_>,
+        in_progress: &mut WriteInProgress<'_, '_>,
     ) -> Result<Option<Document<'static>>, ManifestError> {
         let hooks = match converted {
             Some((version, policies)) => SimulatedHooks::new(self, version, Some(policies), None),
-            None => SimulatedHooks::new(self, passage.write.served, None, passage.written.take()),
+            None => SimulatedHooks::new(
+                self,
+                in_progress.write.served,
+                None,
+                in_progress.written.take(),
+            ),
         };
         let call = Call {
             phase: Some(phase),
@@ -291,13 +303,13 @@ impl<'a> ApiServer<'a> {
             ..Call::default()
         };
         let decision = self.engine.simulate(review, call, &hooks, self.within)?;
-        passage.written = hooks.written.take().or(passage.written.take());
-        passage.admission.add(&decision, passage.made);
+        in_progress.written = hooks.written.take().or(in_progress.written.take());
+        in_progress.admission.add(&decision, in_progress.made);
         if self.explains {
-            passage.explanation.add(&decision);
+            in_progress.explanation.add(&decision);
         }
         if self.traces {
-            passage.admission.add_trace(&decision);
+            in_progress.admission.add_trace(&decision);
         }
         Ok(decision.object)
     }
@@ -307,9 +319,9 @@ impl<'a> ApiServer<'a> {
     fn other_versions(
         &self,
         phase: Phase,
-        passage: &mut Passage<'_, '_>,
+        in_progress: &mut WriteInProgress<'_, '_>,
     ) -> Vec<(Served, Vec<&'a Installed>)> {
-        let (served, mut found) = (passage.write.served, BTreeMap::new());
+        let (served, mut found) = (in_progress.write.served, BTreeMap::new());
         for policy in self.engine.policies_near(&served.kind) {
             let mut versions = policy.declaration.other_versions(phase, &served.kind).peekable();
             if versions.peek().is_none() {
@@ -325,7 +337,7 @@ impl<'a> ApiServer<'a> {
                     let note = format!(
                         "{name}: {of} is not judged, because the policy takes other versions and only a cluster can convert"
                     );
-                    passage.admission.notes.push(note);
+                    in_progress.admission.notes.push(note);
                 }
             }
         }

@@ -9,7 +9,7 @@ use doorward_object::schema::TypeName;
 use serde_json::{Value, json};
 
 use super::defaults::{Unknown, child, put};
-use super::findings::Made;
+use super::findings::ChildOrigin;
 use super::lifecycle::{self, SUFFIX, UID};
 use super::{Served, User, Write, decode};
 
@@ -49,7 +49,7 @@ const WORKLOADS: [(&str, &str, &[&str], &str); 13] = [
 
 /// A write that a controller makes.
 pub(super) struct Child {
-    pub made: Made,
+    pub made: ChildOrigin,
     pub write: Write<'static>,
 }
 
@@ -65,7 +65,7 @@ impl Child {
         let _ = decode::receive(&mut object, served, namespace, Unknown::Kept);
         let user = service_account("kube-system", &format!("{controller}-controller"));
         Self {
-            made: Made { kind: served.kind.resource.kind(), path },
+            made: ChildOrigin { kind: served.kind.resource.kind(), path },
             write: Write::creation(served, object, user),
         }
     }

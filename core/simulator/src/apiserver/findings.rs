@@ -45,14 +45,14 @@ impl FindingSource {
     }
 }
 
-/// An object that a workload's controller makes.
-pub(crate) struct Made {
+/// The origin of an object that a workload's controller makes.
+pub(crate) struct ChildOrigin {
     pub kind: &'static str,
     /// The part of the manifest that the object is made from.
     pub path: FieldPath,
 }
 
-impl Made {
+impl ChildOrigin {
     pub(crate) fn noun(&self) -> &'static str {
         noun_for(self.kind)
     }
@@ -270,7 +270,7 @@ impl Admission {
         source: FindingSource,
         verdict: Verdict,
         fault: &Fault,
-        made: Option<&Made>,
+        made: Option<&ChildOrigin>,
     ) {
         self.findings.push(self.finding(source, verdict, fault, made));
     }
@@ -279,7 +279,7 @@ impl Admission {
         &mut self,
         source: FindingSource,
         fault: &Fault,
-        made: Option<&Made>,
+        made: Option<&ChildOrigin>,
         validation: Validation,
     ) {
         let denies = validation == Validation::Strict;
@@ -300,7 +300,7 @@ impl Admission {
     pub(crate) fn refuse_all_new(
         &mut self,
         faults: &[Fault],
-        made: Option<&Made>,
+        made: Option<&ChildOrigin>,
         validation: Validation,
     ) {
         let earlier =
@@ -319,7 +319,7 @@ impl Admission {
 
     /// Adds the findings of a decision, which is about the object itself or about what is `made` of
     /// it.
-    pub(super) fn add(&mut self, decision: &Decision<'_>, made: Option<&Made>) {
+    pub(super) fn add(&mut self, decision: &Decision<'_>, made: Option<&ChildOrigin>) {
         let mut findings = Vec::new();
         for outcome in &decision.outcomes {
             let policy = &outcome.policy.name;
@@ -400,7 +400,7 @@ impl Admission {
         source: FindingSource,
         verdict: Verdict,
         fault: &Fault,
-        made: Option<&Made>,
+        made: Option<&ChildOrigin>,
     ) -> Finding {
         let in_manifest = |path: &FieldPath| match made {
             Some(made) => FieldPath([&*made.path.0, &path.0].concat()),

@@ -45,7 +45,7 @@ pub(crate) use decode::{Decoded, Identity};
 pub(crate) use defaults::Unknown;
 pub use error::ManifestError;
 pub use findings::{Admission, Finding, FindingSource, Level};
-pub(crate) use plugins::{Surroundings, Unreadable, is_read_by_plugins};
+pub(crate) use plugins::{PluginLookups, Unreadable, is_read_by_plugins};
 pub(crate) use served::{Model, Served};
 pub use stored::{add_initial_namespaces, as_stored};
 pub use workloads::Workloads;

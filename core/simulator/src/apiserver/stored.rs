@@ -10,7 +10,7 @@ use doorward_object::text::{printable, quoted};
 use serde_json::json;
 
 use super::write::text_of;
-use super::{Definition, Model, Served, Surroundings, Unknown, Unreadable, decode, lifecycle};
+use super::{Definition, Model, PluginLookups, Served, Unknown, Unreadable, decode, lifecycle};
 
 /// Adds the Namespaces that every cluster has, unless the state has them.
 pub fn add_initial_namespaces(state: &mut MemoryState) {
@@ -54,7 +54,7 @@ pub fn as_stored(mut state: MemoryState) -> Result<MemoryState, String> {
             format!("state: the {} {}: {limit}", printable(&kind), quoted(&object.name()))
         })?;
         if served.is("", "Pod") {
-            Surroundings::new(&state, &Unreadable::default()).prioritize(&mut tree);
+            PluginLookups::new(&state, &Unreadable::default()).prioritize(&mut tree);
         }
         if !matches!(served.model, Model::Unknown) {
             lifecycle::admit(&mut tree, served);

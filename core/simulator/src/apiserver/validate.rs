@@ -10,8 +10,8 @@ use doorward_object::kubernetes::pod_security::{self, Standard};
 use doorward_object::review::Operation;
 use doorward_object::text;
 
-use super::findings::{FindingSource, Made};
-use super::{Admission, ApiServer, Decoded, Surroundings, Write, cluster, strict};
+use super::findings::{ChildOrigin, FindingSource};
+use super::{Admission, ApiServer, Decoded, PluginLookups, Write, cluster, strict};
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest.
@@ -30,7 +30,7 @@ impl ApiServer<'_> {
         write: &Write<'_>,
         object: Json<'_>,
         old: Option<Json<'_>>,
-        made: Option<&Made>,
+        made: Option<&ChildOrigin>,
         admission: &mut Admission,
     ) {
         let (served, definition) = (write.served, write.served.definition());
@@ -49,7 +49,7 @@ impl ApiServer<'_> {
         if made.is_none() || !admission.is_refused {
             self.report_invalid(&faults, made, admission);
         }
-        let Some(cluster) = self.surroundings else { return };
+        let Some(cluster) = self.plugin_lookups else { return };
         let ((), faults) = Field::faults_of(object, |it| {
             if write.operation == Operation::Create {
                 cluster.validate(it, served);
@@ -74,7 +74,12 @@ impl ApiServer<'_> {
 
     /// The API server takes a workload even if what its controller makes is not valid, so that is
     /// only a warning.
-    fn report_invalid(&self, faults: &[Fault], made: Option<&Made>, admission: &mut Admission) {
+    fn report_invalid(
+        &self,
+        faults: &[Fault],
+        made: Option<&ChildOrigin>,
+        admission: &mut Admission,
+    ) {
         if made.is_none() {
             return admission.refuse_all_new(faults, made, self.validation);
         }
@@ -86,8 +91,8 @@ impl ApiServer<'_> {
     fn check_pod_security(
         &self,
         pod: Json<'_>,
-        cluster: &Surroundings<'_>,
-        made: Option<&Made>,
+        cluster: &PluginLookups<'_>,
+        made: Option<&ChildOrigin>,
         admission: &mut Admission,
     ) {
         let Some(namespace) = cluster.namespace(&admission.namespace) else { return };

@@ -13,7 +13,7 @@ use super::kinds::Resolved;
 use super::overlay::View;
 use super::{Effect, Judged, Simulator};
 use crate::apiserver::{
-    Admission, ApiServer, Decoded, Level, ManifestError, Model, Served, Surroundings, Unknown,
+    Admission, ApiServer, Decoded, Level, ManifestError, Model, PluginLookups, Served, Unknown,
     User, Write, controllers, is_read_by_plugins,
 };
 
@@ -32,7 +32,7 @@ impl Simulator<'_> {
     /// Judges a manifest against the cluster as the manifests committed so far have left it.
     pub fn judge(&self, manifest: &Object<'_>) -> Result<Judged, ManifestError> {
         let view = self.state.view();
-        let cluster = Surroundings::new(&view, &self.unreadable);
+        let cluster = PluginLookups::new(&view, &self.unreadable);
         let kind = self.resolve(manifest, &view, &cluster)?;
         let decoded = Decoded::new(manifest.json, &kind.served, &self.scenario.namespace)?;
         if self.param_kinds.iter().any(|param| param.has_kind_of(&kind.served.kind.resource)) {
@@ -45,7 +45,7 @@ impl Simulator<'_> {
 
         let validation = self.judge_kind(&kind, &mut admission);
         let server = ApiServer {
-            surroundings: Some(&cluster),
+            plugin_lookups: Some(&cluster),
             validation,
             version: self.release().version,
             ..self.api_server(&view)
@@ -140,7 +140,7 @@ impl Simulator<'_> {
             stored = view.existing(kind, identity)?;
             changed = self.admit_if_repeated(server, manifest, view, admission)?;
         } else if let Some(cluster) =
-            server.surroundings.filter(|_| server.validation != Validation::Ignore)
+            server.plugin_lookups.filter(|_| server.validation != Validation::Ignore)
         {
             stored = cluster.attempt(&kind.resource, || view.existing(kind, identity)).flatten();
         }

@@ -14,7 +14,7 @@ use doorward_object::source::Object;
 use doorward_object::text;
 
 use super::{Simulator, unserved};
-use crate::apiserver::{Definition, ManifestError, Model, Served, Surroundings};
+use crate::apiserver::{Definition, ManifestError, Model, PluginLookups, Served};
 
 /// The kinds that have been resolved since the last CRD was applied, by `apiVersion` and kind.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Simulator<'_> {
         &self,
         manifest: &Object<'_>,
         state: &dyn ClusterState,
-        cluster: &Surroundings<'_>,
+        cluster: &PluginLookups<'_>,
     ) -> Result<Arc<Resolved>, ManifestError> {
         let key = (manifest.api_version.to_string(), manifest.kind.to_string());
         let known = || self.kinds.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -105,7 +105,7 @@ impl Simulator<'_> {
         &self,
         manifest: &Object<'_>,
         state: &dyn ClusterState,
-        cluster: &Surroundings<'_>,
+        cluster: &PluginLookups<'_>,
     ) -> Result<Resolved, ManifestError> {
         let of = manifest.type_name();
         let found = state.kind(of, Instant::now() + DEFAULT_TIMEOUT);
@@ -161,7 +161,7 @@ impl Simulator<'_> {
 
 fn definition_named_after(
     kind: &Kind,
-    cluster: &Surroundings<'_>,
+    cluster: &PluginLookups<'_>,
 ) -> Result<Option<Definition>, ManifestError> {
     let (of, resource) = (kind.type_name(), Resource::definitions());
     let name = format!("{}.{}", kind.resource.plural(), of.group);

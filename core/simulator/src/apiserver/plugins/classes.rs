@@ -8,7 +8,7 @@ use doorward_object::schema::Resource;
 use doorward_object::text;
 use serde_json::Value;
 
-use super::{READ, Surroundings};
+use super::{PluginLookups, READ};
 use crate::apiserver::defaults::{child, items, push, put};
 
 const PREEMPTS: &str = "PreemptLowerPriority";
@@ -16,7 +16,7 @@ const PREEMPTS: &str = "PreemptLowerPriority";
 fn named(
     resource: &Resource,
     name: &str,
-    cluster: &Surroundings<'_>,
+    cluster: &PluginLookups<'_>,
 ) -> Option<Option<StoredObject>> {
     Some(cluster.find(&Query::all(resource).named(name))?.pop())
 }
@@ -42,7 +42,7 @@ impl Priority {
     }
 
     /// The priority of a pod that names this class or none. Returns `None` if that is not known.
-    fn find(class: Option<&str>, cluster: &Surroundings<'_>) -> Option<Self> {
+    fn find(class: Option<&str>, cluster: &PluginLookups<'_>) -> Option<Self> {
         let plain =
             |value| Self { class: class.map(str::to_owned), value, preemption: PREEMPTS.into() };
         let Some(name) = class else {
@@ -59,7 +59,7 @@ impl Priority {
     }
 }
 
-pub(super) fn set_priority(spec: &mut Value, cluster: &Surroundings<'_>) {
+pub(super) fn set_priority(spec: &mut Value, cluster: &PluginLookups<'_>) {
     let Some(priority) = Priority::find(spec["priorityClassName"].as_str(), cluster) else {
         return;
     };
@@ -70,7 +70,7 @@ pub(super) fn set_priority(spec: &mut Value, cluster: &Surroundings<'_>) {
     put(spec, "preemptionPolicy", || priority.preemption.into());
 }
 
-pub(super) fn apply_runtime_class(spec: &mut Value, cluster: &Surroundings<'_>) {
+pub(super) fn apply_runtime_class(spec: &mut Value, cluster: &PluginLookups<'_>) {
     let class = spec["runtimeClassName"]
         .as_str()
         .and_then(|name| named(&READ.runtime_classes, name, cluster)?);
@@ -90,7 +90,7 @@ pub(super) fn apply_runtime_class(spec: &mut Value, cluster: &Surroundings<'_>) 
 
 /// Checks the fields that only a class may set. A class that is missing is reported only if the
 /// state stands for the whole cluster.
-pub(super) fn check_pod(spec: Field<'_>, cluster: &Surroundings<'_>) {
+pub(super) fn check_pod(spec: Field<'_>, cluster: &PluginLookups<'_>) {
     let must_exist = |resource: &Resource, name: Field<'_>| {
         if let Some(given) =
             name.as_str().filter(|it| !it.is_empty() && cluster.state.is_complete())
@@ -133,7 +133,7 @@ pub(super) fn check_pod(spec: Field<'_>, cluster: &Surroundings<'_>) {
 fn default_class(
     resource: &Resource,
     marks: &[&str],
-    cluster: &Surroundings<'_>,
+    cluster: &PluginLookups<'_>,
 ) -> Option<String> {
     let is_default = |class: &&StoredObject| {
         marks.iter().any(|mark| {
@@ -166,7 +166,7 @@ fn set_class(
     }
 }
 
-pub(super) fn set_storage_class(claim: &mut Value, cluster: &Surroundings<'_>) {
+pub(super) fn set_storage_class(claim: &mut Value, cluster: &PluginLookups<'_>) {
     const MARKS: [&str; 2] = [
         "storageclass.kubernetes.io/is-default-class",
         "storageclass.beta.kubernetes.io/is-default-class",
@@ -176,7 +176,7 @@ pub(super) fn set_storage_class(claim: &mut Value, cluster: &Surroundings<'_>) {
     });
 }
 
-pub(super) fn set_ingress_class(ingress: &mut Value, cluster: &Surroundings<'_>) {
+pub(super) fn set_ingress_class(ingress: &mut Value, cluster: &PluginLookups<'_>) {
     const MARKS: [&str; 1] = ["ingressclass.kubernetes.io/is-default-class"];
     set_class(ingress, "ingressClassName", "kubernetes.io/ingress.class", || {
         default_class(&READ.ingress_classes, &MARKS, cluster)

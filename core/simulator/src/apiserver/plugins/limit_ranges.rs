@@ -6,10 +6,10 @@ use doorward_object::json::Json;
 use doorward_object::kubernetes::{Quantity, resources};
 use serde_json::Value;
 
-use super::{READ, Surroundings};
+use super::{PluginLookups, READ};
 use crate::apiserver::defaults::{child, items, put};
 
-fn ranges(namespace: &str, cluster: &Surroundings<'_>) -> Vec<StoredObject> {
+fn ranges(namespace: &str, cluster: &PluginLookups<'_>) -> Vec<StoredObject> {
     cluster.find(&Query::all(&READ.limit_ranges).in_namespace(namespace)).unwrap_or_default()
 }
 
@@ -19,7 +19,7 @@ fn limits_on<'a>(range: &'a StoredObject, subject: &'a str) -> impl Iterator<Ite
     all.filter(move |it| it.find_str(&["type"]).as_deref() == Some(subject))
 }
 
-pub(super) fn set_defaults(pod: &mut Value, cluster: &Surroundings<'_>) {
+pub(super) fn set_defaults(pod: &mut Value, cluster: &PluginLookups<'_>) {
     for range in ranges(pod["metadata"]["namespace"].as_str().unwrap_or_default(), cluster) {
         let mut record = Vec::new();
         for (list, noun) in [("containers", "container"), ("initContainers", "init container")] {
@@ -66,7 +66,7 @@ fn fill(
 /// A request or a limit, and the field at which a fault in it is reported.
 type Amount<'a> = (Option<Quantity>, Field<'a>);
 
-pub(super) fn check_pod(pod: Field<'_>, cluster: &Surroundings<'_>) {
+pub(super) fn check_pod(pod: Field<'_>, cluster: &PluginLookups<'_>) {
     let spec = pod.get("spec");
     for range in ranges(&pod.get("metadata").get("namespace").text(), cluster) {
         for container in
@@ -86,7 +86,7 @@ pub(super) fn check_pod(pod: Field<'_>, cluster: &Surroundings<'_>) {
     }
 }
 
-pub(super) fn check_claim(claim: Field<'_>, cluster: &Surroundings<'_>) {
+pub(super) fn check_claim(claim: Field<'_>, cluster: &PluginLookups<'_>) {
     for range in ranges(&claim.get("metadata").get("namespace").text(), cluster) {
         check(&range, "PersistentVolumeClaim", false, |_, name| {
             stated(claim.get("spec"), "requests", name)

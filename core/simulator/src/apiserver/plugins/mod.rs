@@ -68,13 +68,13 @@ pub(crate) type Unreadable = Mutex<HashMap<Resource, String>>;
 
 /// The cluster as the API server's own steps see it. A user who may check a manifest may not be
 /// allowed to read all of that, so a failed lookup is only a note.
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct PluginLookups<'a> {
     state: &'a dyn ClusterState,
     unreadable: &'a Unreadable,
     pub notes: RefCell<Vec<String>>,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> PluginLookups<'a> {
     pub(crate) fn new(state: &'a dyn ClusterState, unreadable: &'a Unreadable) -> Self {
         Self { state, unreadable, notes: RefCell::default() }
     }

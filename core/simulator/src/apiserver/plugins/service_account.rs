@@ -4,14 +4,14 @@ use doorward_engine::state::Query;
 use doorward_object::json::Json;
 use serde_json::{Value, json};
 
-use super::{READ, Surroundings};
+use super::{PluginLookups, READ};
 use crate::apiserver::defaults::{items, push, put};
 use crate::apiserver::lifecycle::SUFFIX;
 
 const VOLUME_PREFIX: &str = "kube-api-access-";
 const MOUNT_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-pub(super) fn apply(pod: &mut Value, cluster: &Surroundings<'_>) {
+pub(super) fn apply(pod: &mut Value, cluster: &PluginLookups<'_>) {
     // A mirror pod only shows a pod that a kubelet runs by itself.
     if pod["metadata"]["annotations"].get("kubernetes.io/config.mirror").is_some() {
         return;
