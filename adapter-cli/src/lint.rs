@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use doorward_engine::Engine;
 use doorward_engine::settings::Settings;
-use doorward_object::source::{files_at, objects, policy_files_at};
+use doorward_formats::policy_files_at;
+use doorward_object::source::{files_at, objects};
 use doorward_object::text::printable;
 use doorward_simulator::Linter;
 

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use doorward_formats::policy_name;
+use doorward_formats::{policy_files_at, policy_name};
 use doorward_object::field::Trace;
 use doorward_object::json::{FieldPath, Json};
-use doorward_object::source::{documents, objects, policy_files_at, read_text};
+use doorward_object::source::{documents, objects, read_text};
 use doorward_object::text::{Position, printable};
 use doorward_simulator::{Admission, Level, Linter};
 

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use doorward_engine::state::{ClusterState, MemoryState, Query, StateError, StoredObject};
-use doorward_formats::{Harness, NotLoaded, is_match};
+use doorward_formats::{Harness, NotLoaded, ToolTest, is_match};
 use doorward_object::field::{FaultKind, Field};
 use doorward_object::schema::{Kind, KubernetesVersion, TypeName};
-use doorward_object::source::ToolTest;
 use doorward_object::text::{printable, quoted};
 use doorward_simulator::cluster;
 use serde_json::json;

@@ -10,7 +10,6 @@ mod run;
 mod schema;
 mod state;
 
-use crate::request::ValidateFlag;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -20,12 +19,14 @@ use annotate_snippets::renderer::AnsiColor;
 use doorward_core::EngineBuilder;
 use doorward_core::program::complain;
 use doorward_engine::settings::Inputs;
+use doorward_formats::{ToolTest, hidden_tool_tests};
 use doorward_kube::Connector;
-use doorward_object::source::{ToolTest, files_at, hidden_tool_tests, is_test_suite};
+use doorward_object::source::{files_at, is_test_suite};
 use doorward_object::text::{Escape, inert, printable};
 
 use crate::report::junit::{self, Case, CaseResult};
 use crate::report::{FailOn, counted};
+use crate::request::ValidateFlag;
 use crate::{Failure, PROGRAM};
 use coverage::Coverage;
 use run::Runner;

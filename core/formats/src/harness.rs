@@ -3,19 +3,20 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use crate::cel_policy::{
-    Bound, Cluster, EnforcementPoint, LoadError, PolicyResult, PolicySet, SharedPolicies,
-    policy_name,
-};
 use doorward_cel::{self, Meter};
 use doorward_engine::state::ClusterState;
 use doorward_object::json::Document;
 use doorward_object::review::{Request, Review};
 use doorward_object::schema::{Kind, TypeName};
-use doorward_object::source::{self, ToolTest};
+use doorward_object::source;
 use doorward_object::text::{Position, SourceError};
 use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
+
+use crate::{
+    Bound, Cluster, EnforcementPoint, LoadError, PolicyResult, PolicySet, SharedPolicies, ToolTest,
+    policy_name,
+};
 
 /// Why the policies of a test cannot be tried.
 #[derive(Clone, Debug)]

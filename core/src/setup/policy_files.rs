@@ -67,7 +67,7 @@ fn read_into(mut set: PolicySet<'_>, settings: &Settings) -> Result<Loaded, Setu
             .into());
         }
     }
-    let found = source::policy_files_at(paths)?;
+    let found = doorward_formats::policy_files_at(paths)?;
     let files = source::each_object(&found.files, |file, document, object| {
         add(file, document, object, None)
     })?;

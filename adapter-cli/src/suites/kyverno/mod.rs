@@ -9,10 +9,9 @@ mod world;
 use std::collections::HashMap;
 use std::path::Path;
 
-use doorward_formats::{Harness, NotLoaded, PolicyResult};
+use doorward_formats::{Harness, NotLoaded, PolicyResult, ToolTest};
 use doorward_object::field::Trace;
 use doorward_object::schema::KubernetesVersion;
-use doorward_object::source::ToolTest;
 use doorward_object::text::{printable, unknown};
 use doorward_simulator::cluster;
 use serde_json::Value;

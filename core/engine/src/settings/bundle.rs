@@ -31,7 +31,7 @@ impl Bundle {
         let name = config_map.find_str(&["metadata", "name"]).unwrap_or_default().into_owned();
         let entries = |member| {
             let all = config_map.get(member).into_iter().flat_map(Json::members);
-            all.filter(|(key, _)| !source::is_beside_policies(Path::new(&**key)))
+            all.filter(|(key, _)| !is_beside_policies(Path::new(&**key)))
         };
         let path_of = |key: &str| PathBuf::from(format!("{}{key}", Self::prefix(&name)));
         let files = entries("data").map(|(key, value)| {
@@ -152,6 +152,14 @@ fn holds_settings(file: &File) -> bool {
     first.is_some_and(|document| {
         document.root().get("policies").is_some() && document.root().get("kind").is_none()
     })
+}
+
+/// Whether the name alone shows that a file beside policies holds none.
+fn is_beside_policies(file: &Path) -> bool {
+    source::is_test_suite(file)
+        || source::is_kustomization(file)
+        || file.file_stem().is_some_and(|stem| stem == "artifacthub-pkg" || stem == "kyverno-test")
+        || file.extension().is_some_and(|extension| extension == "md")
 }
 
 #[cfg(test)]

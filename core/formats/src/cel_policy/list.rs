@@ -5,7 +5,7 @@ use std::slice::Iter;
 use std::sync::Arc;
 
 /// A list that cannot change, and whose clones have the same items in memory.
-pub(super) struct SharedList<T>(Arc<[T]>);
+pub(crate) struct SharedList<T>(Arc<[T]>);
 
 impl<T> Clone for SharedList<T> {
     fn clone(&self) -> Self {

@@ -6,14 +6,13 @@
 //! mistakes that do not keep a policy from loading.
 
 mod declare;
-mod format;
-mod lint;
+pub(crate) mod lint;
 mod list;
 mod patch;
-mod read;
-mod run;
+pub(crate) mod read;
+pub(crate) mod run;
+pub(crate) mod semantics;
 mod set;
-mod shared;
 mod trial;
 
 use std::sync::Arc;
@@ -23,74 +22,77 @@ use doorward_engine::policy::{Context, Declaration, Phase, Policy};
 use doorward_engine::state::StoredObject;
 use doorward_object::field::{Edits, Fault, FaultKind, Mode};
 
+pub(crate) use lint::Remarks;
 pub use lint::{Cluster, Depth, Foreign, Linted, lint};
-pub use read::gatekeeper::EnforcementPoint;
+pub(crate) use list::SharedList;
 pub use read::{is_policy, policy_name};
 pub use set::{LoadError, Loaded, PolicySet};
-pub use shared::{Bound, SharedPolicies};
 pub use trial::PolicyResult;
 
-use format::Format;
-use lint::Remarks;
-use list::SharedList;
-use read::gatekeeper::Template;
+use crate::gatekeeper::Template;
 use run::{Exception, Exclusions, Matching, ObjectMatch, ParamKind, ParamRef, mutate, validate};
+use semantics::Semantics;
 
 /// A policy with its bindings.
 pub struct CelPolicy {
-    name: String,
-    summary: String,
-    format: &'static Format,
-    phase: Phase,
+    pub(crate) name: String,
+    pub(crate) summary: String,
+    pub(crate) format: &'static Semantics,
+    pub(crate) phase: Phase,
     /// Why the policy judges no request, as the end of a sentence about it.
-    idle: Option<&'static str>,
-    matching: Matching,
-    exclusions: Exclusions,
-    param_kind: Option<ParamKind>,
+    pub(crate) idle: Option<&'static str>,
+    pub(crate) matching: Matching,
+    pub(crate) exclusions: Exclusions,
+    pub(crate) param_kind: Option<ParamKind>,
     /// Whether the policy's `failurePolicy` ignores an error in a condition, and any other error.
-    ignores_broken_conditions: bool,
-    ignores_errors: bool,
-    conditions: SharedList<(String, Expression)>,
-    variables: SharedList<(String, Expression)>,
-    validations: SharedList<Validation>,
-    annotations: SharedList<(String, Expression)>,
-    mutations: Vec<Mutation>,
-    is_reinvoked: bool,
-    bindings: Vec<Binding>,
-    exceptions: Vec<Arc<Exception>>,
+    pub(crate) ignores_broken_conditions: bool,
+    pub(crate) ignores_errors: bool,
+    pub(crate) conditions: SharedList<(String, Expression)>,
+    pub(crate) variables: SharedList<(String, Expression)>,
+    pub(crate) validations: SharedList<Validation>,
+    pub(crate) annotations: SharedList<(String, Expression)>,
+    pub(crate) mutations: Vec<Mutation>,
+    pub(crate) is_reinvoked: bool,
+    pub(crate) bindings: Vec<Binding>,
+    pub(crate) exceptions: Vec<Arc<Exception>>,
     /// The copies of a policy on pods that judge controllers instead.
-    generated: Vec<Self>,
+    pub(crate) generated: Vec<Self>,
     /// A constraint keeps its template alive, so that later loads find it compiled.
-    _template: Option<Arc<Template>>,
+    pub(crate) _template: Option<Arc<Template>>,
 }
 
-struct Binding {
+pub(crate) struct Binding {
     /// Empty in a format that has no bindings, where each policy gets an implicit one.
-    name: String,
-    matching: Matching,
-    objects: Option<ObjectMatch>,
-    param_ref: Option<ParamRef>,
+    pub name: String,
+    pub matching: Matching,
+    pub objects: Option<ObjectMatch>,
+    pub param_ref: Option<ParamRef>,
     /// The params that the binding holds itself.
-    parameters: Option<StoredObject>,
+    pub parameters: Option<StoredObject>,
     /// The strictest of the binding's `validationActions`.
-    mode: Mode,
+    pub mode: Mode,
 }
 
-struct Validation {
-    expression: Expression,
-    message_expression: Option<Expression>,
-    message: String,
-    kind: FaultKind,
+pub(crate) struct Validation {
+    pub expression: Expression,
+    pub message_expression: Option<Expression>,
+    pub message: String,
+    pub kind: FaultKind,
 }
 
-enum Mutation {
+pub(crate) enum Mutation {
     JsonPatch(Expression),
     ApplyConfiguration(Expression),
 }
 
 impl CelPolicy {
     /// A policy that has no expressions yet.
-    fn new(name: String, format: &'static Format, phase: Phase, matching: Matching) -> Self {
+    pub(crate) fn new(
+        name: String,
+        format: &'static Semantics,
+        phase: Phase,
+        matching: Matching,
+    ) -> Self {
         Self {
             name,
             summary: String::new(),
@@ -119,7 +121,7 @@ impl CelPolicy {
         &self.name
     }
 
-    fn set_exceptions(&mut self, exceptions: Vec<Arc<Exception>>) {
+    pub(crate) fn set_exceptions(&mut self, exceptions: Vec<Arc<Exception>>) {
         self.generated.iter_mut().for_each(|copy| copy.exceptions.clone_from(&exceptions));
         self.exceptions = exceptions;
     }
@@ -133,7 +135,7 @@ impl CelPolicy {
 }
 
 impl Binding {
-    fn implicit(mode: Mode) -> Self {
+    pub(crate) fn implicit(mode: Mode) -> Self {
         let (name, matching, objects, param_ref, parameters) = Default::default();
         Self { name, matching, objects, param_ref, parameters, mode }
     }

@@ -16,7 +16,7 @@ use doorward_object::review::Request;
 use doorward_object::schema::KubernetesVersion;
 use doorward_object::work::Allowance;
 
-use super::Bound;
+use crate::cache::Bound;
 
 const TIME: Duration = Duration::from_secs(10);
 

@@ -7,7 +7,6 @@ mod manifest;
 mod search;
 mod split;
 mod token;
-mod tool_tests;
 pub mod yaml;
 
 use std::ops::Range;
@@ -16,9 +15,8 @@ pub use counterpart::Counterpart;
 pub use decode::Decoded;
 pub use files::{File, FileError, each_object, is_kustomization, is_test_suite, read_text};
 pub use manifest::{NOT_AN_OBJECT, Object, may_spell, objects};
-pub use search::{Found, files_at, files_below, is_hidden};
+pub use search::{Found, files_at, files_below, files_even_hidden, is_hidden};
 pub use split::{Chunk, Splitter};
-pub use tool_tests::{ToolTest, hidden_tool_tests, is_beside_policies, policy_files_at};
 
 use crate::json::{Document, FieldPath, Json, Scanner, Step, SyntaxError};
 use crate::text::SourceError;

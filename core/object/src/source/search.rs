@@ -26,7 +26,7 @@ pub fn files_at(path: &Path) -> Vec<Found> {
 
 /// Like `files_at` for a folder, with the hidden entries too. It leaves out what cannot be read,
 /// Git's own folder and the copies in a mounted ConfigMap.
-pub(super) fn files_even_hidden(folder: &Path) -> Vec<PathBuf> {
+pub fn files_even_hidden(folder: &Path) -> Vec<PathBuf> {
     let files =
         files_below(folder, |entry, _| !entry.ends_with(".git") && !name_begins_with(entry, ".."));
     files.into_iter().flatten().collect()

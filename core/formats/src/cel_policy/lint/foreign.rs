@@ -10,9 +10,9 @@ use doorward_object::schema::TypeName;
 use doorward_object::source::Object;
 
 use super::{Cluster, Depth, Remarks, expressions};
-use crate::cel_policy::read::gatekeeper::{self, Doubt, EnforcementPoint, Joined};
 use crate::cel_policy::read::{self, Outline, Read, Reader};
 use crate::cel_policy::set::reference_to;
+use crate::gatekeeper::{self, Doubt, EnforcementPoint, Joined};
 
 /// What the documents of one input know of each other.
 #[derive(Default)]

@@ -9,7 +9,7 @@ use doorward_object::schema::{BuiltIn, Lifetime, Schema, TypeName};
 use super::Cluster;
 
 /// One version of a built-in or a custom resource.
-pub(in crate::cel_policy) struct Known<'a> {
+pub(crate) struct Known<'a> {
     pub group: Cow<'a, str>,
     pub version: Cow<'a, str>,
     pub kind: Cow<'a, str>,
@@ -38,7 +38,7 @@ impl<'a> Known<'a> {
 
 impl<'a> Cluster<'a> {
     /// The known resources of these groups, in every version that any release has. `*` is any group.
-    pub(in crate::cel_policy) fn resources_in(
+    pub(crate) fn resources_in(
         self,
         groups: &[impl AsRef<str>],
     ) -> impl Iterator<Item = Known<'a>> {

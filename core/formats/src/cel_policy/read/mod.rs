@@ -2,15 +2,11 @@
 //!
 //! Each format has a module here, and a row in `READERS` for each of its kinds.
 
-pub(super) mod gatekeeper;
-mod kubernetes;
-mod kyverno;
 mod outline;
-mod parts;
+pub(crate) mod parts;
 mod refused;
-mod selection;
+pub(crate) mod selection;
 mod size;
-mod stricter;
 
 use doorward_engine::policy::Phase::{self, Mutate, Validate};
 use doorward_object::field::{FaultKind, Field};
@@ -19,24 +15,25 @@ use doorward_object::schema::TypeName;
 use doorward_object::source::Object;
 use doorward_object::text;
 
-pub(super) use outline::{Outline, Written};
-pub(super) use size::bytes_per_binding;
+pub(crate) use outline::{Outline, Written};
+pub(crate) use size::bytes_per_binding;
 
-use super::format::{Format, GATEKEEPER};
 use super::run::Exception;
+use super::semantics::{GATEKEEPER, Semantics};
 use super::{Binding, CelPolicy};
+use crate::{gatekeeper, kubernetes, kyverno};
 
 /// Stands for every kind of a group.
-const ANY_KIND: &str = "";
+pub(crate) const ANY_KIND: &str = "";
 
 /// How the objects of one kind are read.
-pub(super) struct Reader {
-    group: &'static str,
+pub(crate) struct Reader {
+    pub group: &'static str,
     /// An empty list stands for any version.
-    versions: &'static [&'static str],
-    kind: &'static str,
+    pub versions: &'static [&'static str],
+    pub kind: &'static str,
     pub phase: Phase,
-    pub format: &'static Format,
+    pub format: &'static Semantics,
     /// The name that the object has in Doorward.
     pub name: fn(&Object<'_>) -> String,
     /// Checks the object's top-level fields and metadata, and returns as JSON the parts that `read`
@@ -51,7 +48,7 @@ pub(super) struct Reader {
 /// The function that reads an object. It reports the object's faults through the `Field` that it is
 /// given, and those of expressions in the `Outline`. A fault of the kind [`FaultKind::Refused`] is
 /// no mistake, but a feature that Doorward does not have.
-pub(super) enum Read {
+pub(crate) enum Read {
     Policy(ReadPolicy),
     /// Returns the binding and the name of its policy.
     Binding(fn(Field<'_>, Phase) -> (Binding, String)),
@@ -66,7 +63,7 @@ pub(super) enum Read {
     Needless(fn(Field<'_>)),
 }
 
-pub(super) type ReadPolicy = fn(Field<'_>, Phase, &mut Outline) -> CelPolicy;
+pub(crate) type ReadPolicy = fn(Field<'_>, Phase, &mut Outline) -> CelPolicy;
 
 static READERS: [Reader; 11] = [
     kubernetes::policy_reader("ValidatingAdmissionPolicy", Validate),
@@ -84,7 +81,7 @@ static READERS: [Reader; 11] = [
 
 impl Reader {
     /// A reader for a kind that the API server does not check, and that has no essence.
-    const fn new(
+    pub(crate) const fn new(
         group: &'static str,
         versions: &'static [&'static str],
         kind: &'static str,
@@ -104,7 +101,7 @@ impl Reader {
     }
 }
 
-pub(super) fn refuse_kind(root: Field<'_>, advice: &str) {
+pub(crate) fn refuse_kind(root: Field<'_>, advice: &str) {
     let kind = root.get("kind");
     kind.fault(
         FaultKind::Refused,
@@ -113,7 +110,7 @@ pub(super) fn refuse_kind(root: Field<'_>, advice: &str) {
 }
 
 /// Finds the reader for this type of object, if there is one.
-pub(super) fn find_reader(of: TypeName<'_>) -> Option<&'static Reader> {
+pub(crate) fn find_reader(of: TypeName<'_>) -> Option<&'static Reader> {
     READERS.iter().chain(&refused::READERS).find(|it| {
         it.group == of.group
             && [of.kind, ANY_KIND].contains(&it.kind)
@@ -122,7 +119,7 @@ pub(super) fn find_reader(of: TypeName<'_>) -> Option<&'static Reader> {
 }
 
 /// Like `find_reader`, with an error that suggests what the author may have meant.
-pub(super) fn reader_of(of: TypeName<'_>) -> Result<&'static Reader, String> {
+pub(crate) fn reader_of(of: TypeName<'_>) -> Result<&'static Reader, String> {
     if let Some(reader) = find_reader(of) {
         return Ok(reader);
     }

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::fmt::Display;
 
-use doorward_cel::{Budget, CompileError, Environment, Excess, Expression, Syntax};
-use doorward_cel::{NamedResource, check::Role};
+use doorward_cel::check::Role;
+use doorward_cel::{Budget, CompileError, Environment, Excess, Expression, NamedResource, Syntax};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::schema::{BuiltIn, Kind, TypeName};
@@ -21,7 +21,7 @@ const REMARK_BYTES: usize = 600;
 const REMARK_EFFORT: usize = 3_000;
 
 #[derive(Default)]
-pub(in crate::cel_policy) struct Outline {
+pub(crate) struct Outline {
     /// The variables come first, and a message follows its validation.
     pub expressions: Vec<Written>,
     /// The expressions that do not compile, as errors of a load.
@@ -33,7 +33,7 @@ pub(in crate::cel_policy) struct Outline {
     excess: OnceCell<Fault>,
 }
 
-pub(in crate::cel_policy) struct Written {
+pub(crate) struct Written {
     pub field: FieldPath,
     pub role: Role,
     /// The name, if the expression is a variable.
@@ -77,7 +77,7 @@ impl Outline {
     }
 
     /// Call this before the document is rewritten.
-    pub(super) fn charge_for_copy(&self, document: Json<'_>) -> Result<(), Excess> {
+    pub(crate) fn charge_for_copy(&self, document: Json<'_>) -> Result<(), Excess> {
         // The rewrite makes a text up to four times as long, and works on a copy of it.
         self.budget.ensure_room(8 * document.get("spec").map_or(0, |spec| spec.raw().len()))?;
         size::charge(document, &self.budget)
@@ -85,7 +85,7 @@ impl Outline {
 
     /// Reads a rewritten copy of the document on the same budget, and returns the faults of the
     /// copy's expressions.
-    pub(super) fn read_copy<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> (T, Vec<Fault>) {
+    pub(crate) fn read_copy<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> (T, Vec<Fault>) {
         let mut own = Self { budget: std::mem::take(&mut self.budget), ..Self::default() };
         let copy = read(&mut own);
         self.budget = own.budget;
@@ -95,7 +95,7 @@ impl Outline {
     }
 
     /// Compiles and records the expression in `field`. One with a fault gives a placeholder.
-    pub(super) fn compile(
+    pub(crate) fn compile(
         &mut self,
         field: Field<'_>,
         role: Role,
@@ -150,7 +150,7 @@ impl Outline {
     }
 
     /// Compiles a variable that the format supplies. Unlike the author's, it can read `params`.
-    pub(super) fn compile_given(&mut self, name: &str, source: &str) -> (String, Expression) {
+    pub(crate) fn compile_given(&mut self, name: &str, source: &str) -> (String, Expression) {
         let syntax = Syntax::parse(source, &self.budget).ok();
         let environment = Environment { has_params: true, ..Environment::default() };
         let compiled =
@@ -173,7 +173,7 @@ impl Outline {
             .and(self.budget.hold(REMARK_BYTES));
     }
 
-    pub(super) fn compile_variable(
+    pub(crate) fn compile_variable(
         &mut self,
         name: &str,
         field: Field<'_>,

@@ -17,25 +17,25 @@ const IDENTIFIER: Form = Form::Like("letters, digits and '_', with no digit firs
         && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
 });
 
-pub(super) fn name(object: Json<'_>) -> String {
+pub(crate) fn name(object: Json<'_>) -> String {
     object.find_str(&["metadata", "name"]).unwrap_or_default().into_owned()
 }
 
 /// Checks an object's top-level fields and its name, and returns its `metadata`.
-pub(super) fn metadata(root: Field<'_>) -> Field<'_> {
+pub(crate) fn metadata(root: Field<'_>) -> Field<'_> {
     root.allow_only(&["apiVersion", "kind", "metadata", "spec", "status"]);
     let metadata = root.get("metadata").allow_only(&Vec::from_iter(Schema::metadata().fields()));
     Check::Is(SUBDOMAIN).apply(metadata.get("name"));
     metadata
 }
 
-pub(super) fn strings(list: Field<'_>) -> Vec<String> {
+pub(crate) fn strings(list: Field<'_>) -> Vec<String> {
     list.set_items().map(|it| it.text().into_owned()).collect()
 }
 
 /// Reads a field that must be one of `choices`, and reports a fault if it is not. An absent field
 /// takes `default`, if there is one.
-pub(super) fn word(
+pub(crate) fn word(
     field: Field<'_>,
     choices: &'static [&'static str],
     default: Option<&'static str>,
@@ -45,12 +45,12 @@ pub(super) fn word(
     choices.iter().find(|&&choice| choice == given).unwrap_or(&choices[0])
 }
 
-pub(super) fn ignores_errors(spec: Field<'_>) -> bool {
+pub(crate) fn ignores_errors(spec: Field<'_>) -> bool {
     word(spec.get("failurePolicy"), &["Fail", "Ignore"], Some("Fail")) == "Ignore"
 }
 
 /// Compiles the variables in `list`, which follow those that the format gives.
-pub(super) fn variables(
+pub(crate) fn variables(
     list: Field<'_>,
     mut variables: Vec<(String, Expression)>,
     environment: Environment<'_>,
@@ -69,7 +69,7 @@ pub(super) fn variables(
 }
 
 /// Compiles conditions or audit annotations.
-pub(super) fn named(
+pub(crate) fn named(
     list: Field<'_>,
     role: Role,
     environment: Environment<'_>,
@@ -84,7 +84,7 @@ pub(super) fn named(
     Vec::from_iter(items).into()
 }
 
-pub(super) fn validations(
+pub(crate) fn validations(
     list: Field<'_>,
     environment: Environment<'_>,
     outline: &mut Outline,
@@ -92,7 +92,7 @@ pub(super) fn validations(
     list.set_items().map(|it| validation(it, environment, outline)).collect()
 }
 
-pub(super) fn mutations(
+pub(crate) fn mutations(
     list: Field<'_>,
     environment: Environment<'_>,
     outline: &mut Outline,

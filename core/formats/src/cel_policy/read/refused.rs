@@ -2,7 +2,8 @@
 
 use doorward_object::field::{FaultKind, Field};
 
-use super::{ANY_KIND, Read, Reader, kyverno};
+use super::{ANY_KIND, Read, Reader};
+use crate::kyverno;
 
 const LEGACY: &str = "rewrite it as a ValidatingPolicy or a MutatingPolicy, or leave it to Kyverno";
 const CONTROLLER: &str = "it does not create or delete objects, so leave that to Kyverno";
@@ -12,7 +13,7 @@ const fn refused(group: &'static str, kind: &'static str, advice: &'static str) 
     Reader::new(group, &[], kind, Read::Refused(advice))
 }
 
-pub(super) static READERS: [Reader; 18] = [
+pub(crate) static READERS: [Reader; 18] = [
     refused("kyverno.io", "ClusterPolicy", LEGACY),
     refused("kyverno.io", "Policy", LEGACY),
     refused(

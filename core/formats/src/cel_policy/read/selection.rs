@@ -11,7 +11,7 @@ use super::parts::{self, word};
 use crate::cel_policy::run::{Matching, NamedRule, ParamKind, ParamRef};
 
 /// Reads `matchConstraints` or `matchResources`.
-pub(super) fn matching(field: Field<'_>, phase: Phase) -> Matching {
+pub(crate) fn matching(field: Field<'_>, phase: Phase) -> Matching {
     field.allow_only(&[
         "resourceRules",
         "excludeResourceRules",
@@ -71,7 +71,7 @@ fn rule(field: Field<'_>, phase: Phase) -> NamedRule {
     NamedRule { rule, names: strings("resourceNames") }
 }
 
-pub(super) fn param_kind(field: Field<'_>) -> ParamKind {
+pub(crate) fn param_kind(field: Field<'_>) -> ParamKind {
     field.allow_only(&["apiVersion", "kind"]);
     Check::Object(&[("apiVersion", Check::Req), ("kind", Check::Req)]).apply(field);
     let (api_version, kind) = (field.get("apiVersion").text(), field.get("kind").text());
@@ -79,7 +79,7 @@ pub(super) fn param_kind(field: Field<'_>) -> ParamKind {
     ParamKind(Kind::built_in(of).unwrap_or_else(|| Kind::guess(of, true)))
 }
 
-pub(super) fn param_ref(field: Field<'_>) -> ParamRef {
+pub(crate) fn param_ref(field: Field<'_>) -> ParamRef {
     field.allow_only(&["name", "selector", "namespace", "parameterNotFoundAction"]);
     let given = |name| Some(field.get(name).text().into_owned()).filter(|it| !it.is_empty());
     if given("name").is_some() == field.get("selector").is_set() {

@@ -27,7 +27,7 @@ const RULES: [[&str; 2]; 5] = [
 ];
 
 /// Only the `spec` counts, since nothing else of any size is kept.
-pub(super) fn charge(document: Json<'_>, budget: &Budget) -> Result<(), Excess> {
+pub(crate) fn charge(document: Json<'_>, budget: &Budget) -> Result<(), Excess> {
     let Some(spec) = document.get("spec") else { return Ok(()) };
     let values = spec.inner_tokens().len();
     budget.hold(values * HELD_BYTES_PER_VALUE)?;
@@ -45,7 +45,7 @@ pub(super) fn charge(document: Json<'_>, budget: &Budget) -> Result<(), Excess> 
 }
 
 /// What each binding of a policy adds, since its declaration has the policy's selectors too.
-pub(in crate::cel_policy) fn bytes_per_binding(policy: Json<'_>) -> usize {
+pub(crate) fn bytes_per_binding(policy: Json<'_>) -> usize {
     let selectors = ["namespaceSelector", "objectSelector"]
         .map(|selector| policy.find(&["spec", "matchConstraints", selector]));
     let bytes = |selector: Json<'_>| {

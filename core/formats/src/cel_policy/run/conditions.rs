@@ -13,7 +13,7 @@ use crate::cel_policy::SharedList;
 const BUDGET: u64 = 2_500_000;
 
 /// One of Kyverno's PolicyExceptions.
-pub(in crate::cel_policy) struct Exception {
+pub(crate) struct Exception {
     /// The namespace and the name.
     pub name: String,
     /// The kind and the name of each policy that it is for.

@@ -9,7 +9,7 @@ const GROUP_OF_KUBELETS: &str = "system:nodes";
 
 /// Which of the exclusions hold for one policy.
 #[derive(Clone, Copy, Default)]
-pub(in crate::cel_policy) struct Exclusions {
+pub(crate) struct Exclusions {
     pub kubelets: bool,
     pub namespaces: bool,
     pub resources: bool,

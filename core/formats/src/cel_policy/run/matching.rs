@@ -5,10 +5,10 @@ use doorward_object::json::Json;
 use doorward_object::kubernetes::LabelSelector;
 use doorward_object::review::Request;
 
-use crate::cel_policy::format::Format;
+use crate::cel_policy::semantics::Semantics;
 
 #[derive(Default)]
-pub(in crate::cel_policy) struct Matching {
+pub(crate) struct Matching {
     /// The only namespace that the policy is for.
     pub namespace: Option<String>,
     /// An empty list matches every request.
@@ -20,7 +20,7 @@ pub(in crate::cel_policy) struct Matching {
     pub is_exact: bool,
 }
 
-pub(in crate::cel_policy) struct NamedRule {
+pub(crate) struct NamedRule {
     pub rule: Rule,
     /// The rule's `resourceNames`. An empty list matches any name.
     pub names: Vec<String>,
@@ -33,7 +33,7 @@ impl Matching {
         &self,
         context: &Context<'_>,
         object: Option<Json<'_>>,
-        format: &Format,
+        format: &Semantics,
     ) -> Option<&'static str> {
         let request = context.request();
         let any = |rules: &[NamedRule]| rules.iter().any(|rule| rule.matches(request, format));
@@ -54,7 +54,7 @@ impl Matching {
 }
 
 impl NamedRule {
-    fn matches(&self, request: &Request<'_>, format: &Format) -> bool {
+    fn matches(&self, request: &Request<'_>, format: &Semantics) -> bool {
         let is_meant = |name: &String| match request.name() {
             own if own.is_empty() && format.matches_generated_names => {
                 request.name_or_prefix().starts_with(name)

@@ -34,7 +34,7 @@ impl From<Error> for Failure {
     }
 }
 
-pub(in crate::cel_policy) fn run(
+pub(crate) fn run(
     policy: &CelPolicy,
     context: &Context<'_>,
     edits: &mut Edits<'_>,

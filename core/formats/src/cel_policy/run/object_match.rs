@@ -6,7 +6,7 @@ use doorward_object::json::Json;
 use doorward_object::kubernetes::LabelSelector;
 
 /// An empty list or selector matches every object.
-pub(in crate::cel_policy) struct ObjectMatch {
+pub(crate) struct ObjectMatch {
     /// Lists of groups and of kinds. One pair must have both of the object's.
     pub kinds: Vec<[Vec<String>; 2]>,
     pub scope: Scope,
@@ -18,7 +18,7 @@ pub(in crate::cel_policy) struct ObjectMatch {
 }
 
 /// A name, with or without `*` at either end.
-pub(in crate::cel_policy) struct Pattern(pub String);
+pub(crate) struct Pattern(pub String);
 
 impl Pattern {
     fn matches(&self, name: &str) -> bool {

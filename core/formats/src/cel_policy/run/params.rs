@@ -12,9 +12,9 @@ use doorward_object::text;
 
 /// A policy's `paramKind`. For a custom kind, its resource and scope are a guess until the cluster
 /// is asked.
-pub(in crate::cel_policy) struct ParamKind(pub Kind);
+pub(crate) struct ParamKind(pub Kind);
 
-pub(in crate::cel_policy) struct ParamRef {
+pub(crate) struct ParamRef {
     pub name: Option<String>,
     pub selector: LabelSelector,
     pub namespace: Option<String>,

@@ -27,7 +27,7 @@ static DEFAULTS: LazyLock<[Option<Document<'static>>; 2]> = LazyLock::new(|| {
 const BINDING_EFFORT: usize = 10;
 
 /// One binding of a policy, with one of its params.
-pub(in crate::cel_policy) struct Session<'a> {
+pub(crate) struct Session<'a> {
     pub policy: &'a CelPolicy,
     pub context: &'a Context<'a>,
     binding: &'a Binding,
@@ -43,7 +43,7 @@ pub(in crate::cel_policy) struct Session<'a> {
 }
 
 /// Why a binding did not apply to the request.
-pub(in crate::cel_policy) enum Miss<'a> {
+pub(crate) enum Miss<'a> {
     /// A matching field excluded the request. Holds the field's name, and true if the field is the
     /// policy's or false if it is the binding's.
     Outside(&'static str, bool),
@@ -55,7 +55,7 @@ pub(in crate::cel_policy) enum Miss<'a> {
 impl CelPolicy {
     /// Calls `judge` for each binding and param that apply. Selectors are matched against the
     /// object `selected`.
-    pub(in crate::cel_policy) fn each_use(
+    pub(crate) fn each_use(
         &self,
         context: &Context<'_>,
         selected: Option<Json<'_>>,

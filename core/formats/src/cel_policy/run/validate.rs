@@ -15,7 +15,7 @@ use crate::cel_policy::Validation;
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
 
-pub(in crate::cel_policy) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> {
+pub(crate) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> {
     let (policy, object) = (session.policy, session.context.host.object);
     match session.is_due(object) {
         Ok(true) => {}

@@ -13,9 +13,9 @@ use doorward_object::work::Usage;
 use super::{
     AddedBinding, AddedConstraint, AddedPolicy, Code, LoadError, Loaded, PolicySet, checked,
 };
-use crate::cel_policy::read::gatekeeper::{self, Joined};
-use crate::cel_policy::shared::{Bound, Fingerprint, Summary};
+use crate::cache::{Bound, Fingerprint, Summary};
 use crate::cel_policy::{Depth, Remarks};
+use crate::gatekeeper::{self, Joined};
 
 /// Only this many bindings without a policy are told the nearest name, since each search goes through
 /// all policies.

@@ -16,11 +16,11 @@ use doorward_object::text;
 
 pub use error::LoadError;
 
-use super::read::gatekeeper::{self, Doubt, EnforcementPoint, Template};
 use super::read::{self, Outline, Read, ReadPolicy, Reader};
 use super::run::Exception;
-use super::shared::{Bound, Fingerprint, SharedPolicies, Summary};
 use super::{Binding, CelPolicy, Cluster, Remarks};
+use crate::cache::{Bound, Fingerprint, SharedPolicies, Summary};
+use crate::gatekeeper::{self, Doubt, EnforcementPoint, Template};
 use ledger::Ledger;
 
 /// The objects that were added so far, by name.

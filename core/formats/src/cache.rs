@@ -11,9 +11,9 @@ use doorward_cel::Bill;
 use doorward_engine::policy::{Declaration, Policy};
 use sha2::{Digest, Sha256};
 
-use super::read::gatekeeper::Template;
-use super::run::Exception;
-use super::{CelPolicy, Remarks};
+use crate::cel_policy::run::Exception;
+use crate::cel_policy::{CelPolicy, Remarks};
+use crate::gatekeeper::Template;
 
 /// A compiled policy with its bindings, and its declaration.
 pub struct Bound {
@@ -25,11 +25,11 @@ pub struct Bound {
 
 /// Stands for everything that determines what a document means.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Fingerprint([u8; 32]);
+pub(crate) struct Fingerprint([u8; 32]);
 
 /// What loading a document has found in it, and has taken.
 #[derive(Clone, Default)]
-pub(super) struct Summary {
+pub(crate) struct Summary {
     pub remarks: Remarks,
     pub bill: Bill,
 }
@@ -51,7 +51,7 @@ struct Entry {
 }
 
 impl Fingerprint {
-    pub(super) fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+    pub(crate) fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut hasher = Sha256::new();
         for part in parts {
             hasher.update(part.as_ref().len().to_le_bytes());
@@ -69,23 +69,23 @@ impl AsRef<[u8]> for Fingerprint {
 
 impl SharedPolicies {
     /// Forgets what no engine holds any more.
-    pub(super) fn prune(&mut self) {
+    pub(crate) fn prune(&mut self) {
         self.policies.retain(|_, entry| entry.policy.strong_count() > 0);
         self.templates.retain(|_, (template, _)| template.strong_count() > 0);
         self.exceptions.retain(|_, exception| exception.strong_count() > 0);
     }
 
     /// Returns `None` unless an earlier load has compiled this policy.
-    pub(super) fn summary(&self, policy: Fingerprint) -> Option<Arc<Summary>> {
+    pub(crate) fn summary(&self, policy: Fingerprint) -> Option<Arc<Summary>> {
         self.policies.get(&policy).map(|entry| Arc::clone(&entry.summary))
     }
 
-    pub(super) fn policy(&self, policy: Fingerprint, attached: Fingerprint) -> Option<Bound> {
+    pub(crate) fn policy(&self, policy: Fingerprint, attached: Fingerprint) -> Option<Bound> {
         let entry = self.policies.get(&policy).filter(|entry| entry.attached == attached)?;
         Some(Bound { policy: entry.policy.upgrade()?, declaration: entry.declaration.upgrade()? })
     }
 
-    pub(super) fn insert_policy(
+    pub(crate) fn insert_policy(
         &mut self,
         fingerprint: Fingerprint,
         attached: Fingerprint,
@@ -104,7 +104,7 @@ impl SharedPolicies {
         Bound { policy, declaration }
     }
 
-    pub(super) fn template(
+    pub(crate) fn template(
         &self,
         fingerprint: Fingerprint,
     ) -> Option<(Arc<Template>, Arc<Summary>)> {
@@ -112,7 +112,7 @@ impl SharedPolicies {
         Some((template.upgrade()?, Arc::clone(summary)))
     }
 
-    pub(super) fn insert_template(
+    pub(crate) fn insert_template(
         &mut self,
         fingerprint: Fingerprint,
         template: &Arc<Template>,
@@ -122,7 +122,7 @@ impl SharedPolicies {
     }
 
     /// Returns the equal exception that is already in force, or else `new`.
-    pub(super) fn exception(&mut self, fingerprint: Fingerprint, new: Exception) -> Arc<Exception> {
+    pub(crate) fn exception(&mut self, fingerprint: Fingerprint, new: Exception) -> Arc<Exception> {
         let entry = self.exceptions.entry(fingerprint).or_default();
         let exception = entry.upgrade().unwrap_or_else(|| Arc::new(new));
         *entry = Arc::downgrade(&exception);

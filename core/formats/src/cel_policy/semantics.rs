@@ -2,7 +2,7 @@
 
 use doorward_cel::Dialect;
 
-pub(super) struct Format {
+pub(crate) struct Semantics {
     pub dialect: Dialect,
     /// Whether the API server itself stores and checks such policies, and binds them by name.
     pub is_native: bool,
@@ -25,7 +25,7 @@ pub(super) struct Format {
     pub matches_generated_names: bool,
 }
 
-pub(super) const KUBERNETES: Format = Format {
+pub(crate) const KUBERNETES: Semantics = Semantics {
     dialect: Dialect::Kubernetes,
     is_native: true,
     budget: 10_000_000,
@@ -38,7 +38,7 @@ pub(super) const KUBERNETES: Format = Format {
     matches_generated_names: false,
 };
 
-pub(super) const KYVERNO: Format = Format {
+pub(crate) const KYVERNO: Semantics = Semantics {
     dialect: Dialect::Kyverno,
     is_native: false,
     errors_always_deny: false,
@@ -51,5 +51,5 @@ pub(super) const KYVERNO: Format = Format {
     ..KUBERNETES
 };
 
-pub(super) const GATEKEEPER: Format =
-    Format { is_native: false, budget: 1_000_000, errors_always_deny: false, ..KUBERNETES };
+pub(crate) const GATEKEEPER: Semantics =
+    Semantics { is_native: false, budget: 1_000_000, errors_always_deny: false, ..KUBERNETES };

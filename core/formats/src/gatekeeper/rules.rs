@@ -101,7 +101,7 @@ pub(super) fn bytes_of(rule: &Rule) -> usize {
 
 /// Why a kind of a constraint may be a mistake.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::cel_policy) enum Doubt {
+pub(crate) enum Doubt {
     /// Its groups are Kubernetes' own, and do not have it.
     Misspelt,
     /// Its CRD is not known. That matters only to a webhook that is registered without discovery.
@@ -109,11 +109,7 @@ pub(in crate::cel_policy) enum Doubt {
 }
 
 /// Warns of each kind whose resource is not known, if its doubt is `wanted`.
-pub(in crate::cel_policy) fn doubts(
-    constraint: Json<'_>,
-    cluster: Cluster<'_>,
-    wanted: &[Doubt],
-) -> Vec<Fault> {
+pub(crate) fn doubts(constraint: Json<'_>, cluster: Cluster<'_>, wanted: &[Doubt]) -> Vec<Fault> {
     let entries = constraint.find(&["spec", "match", "kinds"]).into_iter().flat_map(Json::items);
     let mut doubts = Vec::new();
     for (place, entry) in entries.enumerate() {

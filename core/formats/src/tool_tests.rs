@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::files::is_kustomization;
-use super::search::files_even_hidden;
-use super::{FileError, SourceDocument, documents, files_at, is_test_suite, read_text};
-use crate::json::Json;
+use doorward_object::json::Json;
+use doorward_object::source::{
+    FileError, SourceDocument, documents, files_at, files_even_hidden, is_kustomization,
+    is_test_suite, read_text,
+};
 
 /// A file that another engine's test runner reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,13 +65,6 @@ fn is_packaging_or_suite(file: &Path) -> bool {
     is_test_suite(file)
         || is_kustomization(file)
         || file.file_stem().is_some_and(|it| it == "artifacthub-pkg")
-}
-
-/// Whether the name alone shows that a file beside policies holds none.
-pub fn is_beside_policies(file: &Path) -> bool {
-    is_packaging_or_suite(file)
-        || is_named_for_kyverno(file)
-        || file.extension().is_some_and(|it| it == "md")
 }
 
 /// The files of some paths that may hold policies.

@@ -11,10 +11,10 @@ use doorward_object::json::Json;
 use doorward_object::kubernetes::Check;
 use serde_json::{Value, json};
 
-use crate::cel_policy::format::GATEKEEPER;
 use crate::cel_policy::read::Outline;
 use crate::cel_policy::read::parts::{self, word};
 use crate::cel_policy::run::Matching;
+use crate::cel_policy::semantics::GATEKEEPER;
 use crate::cel_policy::{CelPolicy, Cluster};
 
 const ENGINE: &str = "K8sNativeValidation";
@@ -28,7 +28,7 @@ const EFFORT_PER_EXPRESSION: usize = 10;
 const EFFORT_PER_VALUE: usize = 40;
 
 /// A compiled template, which all of its constraints share.
-pub(in crate::cel_policy) struct Template {
+pub(crate) struct Template {
     /// A policy that matches nothing.
     pub code: CelPolicy,
     pub(super) effort_per_constraint: u64,
@@ -36,7 +36,7 @@ pub(in crate::cel_policy) struct Template {
     _patterns: Vec<Arc<Pattern>>,
 }
 
-pub(in crate::cel_policy) fn kind_of(template: Json<'_>) -> Cow<'_, str> {
+pub(crate) fn kind_of(template: Json<'_>) -> Cow<'_, str> {
     template.find_str(&["spec", "crd", "spec", "names", "kind"]).unwrap_or_default()
 }
 
@@ -44,7 +44,7 @@ fn target(template: Json<'_>) -> Option<Json<'_>> {
     template.find(&["spec", "targets"])?.items().next()
 }
 
-pub(in crate::cel_policy) fn code_of(template: Json<'_>) -> Option<Json<'_>> {
+pub(crate) fn code_of(template: Json<'_>) -> Option<Json<'_>> {
     let mut entries = target(template)?.get("code")?.items();
     entries.find(|it| it.find_str(&["engine"]).as_deref() == Some(ENGINE))?.get("source")
 }

@@ -1,10 +1,6 @@
-//! Gatekeeper's ConstraintTemplates that have CEL, and their constraints.
+//! Joins a constraint with its template.
 //!
 //! Each constraint becomes one policy. It shares the compiled expressions of its template.
-
-mod constraint;
-mod rules;
-mod template;
 
 use std::sync::Arc;
 
@@ -15,12 +11,10 @@ use doorward_object::json::{Document, Json};
 use doorward_object::text;
 use doorward_object::work::Usage;
 
-pub(in crate::cel_policy) use rules::{Doubt, doubts};
-pub(in crate::cel_policy) use template::{Template, code_of, kind_of};
-
-use super::{Read, Reader, parts};
-use crate::cel_policy::format::GATEKEEPER;
+use super::{Template, code_of, constraint, kind_of, rules, template};
+use crate::cel_policy::read::{ANY_KIND, Read, Reader, parts};
 use crate::cel_policy::run::{Matching, NamedRule};
+use crate::cel_policy::semantics::GATEKEEPER;
 use crate::cel_policy::{Binding, CelPolicy, Cluster};
 
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
@@ -48,7 +42,7 @@ impl EnforcementPoint {
 
 const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 
-pub(super) const TEMPLATE_READER: Reader = Reader {
+pub(crate) const TEMPLATE_READER: Reader = Reader {
     format: &GATEKEEPER,
     ..Reader::new(
         "templates.gatekeeper.sh",
@@ -59,24 +53,21 @@ pub(super) const TEMPLATE_READER: Reader = Reader {
 };
 
 /// A constraint's name is unique only within its kind.
-pub(super) const CONSTRAINT_READER: Reader = Reader {
+pub(crate) const CONSTRAINT_READER: Reader = Reader {
     format: &GATEKEEPER,
     name: |object| format!("{}.{}", object.kind.to_lowercase(), parts::name(object.json)),
     ..Reader::new(
         "constraints.gatekeeper.sh",
         VERSIONS,
-        super::ANY_KIND,
+        ANY_KIND,
         Read::Constraint(constraint::check),
     )
 };
 
-pub(in crate::cel_policy) const ONLY_REGO: &str = "has only Rego, which Doorward does not run; give it a K8sNativeValidation engine, or leave it to Gatekeeper";
+pub(crate) const ONLY_REGO: &str = "has only Rego, which Doorward does not run; give it a K8sNativeValidation engine, or leave it to Gatekeeper";
 
 /// The fault of a constraint whose kind none of the `templates` defines.
-pub(in crate::cel_policy) fn no_template<'a>(
-    kind: &str,
-    templates: impl Iterator<Item = Json<'a>>,
-) -> Fault {
+pub(crate) fn no_template<'a>(kind: &str, templates: impl Iterator<Item = Json<'a>>) -> Fault {
     let known = Vec::from_iter(templates.map(kind_of));
     let unknown = text::unknown("kind", kind, text::alike(kind, known.iter().map(|kind| &**kind)));
     let problem = format_args!("no ConstraintTemplate among the policies defines it: {unknown}");
@@ -84,12 +75,12 @@ pub(in crate::cel_policy) fn no_template<'a>(
 }
 
 /// The fault of a constraint whose template has no CEL.
-pub(in crate::cel_policy) fn no_cel() -> Fault {
+pub(crate) fn no_cel() -> Fault {
     Fault::new(FaultKind::Refused, ["kind"], format_args!("its template {ONLY_REGO}"))
 }
 
 /// A constraint with its template. Their own faults were already reported.
-pub(in crate::cel_policy) struct Joined<'a> {
+pub(crate) struct Joined<'a> {
     constraint: Json<'a>,
     template: Json<'a>,
     /// `None` if the constraint has no action at the enforcement point.

@@ -1,8 +1,5 @@
 //! Kyverno's ValidatingPolicy and MutatingPolicy, their Namespaced kinds, and PolicyException.
 
-mod autogen;
-mod exclusions;
-
 use doorward_cel::check::Role;
 use doorward_cel::{Dialect, Environment};
 use doorward_engine::policy::Phase;
@@ -15,17 +12,18 @@ use doorward_object::text;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::parts::{self, word};
-use super::{Outline, Read, Reader, selection};
-use crate::cel_policy::format::KYVERNO;
+use super::{autogen, exclusions};
+use crate::cel_policy::read::parts::{self, word};
+use crate::cel_policy::read::{Outline, Read, Reader, selection};
 use crate::cel_policy::run::Exception;
+use crate::cel_policy::semantics::KYVERNO;
 use crate::cel_policy::{Binding, CelPolicy};
 
-pub(super) const GROUP: &str = "policies.kyverno.io";
+pub(crate) const GROUP: &str = "policies.kyverno.io";
 const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 const TITLE: &str = "policies.kyverno.io/title";
 
-pub(super) const fn policy_reader<const IS_NAMESPACED: bool>(
+pub(crate) const fn policy_reader<const IS_NAMESPACED: bool>(
     kind: &'static str,
     phase: Phase,
 ) -> Reader {
@@ -43,7 +41,7 @@ pub(super) const fn policy_reader<const IS_NAMESPACED: bool>(
     }
 }
 
-pub(super) const EXCEPTION_READER: Reader = Reader {
+pub(crate) const EXCEPTION_READER: Reader = Reader {
     format: &KYVERNO,
     name: |object| format!("{}/{}", namespace(object.json), parts::name(object.json)),
     essence: |root| essence(root, true),

@@ -10,9 +10,10 @@ use doorward_object::kubernetes::{Check, Unique};
 use doorward_object::text::one_line;
 use serde_json::json;
 
-use super::parts::{self, word};
-use super::{Outline, Read, Reader, selection, stricter};
-use crate::cel_policy::format::KUBERNETES;
+use super::stricter;
+use crate::cel_policy::read::parts::{self, word};
+use crate::cel_policy::read::{Outline, Read, Reader, selection};
+use crate::cel_policy::semantics::KUBERNETES;
 use crate::cel_policy::{Binding, CelPolicy};
 
 const MAX_CONDITIONS: usize = 64;
@@ -22,7 +23,7 @@ const DESCRIPTION: &str = "kubernetes.io/description";
 const GROUP: &str = "admissionregistration.k8s.io";
 const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 
-pub(super) const fn policy_reader(kind: &'static str, phase: Phase) -> Reader {
+pub(crate) const fn policy_reader(kind: &'static str, phase: Phase) -> Reader {
     let plain = Reader::new(GROUP, VERSIONS, kind, Read::Policy(policy));
     Reader {
         phase,
@@ -33,7 +34,7 @@ pub(super) const fn policy_reader(kind: &'static str, phase: Phase) -> Reader {
     }
 }
 
-pub(super) const fn binding_reader(kind: &'static str, phase: Phase) -> Reader {
+pub(crate) const fn binding_reader(kind: &'static str, phase: Phase) -> Reader {
     let plain = Reader::new(GROUP, VERSIONS, kind, Read::Binding(binding));
     Reader {
         phase,
