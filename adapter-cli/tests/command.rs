@@ -1,5 +1,7 @@
 //! The command by itself. The workspace's `tests/` runs it beside the other programs.
 
+#![allow(clippy::unwrap_used, reason = "helpers of tests")]
+
 use std::process::Command;
 
 use tempfile::TempDir;
