@@ -32,7 +32,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use doorward_core::EngineBuilder;
 use doorward_core::program::{TROUBLE, complain, fail};
-use doorward_engine::{Engine, Origin};
+use doorward_engine::Engine;
 use doorward_kube::Connector;
 use doorward_object::text::{Escape, inert, printable};
 
@@ -70,19 +70,12 @@ fn parse_flags() -> Flags {
 
 fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> {
     let (inputs, mut connector) = (flags.config.inputs(), Connector::default());
-    let passes_a_verdict =
-        matches!(flags.command, Command::Check(_) | Command::Mutate(_) | Command::Audit(_));
     let mut load = || {
         let settings = inputs.load()?;
         let engine = connector
             .build(policies, &settings)
             .map(doorward_core::Engine::into_inner)
             .inspect(tell_warnings)?;
-        // A submodule that was not checked out, for one, must not pass every manifest.
-        let has_none = engine.policies().iter().all(|policy| policy.origin != Origin::Cel);
-        if has_none && !settings.policy_files().is_empty() && passes_a_verdict {
-            return Err(Failure::trouble("the files and folders of policies hold no policy"));
-        }
         Ok::<_, Failure>((engine, settings))
     };
     // Commands that only describe the policies load no state, so they work without a cluster.
@@ -115,7 +108,13 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             let configured = inputs.load()?;
             let settings = configured.clone().narrowed_to(Vec::new());
             let engine = connector.build(policies, &settings)?.into_inner();
-            lint::run(flags, &engine, &settings, configured.policy_files())
+            lint::run(
+                flags,
+                &engine,
+                &settings,
+                configured.policy_files(),
+                &policies.reserved_names(&configured),
+            )
         }
         Command::Test(flags) => suites::run(&flags, &inputs, policies),
         Command::Review(flags) => review::run(&flags, &load()?.0),

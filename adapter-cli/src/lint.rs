@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use doorward_engine::Engine;
 use doorward_engine::settings::Settings;
 use doorward_formats::policy_files_at;
-use doorward_object::source::{files_at, objects};
+use doorward_object::source::files_at;
 use doorward_object::text::printable;
-use doorward_simulator::Linter;
+use doorward_simulator::{LintInput, Linted, Linter};
 
 use crate::Failure;
 use crate::input::{JudgedChunk, Reader, policy_inputs};
@@ -35,73 +35,93 @@ pub(crate) struct Flags {
     report: ReportFlags,
 }
 
-/// `engine` must have no policy files loaded. `configured` are the files that the settings name.
+/// `engine` must have no policy files loaded. `configured` are the files that the settings name, and
+/// `reserved` are the names that no policy may have.
 pub(crate) fn run(
     flags: Flags,
     engine: &Engine,
     settings: &Settings,
     configured: &[PathBuf],
+    reserved: &[&str],
 ) -> Result<ExitCode, Failure> {
-    let (mut report, mut chunks) = (flags.report.report().of_policies(), Vec::new());
-    let mut keep =
-        |chunk: JudgedChunk| chunks.extend(Linter::may_need(&chunk.chunk.text).then_some(chunk));
+    let mut report = flags.report.report().of_policies();
     let paths = if flags.paths.is_empty() { configured } else { &flags.paths };
-    Reader::new(None, &mut report, &mut keep).read(policy_inputs(paths)?);
-    // A library's samples are no more its policies here than they are for `--policies`.
-    let found = paths.iter().flat_map(|path| files_at(path)).flatten();
-    let mut aside = HashSet::<_>::from_iter(found);
-    match policy_files_at(paths) {
-        Ok(loaded) => {
-            loaded.files.iter().for_each(|file| _ = aside.remove(file));
-            loaded.doubts.iter().for_each(|doubt| report.warn(printable(doubt).into_owned()));
-        }
-        Err(_) => aside.clear(),
+    let chunks = read(paths, &mut report)?;
+    let inputs =
+        Vec::from_iter(chunks.iter().map(|JudgedChunk { file, chunk, documents, .. }| LintInput {
+            file: Path::new(file),
+            text: &chunk.text,
+            start: chunk.start,
+            documents: documents.iter().map(|(document, _)| document).collect(),
+        }));
+    let linted = Linter::new(engine, settings).lint(&inputs, reserved).map_err(Failure::trouble)?;
+    if linted.iter().any(|object| object.is_foreign) {
+        let count = |runs| linted.iter().filter(|object| object.would_run == Some(runs)).count();
+        report.count_runs(RunCounts { supported: count(true), unsupported: count(false) });
     }
-    chunks.retain(|it| {
-        !aside.contains(Path::new(&it.file)) && !aside.contains(&Path::new(".").join(&it.file))
-    });
-
-    let mut linter = Linter::new(engine, settings);
-    for (document, _) in chunks.iter().flat_map(|it| &it.documents) {
-        objects(document.root()).iter().flatten().for_each(|it| linter.foresee(it));
+    let mut locators =
+        Vec::from_iter(chunks.iter().map(|judged| Locator::new(&judged.file, &judged.chunk)));
+    for object in linted {
+        let input = object.input;
+        add_to_report(object, &chunks[input], &mut locators[input], &mut report);
     }
-    chunks.iter().for_each(|chunk| lint(chunk, &mut linter, &mut report));
-    report.count_runs(
-        linter.runs().map(|[supported, unsupported]| RunCounts { supported, unsupported }),
-    );
     if report.is_empty() {
         report.input_error(InputError::new("the input holds no policy and no binding"));
     }
     report.finish()
 }
 
-fn lint(
-    JudgedChunk { file, chunk, origin, documents }: &JudgedChunk,
-    linter: &mut Linter<'_>,
+/// Reads the parts of the input that matter to a linter.
+fn read(paths: &[PathBuf], report: &mut Report) -> Result<Vec<JudgedChunk>, Failure> {
+    let mut chunks = Vec::new();
+    let mut keep = |chunk: JudgedChunk| {
+        if chunk.documents.iter().any(|(document, _)| Linter::needs(document)) {
+            chunks.push(chunk);
+        }
+    };
+    Reader::new(None, report, &mut keep).read(policy_inputs(paths)?);
+    // The reader has reported a folder that cannot be searched.
+    let Ok(found) = policy_files_at(paths) else { return Ok(chunks) };
+    for warning in &found.warnings {
+        report.warn(printable(warning).into_owned());
+    }
+    // A library's samples are no more its policies here than they are for `--policies`.
+    let mut samples =
+        HashSet::<_>::from_iter(paths.iter().flat_map(|path| files_at(path)).flatten());
+    for file in &found.files {
+        samples.remove(file);
+    }
+    chunks.retain(|chunk| {
+        !samples.contains(Path::new(&chunk.file))
+            && !samples.contains(&Path::new(".").join(&chunk.file))
+    });
+    Ok(chunks)
+}
+
+fn add_to_report(
+    linted: Linted<'_>,
+    judged: &JudgedChunk,
+    locator: &mut Locator<'_>,
     report: &mut Report,
 ) {
-    let locator = &mut Locator::new(file, chunk);
-    for (document, _) in documents {
-        for object in objects(document.root()).iter().flatten() {
-            match linter.lint(document, object) {
-                Ok(Some(mut admission)) => {
-                    admission
-                        .findings
-                        .sort_by_cached_key(|it| locator.span(document, object.json, it).start);
-                    let mut written = locator.written(document, object.json, &admission);
-                    Sources::default().relocate(
-                        &mut written,
-                        origin,
-                        chunk,
-                        object.json,
-                        &admission,
-                    );
-                    report.object(&admission, Some(&written));
-                }
-                Ok(None) => {}
-                Err(problem) => report
-                    .input_error(locator.input_error(document.span_of(object.json).start, problem)),
-            }
+    let Linted { document, object, admission, .. } = linted;
+    let mut admission = match admission {
+        Ok(admission) => admission,
+        Err(problem) => {
+            return report
+                .input_error(locator.input_error(document.span_of(object.json).start, problem));
         }
-    }
+    };
+    admission
+        .findings
+        .sort_by_cached_key(|finding| locator.span(document, object.json, finding).start);
+    let mut written = locator.written(document, object.json, &admission);
+    Sources::default().relocate(
+        &mut written,
+        &judged.origin,
+        &judged.chunk,
+        object.json,
+        &admission,
+    );
+    report.object(&admission, Some(&written));
 }

@@ -1,11 +1,13 @@
 //! The fuzz targets `policies` and `types`: the readers of all three formats, and the type checker.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use doorward_core::Settings;
 use doorward_engine::Engine;
-use doorward_object::source::{self, objects};
-use doorward_simulator::Linter;
+use doorward_object::source::{self};
+use doorward_object::text::Position;
+use doorward_simulator::{LintInput, Linter};
 use serde_json::json;
 
 use crate::{POD, check_answer};
@@ -17,23 +19,18 @@ static EMPTY: LazyLock<(Engine, Settings)> = LazyLock::new(|| {
 
 /// Lints the text, and asserts that the token of each finding lies within it.
 fn lint(text: &str) {
-    let (mut linter, all) =
-        (Linter::new(&EMPTY.0, &EMPTY.1), Vec::from_iter(source::documents(text).flatten()));
-    let found =
-        Vec::from_iter(all.iter().flat_map(|it| {
-            objects(it.root()).into_iter().flatten().map(move |object| (it, object))
-        }));
-    found.iter().for_each(|(_, object)| linter.foresee(object));
-    for (document, object) in &found {
-        for finding in
-            linter.lint(document, object).into_iter().flatten().flat_map(|it| it.findings)
-        {
-            let span = document.span_of_token(
-                text,
-                object.json,
-                &finding.place,
-                finding.token.unwrap_or_default(),
-            );
+    let documents = Vec::from_iter(source::documents(text).flatten());
+    let input = LintInput {
+        file: Path::new("-"),
+        text,
+        start: Position::START,
+        documents: documents.iter().collect(),
+    };
+    for linted in Linter::new(&EMPTY.0, &EMPTY.1).lint(&[input], &[]).unwrap() {
+        for finding in linted.admission.into_iter().flat_map(|admission| admission.findings) {
+            let token = finding.token.unwrap_or_default();
+            let span =
+                linted.document.span_of_token(text, linted.object.json, &finding.place, token);
             assert!(text.get(span).is_some());
         }
     }

@@ -24,15 +24,15 @@ use doorward_engine::Engine;
 use doorward_object::text::{Escape, inert, printable};
 use doorward_simulator::{Admission, Finding, Level};
 
-use baseline::Baseline;
 pub(crate) use baseline::BaselineFlag;
 pub(crate) use locate::{Bookmark, InputError, Locator, Spot, Written};
-use notes::Notes;
-use repeats::Repeats;
-use summary::Summary;
 pub(crate) use summary::{RunCounts, counted};
 
 use crate::{Failure, PROGRAM};
+use baseline::Baseline;
+use notes::Notes;
+use repeats::Repeats;
+use summary::Summary;
 
 /// The flags of the commands whose output is findings.
 #[derive(clap::Args)]
@@ -266,8 +266,8 @@ impl Report {
         self.input_errors.push(error);
     }
 
-    pub fn count_runs(&mut self, runs: Option<RunCounts>) {
-        self.summary.runs = runs;
+    pub fn count_runs(&mut self, runs: RunCounts) {
+        self.summary.runs = Some(runs);
     }
 
     pub fn count_file(&mut self) {

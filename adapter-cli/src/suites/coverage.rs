@@ -9,7 +9,7 @@ use doorward_object::field::Trace;
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::source::{documents, objects, read_text};
 use doorward_object::text::{Position, printable};
-use doorward_simulator::{Admission, Level, Linter};
+use doorward_simulator::{Admission, Level};
 
 /// Stands for the file of a policy that is compiled in.
 const COMPILED: &str = "";
@@ -158,7 +158,7 @@ impl Policy {
 
 /// A file that cannot be read has no policies here. If a suite needs it, that suite reports it.
 fn policies_in(file: &Path) -> Vec<Policy> {
-    let text = read_text(file).ok().filter(|it| Linter::may_need(it)).unwrap_or_default();
+    let text = read_text(file).unwrap_or_default();
     let (mut all, mut last) = (Vec::new(), (0, Position::START));
     for document in documents(&text).flatten() {
         for object in objects(document.root()).into_iter().flatten() {

@@ -90,6 +90,8 @@ pub struct Expression {
     pub readings: Vec<Reading>,
     /// Whether a CRD's rule names `oldSelf`, which makes it a transition rule.
     pub reads_old_self: bool,
+    /// Whether the expression may ask if there are params: it has `null`, or a test of `params`.
+    pub may_test_params: bool,
     gives: Known,
 }
 
@@ -114,6 +116,7 @@ impl Expression {
             budget,
             locals: given.iter().map(|&name| (name.to_owned(), Known::Nothing)).collect(),
             reads_old_self: false,
+            may_test_params: false,
             depth: 0,
             height: 0,
             inputs: Vec::new(),
@@ -124,8 +127,8 @@ impl Expression {
         let root =
             root.map_err(|error| CompileError { error, is_unsupported: compiler.is_unsupported })?;
         let gives = compiler.known_as_written(&syntax.tree, &root);
-        let Compiler { height, inputs, readings, reads_old_self, .. } = compiler;
-        Ok(Self { root, height, inputs, readings, reads_old_self, gives })
+        let Compiler { height, inputs, readings, reads_old_self, may_test_params, .. } = compiler;
+        Ok(Self { root, height, inputs, readings, reads_old_self, may_test_params, gives })
     }
 
     /// A placeholder for an expression that does not compile, so that the policy's other
@@ -137,6 +140,7 @@ impl Expression {
             inputs: Vec::new(),
             readings: Vec::new(),
             reads_old_self: false,
+            may_test_params: false,
             gives: Known::Nothing,
         }
     }
@@ -147,6 +151,19 @@ impl Expression {
     }
 }
 
+/// A `null` counts whatever it is compared with, since a variable may stand for `params`.
+fn may_test_params(expression: &Expr) -> bool {
+    let Expr::Call(call) = expression else {
+        return matches!(expression, Expr::Literal(LiteralValue::Null));
+    };
+    let mut operand = call.args.first();
+    while let Some(IdedExpr { expr: Expr::Select(select), .. }) = operand {
+        operand = Some(&select.operand);
+    }
+    matches!(call.func_name.as_str(), "has" | "_?._" | "_[?_]")
+        && matches!(operand, Some(IdedExpr { expr: Expr::Ident(name), .. }) if name == "params")
+}
+
 pub(super) type Compiled = Result<Node, SourceError>;
 
 pub(super) struct Compiler<'a> {
@@ -155,6 +172,7 @@ pub(super) struct Compiler<'a> {
     budget: &'a Budget,
     locals: Vec<(String, Known)>,
     reads_old_self: bool,
+    may_test_params: bool,
     depth: usize,
     height: usize,
     inputs: Vec<Input>,
@@ -182,6 +200,7 @@ impl Compiler<'_> {
         let charged =
             self.budget.add_effort(NODE_EFFORT + names / 4).and(self.budget.keep(NODE_BYTES));
         charged.map_err(|excess| self.error(tree.id, excess))?;
+        self.may_test_params |= may_test_params(&tree.expr);
         let node = self.lower(tree);
         self.depth -= 1;
         node

@@ -1,20 +1,33 @@
 //! Turns documents into policies. This is an inner crate of Doorward, with no stable API.
+//!
+//! [`load()`] takes [`Unit`]s, and returns policies and [`Diagnostic`]s. It hands each document to one
+//! of the formats in `kubernetes`, `kyverno` and `gatekeeper`, which implement the trait in `format`.
+//! `cel_policy` is the model into which all three read their CEL.
 
 #![warn(unreachable_pub)]
 
 mod cache;
 mod cel_policy;
+mod diagnostic;
+mod document;
+mod format;
 mod gatekeeper;
 mod harness;
 mod kubernetes;
 mod kyverno;
+mod ledger;
+mod load;
+mod loader;
 mod tool_tests;
+mod unit;
 
-pub use cache::{Bound, SharedPolicies};
-pub use cel_policy::{
-    Cluster, Depth, Foreign, Linted, LoadError, Loaded, PolicyResult, PolicySet, is_policy, lint,
-    policy_name,
-};
-pub use gatekeeper::EnforcementPoint;
-pub use harness::{Harness, NotLoaded, is_match};
+pub use cache::Cache;
+pub use diagnostic::{Blame, Diagnostic, Location, Severity, describe_first};
+pub use document::{DocumentInfo, SourceText};
+pub use format::{KindPattern, Role, is_for_loader, policy_name};
+pub use harness::{Harness, NotLoaded, PolicyResult, is_match};
+pub use kubernetes::refusals_by_api_server;
+pub use load::{Cluster, LoadOptions, Loaded, LoadedPolicy, Purpose};
+pub use loader::{Loader, load, load_with};
 pub use tool_tests::{ToolTest, hidden_tool_tests, policy_files_at};
+pub use unit::{Unit, UnitId};

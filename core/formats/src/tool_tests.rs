@@ -4,10 +4,15 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use doorward_object::json::Json;
+use doorward_object::schema::TypeName;
 use doorward_object::source::{
     FileError, SourceDocument, documents, files_at, files_even_hidden, is_kustomization,
-    is_test_suite, read_text,
+    is_test_suite, may_spell, objects, read_text,
 };
+
+use crate::KindPattern;
+use crate::format::pattern_of;
+use crate::gatekeeper::TEST_GROUP;
 
 /// A file that another engine's test runner reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,23 +35,29 @@ fn is_named_for_kyverno(file: &Path) -> bool {
 }
 
 fn read(file: &Path) -> Option<(ToolTest, Vec<SourceDocument>)> {
-    const GROUP: &str = "test.gatekeeper.sh/";
     let text = read_text(file).unwrap_or_default();
     if is_named_for_kyverno(file) {
         return Some((ToolTest::Kyverno, documents(&text).flatten().collect()));
     }
-    if !text.contains(GROUP) {
+    // Most files are no suite, and need not be parsed to show that.
+    if !may_spell(&text, TEST_GROUP.split('.').nth(1)) {
         return None;
     }
-    let all = Vec::from_iter(documents(&text).flatten().filter(|it| !it.root().is_null()));
-    let is_suite = |it: &SourceDocument| {
-        it.root().find_str(&["apiVersion"]).is_some_and(|it| it.starts_with(GROUP))
+    let is_suite = |document: &SourceDocument| {
+        let api_version = document.root().find_str(&["apiVersion"]).unwrap_or_default();
+        TypeName::new(&api_version, "").group == TEST_GROUP
     };
-    // A suite with a syntax error must still be found, so that it is reported.
-    let is_broken_suite =
-        all.is_empty() && text.lines().any(|it| it.starts_with("apiVersion") && it.contains(GROUP));
-    (is_broken_suite || !all.is_empty() && all.iter().all(is_suite))
-        .then_some((ToolTest::Gator, all))
+    let mut all = Vec::from_iter(documents(&text).flatten());
+    all.retain(|document| !document.root().is_null());
+    // A suite with a syntax error must still be found, so that it is reported. The line with its
+    // `apiVersion` still parses by itself.
+    let is_suite = match all.is_empty() {
+        true => {
+            text.lines().any(|line| documents(line).flatten().any(|document| is_suite(&document)))
+        }
+        false => all.iter().all(is_suite),
+    };
+    is_suite.then_some((ToolTest::Gator, all))
 }
 
 /// The tests of Kyverno below a folder that [`files_at`] passes over. By custom they are in folders
@@ -64,7 +75,7 @@ pub fn hidden_tool_tests(folder: &Path) -> Vec<PathBuf> {
 fn is_packaging_or_suite(file: &Path) -> bool {
     is_test_suite(file)
         || is_kustomization(file)
-        || file.file_stem().is_some_and(|it| it == "artifacthub-pkg")
+        || file.file_stem().is_some_and(|stem| stem == "artifacthub-pkg")
 }
 
 /// The files of some paths that may hold policies.
@@ -73,7 +84,7 @@ pub struct PolicyFiles {
     /// The files, in order.
     pub files: Vec<PathBuf>,
     /// A warning for each file of which it is not clear whether it is a policy or serves a test.
-    pub doubts: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// Finds the files that are given, and those in the folders that may hold policies. Tests are left
@@ -83,8 +94,8 @@ pub fn policy_files_at(paths: &[PathBuf]) -> Result<PolicyFiles, FileError> {
     for path in paths {
         let mut files: Vec<_> = files_at(path).into_iter().collect::<Result<_, _>>()?;
         if path.is_dir() {
-            files.retain(|it| !is_packaging_or_suite(it));
-            let used = files.iter().flat_map(|it| used_by_test(it));
+            files.retain(|file| !is_packaging_or_suite(file));
+            let used = files.iter().flat_map(|file| used_by_test(file));
             let uses = HashMap::<_, _>::from_iter(
                 used.filter_map(|(file, how)| Some((file.canonicalize().ok()?, how))),
             );
@@ -93,7 +104,7 @@ pub fn policy_files_at(paths: &[PathBuf]) -> Result<PolicyFiles, FileError> {
                 let Some(how) = (!uses.is_empty()).then(|| use_of(file)).flatten() else {
                     return true;
                 };
-                found.doubts.extend(how.doubt(file).filter(|_| !paths.contains(file)));
+                found.warnings.extend(how.warning(file).filter(|_| !paths.contains(file)));
                 how == Use::Exception
             });
         }
@@ -114,16 +125,15 @@ enum Use {
 }
 
 impl Use {
-    fn doubt(self, file: &Path) -> Option<String> {
-        const MARKS: [&str; 4] = [
-            "AdmissionPolicy",
-            "policies.kyverno.io/v1",
-            "templates.gatekeeper.sh/",
-            "constraints.gatekeeper.sh/",
-        ];
-        let has_policy =
-            || read_text(file).is_ok_and(|text| MARKS.iter().any(|it| text.contains(it)));
-        let doubt = match self {
+    fn warning(self, file: &Path) -> Option<String> {
+        let has_policy = || {
+            let text = read_text(file).unwrap_or_default();
+            documents(&text).flatten().any(|document| {
+                let mut found = objects(document.root()).into_iter().flatten();
+                found.any(|object| pattern_of(object.type_name()).is_some_and(KindPattern::is_run))
+            })
+        };
+        let warning = match self {
             Self::Objects if has_policy() => {
                 "its policies are not loaded, because a test takes them for objects; to load them, name the file itself"
             }
@@ -132,20 +142,23 @@ impl Use {
             }
             _ => return None,
         };
-        Some(format!("{}: {doubt}", file.display()))
+        Some(format!("{}: {warning}", file.display()))
     }
 }
 
 /// If the file is a test, returns it with the files that it uses, apart from its policies.
 fn used_by_test(file: &Path) -> Vec<(PathBuf, Use)> {
     let Some((tool, all)) = read(file) else { return Vec::new() };
-    let (folder, mut used) = (file.parent().unwrap_or(file), vec![(file.to_owned(), Use::Sample)]);
+    let folder = file.parent().unwrap_or(file);
+    let mut used = vec![(file.to_owned(), Use::Sample)];
     for root in all.iter().map(SourceDocument::root) {
         let named = |path: &[&str]| {
             let values = path.iter().fold(vec![root], |parents, name| {
-                parents.into_iter().flat_map(|it| below(it, name)).collect()
+                parents.into_iter().flat_map(|parent| below(parent, name)).collect()
             });
-            Vec::from_iter(values.into_iter().filter_map(Json::as_str).map(|it| folder.join(&*it)))
+            Vec::from_iter(
+                values.into_iter().filter_map(Json::as_str).map(|name| folder.join(&*name)),
+            )
         };
         let paths: &[&[&str]] = match tool {
             ToolTest::Kyverno => &[
@@ -157,16 +170,19 @@ fn used_by_test(file: &Path) -> Vec<(PathBuf, Use)> {
             ],
             ToolTest::Gator => &[&["tests", "cases", "object"], &["tests", "cases", "inventory"]],
         };
-        used.extend(paths.iter().flat_map(|path| named(path)).map(|it| (it, Use::Objects)));
+        used.extend(paths.iter().flat_map(|path| named(path)).map(|file| (file, Use::Objects)));
         // A team may well test its real constraints and exceptions. So these count as samples only
         // in a folder that is plainly for tests.
         if tool == ToolTest::Gator {
             used.extend(
-                files_at(&folder.join("samples")).into_iter().flatten().map(|it| (it, Use::Sample)),
+                files_at(&folder.join("samples"))
+                    .into_iter()
+                    .flatten()
+                    .map(|file| (file, Use::Sample)),
             );
         }
         let is_inside =
-            |it: &PathBuf| it.strip_prefix(folder).is_ok_and(|it| !it.starts_with(".."));
+            |file: &PathBuf| file.strip_prefix(folder).is_ok_and(|rest| !rest.starts_with(".."));
         let is_for_tests = !named(&["policies"]).iter().any(is_inside);
         for file in named(&["exceptions"]) {
             let how = if is_for_tests && is_inside(&file) { Use::Sample } else { Use::Exception };
@@ -179,5 +195,5 @@ fn used_by_test(file: &Path) -> Vec<(PathBuf, Use)> {
 /// The member of this name in any case, or its items if it is a list.
 fn below<'a>(parent: Json<'a>, name: &str) -> Vec<Json<'a>> {
     let found = parent.members().filter(|(own, _)| own.eq_ignore_ascii_case(name));
-    found.flat_map(|(_, it)| it.items().chain([it])).collect()
+    found.flat_map(|(_, value)| value.items().chain([value])).collect()
 }

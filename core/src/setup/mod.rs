@@ -12,7 +12,7 @@ use doorward_engine::registration::Registration;
 use doorward_engine::settings::{CommonSettings, Settings, SetupError, StateSource};
 use doorward_engine::state::{self, ClusterState, MemoryState, Query};
 use doorward_engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS, gateway};
-use doorward_formats::{Cluster, SharedPolicies};
+use doorward_formats::{Cache, Cluster, LoadOptions, Purpose};
 use doorward_object::field::Mode;
 use doorward_object::kubernetes::names;
 use doorward_object::schema::{KubernetesVersion, Resource};
@@ -29,7 +29,7 @@ use crate::builtin;
 pub struct EngineBuilder {
     compiled: Vec<Compiled>,
     live: Option<Arc<dyn ClusterState>>,
-    shared: Arc<Mutex<SharedPolicies>>,
+    cache: Arc<Mutex<Cache>>,
 }
 
 #[derive(Clone)]
@@ -58,7 +58,7 @@ impl Compiled {
 impl EngineBuilder {
     /// Starts with no policy, not even the built-in ones.
     pub fn empty() -> Self {
-        Self { compiled: Vec::new(), live: None, shared: Arc::default() }
+        Self { compiled: Vec::new(), live: None, cache: Arc::default() }
     }
 
     pub(crate) fn with_built_ins() -> Self {
@@ -146,28 +146,27 @@ impl EngineBuilder {
         settings
             .registration()
             .check(settings, &[&compiled[..], &[ALL_CEL, WORKLOADS]].concat())?;
-        let enabled = self.compiled.iter().filter(|policy| policy.is_enabled(settings));
-        let mut reserved = Vec::from_iter(enabled.map(|policy| policy.name.as_str()));
-        reserved.extend([ALL_CEL, WORKLOADS, PING]);
-        reserved.extend(settings.policy_config_maps().map(|_| guard::NAME));
-        let mut loaded = policy_files::load(
-            settings,
-            &reserved,
-            cluster,
-            &mut self.shared.lock().unwrap_or_else(PoisonError::into_inner),
-        )?;
-        let in_cel = Vec::from_iter(loaded.policies.iter().map(|bound| bound.policy.name()));
-        loaded.warnings.extend(settings.check_configured(&[&compiled[..], &in_cel].concat())?);
+        let reserved = self.reserved_names(settings);
+        let options = LoadOptions { purpose: Purpose::Admission, cluster, reserved: &reserved };
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        let (loaded, mut warnings) = policy_files::load(settings, options, &mut cache)?;
+        let in_cel = Vec::from_iter(loaded.iter().map(|policy| policy.declaration.name()));
+        warnings.extend(settings.check_configured(&[&compiled[..], &in_cel].concat())?);
         let mut policies = Vec::with_capacity(compiled.len() + in_cel.len() + 1);
         for policy in self.compiled.iter().filter(|policy| !in_cel.contains(&&*policy.name)) {
             let installed = (policy.install)(&policy.name, settings)?;
             policies.push(installed.enabled_if(policy.is_enabled(settings)));
         }
-        for it in loaded.policies {
-            let (common, NoSettings {}) = settings.of_policy(it.policy.name())?;
-            policies.push(Installed::shared(it.policy, it.declaration, common, Origin::Cel));
+        for loaded in loaded {
+            let (common, NoSettings {}) = settings.of_policy(loaded.declaration.name())?;
+            policies.push(Installed::shared(
+                loaded.policy,
+                loaded.declaration,
+                common,
+                Origin::Cel,
+            ));
         }
-        Ok((policies, loaded.warnings))
+        Ok((policies, warnings))
     }
 
     fn source_of_state(
@@ -247,6 +246,15 @@ impl std::fmt::Debug for EngineBuilder {
 
 #[doc(hidden)]
 impl EngineBuilder {
+    /// The names that no loaded policy may have under these settings.
+    pub fn reserved_names(&self, settings: &Settings) -> Vec<&str> {
+        let enabled = self.compiled.iter().filter(|policy| policy.is_enabled(settings));
+        let mut reserved = Vec::from_iter(enabled.map(|policy| policy.name.as_str()));
+        reserved.extend([ALL_CEL, WORKLOADS, PING]);
+        reserved.extend(settings.policy_config_maps().map(|_| guard::NAME));
+        reserved
+    }
+
     /// Supplies the connection to the live cluster that the settings name.
     #[must_use]
     pub fn live_state(self, live: Arc<dyn ClusterState>) -> Self {

@@ -74,13 +74,16 @@ fn what_an_api_server_refuses_is_refused_with_its_place() {
     for (documents, said) in [
         (
             denying("true &&\n  objekt.spec"),
-            r#"p.yaml: line 7, column 18: ValidatingAdmissionPolicy "p": spec.validations[0].expression: line 2, column 3 of the expression, near "objekt.spec": unknown name "objekt"; the nearest is "object""#,
+            r#"p.yaml: line 7, column 43: ValidatingAdmissionPolicy "p": spec.validations[0].expression: unknown name "objekt"; the nearest is "object""#,
         ),
         (
             denying("'é' + 'é'.sise()"),
-            r#"column 15 of the expression, near "()": unknown function "sise"; the nearest is "size""#,
+            r#"column 42: ValidatingAdmissionPolicy "p": spec.validations[0].expression: unknown function "sise"; the nearest is "size""#,
         ),
-        (denying("1 +* 2"), "column 4 of the expression, near \"* 2\": syntax error"),
+        (
+            denying("1 +* 2"),
+            r#"column 35: ValidatingAdmissionPolicy "p": spec.validations[0].expression: syntax error"#,
+        ),
         (denying("authorizer.group('')"), "authorizer is not supported"),
         (denying(&format!("{}1{}", "(".repeat(5000), ")".repeat(5000))), "more than 250 levels"),
         (denying(&format!("1{}", " + 1".repeat(20_000))), "more than 250 levels"),
@@ -126,8 +129,8 @@ fn what_an_api_server_refuses_is_refused_with_its_place() {
 fn a_policy_or_a_binding_without_the_other_is_a_warning() {
     let engine = load(&denying("false").replace("policyName: p", "policyName: pp"), "").unwrap();
     assert!(
-        engine.warnings()[0].contains("b0 does nothing")
-            && engine.warnings()[1].contains("p has no binding")
+        engine.warnings()[0].contains("b0: spec.policyName: the binding does nothing")
+            && engine.warnings()[1].contains("p: the policy has no binding")
     );
     assert_eq!(create(&engine, &pod(json!({}))).code(), 200);
 }

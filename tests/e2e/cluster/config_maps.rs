@@ -249,7 +249,9 @@ fn a_template_and_its_constraint_are_taken_from_one_apply_in_either_order() {
     for has_to_wait in [false, true] {
         let applied = plane.apply(list(both.clone()));
         assert_eq!(
-            applied.err.contains("no ConstraintTemplate defines NeedsLabels yet"),
+            applied
+                .err
+                .contains("Until that is there, this version of the ConfigMap is not in force"),
             has_to_wait
         );
         applied.ok();

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use doorward_object::field::Edits;
 use doorward_object::schema::{Kind, Resource, TypeName};
-use doorward_object::source::{self, FileError, Object};
+use doorward_object::source::{self, File, FileError, Object};
 use doorward_object::text::SourceError;
 
 use super::index::Objects;
@@ -33,11 +33,14 @@ impl MemoryState {
     /// Reads files and folders of objects. If two objects have the same name, the later one wins.
     pub fn load(paths: &[PathBuf]) -> Result<Self, FileError> {
         let mut state = Self::default();
-        source::each_object(paths, |_, document, object| {
-            state
-                .add(object, "default")
-                .map_err(|problem| SourceError::new(document.span_of(object.json).start, problem))
-        })?;
+        for path in source::files_to_read(paths)? {
+            let file = File::read(path)?;
+            let added = file.each_object(|document, object| {
+                let start = document.span_of(object.json).start;
+                state.add(object, "default").map_err(|problem| SourceError::new(start, problem))
+            });
+            added.map_err(|error| FileError::new(&file.path, error.describe(&file.text)))?;
+        }
         Ok(state)
     }
 

@@ -139,6 +139,12 @@ impl CelPolicy {
         self.expressions().any(|expression| expression.reads(input))
     }
 
+    /// Whether the policy reads `params` and never asks whether there are any.
+    pub(crate) fn needs_params(&self) -> bool {
+        self.reads(Input::Params)
+            && !self.expressions().any(|expression| expression.may_test_params)
+    }
+
     fn readings(&self) -> impl Iterator<Item = &Reading> {
         self.expressions().flat_map(|expression| &expression.readings)
     }

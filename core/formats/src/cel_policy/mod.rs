@@ -1,64 +1,60 @@
-//! Policies that users write in CEL.
+//! The model of a policy in CEL, which the three formats share.
 //!
-//! `read` turns an object such as a ValidatingAdmissionPolicy into the model in this file, `set`
-//! joins policies with their bindings, and `run` judges a request with the result. Kyverno's and
-//! Gatekeeper's documents become the same model, and `format` says how they differ. `lint` finds the
-//! mistakes that do not keep a policy from loading.
+//! A format reads a document into the types of this file, with the help of `read` and `examine`. `lint`
+//! finds the mistakes that do not keep a policy from loading, and `run` judges a request. `semantics`
+//! says where the formats differ at run time.
 
 mod declare;
-pub(crate) mod lint;
+pub(crate) mod examine;
+mod lint;
 mod list;
 mod patch;
+pub(crate) mod pending;
 pub(crate) mod read;
 pub(crate) mod run;
 pub(crate) mod semantics;
-mod set;
-mod trial;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use doorward_cel::Expression;
 use doorward_engine::policy::{Context, Declaration, Phase, Policy};
 use doorward_engine::state::StoredObject;
 use doorward_object::field::{Edits, Fault, FaultKind, Mode};
 
-pub(crate) use lint::Remarks;
-pub use lint::{Cluster, Depth, Foreign, Linted, lint};
 pub(crate) use list::SharedList;
-pub use read::{is_policy, policy_name};
-pub use set::{LoadError, Loaded, PolicySet};
-pub use trial::PolicyResult;
 
 use crate::gatekeeper::Template;
 use run::{Exception, Exclusions, Matching, ObjectMatch, ParamKind, ParamRef, mutate, validate};
 use semantics::Semantics;
 
 /// A policy with its bindings.
-pub struct CelPolicy {
-    pub(crate) name: String,
-    pub(crate) summary: String,
-    pub(crate) format: &'static Semantics,
-    pub(crate) phase: Phase,
+pub(crate) struct CelPolicy {
+    pub name: String,
+    pub summary: String,
+    pub format: &'static Semantics,
+    pub phase: Phase,
     /// Why the policy judges no request, as the end of a sentence about it.
-    pub(crate) idle: Option<&'static str>,
-    pub(crate) matching: Matching,
-    pub(crate) exclusions: Exclusions,
-    pub(crate) param_kind: Option<ParamKind>,
+    pub idle: Option<&'static str>,
+    pub matching: Matching,
+    pub exclusions: Exclusions,
+    pub param_kind: Option<ParamKind>,
     /// Whether the policy's `failurePolicy` ignores an error in a condition, and any other error.
-    pub(crate) ignores_broken_conditions: bool,
-    pub(crate) ignores_errors: bool,
-    pub(crate) conditions: SharedList<(String, Expression)>,
-    pub(crate) variables: SharedList<(String, Expression)>,
-    pub(crate) validations: SharedList<Validation>,
-    pub(crate) annotations: SharedList<(String, Expression)>,
-    pub(crate) mutations: Vec<Mutation>,
-    pub(crate) is_reinvoked: bool,
-    pub(crate) bindings: Vec<Binding>,
-    pub(crate) exceptions: Vec<Arc<Exception>>,
+    pub ignores_broken_conditions: bool,
+    pub ignores_errors: bool,
+    pub conditions: SharedList<(String, Expression)>,
+    pub variables: SharedList<(String, Expression)>,
+    pub validations: SharedList<Validation>,
+    pub annotations: SharedList<(String, Expression)>,
+    pub mutations: Vec<Mutation>,
+    pub is_reinvoked: bool,
+    pub bindings: Vec<Binding>,
+    pub exceptions: Vec<Arc<Exception>>,
     /// The copies of a policy on pods that judge controllers instead.
-    pub(crate) generated: Vec<Self>,
+    pub generated: Vec<Self>,
     /// A constraint keeps its template alive, so that later loads find it compiled.
-    pub(crate) _template: Option<Arc<Template>>,
+    pub _template: Option<Arc<Template>>,
+    /// The declaration of the finished policy, which the engines before and after a reload share.
+    pub declaration: OnceLock<Arc<Declaration>>,
 }
 
 pub(crate) struct Binding {
@@ -114,30 +110,36 @@ impl CelPolicy {
             exceptions: Vec::new(),
             generated: Vec::new(),
             _template: None,
+            declaration: OnceLock::new(),
         }
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     pub(crate) fn set_exceptions(&mut self, exceptions: Vec<Arc<Exception>>) {
-        self.generated.iter_mut().for_each(|copy| copy.exceptions.clone_from(&exceptions));
+        for copy in &mut self.generated {
+            copy.exceptions.clone_from(&exceptions);
+        }
         self.exceptions = exceptions;
     }
 
     /// The generated copy that is for this request, or else the policy itself.
     fn variant_for(&self, context: &Context<'_>) -> &Self {
         let request = context.request();
-        let is_for = |copy: &&Self| copy.matching.rules.iter().any(|it| it.rule.matches(request));
+        let is_for =
+            |copy: &&Self| copy.matching.rules.iter().any(|named| named.rule.matches(request));
         self.generated.iter().find(is_for).unwrap_or(self)
     }
 }
 
 impl Binding {
     pub(crate) fn implicit(mode: Mode) -> Self {
-        let (name, matching, objects, param_ref, parameters) = Default::default();
-        Self { name, matching, objects, param_ref, parameters, mode }
+        Self {
+            name: String::new(),
+            matching: Matching::default(),
+            objects: None,
+            param_ref: None,
+            parameters: None,
+            mode,
+        }
     }
 }
 

@@ -6,20 +6,22 @@ use std::sync::Arc;
 
 use doorward_engine::policy::{Phase, Rule};
 use doorward_engine::state::StoredObject;
-use doorward_object::field::{Fault, FaultKind, Field, Mode};
+use doorward_object::field::{Fault, Field, Mode};
 use doorward_object::json::{Document, Json};
 use doorward_object::text;
 use doorward_object::work::Usage;
 
-use super::{Template, code_of, constraint, kind_of, rules, template};
-use crate::cel_policy::read::{ANY_KIND, Read, Reader, parts};
+use super::template::{self, Template, code_of};
+use super::{constraint, rules};
+use crate::Cluster;
+use crate::cache::Fingerprint;
 use crate::cel_policy::run::{Matching, NamedRule};
 use crate::cel_policy::semantics::GATEKEEPER;
-use crate::cel_policy::{Binding, CelPolicy, Cluster};
+use crate::cel_policy::{Binding, CelPolicy};
 
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum EnforcementPoint {
+pub(super) enum EnforcementPoint {
     /// The admission of a write.
     Admission,
     /// A test of `gator verify`.
@@ -40,47 +42,8 @@ impl EnforcementPoint {
     }
 }
 
-const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
-
-pub(crate) const TEMPLATE_READER: Reader = Reader {
-    format: &GATEKEEPER,
-    ..Reader::new(
-        "templates.gatekeeper.sh",
-        VERSIONS,
-        "ConstraintTemplate",
-        Read::Template(template::read),
-    )
-};
-
-/// A constraint's name is unique only within its kind.
-pub(crate) const CONSTRAINT_READER: Reader = Reader {
-    format: &GATEKEEPER,
-    name: |object| format!("{}.{}", object.kind.to_lowercase(), parts::name(object.json)),
-    ..Reader::new(
-        "constraints.gatekeeper.sh",
-        VERSIONS,
-        ANY_KIND,
-        Read::Constraint(constraint::check),
-    )
-};
-
-pub(crate) const ONLY_REGO: &str = "has only Rego, which Doorward does not run; give it a K8sNativeValidation engine, or leave it to Gatekeeper";
-
-/// The fault of a constraint whose kind none of the `templates` defines.
-pub(crate) fn no_template<'a>(kind: &str, templates: impl Iterator<Item = Json<'a>>) -> Fault {
-    let known = Vec::from_iter(templates.map(kind_of));
-    let unknown = text::unknown("kind", kind, text::alike(kind, known.iter().map(|kind| &**kind)));
-    let problem = format_args!("no ConstraintTemplate among the policies defines it: {unknown}");
-    Fault::new(FaultKind::Invalid, ["kind"], problem)
-}
-
-/// The fault of a constraint whose template has no CEL.
-pub(crate) fn no_cel() -> Fault {
-    Fault::new(FaultKind::Refused, ["kind"], format_args!("its template {ONLY_REGO}"))
-}
-
 /// A constraint with its template. Their own faults were already reported.
-pub(crate) struct Joined<'a> {
+pub(super) struct Joined<'a> {
     constraint: Json<'a>,
     template: Json<'a>,
     /// `None` if the constraint has no action at the enforcement point.
@@ -89,7 +52,7 @@ pub(crate) struct Joined<'a> {
 }
 
 impl<'a> Joined<'a> {
-    pub(crate) fn new(
+    pub(super) fn new(
         constraint: Json<'a>,
         template: Json<'a>,
         cluster: Cluster<'_>,
@@ -109,22 +72,19 @@ impl<'a> Joined<'a> {
         Self { constraint, template, mode: action.map(constraint::mode), rules }
     }
 
-    /// Everything that determines what the constraint means, apart from its name and its template.
-    pub(crate) fn essence(&self) -> String {
+    /// Stands for everything that determines what the constraint means, apart from its template.
+    pub(super) fn fingerprint(&self, name: &str) -> Fingerprint {
         let spec = self.constraint.get("spec").map_or("", Json::raw);
-        format!("{:?}{:?}{spec}", self.mode, self.rules)
+        Fingerprint::of([name, &format!("{:?}{:?}", self.mode, self.rules), spec])
     }
 
     /// Why the constraint judges no request, as the end of a sentence about it.
-    pub(crate) fn idle(&self) -> Option<&'static str> {
+    pub(super) fn idle(&self) -> Option<&'static str> {
         self.mode.is_none().then_some("has no action for an enforcement point that judges writes")
     }
 
     /// The parameters with their defaults. The faults are at the constraint's fields.
-    pub(crate) fn parameters(
-        &self,
-        cluster: Cluster<'_>,
-    ) -> Result<Option<StoredObject>, Vec<Fault>> {
+    fn parameters(&self, cluster: Cluster<'_>) -> Result<Option<StoredObject>, Vec<Fault>> {
         let parameters = template::parameters(self.template, self.constraint, cluster)?;
         let document =
             Document::parse(parameters.to_string()).map_err(|error| vec![Fault::failed(error)])?;
@@ -132,7 +92,7 @@ impl<'a> Joined<'a> {
     }
 
     /// Also returns what the policy has taken beyond the constraint and the template themselves.
-    pub(crate) fn into_policy(
+    pub(super) fn into_policy(
         self,
         name: &str,
         template: &Arc<Template>,

@@ -10,7 +10,7 @@ use doorward_object::schema::{Kind, TypeName};
 use doorward_object::text;
 use indexmap::IndexSet;
 
-use crate::cel_policy::Cluster;
+use crate::Cluster;
 
 /// What Gatekeeper's webhook gets as it is shipped.
 const USUAL: [Operation; 2] = [Operation::Create, Operation::Update];

@@ -9,13 +9,16 @@ use doorward_engine::policy::Phase;
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::Check;
+use doorward_object::work::Usage;
 use serde_json::{Value, json};
 
+use crate::cel_policy::CelPolicy;
+use crate::cel_policy::examine::Compiled;
 use crate::cel_policy::read::Outline;
 use crate::cel_policy::read::parts::{self, word};
 use crate::cel_policy::run::Matching;
 use crate::cel_policy::semantics::GATEKEEPER;
-use crate::cel_policy::{CelPolicy, Cluster};
+use crate::{Cluster, ledger};
 
 const ENGINE: &str = "K8sNativeValidation";
 
@@ -97,7 +100,21 @@ pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<Template> {
     Some(template)
 }
 
+impl Compiled for Option<Template> {
+    fn policy(&self) -> Option<&CelPolicy> {
+        self.as_ref().map(|template| &template.code)
+    }
+}
+
 impl Template {
+    /// What a constraint has taken whose parameters have these faults.
+    pub(super) fn usage_of_refusal(&self, faults: &[Fault]) -> Usage {
+        Usage {
+            effort: self.effort_per_constraint,
+            memory: faults.iter().map(ledger::bytes_of).sum(),
+        }
+    }
+
     /// Compiles the patterns of the parameters' schema, and counts what the schema takes for each
     /// constraint. Mistakes in the schema show when a constraint is checked against it.
     fn prepare_schema(&mut self, schema: Json<'_>, budget: &Budget) {

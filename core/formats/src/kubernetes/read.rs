@@ -10,9 +10,11 @@ use doorward_object::kubernetes::{Check, Unique};
 use doorward_object::text::one_line;
 use serde_json::json;
 
-use super::stricter;
+use crate::KindPattern;
+use crate::cel_policy::examine::Compiled;
+use crate::cel_policy::pending::PolicyReader;
 use crate::cel_policy::read::parts::{self, word};
-use crate::cel_policy::read::{Outline, Read, Reader, selection};
+use crate::cel_policy::read::{Outline, selection};
 use crate::cel_policy::semantics::KUBERNETES;
 use crate::cel_policy::{Binding, CelPolicy};
 
@@ -20,30 +22,15 @@ const MAX_CONDITIONS: usize = 64;
 
 const DESCRIPTION: &str = "kubernetes.io/description";
 
-const GROUP: &str = "admissionregistration.k8s.io";
-const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
+pub(super) const POLICY_READER: PolicyReader = PolicyReader { reduce, read: policy };
 
-pub(crate) const fn policy_reader(kind: &'static str, phase: Phase) -> Reader {
-    let plain = Reader::new(GROUP, VERSIONS, kind, Read::Policy(policy));
-    Reader {
-        phase,
-        format: &KUBERNETES,
-        essence: |root| essence(root, true),
-        stricter: stricter::POLICY,
-        ..plain
-    }
+/// A binding, with the name of its policy.
+pub(super) struct NamedBinding {
+    pub binding: Binding,
+    pub policy: String,
 }
 
-pub(crate) const fn binding_reader(kind: &'static str, phase: Phase) -> Reader {
-    let plain = Reader::new(GROUP, VERSIONS, kind, Read::Binding(binding));
-    Reader {
-        phase,
-        format: &KUBERNETES,
-        essence: |root| essence(root, false),
-        stricter: stricter::BINDING,
-        ..plain
-    }
-}
+impl Compiled for NamedBinding {}
 
 fn description(root: Field<'_>) -> Field<'_> {
     root.get("metadata").get("annotations").key(DESCRIPTION)
@@ -51,18 +38,21 @@ fn description(root: Field<'_>) -> Field<'_> {
 
 /// Checks what policies and bindings have in common, and returns the object without the metadata
 /// that has no effect.
-fn essence(root: Field<'_>, has_description: bool) -> String {
+pub(super) fn reduce(root: Field<'_>, pattern: &KindPattern) -> String {
+    let has_description = matches!(pattern.role, crate::Role::Policy(_));
     let metadata = parts::metadata(root);
     let raw = |field: Field<'_>| field.json().map_or("null", Json::raw).to_owned();
-    let (name, spec) = (raw(metadata.get("name")), raw(root.get("spec")));
+    let name = raw(metadata.get("name"));
+    let spec = raw(root.get("spec"));
     let description = json!(if has_description { description(root).as_str() } else { None });
     let annotations = format!(r#"{{"{DESCRIPTION}":{description}}}"#);
     format!(r#"{{"metadata":{{"name":{name},"annotations":{annotations}}},"spec":{spec}}}"#)
 }
 
-fn policy(root: Field<'_>, phase: Phase, outline: &mut Outline) -> CelPolicy {
+pub(super) fn policy(root: Field<'_>, pattern: &KindPattern, outline: &mut Outline) -> CelPolicy {
     const COMMON: [&str; 5] =
         ["matchConstraints", "paramKind", "failurePolicy", "matchConditions", "variables"];
+    let phase = pattern.phase();
     let mutates = phase == Phase::Mutate;
     let own = if mutates {
         ["mutations", "reinvocationPolicy"]
@@ -97,8 +87,8 @@ fn policy(root: Field<'_>, phase: Phase, outline: &mut Outline) -> CelPolicy {
         Check::NotEmpty.apply(spec.get(own[0]));
     }
     let kind = if mutates { "A MutatingAdmissionPolicy" } else { "A ValidatingAdmissionPolicy" };
-    let (name, is_ignoring) =
-        (root.get("metadata").get("name").text(), parts::ignores_errors(spec));
+    let name = root.get("metadata").get("name").text();
+    let is_ignoring = parts::ignores_errors(spec);
     CelPolicy {
         summary: one_line(&description(root).as_str().unwrap_or(kind.into())),
         param_kind,
@@ -117,14 +107,13 @@ fn policy(root: Field<'_>, phase: Phase, outline: &mut Outline) -> CelPolicy {
 
 fn check_names(list: Field<'_>, member: &'static str) {
     let mut seen = Unique::default();
-    for name in list.items().filter(|it| it.is_set()).map(|it| it.get(member)) {
+    for name in list.items().filter(|item| item.is_set()).map(|item| item.get(member)) {
         Check::Is(QUALIFIED_NAME).apply(name);
         seen.check(name);
     }
 }
 
-/// Reads a binding, and returns it with the name of its policy.
-fn binding(root: Field<'_>, phase: Phase) -> (Binding, String) {
+pub(super) fn binding(root: Field<'_>, phase: Phase) -> NamedBinding {
     let fields = ["policyName", "paramRef", "matchResources", "validationActions"];
     let validates = phase == Phase::Validate;
     let spec = root.get("spec").allow_only(&fields[..if validates { 4 } else { 3 }]);
@@ -139,7 +128,7 @@ fn binding(root: Field<'_>, phase: Phase) -> (Binding, String) {
             Mode::Enforce
         })
     };
-    (binding, spec.get("policyName").text().into_owned())
+    NamedBinding { binding, policy: spec.get("policyName").text().into_owned() }
 }
 
 fn mode(actions: Field<'_>) -> Mode {

@@ -12,84 +12,60 @@ use doorward_object::text;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{autogen, exclusions};
+use super::{autogen, exclusions, is_namespaced};
+use crate::KindPattern;
+use crate::cel_policy::examine::Compiled;
+use crate::cel_policy::pending::PolicyReader;
 use crate::cel_policy::read::parts::{self, word};
-use crate::cel_policy::read::{Outline, Read, Reader, selection};
-use crate::cel_policy::run::Exception;
+use crate::cel_policy::read::{Outline, selection};
+use crate::cel_policy::run::{Exception, PolicyRef};
 use crate::cel_policy::semantics::KYVERNO;
 use crate::cel_policy::{Binding, CelPolicy};
+use crate::format::name_of;
 
-pub(crate) const GROUP: &str = "policies.kyverno.io";
-const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 const TITLE: &str = "policies.kyverno.io/title";
 
-pub(crate) const fn policy_reader<const IS_NAMESPACED: bool>(
-    kind: &'static str,
-    phase: Phase,
-) -> Reader {
-    Reader {
-        phase,
-        format: &KYVERNO,
-        name: |object| name(object.json, IS_NAMESPACED),
-        essence: |root| essence(root, IS_NAMESPACED),
-        ..Reader::new(
-            GROUP,
-            VERSIONS,
-            kind,
-            Read::Policy(|root, phase, outline| policy(root, phase, IS_NAMESPACED, outline)),
-        )
-    }
-}
+pub(super) const POLICY_READER: PolicyReader = PolicyReader { reduce, read: policy };
 
-pub(crate) const EXCEPTION_READER: Reader = Reader {
-    format: &KYVERNO,
-    name: |object| format!("{}/{}", namespace(object.json), parts::name(object.json)),
-    essence: |root| essence(root, true),
-    ..Reader::new(GROUP, VERSIONS, "PolicyException", Read::Exception(exception))
-};
+impl Compiled for Exception {}
 
 /// As with kubectl, an object that states no namespace is in `default`.
 fn namespace(root: Json<'_>) -> String {
     root.find_str(&["metadata", "namespace"])
-        .filter(|it| !it.is_empty())
+        .filter(|name| !name.is_empty())
         .unwrap_or("default".into())
         .into_owned()
 }
 
-fn name(root: Json<'_>, is_namespaced: bool) -> String {
-    match is_namespaced {
-        true => format!("{}.{}", namespace(root), parts::name(root)),
-        false => parts::name(root),
+pub(super) fn full_name(root: Json<'_>, pattern: &KindPattern) -> String {
+    match pattern.role {
+        crate::Role::Exception => format!("{}/{}", namespace(root), name_of(root)),
+        _ if is_namespaced(pattern) => format!("{}.{}", namespace(root), name_of(root)),
+        _ => name_of(root),
     }
 }
 
-fn essence(root: Field<'_>, is_namespaced: bool) -> String {
+/// Checks the top-level fields, and returns the object without the metadata that has no effect.
+pub(super) fn reduce(root: Field<'_>, pattern: &KindPattern) -> String {
     let metadata = parts::metadata(root);
     Check::Opt(LABEL).apply(metadata.get("namespace"));
     let metadata = json!({
         "name": metadata.get("name").text(),
-        "namespace": root.json().filter(|_| is_namespaced).map(namespace),
+        "namespace": root.json().filter(|_| is_namespaced(pattern)).map(namespace),
         "annotations": {TITLE: metadata.get("annotations").key(TITLE).as_str()},
     });
     let spec = root.get("spec").json().map_or("null", Json::raw);
-    format!(r#"{{"format":"{GROUP}","metadata":{metadata},"spec":{spec}}}"#)
+    format!(r#"{{"metadata":{metadata},"spec":{spec}}}"#)
 }
 
-fn policy(root: Field<'_>, phase: Phase, is_namespaced: bool, outline: &mut Outline) -> CelPolicy {
-    let mut policy = without_copies(root, phase, is_namespaced, outline);
-    let read = |copy: Field<'_>, outline: &mut Outline| {
-        without_copies(copy, phase, is_namespaced, outline)
-    };
+fn policy(root: Field<'_>, pattern: &KindPattern, outline: &mut Outline) -> CelPolicy {
+    let mut policy = without_copies(root, pattern, outline);
+    let read = |copy: Field<'_>, outline: &mut Outline| without_copies(copy, pattern, outline);
     policy.generated = autogen::copies(&policy, root, outline, read);
     policy
 }
 
-fn without_copies(
-    root: Field<'_>,
-    phase: Phase,
-    is_namespaced: bool,
-    outline: &mut Outline,
-) -> CelPolicy {
+fn without_copies(root: Field<'_>, pattern: &KindPattern, outline: &mut Outline) -> CelPolicy {
     const COMMON: [&str; 8] = [
         "matchConstraints",
         "matchConditions",
@@ -100,6 +76,8 @@ fn without_copies(
         "autogen",
         "webhookConfiguration",
     ];
+    let phase = pattern.phase();
+    let is_namespaced = is_namespaced(pattern);
     let mutates = phase == Phase::Mutate;
     let own: &[_] = match phase {
         Phase::Mutate => {
@@ -114,9 +92,9 @@ fn without_copies(
     let mut matching = selection::matching(spec.get("matchConstraints"), Phase::Validate);
     Check::NotEmpty.apply(spec.get("matchConstraints").get("resourceRules"));
     for named in matching.rules.iter_mut().filter(|_| mutates) {
-        named.rule.operations.retain(|it| *it != Operation::Delete);
+        named.rule.operations.retain(|operation| *operation != Operation::Delete);
     }
-    matching.rules.retain(|it| !it.rule.operations.is_empty());
+    matching.rules.retain(|named| !named.rule.operations.is_empty());
     if is_namespaced && root.get("metadata").get("namespace").text().is_empty() {
         outline.warn(
             root.get("metadata"),
@@ -170,7 +148,7 @@ fn without_copies(
         variables,
         bindings: vec![Binding::implicit(mode(spec.get("validationActions")))],
         ..CelPolicy::new(
-            root.json().map(|it| name(it, is_namespaced)).unwrap_or_default(),
+            root.json().map(|json| full_name(json, pattern)).unwrap_or_default(),
             &KYVERNO,
             phase,
             matching,
@@ -206,7 +184,7 @@ fn is_admitting(spec: Field<'_>, outline: &mut Outline) -> bool {
         );
     }
     const STORED: &str = "does not patch stored objects; leave this policy to Kyverno";
-    if spec.get("targetMatchConstraints").json().is_some_and(|it| !it.is_empty()) {
+    if spec.get("targetMatchConstraints").json().is_some_and(|targets| !targets.is_empty()) {
         refuse(spec.get("targetMatchConstraints"), STORED);
     }
     match (is_enabled("mutateExisting"), is_admitting) {
@@ -221,15 +199,16 @@ fn is_admitting(spec: Field<'_>, outline: &mut Outline) -> bool {
 }
 
 fn mode(actions: Field<'_>) -> Mode {
-    let modes = actions.set_items().map(|it| match word(it, &["Deny", "Warn", "Audit"], None) {
-        "Warn" => Mode::Warn,
-        "Audit" => Mode::Audit,
-        _ => Mode::Enforce,
-    });
+    let modes =
+        actions.set_items().map(|action| match word(action, &["Deny", "Warn", "Audit"], None) {
+            "Warn" => Mode::Warn,
+            "Audit" => Mode::Audit,
+            _ => Mode::Enforce,
+        });
     modes.min().unwrap_or(Mode::Enforce)
 }
 
-fn exception(root: Field<'_>, outline: &mut Outline) -> Exception {
+pub(super) fn exception(root: Field<'_>, name: String, outline: &mut Outline) -> Exception {
     let spec = root.get("spec").allow_only(&[
         "policyRefs",
         "matchConditions",
@@ -241,12 +220,13 @@ fn exception(root: Field<'_>, outline: &mut Outline) -> Exception {
         "evaluationMode",
     ]);
     Check::NotEmpty.apply(spec.get("policyRefs"));
-    let references = spec.get("policyRefs").set_items().map(|it| {
-        it.allow_only(&["kind", "name"]);
-        ["kind", "name"].map(|member| {
-            Check::Req.apply(it.get(member));
-            it.get(member).text().into_owned()
-        })
+    let references = spec.get("policyRefs").set_items().map(|reference| {
+        reference.allow_only(&["kind", "name"]);
+        let required = |member| {
+            Check::Req.apply(reference.get(member));
+            reference.get(member).text().into_owned()
+        };
+        PolicyRef { kind: required("kind"), name: required("name") }
     });
     let end = spec.get("expiresAt").as_str().and_then(|text| {
         text.parse::<Timestamp>()
@@ -260,10 +240,7 @@ fn exception(root: Field<'_>, outline: &mut Outline) -> Exception {
     }
     let environment = Environment { dialect: Dialect::Kyverno, ..Environment::default() };
     Exception {
-        name: root
-            .json()
-            .map(|it| format!("{}/{}", namespace(it), parts::name(it)))
-            .unwrap_or_default(),
+        name,
         policies: references.collect(),
         conditions: parts::named(
             spec.get("matchConditions"),

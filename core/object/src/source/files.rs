@@ -32,7 +32,7 @@ pub fn read_text(path: &Path) -> Result<String, FileError> {
 }
 
 /// A file's name and text.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct File {
     /// The name by which messages refer to the file.
     pub path: PathBuf,
@@ -50,37 +50,41 @@ pub fn is_kustomization(file: &Path) -> bool {
     file.file_stem().is_some_and(|stem| stem == "kustomization") || file.ends_with("Kustomization")
 }
 
-/// Visits the Kubernetes objects in these files and folders, and returns the files that it read.
-/// Any other content is an error. Test suites and kustomization files inside a folder are skipped,
-/// and so are the patches of CRDs.
-pub fn each_object(
-    paths: &[PathBuf],
-    mut visit: impl FnMut(&File, &SourceDocument, &Object<'_>) -> Result<(), SourceError>,
-) -> Result<Vec<PathBuf>, FileError> {
-    let files: Vec<_> = paths.iter().flat_map(|path| files_at(path)).collect::<Result<_, _>>()?;
-    let (mut seen, mut read) = (HashSet::new(), Vec::new());
-    for path in files {
-        let is_aside = !paths.contains(&path) && (is_test_suite(&path) || is_kustomization(&path));
-        if is_aside || !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
-            continue;
+/// Lists these files, and those in these folders, each once. Test suites and kustomization files
+/// inside a folder are skipped.
+pub fn files_to_read(paths: &[PathBuf]) -> Result<Vec<PathBuf>, FileError> {
+    let mut seen = HashSet::new();
+    let mut files = Vec::new();
+    for given in paths {
+        for path in files_at(given) {
+            let path = path?;
+            let is_aside = path != *given && (is_test_suite(&path) || is_kustomization(&path));
+            if !is_aside && seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                files.push(path);
+            }
         }
-        let file = File { text: read_text(&path)?, path };
-        file.each_object(|file, document, object| match object.is_definition_fragment() {
-            true => Ok(()),
-            false => visit(file, document, object),
-        })?;
-        read.push(file.path);
     }
-    Ok(read)
+    Ok(files)
+}
+
+/// Reads the [`files_to_read`] of these paths.
+pub fn read_files(paths: &[PathBuf]) -> Result<Vec<File>, FileError> {
+    files_to_read(paths)?.into_iter().map(File::read).collect()
 }
 
 impl File {
-    /// Visits the Kubernetes objects in the text. Any other content is an error.
+    /// Reads a file as text.
+    pub fn read(path: PathBuf) -> Result<Self, FileError> {
+        Ok(Self { text: read_text(&path)?, path })
+    }
+
+    /// Visits the Kubernetes objects in the text, apart from the patches of CRDs. Any other content is
+    /// an error.
     pub fn each_object(
         &self,
-        mut visit: impl FnMut(&Self, &SourceDocument, &Object<'_>) -> Result<(), SourceError>,
-    ) -> Result<(), FileError> {
-        let visited = documents(&self.text).try_for_each(|document| {
+        mut visit: impl FnMut(&SourceDocument, &Object<'_>) -> Result<(), SourceError>,
+    ) -> Result<(), SourceError> {
+        for document in documents(&self.text) {
             let document = document?;
             if document.root().is_in_document_deeper_than(MAX_TREE_DEPTH) {
                 let start = document.span_of(document.root()).start;
@@ -89,11 +93,16 @@ impl File {
                     format_args!("nested over {MAX_TREE_DEPTH} deep"),
                 ));
             }
-            objects(document.root()).into_iter().try_for_each(|object| match object {
-                Ok(object) => visit(self, &document, &object),
-                Err(value) => Err(SourceError::new(document.span_of(value).start, NOT_AN_OBJECT)),
-            })
-        });
-        visited.map_err(|error| FileError::new(&self.path, error.describe(&self.text)))
+            for object in objects(document.root()) {
+                match object {
+                    Ok(object) if object.is_definition_fragment() => {}
+                    Ok(object) => visit(&document, &object)?,
+                    Err(value) => {
+                        return Err(SourceError::new(document.span_of(value).start, NOT_AN_OBJECT));
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 }

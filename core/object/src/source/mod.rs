@@ -13,7 +13,9 @@ use std::ops::Range;
 
 pub use counterpart::Counterpart;
 pub use decode::Decoded;
-pub use files::{File, FileError, each_object, is_kustomization, is_test_suite, read_text};
+pub use files::{
+    File, FileError, files_to_read, is_kustomization, is_test_suite, read_files, read_text,
+};
 pub use manifest::{NOT_AN_OBJECT, Object, may_spell, objects};
 pub use search::{Found, files_at, files_below, files_even_hidden, is_hidden};
 pub use split::{Chunk, Splitter};

@@ -2,7 +2,7 @@
 
 use doorward_engine::Verdict;
 use doorward_engine::settings::Validation;
-use doorward_formats::{Depth, lint};
+use doorward_formats::refusals_by_api_server;
 use doorward_object::field::{Fault, FaultKind, Field, Mode};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::objects;
@@ -40,10 +40,9 @@ impl ApiServer<'_> {
         if let Some(definition) = definition {
             faults.extend(definition.validate(object, old, self.version, &mut admission.notes));
         }
-        match lint(served.kind.type_name(), object, cluster(self.version, &[]), Depth::Errors) {
-            Some(Ok(remarks)) => faults.extend(remarks.errors),
-            Some(Err(error)) => admission.notes.push(format!("a policy is not validated: {error}")),
-            None => {}
+        match refusals_by_api_server(served.kind.type_name(), object, cluster(self.version, &[])) {
+            Ok(refusals) => faults.extend(refusals),
+            Err(error) => admission.notes.push(format!("a policy is not validated: {error}")),
         }
         // Any fault of a workload itself would only be repeated for what its controller makes.
         if made.is_none() || !admission.is_refused {

@@ -97,5 +97,5 @@ fn lint_knows_its_type_and_only_kyverno_has_it() {
     assert_mentions(&lint("size(request.oldObject.data) > 0"), &["request.oldObject is null"]);
     let spec = json!({"validations": [{"expression": "request.object != null"}]});
     let native = with_policies(&policy("p", spec, json!({})), &["policies"], "");
-    assert_mentions(&native.failed(), &["unknown field of request"]);
+    assert_mentions(&native.failed(), &[r#"AdmissionRequest has no field "object""#]);
 }

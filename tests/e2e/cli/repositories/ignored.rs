@@ -71,19 +71,20 @@ fn a_committed_file_counts_and_patterns_above_the_repository_do_not() {
 }
 
 #[test]
-fn a_source_of_policies_that_holds_none_fails_the_check() {
+fn a_source_of_policies_that_holds_none_is_named_in_a_warning() {
     let folder = repository(&[
         ("web.yaml", &deployment("web", "a:1")),
         ("blank.yaml", ""),
         ("submodule/.git", ""),
     ]);
     for (source, said) in [
-        ("blank.yaml", "blank.yaml: the file of policies is empty"),
-        ("submodule", "hold no policy"),
+        ("blank.yaml", "blank.yaml: the file holds no policy"),
+        ("submodule", "submodule: the folder holds no policy"),
     ] {
-        assert_mentions(
-            &doorward_in(&folder, &["check", "web.yaml", "--policies", source]).failed(),
-            &[said],
-        );
+        for (level, code) in [("--fail-on=error", 0), ("--fail-on=warning", 1)] {
+            let ran = doorward_in(&folder, &["check", "web.yaml", "--policies", source, level]);
+            assert_eq!(ran.code, code, "{ran:?}");
+            assert_mentions(&ran.err, &[said]);
+        }
     }
 }

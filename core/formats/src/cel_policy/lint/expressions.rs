@@ -10,9 +10,12 @@ use doorward_object::text::{self, SourceError};
 use indexmap::{IndexMap, IndexSet};
 
 use super::requests::{self, Request};
-use super::{Cluster, Depth, Remarks};
 use crate::cel_policy::CelPolicy;
+use crate::cel_policy::examine::severity_of;
 use crate::cel_policy::read::{Outline, Written};
+use crate::diagnostic::Diagnostics;
+use crate::ledger::Depth;
+use crate::{Cluster, Severity};
 
 /// The most errors in the expressions of one policy that are listed, and likewise warnings.
 const MAX_LISTED: usize = 100;
@@ -34,7 +37,7 @@ pub(super) fn check(
     outline: &Outline,
     cluster: Cluster<'_>,
     depth: Depth,
-    remarks: &mut Remarks,
+    diagnostics: &mut Diagnostics,
 ) -> u64 {
     let all = &outline.expressions;
     let at_apply = run(policy, all, Pass::Apply(cluster.release), &outline.budget);
@@ -44,25 +47,16 @@ pub(super) fn check(
     let mut refused = IndexMap::new();
     for note in at_apply.notes.iter().flatten() {
         if let Note::Fault(at, problem) = note {
-            refused.entry(at).or_insert(problem);
+            refused.entry(at).or_insert_with(|| problem.to_string());
         }
     }
-    // The other engines check types too, but Doorward runs whatever of theirs compiles.
-    let is_native = policy.format.is_native;
-    let listed = refused.iter().filter(|(at, _)| is_native || all[at.expression].failure.is_none());
-    let list = if is_native { &mut remarks.errors } else { &mut remarks.warnings };
-    list.extend(
-        listed.take(MAX_LISTED).map(|(at, problem)| fault_at(all, at, &problem.to_string())),
-    );
-    for (place, written) in all.iter().enumerate().filter(|_| is_native) {
-        let Some(SourceError { offset, problem }) = &written.failure else { continue };
-        let fault =
-            fault_at(all, &Place { expression: place, token: *offset..offset + 1 }, problem);
-        if written.syntax.is_none() {
-            remarks.errors.push(fault);
-        } else if refused.keys().all(|at| at.expression != place) {
-            remarks.add_unloadable(vec![fault]);
-        }
+    if policy.format.is_native {
+        add_native_errors(all, &refused, diagnostics);
+    } else {
+        // The other engines check types too, but Doorward runs whatever of theirs compiles.
+        let compiling = refused.iter().filter(|(at, _)| all[at.expression].failure.is_none());
+        let warnings = compiling.map(|(at, problem)| fault_at(all, at, problem));
+        diagnostics.add_all(Severity::Warning, warnings.take(MAX_LISTED));
     }
     if depth == Depth::Errors || at_apply.stopped_at.is_some() {
         return 0;
@@ -71,41 +65,72 @@ pub(super) fn check(
     let budget = Budget::default();
     let warnings = against_schemas(policy, all, &unused, cluster, &budget).unwrap_or_else(|| {
         let problem = "the policy is too large to be checked against the schema of each kind";
-        remarks.warnings.push(Fault::new(FaultKind::Invalid, ["spec"], problem));
+        diagnostics.add(Severity::Warning, Fault::new(FaultKind::Invalid, ["spec"], problem));
         Vec::new()
     });
     let new = warnings.iter().filter(|(at, _)| !refused.contains_key(at)).take(MAX_LISTED);
-    remarks.warnings.extend(new.map(|(at, problem)| fault_at(all, at, problem)));
+    diagnostics.add_all(Severity::Warning, new.map(|(at, problem)| fault_at(all, at, problem)));
     // An expression that cannot be parsed may well use the variable.
-    if all.iter().all(|it| it.syntax.is_some()) {
-        remarks.warnings.extend(unused.iter().take(MAX_LISTED).map(|&place| {
-            let Written { name, field, .. } = &all[place];
-            Fault::new(
-                FaultKind::Invalid,
-                field.beside("name"),
-                format_args!("the variable {name} is never used"),
-            )
-        }));
+    if all.iter().all(|written| written.syntax.is_some()) {
+        diagnostics.add_all(
+            Severity::Warning,
+            unused.iter().take(MAX_LISTED).map(|&place| {
+                let Written { name, field, .. } = &all[place];
+                Fault::new(
+                    FaultKind::Invalid,
+                    field.beside("name"),
+                    format_args!("the variable {name} is never used"),
+                )
+            }),
+        );
     }
     budget.effort()
 }
 
+/// Adds what the API server's type checker has `refused`, and what only Doorward cannot compile.
+fn add_native_errors(
+    all: &[Written],
+    refused: &IndexMap<&Place, String>,
+    diagnostics: &mut Diagnostics,
+) {
+    let mut errors = Vec::from_iter(refused.iter().map(|(at, problem)| {
+        let compiles = all[at.expression].failure.is_none();
+        (if compiles { Severity::RefusedByApiServer } else { Severity::Invalid }, at, problem)
+    }));
+    // The limit must not cut off the only error that keeps the policy from loading.
+    errors.sort_by_key(|(severity, ..)| *severity);
+    for (severity, at, problem) in errors.into_iter().take(MAX_LISTED) {
+        diagnostics.add(severity, fault_at(all, at, problem));
+    }
+    let with_errors = HashSet::<usize>::from_iter(refused.keys().map(|at| at.expression));
+    for (place, written) in all.iter().enumerate().filter(|(place, _)| !with_errors.contains(place))
+    {
+        let Some(SourceError { offset, problem }) = &written.failure else { continue };
+        let severity =
+            if written.syntax.is_none() { Severity::Invalid } else { Severity::Unsupported };
+        let at = Place { expression: place, token: *offset..offset + 1 };
+        diagnostics.add(severity, fault_at(all, &at, problem));
+    }
+}
+
 /// Adds an error for each expression that does not compile.
-pub(super) fn add_failures(outline: &Outline, remarks: &mut Remarks) {
-    for fault in outline.faults.iter().take(MAX_LISTED) {
-        let written = outline.expressions.iter().find(|it| it.field == *fault.field());
-        remarks.errors.push(
-            match written.and_then(|it| it.failure.as_ref().map(|error| (it, error))) {
-                Some((written, SourceError { offset, problem })) => {
-                    let token = written
-                        .syntax
-                        .as_ref()
-                        .map_or(*offset..offset + 1, |it| it.token_at(*offset));
-                    Fault::new(fault.kind(), written.field.clone(), problem).at_token(Some(token))
-                }
-                None => fault.clone(),
-            },
-        );
+pub(crate) fn add_failures(outline: &Outline, diagnostics: &mut Diagnostics) {
+    let mut faults = Vec::from_iter(&outline.faults);
+    faults.sort_by_key(|fault| severity_of(fault));
+    for fault in faults.into_iter().take(MAX_LISTED) {
+        let written = outline.expressions.iter().find(|written| written.field == *fault.field());
+        let at_token = match written {
+            Some(Written {
+                failure: Some(SourceError { offset, problem }), syntax, field, ..
+            }) => {
+                let token =
+                    syntax.as_ref().map_or(*offset..offset + 1, |syntax| syntax.token_at(*offset));
+                Fault::new(fault.kind(), field.clone(), problem).at_token(Some(token))
+            }
+            // The fault is in a copy that autogen has rewritten, so it has no token in the file.
+            _ => fault.clone(),
+        };
+        diagnostics.add(severity_of(fault), at_token);
     }
 }
 

@@ -9,8 +9,8 @@ use doorward_object::review::Operation;
 use doorward_object::schema::{Schema, TypeName};
 use serde_json::{Value, json};
 
-use super::Cluster;
 use super::resources::{Known, subresources_of};
+use crate::Cluster;
 use crate::cel_policy::CelPolicy;
 
 const SCALED: [&str; 4] = ["deployments", "replicasets", "statefulsets", "replicationcontrollers"];

@@ -6,7 +6,7 @@ use doorward_object::json::Json;
 use doorward_object::review::Operation::{self, Connect, Create, Update};
 use doorward_object::schema::{BuiltIn, Lifetime, Schema, TypeName};
 
-use super::Cluster;
+use crate::Cluster;
 
 /// One version of a built-in or a custom resource.
 pub(crate) struct Known<'a> {

@@ -7,8 +7,8 @@ use doorward_object::review::Operation;
 use doorward_object::schema::{BuiltIn, Kind, TypeName};
 use doorward_object::text;
 
-use super::Cluster;
 use super::resources::{Known, subresources_of};
+use crate::Cluster;
 
 /// Reports a fault for each part of a rule that keeps it from matching.
 pub(super) fn check(root: Field<'_>, cluster: Cluster<'_>) {

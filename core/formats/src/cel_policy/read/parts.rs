@@ -3,7 +3,6 @@
 use doorward_cel::check::Role;
 use doorward_cel::{Environment, Expression};
 use doorward_object::field::{FaultKind, Field};
-use doorward_object::json::Json;
 use doorward_object::kubernetes::names::SUBDOMAIN;
 use doorward_object::kubernetes::{Check, Form, Unique};
 use doorward_object::schema::Schema;
@@ -16,10 +15,6 @@ const IDENTIFIER: Form = Form::Like("letters, digits and '_', with no digit firs
     name.starts_with(|c: char| !c.is_ascii_digit())
         && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
 });
-
-pub(crate) fn name(object: Json<'_>) -> String {
-    object.find_str(&["metadata", "name"]).unwrap_or_default().into_owned()
-}
 
 /// Checks an object's top-level fields and its name, and returns its `metadata`.
 pub(crate) fn metadata(root: Field<'_>) -> Field<'_> {

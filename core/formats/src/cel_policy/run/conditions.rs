@@ -16,8 +16,8 @@ const BUDGET: u64 = 2_500_000;
 pub(crate) struct Exception {
     /// The namespace and the name.
     pub name: String,
-    /// The kind and the name of each policy that it is for.
-    pub policies: Vec<[String; 2]>,
+    /// The policies that it is for.
+    pub policies: Vec<PolicyRef>,
     pub conditions: SharedList<(String, Expression)>,
     /// If this or `values` has an entry, the policy still runs, and reads them from `exceptions`.
     pub images: Vec<String>,
@@ -25,6 +25,13 @@ pub(crate) struct Exception {
     pub end: Option<Timestamp>,
     /// Whether Kyverno's tests take a request that it spares for a pass instead of a skip.
     pub counts_as_pass: bool,
+}
+
+/// How an exception names a policy.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct PolicyRef {
+    pub kind: String,
+    pub name: String,
 }
 
 enum Outcome<'c> {

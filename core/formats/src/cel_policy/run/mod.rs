@@ -11,7 +11,7 @@ mod params;
 mod session;
 pub(crate) mod validate;
 
-pub(crate) use conditions::Exception;
+pub(crate) use conditions::{Exception, PolicyRef};
 pub(crate) use exclusions::Exclusions;
 pub(crate) use matching::{Matching, NamedRule};
 pub(crate) use object_match::{ObjectMatch, Pattern};

@@ -1,13 +1,13 @@
 //! Runs a policy on a request that a test of Kyverno or of gator makes up.
 //!
-//! Those tests ask what a policy itself finds, whatever its actions and the settings are. So a trial
-//! needs no engine.
+//! Those tests ask what a policy itself finds, whatever its actions and the settings are. So the
+//! harness needs no engine.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
 
 use doorward_engine::policy::{
-    Attempt, Bindings, Blocking, Context, Deadlines, Host, Lookups, Phase, Policy, Stakes,
+    Attempt, Bindings, Blocking, Context, Deadlines, Host, Lookups, Phase, Stakes,
 };
 use doorward_engine::state::ClusterState;
 use doorward_object::field::{Edits, Fault, Report, Trace};
@@ -16,7 +16,7 @@ use doorward_object::review::Request;
 use doorward_object::schema::KubernetesVersion;
 use doorward_object::work::Allowance;
 
-use crate::cache::Bound;
+use crate::LoadedPolicy;
 
 const TIME: Duration = Duration::from_secs(10);
 
@@ -39,25 +39,11 @@ pub struct PolicyResult {
     pub changed: Option<Document<'static>>,
 }
 
-impl Bound {
-    /// Whether the policy changes objects.
-    pub fn is_mutating(&self) -> bool {
-        self.policy.phase == Phase::Mutate
-    }
-
-    /// Whether the policy is one of Kubernetes' own, which needs a binding.
-    pub fn is_native(&self) -> bool {
-        self.policy.format.is_native
-    }
-
-    /// Whether the policy is not for admission.
-    pub fn is_idle(&self) -> bool {
-        self.policy.idle.is_some()
-    }
-
-    /// Runs the policy on a request.
-    pub fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> PolicyResult {
-        let (now, answers, report) = (Instant::now(), RefCell::default(), Report::new(true));
+impl LoadedPolicy {
+    pub(super) fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> PolicyResult {
+        let now = Instant::now();
+        let answers = RefCell::default();
+        let report = Report::new(true);
         let deadlines = Deadlines::new(now, now + TIME);
         let attempt =
             &Attempt::new(Some(state), Blocking::Allowed, Allowance::Full, &deadlines, &answers);
@@ -75,19 +61,19 @@ impl Bound {
         };
         let context = Context::new(request, host);
         let mut edits = Edits::new(request.object);
-        let ended = match self.policy.phase {
+        let ended = match self.in_tests.phase {
             Phase::Mutate => self.policy.mutate(&context, &mut edits),
             Phase::Validate => self.policy.validate(&context),
         };
-        let (findings, matching) = (report.findings.take(), &self.policy.matching);
+        let findings = report.findings.take();
         let lesser = findings.non_enforced.into_iter().map(|(_, fault)| fault);
         let faults = Vec::from_iter(findings.faults.into_iter().chain(lesser).chain(ended.err()));
         let skip_reason = report.skip_reason.take();
         let matched = skip_reason.is_none().then_some(Trace::Matched);
         PolicyResult {
             skip_reason,
-            has_selector: !matching.namespaces.is_empty() || !matching.objects.is_empty(),
-            is_broken: faults.iter().any(|it| it.detail.is_error),
+            has_selector: self.in_tests.has_selector,
+            is_broken: faults.iter().any(|fault| fault.detail.is_error),
             changed: (faults.is_empty() && !edits.is_empty())
                 .then(|| edits.object().ok())
                 .flatten(),
