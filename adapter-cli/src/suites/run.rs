@@ -159,14 +159,14 @@ impl Runner<'_> {
 /// The policies that a suite is about. A built-in policy that merely runs by default is not among
 /// them, or else one that matches every pod would hide that the policy under test matches none.
 fn subjects<'e>(suite: &Suite, engine: &'e Engine, settings: &Settings) -> Vec<&'e Installed> {
-    let has_files = engine.policies().iter().any(|it| it.origin == Origin::Cel);
+    let has_files = engine.policies().iter().any(|it| it.origin == Origin::Loaded);
     let built_in = doorward_core::Engine::builder()
         .build(&Settings::default())
         .map(doorward_core::Engine::into_inner)
         .ok();
     let is_built_in = |name: &str| built_in.as_ref().is_some_and(|it| it.choose(name).is_ok());
     let is_subject = |policy: &&Installed| match policy.origin {
-        Origin::Cel => true,
+        Origin::Loaded => true,
         Origin::Compiled if suite.policies.is_empty() => {
             !has_files || !is_built_in(&policy.name) || settings.enables(&policy.name) == Some(true)
         }

@@ -163,7 +163,7 @@ impl EngineBuilder {
                 loaded.policy,
                 loaded.declaration,
                 common,
-                Origin::Cel,
+                Origin::Loaded,
             ));
         }
         Ok((policies, warnings))

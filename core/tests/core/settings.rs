@@ -294,7 +294,7 @@ fn only_an_enabled_policy_reserves_its_name() {
         match with_policies(&[name], json!({"enable": enable})) {
             Ok(engine) => {
                 let named = engine.policies().iter().filter(|policy| &*policy.name == name);
-                assert_eq!(Vec::from_iter(named.map(|policy| policy.origin)), [Origin::Cel]);
+                assert_eq!(Vec::from_iter(named.map(|policy| policy.origin)), [Origin::Loaded]);
                 assert!(is_free, "{name} under {enable}");
             }
             Err(error) => assert!(!is_free && error.to_string().contains("is taken"), "{error}"),

@@ -97,8 +97,8 @@ impl Installed {
 pub enum Origin {
     /// The program's own code.
     Compiled,
-    /// A file of CEL policies.
-    Cel,
+    /// A document in a file or in a ConfigMap.
+    Loaded,
     /// The setting `workload_warnings`.
     Workloads,
     /// The setting `policy_config_maps`.

@@ -36,7 +36,7 @@ use crate::state::ClusterState;
 use index::Index;
 use run::Run;
 
-/// The name that selects all CEL policies at once.
+/// The name that selects all loaded policies at once, whatever their language.
 pub const ALL_CEL: &str = "cel";
 
 /// The name of the policy that the setting `workload_warnings` adds.
@@ -69,8 +69,8 @@ pub enum Chosen {
     All,
     /// The policy at this index in [`Engine::policies`].
     One(usize),
-    /// All CEL policies.
-    Cel,
+    /// All loaded policies.
+    Loaded,
     /// No policy. The route belongs to a policy that this engine does not have.
     Nothing,
 }
@@ -81,7 +81,7 @@ impl Chosen {
         match self {
             Self::All => true,
             Self::One(chosen) => chosen == place,
-            Self::Cel => policy.origin == Origin::Cel,
+            Self::Loaded => policy.origin == Origin::Loaded,
             Self::Nothing => false,
         }
     }
@@ -251,7 +251,7 @@ impl Engine {
         let names = || self.policies.iter().map(|policy| &*policy.name);
         match names().position(|known| known == name) {
             Some(place) => Ok(Chosen::One(place)),
-            None if name == ALL_CEL => Ok(Chosen::Cel),
+            None if name == ALL_CEL => Ok(Chosen::Loaded),
             None => Err(UnknownPolicy(text::unknown("policy", name, names().chain([ALL_CEL])))),
         }
     }

@@ -59,7 +59,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         for (place, policy) in policies.iter().enumerate() {
             // A change by a CEL policy triggers reinvocation, so another policy may run after it
             // even if it is the last in the list.
-            let may_be_followed = place + 1 < policies.len() || policy.origin == Origin::Cel;
+            let may_be_followed = place + 1 < policies.len() || policy.origin == Origin::Loaded;
             let is_read_later = may_be_followed || is_result_read;
             outcomes.extend(self.mutate(policy, request, &mut changes, is_read_later));
         }
@@ -73,10 +73,10 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     fn reinvoke(&self, outcomes: &mut [Outcome<'e>], request: &Request<'_>, changes: &mut Changes) {
         let mutated = || outcomes.iter().filter(|outcome| outcome.verdict == Verdict::Mutated);
         let is_changed = mutated().next().is_some();
-        let is_changed_by_cel = mutated().any(|outcome| outcome.policy.origin == Origin::Cel);
+        let is_changed_by_cel = mutated().any(|outcome| outcome.policy.origin == Origin::Loaded);
         for first in outcomes {
             let runs_again = match first.policy.origin {
-                Origin::Cel => is_changed && first.policy.declaration.traits.is_reinvoked,
+                Origin::Loaded => is_changed && first.policy.declaration.traits.is_reinvoked,
                 Origin::Compiled | Origin::Workloads | Origin::Guard => is_changed_by_cel,
             };
             if runs_again

@@ -22,7 +22,7 @@ pub(super) fn table(
     let mut routes = BTreeMap::new();
     for (stem, phase) in STEMS {
         routes.extend(phase.map(|_| (stem.to_owned(), (phase, Chosen::All))));
-        routes.insert(format!("{stem}/{ALL_CEL}"), (phase, Chosen::Cel));
+        routes.insert(format!("{stem}/{ALL_CEL}"), (phase, Chosen::Loaded));
     }
     routes.insert(format!("/validate/{WORKLOADS}"), (None, Chosen::Nothing));
     for (place, policy) in engine.policies().iter().enumerate() {

@@ -68,12 +68,13 @@ impl Registration {
         left_out.dedup();
         let enabled = Vec::from_iter(policies.iter().filter(|policy| policy.is_enabled));
         let mut webhooks = Vec::new();
-        let are_cel =
-            |left: &&Installed, right: &&Installed| [left.origin, right.origin] == [Origin::Cel; 2];
+        let are_cel = |left: &&Installed, right: &&Installed| {
+            [left.origin, right.origin] == [Origin::Loaded; 2]
+        };
         for policies in enabled.chunk_by(are_cel) {
             for phase in Phase::ALL {
                 match policies[0].origin {
-                    Origin::Cel => {
+                    Origin::Loaded => {
                         webhooks.extend(Webhook::of_cel(phase, policies, settings, &left_out))
                     }
                     _ => webhooks.extend(Webhook::of_compiled(

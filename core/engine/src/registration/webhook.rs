@@ -121,7 +121,7 @@ impl Webhook {
     pub(super) fn calls(&self, policy: &Installed) -> bool {
         match &self.share {
             Some(share) => share.has_part_of(policy),
-            None => policy.origin != Origin::Cel && *policy.name == self.name,
+            None => policy.origin != Origin::Loaded && *policy.name == self.name,
         }
     }
 
