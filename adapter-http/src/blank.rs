@@ -7,8 +7,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use doorward_engine::settings::is_blank;
-use doorward_object::source::{FileError, files_at, read_text};
+use doorward_object::source::{FileError, files_at, is_blank, read_text};
 
 const ADVICE: &str = "If that is meant, write {} for no settings, or delete a file of objects";
 

@@ -7,12 +7,14 @@ use doorward_core::EngineBuilder;
 use doorward_engine::gateway::{Gateway, IssuedTokens};
 use doorward_engine::registration::{Registration, Webhook};
 use doorward_engine::settings::{Inputs, Live, Settings, SetupError, StateSource};
+use doorward_formats::{PolicySource, Units};
 use doorward_kube::{Cluster, Connector};
+use doorward_object::source::{FileError, stamp};
 
 use crate::blank::Contents;
 use crate::config_maps::ConfigMaps;
 use crate::digest::digests;
-use crate::reload::{Reloadable, Stamps, Subject, stamps};
+use crate::reload::{Reloadable, Subject};
 use crate::{Flags, Metrics};
 
 const NO_CREDENTIALS: &str = "auth: this server reads a cluster, and its answers can show any caller what it has read. Set auth.tokens or registration.secret, or give --client-ca. If only the API server can reach the port, set auth.anonymous to true";
@@ -31,7 +33,10 @@ pub(crate) struct Configuration {
     policies: EngineBuilder,
     inputs: Inputs,
     connector: Connector,
-    kubeconfig: Stamps,
+    kubeconfig: Option<u64>,
+    /// The policy files as last read, so that a change of a ConfigMap does not read them again.
+    files: Units,
+    files_generation: Option<u64>,
     /// The settings as last read. If that reload failed, they are newer than the settings in force.
     settings: Settings,
     /// Which files were blank at the last attempt to load. `in_force` records the same for the
@@ -56,7 +61,9 @@ impl Configuration {
             policies,
             inputs,
             connector: Connector::default().watching(),
-            kubeconfig: Stamps::new(),
+            kubeconfig: None,
+            files: Units::default(),
+            files_generation: None,
             tokens,
             secret: secret_of(&settings),
             settings,
@@ -67,6 +74,17 @@ impl Configuration {
             answers_reviews: flags.answers_reviews(),
             has_client_ca: flags.client_ca.is_some(),
         }
+    }
+
+    fn read_policy_files(&mut self) -> Result<(), FileError> {
+        let source = doorward_core::policy_files(&self.settings);
+        let generation = Some(source.generation());
+        if generation != self.files_generation {
+            source.check_none_is_blank()?;
+            self.files = source.units()?;
+            self.files_generation = generation;
+        }
+        Ok(())
     }
 
     /// Returns the server's own tokens if callers must present one. They give way to the
@@ -111,7 +129,9 @@ impl Reloadable for Configuration {
 
     fn has_news(&mut self, metrics: &Metrics) -> bool {
         self.config_maps.keep_record(metrics);
-        self.config_maps.refresh()
+        let before = self.config_maps.generation();
+        self.config_maps.refresh();
+        self.config_maps.generation() != before
     }
 
     fn load(&mut self) -> Result<Served, SetupError> {
@@ -119,13 +139,14 @@ impl Reloadable for Configuration {
         self.tried = Contents::of(&self.files());
         self.tried.check_against(&self.in_force)?;
         if let StateSource::Live(Live::Kubeconfig { files, .. }) = self.settings.state() {
-            let now = stamps(files);
-            if std::mem::replace(&mut self.kubeconfig, now) != self.kubeconfig {
+            let now = stamp(files);
+            if self.kubeconfig.replace(now) != Some(now) {
                 self.connector.disconnect();
             }
         }
-        let (cluster, maps) =
-            (self.connector.cluster(&self.settings)?, self.settings.policy_config_maps());
+        self.read_policy_files()?;
+        let cluster = self.connector.cluster(&self.settings)?;
+        let maps = self.settings.policy_config_maps();
         if cluster.is_none() && (maps.is_some() || self.settings.managed_registration().is_some()) {
             return Err(SetupError::new(
                 "policy_config_maps and registration.managed need a live cluster; set state.in_cluster or give --kubeconfig",
@@ -133,9 +154,15 @@ impl Reloadable for Configuration {
         }
         let issued = self.issued_tokens(cluster.is_some())?;
         self.config_maps.follow(maps.cloned().zip(cluster.clone()))?;
-        let served = self.config_maps.load(|bundles| {
-            let settings = self.settings.with_bundles(bundles)?;
-            let engine = self.connector.build(&self.policies, &settings)?.into_inner();
+        let builder = self.connector.connect(&self.policies, &self.settings)?;
+        let served = self.config_maps.load(|config_maps| {
+            let settings = self.settings.clone();
+            let units = if maps.is_some() {
+                self.files.with_config_maps(config_maps)
+            } else {
+                self.files.clone()
+            };
+            let engine = builder.build_from(&settings, &units)?;
             let webhooks = match settings.managed_registration() {
                 Some(_) => {
                     Registration::new(engine.policies(), &settings, None).webhooks()?.to_vec()
@@ -166,7 +193,7 @@ impl Reloadable for Configuration {
         let removed = earlier.map(|earlier| served.gateway.log_changes_since(&earlier.gateway));
         self.config_maps.note_in_force(&removed.unwrap_or_default(), metrics);
         if self.answers_reviews {
-            let digests = digests(served, self.config_maps.in_force());
+            let digests = digests(served, &self.files, self.config_maps.in_force());
             metrics
                 .policies_digest
                 .replace(digests.map(|(of, digest)| (vec![("of", of.to_owned())], digest)));

@@ -3,13 +3,12 @@
 //! Files are polled, because a mounted Secret or ConfigMap changes by a swap of symbolic links
 //! that file watches miss.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{io, thread};
 
-use doorward_object::source::files_at;
+use doorward_object::source::stamp;
 
 use crate::{Configuration, Credentials, Metrics, Shared};
 
@@ -71,33 +70,22 @@ pub(crate) trait Reloadable {
     );
 }
 
-/// Each file's path with its inode, length and ctime, or with `None` if the file does not exist.
-pub(crate) type Stamps = Vec<(PathBuf, Option<(u64, u64, i64, i64)>)>;
-
-pub(crate) fn stamps(paths: &[PathBuf]) -> Stamps {
-    let files = paths.iter().flat_map(|path| files_at(path));
-    // An unreadable folder is stamped too, so that fixing it triggers a reload.
-    let files = files.map(|file| file.unwrap_or_else(|error| error.path));
-    let stamp = |file: fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-    files.map(|file| (file.clone(), fs::metadata(file).ok().map(stamp))).collect()
-}
-
 pub(crate) struct Polled<R: Reloadable> {
     source: R,
     current: Arc<Current<R::Loaded>>,
-    /// The stamps of the files at the last attempt to load. `seen` has those of the last poll.
-    tried: Stamps,
-    seen: Stamps,
+    /// The stamp of the files at the last attempt to load. `seen` is that of the last poll.
+    tried: u64,
+    seen: u64,
 }
 
 impl<R: Reloadable> Polled<R> {
     pub fn load(mut source: R, metrics: &Metrics) -> Result<Self, R::Error> {
-        let tried = stamps(&source.files());
+        let tried = stamp(&source.files());
         let loaded = source.load()?;
         source.note_in_force(&loaded, None, metrics);
         let current = Arc::new(Current::new(Arc::new(loaded)));
         metrics.note_first_load(R::SUBJECT);
-        Ok(Self { source, current, seen: tried.clone(), tried })
+        Ok(Self { source, current, seen: tried, tried })
     }
 
     pub fn current(&self) -> Arc<Current<R::Loaded>> {
@@ -108,14 +96,14 @@ impl<R: Reloadable> Polled<R> {
     /// because a half-written file can be valid too.
     fn poll(&mut self, metrics: &Metrics) {
         let files = self.source.files();
-        let now = stamps(&files);
-        if std::mem::replace(&mut self.seen, now.clone()) != now
+        let now = stamp(&files);
+        if std::mem::replace(&mut self.seen, now) != now
             || !self.source.has_news(metrics) && self.tried == now
         {
             return;
         }
         let loaded = self.source.load();
-        if stamps(&files) != now {
+        if stamp(&files) != now {
             return;
         }
         let subject = R::SUBJECT.as_str();

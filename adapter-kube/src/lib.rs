@@ -63,10 +63,20 @@ impl Connector {
         policies: &EngineBuilder,
         settings: &Settings,
     ) -> Result<Engine, SetupError> {
-        match self.cluster(settings)? {
-            Some(cluster) => policies.clone().live_state(cluster).build(settings),
-            None => policies.build(settings),
-        }
+        self.connect(policies, settings)?.build(settings)
+    }
+
+    /// Returns the builder with a connection to the cluster that the settings name, if they name one.
+    #[doc(hidden)]
+    pub fn connect(
+        &mut self,
+        policies: &EngineBuilder,
+        settings: &Settings,
+    ) -> Result<EngineBuilder, SetupError> {
+        Ok(match self.cluster(settings)? {
+            Some(cluster) => policies.clone().live_state(cluster),
+            None => policies.clone(),
+        })
     }
 
     /// Makes engines follow Namespaces and params with watches. Use this in a long-running process.

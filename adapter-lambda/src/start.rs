@@ -30,6 +30,7 @@ pub(crate) fn gateway(policies: &EngineBuilder) -> Result<Gateway, SetupError> {
             "auth.tokens: a function's URL is public, so give at least one token (DOORWARD__AUTH__TOKENS), or set auth.anonymous to true",
         ));
     }
+    doorward_core::policy_files(&settings).check_none_is_blank()?;
     let engine = Connector::default()
         .with_eks_tokens(Arc::new(RoleTokens))
         .build(policies, &settings)?

@@ -51,3 +51,5 @@ pub use engine::Engine;
 #[doc(no_inline)]
 pub use json_patch;
 pub use setup::EngineBuilder;
+#[doc(hidden)]
+pub use setup::policy_files;

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use doorward_formats::{policy_files_at, policy_name};
+use doorward_formats::{PolicyFiles, PolicySource, policy_name};
 use doorward_object::field::Trace;
 use doorward_object::json::{FieldPath, Json};
-use doorward_object::source::{documents, objects, read_text};
+use doorward_object::source::{File, documents, objects};
 use doorward_object::text::{Position, printable};
 use doorward_simulator::{Admission, Level};
 
@@ -41,15 +41,14 @@ impl Coverage {
     /// Takes note of the policies in these files and folders, and returns them.
     pub fn add_files(&mut self, paths: &[PathBuf]) -> Loaded {
         let mut loaded = Loaded::new();
-        for file in policy_files_at(paths).unwrap_or_default().files {
-            let key = file.canonicalize().unwrap_or_else(|_| file.clone());
-            let policies = self.files.entry(key.clone()).or_insert_with(|| policies_in(&file));
-            loaded.extend(
-                policies
-                    .iter()
-                    .enumerate()
-                    .map(|(index, it)| (it.name.clone(), (key.clone(), index))),
-            );
+        // Files that cannot be read have no policies here. A suite that needs them reports them.
+        let all = PolicyFiles { paths, followed: None }.units().unwrap_or_default();
+        for file in all.units.iter().flat_map(|unit| &unit.files) {
+            let key = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
+            let policies = self.files.entry(key.clone()).or_insert_with(|| policies_in(file));
+            for (index, policy) in policies.iter().enumerate() {
+                loaded.insert(policy.name.clone(), (key.clone(), index));
+            }
         }
         loaded
     }
@@ -156,11 +155,10 @@ impl Policy {
     }
 }
 
-/// A file that cannot be read has no policies here. If a suite needs it, that suite reports it.
-fn policies_in(file: &Path) -> Vec<Policy> {
-    let text = read_text(file).unwrap_or_default();
-    let (mut all, mut last) = (Vec::new(), (0, Position::START));
-    for document in documents(&text).flatten() {
+fn policies_in(File { path: file, text }: &File) -> Vec<Policy> {
+    let mut all = Vec::new();
+    let mut last = (0, Position::START);
+    for document in documents(text).flatten() {
         for object in objects(document.root()).into_iter().flatten() {
             let Some(name) = policy_name(&object) else { continue };
             let mut place_of = |start: usize| {
@@ -178,7 +176,7 @@ fn policies_in(file: &Path) -> Vec<Policy> {
             );
             let [validations, mutations] = ["validations", "mutations"].map(|list| {
                 let items = object.json.find(&["spec", list]).into_iter().flat_map(Json::items);
-                items.map(|it| place_of(document.span_of(it).start)).collect()
+                items.map(|item| place_of(document.span_of(item).start)).collect()
             });
             all.push(Policy { name, place, validations, mutations, seen: HashSet::new() });
         }

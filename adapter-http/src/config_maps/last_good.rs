@@ -7,8 +7,9 @@ use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_engine::settings::{Bundle, Bundles, PolicyConfigMaps, SetupError};
+use doorward_engine::settings::{PolicyConfigMaps, SetupError};
 use doorward_engine::state::{ClusterState, Query, StateError, StoredObject};
+use doorward_formats::{Unit, Versions, by_name};
 use doorward_kube::{ApiError, Cluster, Write};
 use doorward_object::json::{Document, Json};
 use doorward_object::kubernetes::LabelSelector;
@@ -31,7 +32,7 @@ const READ_TIME: Duration = Duration::from_secs(3);
 pub(super) struct Record {
     /// The selector by which the ConfigMaps were found.
     pub selector: LabelSelector,
-    pub in_force: Bundles,
+    pub in_force: Versions,
 }
 
 pub(super) enum Written {
@@ -57,7 +58,7 @@ pub(super) fn read(
 pub(super) fn write(
     maps: &PolicyConfigMaps,
     cluster: &Cluster,
-    in_force: &Bundles,
+    in_force: &Versions,
     replaces: bool,
 ) -> Result<Written, StateError> {
     let resource = config_maps();
@@ -86,7 +87,7 @@ pub(super) fn config_maps() -> Resource {
 }
 
 fn encode(record: &Record) -> io::Result<String> {
-    let items = Value::from_iter(record.in_force.values().map(|bundle| bundle.to_config_map()));
+    let items = Value::from_iter(record.in_force.values().map(|unit| unit.to_config_map()));
     let list =
         json!({"apiVersion": "v1", "kind": "List", "selector": record.selector, "items": items})
             .to_string();
@@ -99,9 +100,9 @@ fn decode(record: &StoredObject) -> Option<Record> {
     let packed = decode_block(&record.json().find_str(&["binaryData", KEY])?).ok()?;
     let text = io::read_to_string(read::GzDecoder::new(&*packed).take(MAX_UNPACKED_BYTES)).ok()?;
     let list = Document::parse(text).ok()?;
-    let bundles = list.root().get("items").map(Json::items)?.map(Bundle::of);
+    let units = list.root().get("items").map(Json::items)?.map(Unit::of_config_map);
     Some(Record {
         selector: serde_json::from_str(list.root().get("selector")?.raw()).ok()?,
-        in_force: bundles.map(|bundle| (bundle.name().to_owned(), Arc::new(bundle))).collect(),
+        in_force: by_name(units.map(Arc::new)),
     })
 }

@@ -6,12 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use doorward_engine::settings::{
-    Bundle, Bundles, Choice, PolicyConfigMaps, SetupError, choose_versions,
-};
+use doorward_engine::settings::{PolicyConfigMaps, SetupError};
 use doorward_engine::state::{Query, StoredObject};
+use doorward_formats::{
+    Choice, LoadFailure, PolicySource, Unit, Units, Versions, by_name, choose_versions,
+};
 use doorward_kube::{Cluster, ConfigMapWarning};
 use doorward_object::kubernetes::LabelSelector;
+use doorward_object::source::FileError;
 
 use crate::Metrics;
 use crate::first_read::first_read;
@@ -25,18 +27,20 @@ const RECORD_RETRY: Duration = Duration::from_secs(10);
 pub(crate) struct ConfigMaps {
     source: Option<(PolicyConfigMaps, Arc<Cluster>)>,
     writes: bool,
-    stored: Bundles,
+    stored: Versions,
+    /// How often the content of the stored ones has changed.
+    generation: u64,
     /// The `resourceVersion`s of the stored ones, so that they are read only when one has changed.
-    versions: Vec<Option<String>>,
+    resource_versions: Vec<Option<String>>,
     uids: BTreeMap<String, String>,
     /// At a start these are the recorded versions.
-    in_force: Bundles,
+    in_force: Versions,
     /// The result of the last load, until it comes into force.
-    chosen: Bundles,
+    chosen: Versions,
     /// Why the stored state of each of these is not in force.
-    refused: BTreeMap<String, SetupError>,
+    refused: BTreeMap<String, String>,
     /// The version of each refused one that has been reported. `None` stands for a deletion.
-    reported: BTreeMap<String, Option<Arc<Bundle>>>,
+    reported: BTreeMap<String, Option<Arc<Unit>>>,
     is_recorded: bool,
     next_record: Option<Instant>,
 }
@@ -53,7 +57,8 @@ impl ConfigMaps {
         source: Option<(PolicyConfigMaps, Arc<Cluster>)>,
     ) -> Result<(), SetupError> {
         let Some((maps, cluster)) = &source else {
-            (self.source, self.stored) = (None, Bundles::new());
+            self.source = None;
+            self.stored.clear();
             return Ok(());
         };
         if self.source.as_ref().is_none_or(|(earlier, _)| earlier != maps) {
@@ -81,46 +86,53 @@ impl ConfigMaps {
         Ok(())
     }
 
-    /// Takes the watch's copy, and returns whether any content has changed. While the watch is out
-    /// of sync, nothing changes.
-    pub fn refresh(&mut self) -> bool {
-        let Some((maps, cluster)) = self.source.clone() else { return false };
-        let found = cluster.followed(&Query::all(&maps.resource()).selecting(&maps.selector));
-        found.is_some_and(|found| self.store(&found, &maps.last_good))
+    /// Takes the watch's copy. While the watch is out of sync, nothing changes.
+    pub fn refresh(&mut self) {
+        let Some((maps, cluster)) = self.source.clone() else { return };
+        if let Some(found) =
+            cluster.followed(&Query::all(&maps.resource()).selecting(&maps.selector))
+        {
+            self.store(&found, &maps.last_good);
+        }
     }
 
-    fn store(&mut self, found: &[StoredObject], record: &str) -> bool {
+    fn store(&mut self, found: &[StoredObject], record: &str) {
         let metadata = |object: &StoredObject, key| {
             object.json().find_str(&["metadata", key]).map(String::from)
         };
         let found = Vec::from_iter(found.iter().filter(|object| object.name() != record));
         let versions =
             Vec::from_iter(found.iter().map(|object| metadata(object, "resourceVersion")));
-        if versions == self.versions && found.len() == self.stored.len() {
-            return false;
+        if versions == self.resource_versions && found.len() == self.stored.len() {
+            return;
         }
-        self.versions = versions;
-        let mut stored = Bundles::new();
+        self.resource_versions = versions;
+        let mut stored = Versions::new();
         for object in found {
             let name = object.name().into_owned();
             self.uids.extend(metadata(object, "uid").map(|uid| (name.clone(), uid)));
-            stored.insert(name, Arc::new(Bundle::of(object.json())));
+            stored.insert(name, Arc::new(Unit::of_config_map(object.json())));
         }
-        std::mem::replace(&mut self.stored, stored) != self.stored
+        if stored != self.stored {
+            self.stored = stored;
+            self.generation += 1;
+        }
     }
 
     /// Builds a value from the versions in force, with as many of the stored changes as go together.
     pub fn load<T>(
         &mut self,
-        build: impl FnMut(Vec<Arc<Bundle>>) -> Result<T, SetupError>,
+        build: impl FnMut(Vec<Arc<Unit>>) -> Result<T, LoadFailure>,
     ) -> Result<T, SetupError> {
+        let stored = by_name(self.units()?.units);
         let Choice { built, chosen, refused } =
-            choose_versions(&self.in_force, &self.stored, build)?;
-        (self.chosen, self.refused) = (chosen, refused);
+            choose_versions(&self.in_force, &stored, build).map_err(SetupError::new)?;
+        self.chosen = chosen;
+        self.refused = refused;
         Ok(built)
     }
 
-    pub fn in_force(&self) -> &Bundles {
+    pub fn in_force(&self) -> &Versions {
         &self.in_force
     }
 
@@ -135,11 +147,12 @@ impl ConfigMaps {
         self.report_refusals();
         self.uids
             .retain(|name, _| self.stored.contains_key(name) || self.in_force.contains_key(name));
-        (self.is_recorded, self.next_record) = (false, None);
+        self.is_recorded = false;
+        self.next_record = None;
         self.keep_record(metrics);
     }
 
-    fn report_removals(&self, earlier: &Bundles, removed: &[String]) {
+    fn report_removals(&self, earlier: &Versions, removed: &[String]) {
         for (name, version) in earlier {
             let cause = match self.in_force.get(name) {
                 None => "The ConfigMap was deleted or has lost its label",
@@ -205,6 +218,17 @@ impl ConfigMaps {
     }
 }
 
+/// The units are the stored versions, of which [`ConfigMaps::load`] takes those that load.
+impl PolicySource for ConfigMaps {
+    fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    fn units(&self) -> Result<Units, FileError> {
+        Ok(Units::default().with_config_maps(self.stored.values().cloned()))
+    }
+}
+
 fn list(
     maps: &PolicyConfigMaps,
     selector: &LabelSelector,
@@ -221,7 +245,7 @@ fn list(
 fn check_none_is_left_behind(
     by_earlier: &[StoredObject],
     by_new: &[StoredObject],
-    in_force: &Bundles,
+    in_force: &Versions,
 ) -> Result<(), SetupError> {
     let kept = BTreeSet::from_iter(by_new.iter().map(StoredObject::name));
     let mut names = by_earlier.iter().map(StoredObject::name);

@@ -1,6 +1,6 @@
 //! Turns documents into policies. This is an inner crate of Doorward, with no stable API.
 //!
-//! [`load()`] takes [`Unit`]s, and returns policies and [`Diagnostic`]s. It hands each document to one
+//! [`load()`] takes the [`Unit`]s of a [`PolicySource`], and returns policies and [`Diagnostic`]s. It hands each document to one
 //! of the formats in `kubernetes`, `kyverno` and `gatekeeper`, which implement the trait in `format`.
 //! `cel_policy` is the model into which all three read their CEL.
 
@@ -8,8 +8,11 @@
 
 mod cache;
 mod cel_policy;
+mod config_map;
 mod diagnostic;
 mod document;
+mod failure;
+mod files;
 mod format;
 mod gatekeeper;
 mod harness;
@@ -22,12 +25,15 @@ mod tool_tests;
 mod unit;
 
 pub use cache::Cache;
+pub use config_map::{Choice, Versions, by_name, choose_versions, is_config_map, key_of};
 pub use diagnostic::{Blame, Diagnostic, Location, Severity, describe_first};
 pub use document::{DocumentInfo, SourceText};
+pub use failure::LoadFailure;
+pub use files::PolicyFiles;
 pub use format::{KindPattern, Role, is_for_loader, policy_name};
 pub use harness::{Harness, NotLoaded, PolicyResult, is_match};
 pub use kubernetes::refusals_by_api_server;
 pub use load::{Cluster, LoadOptions, Loaded, LoadedPolicy, Purpose};
 pub use loader::{Loader, load, load_with};
 pub use tool_tests::{ToolTest, hidden_tool_tests, policy_files_at};
-pub use unit::{Unit, UnitId};
+pub use unit::{PolicySource, Unit, UnitId, Units};

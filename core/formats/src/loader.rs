@@ -16,6 +16,7 @@ use crate::format::{self, Format};
 use crate::load::Load;
 use crate::{
     Cache, DocumentInfo, LoadOptions, Loaded, Location, Role, Severity, SourceText, Unit, UnitId,
+    is_for_loader,
 };
 
 /// Loads these units. It fails only if it cannot start a thread.
@@ -59,6 +60,14 @@ pub struct Loader<'a> {
 impl Loader<'_> {
     /// Adds all documents of a unit.
     pub fn add_unit(&mut self, unit: &Unit) {
+        if let Some(key) = &unit.binary {
+            self.load.report_text(
+                &unit.id,
+                Location::whole(key),
+                Severity::Invalid,
+                "it is not text in UTF-8",
+            );
+        }
         for file in &unit.files {
             if self.load.has_stopped() {
                 return self.load.report_unread(&unit.id, Location::whole(&file.path));
@@ -71,8 +80,9 @@ impl Loader<'_> {
         let mut text = SourceText::new(unit.id.clone(), &file.path, &file.text, Position::START);
         let mut has_object = false;
         let read = file.each_object(|source, object| {
-            if !self.load.has_stopped() {
-                has_object = true;
+            has_object = true;
+            let is_passed_over = unit.holds_config_maps && !is_for_loader(object.type_name());
+            if !is_passed_over && !self.load.has_stopped() {
                 self.add(&mut text, source, object);
             }
             Ok(())

@@ -78,9 +78,16 @@ fn is_packaging_or_suite(file: &Path) -> bool {
         || file.file_stem().is_some_and(|stem| stem == "artifacthub-pkg")
 }
 
+/// Whether the name alone shows that a file beside policies holds none.
+pub(crate) fn is_beside_policies(file: &Path) -> bool {
+    is_packaging_or_suite(file)
+        || is_named_for_kyverno(file)
+        || file.extension().is_some_and(|extension| extension == "md")
+}
+
 /// The files of some paths that may hold policies.
 #[derive(Default)]
-pub struct PolicyFiles {
+pub struct FoundFiles {
     /// The files, in order.
     pub files: Vec<PathBuf>,
     /// A warning for each file of which it is not clear whether it is a policy or serves a test.
@@ -89,8 +96,8 @@ pub struct PolicyFiles {
 
 /// Finds the files that are given, and those in the folders that may hold policies. Tests are left
 /// out, with their objects and samples, and so are the files that only package a library.
-pub fn policy_files_at(paths: &[PathBuf]) -> Result<PolicyFiles, FileError> {
-    let mut found = PolicyFiles::default();
+pub fn policy_files_at(paths: &[PathBuf]) -> Result<FoundFiles, FileError> {
+    let mut found = FoundFiles::default();
     for path in paths {
         let mut files: Vec<_> = files_at(path).into_iter().collect::<Result<_, _>>()?;
         if path.is_dir() {

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use doorward_engine::Engine;
 use doorward_engine::policy::{Context, Declaration, Policy, Rule};
 use doorward_engine::registration::missing_permissions;
-use doorward_engine::settings::{
-    Bundle, Bundles, PolicyConfigMaps, Settings, SetupError, choose_versions,
-};
+use doorward_engine::settings::{PolicyConfigMaps, Settings};
 use doorward_engine::state::Query;
+use doorward_formats::{LoadFailure, Unit, UnitId, Units, Versions, by_name, choose_versions};
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::kubernetes::metadata::NAME_LABEL;
@@ -17,7 +16,7 @@ use doorward_object::kubernetes::{LabelSelector, Operator};
 use doorward_object::review::Operation::{Create, Update};
 use doorward_object::schema::Resource;
 
-use super::EngineBuilder;
+use super::{Assembled, EngineBuilder};
 
 pub(super) const NAME: &str = "policy-config-maps";
 
@@ -25,10 +24,13 @@ pub(super) const NAME: &str = "policy-config-maps";
 const BUILD_EFFORT: usize = 1 << 30;
 
 pub(super) struct Guard {
-    pub builder: EngineBuilder,
-    /// The settings in force, with the other ConfigMaps.
-    pub settings: Settings,
-    pub source: PolicyConfigMaps,
+    builder: EngineBuilder,
+    /// The settings without those from ConfigMaps, and without a source of state.
+    settings: Settings,
+    /// The units in force that are no ConfigMaps.
+    files: Units,
+    in_force: Versions,
+    source: PolicyConfigMaps,
 }
 
 impl Policy for Guard {
@@ -68,49 +70,72 @@ impl Policy for Guard {
             return Ok(());
         }
         context.expect_effort(BUILD_EFFORT)?;
-        let new = Arc::new(Bundle::of(object));
-        let engine = self
+        let new = Arc::new(Unit::of_config_map(object));
+        let Assembled { engine, warnings } = self
             .load(&new, old, context)
             .map_err(|error| Fault::new(FaultKind::Refused, FieldPath::root(), error))?;
-        let prefix = Bundle::prefix(&new.name);
-        for warning in engine.warnings().iter().filter(|warning| warning.starts_with(&prefix)) {
-            context.warn(warning);
+        for warning in warnings.iter().filter(|warning| warning.unit.as_ref() == Some(&new.id)) {
+            context.warn(&warning.text);
         }
         self.check_permissions(&engine, context)
     }
 }
 
 impl Guard {
+    pub(super) fn new(
+        builder: EngineBuilder,
+        settings: &Settings,
+        units: &Units,
+        source: PolicyConfigMaps,
+    ) -> Self {
+        let (config_maps, files): (Vec<_>, _) =
+            units.units.iter().cloned().partition(|unit| matches!(unit.id, UnitId::ConfigMap(_)));
+        Self {
+            builder,
+            settings: settings.without_state(),
+            files: Units { units: files, ..Units::default() },
+            in_force: by_name(config_maps),
+            source,
+        }
+    }
+
+    fn build(
+        &self,
+        config_maps: impl IntoIterator<Item = Arc<Unit>>,
+        early: Option<&UnitId>,
+    ) -> Result<Assembled, LoadFailure> {
+        self.builder.assemble(&self.settings, &self.files.with_config_maps(config_maps), early)
+    }
+
     /// Builds the engine that the server would have once `new` is stored.
     fn load(
         &self,
-        new: &Arc<Bundle>,
+        new: &Arc<Unit>,
         old: Option<Json<'_>>,
         context: &Context<'_>,
-    ) -> Result<Engine, SetupError> {
-        let mut last_good = by_name(self.settings.bundles().iter().cloned());
-        let earlier = last_good.remove(&new.name).or(old.map(|old| Arc::new(Bundle::of(old))));
+    ) -> Result<Assembled, LoadFailure> {
+        let name = new.name().into_owned();
+        let mut last_good = self.in_force.clone();
+        let earlier = last_good.remove(&name).or(old.map(|old| Arc::new(Unit::of_config_map(old))));
         new.check_against(earlier.as_deref())?;
-        let build = |bundles, awaits_templates: bool| {
-            let mut settings = self.settings.with_bundles(bundles)?.without_state();
-            settings.awaiting_templates = awaits_templates.then(|| new.name.clone());
-            self.builder.build(&settings).map(crate::Engine::into_inner)
-        };
-        last_good.insert(new.name.clone(), Arc::clone(new));
-        let in_force = || last_good.values().cloned().collect();
-        if let Ok(engine) = build(in_force(), false) {
-            return Ok(engine);
+        // The new one comes last, so that it is at fault if it clashes with one in force.
+        let beside_the_others = Vec::from_iter(last_good.values().chain([new]).cloned());
+        if let Ok(assembled) = self.build(beside_the_others.clone(), None) {
+            return Ok(assembled);
         }
         // One `kubectl apply` may hold a ConfigMap that this one needs. That one has either just
         // been stored, or comes next.
+        last_good.insert(name.clone(), Arc::clone(new));
         let mut stored = self.stored(context).unwrap_or(last_good.clone());
-        stored.insert(new.name.clone(), Arc::clone(new));
-        match choose_versions(&last_good, &stored, |bundles| build(bundles, false)) {
-            Ok(choice) => Ok(choice.built),
-            // A simulation has the whole input, so there nothing comes next.
-            Err(error) if context.host.decoder.is_some() => Err(error),
-            Err(_) => build(in_force(), true),
+        stored.insert(name, Arc::clone(new));
+        if stored != last_good
+            && let Ok(choice) =
+                choose_versions(&last_good, &stored, |units| self.build(units, None))
+        {
+            return Ok(choice.built);
         }
+        // A simulation has the whole input, so there nothing comes next.
+        self.build(beside_the_others, context.host.decoder.is_none().then_some(&new.id))
     }
 
     /// Refuses a change with which a policy would deny writes for want of a permission.
@@ -120,8 +145,8 @@ impl Guard {
         if missing.is_empty() {
             return Ok(());
         }
-        let in_force = self.builder.build(&self.settings.without_state()).map_err(Fault::failed)?;
-        let missed_already = missing_permissions(&in_force.0, source);
+        let in_force = self.build(self.in_force.values().cloned(), None).map_err(Fault::failed)?;
+        let missed_already = missing_permissions(&in_force.engine, source);
         for permission in missing {
             if permission.blocks_writes && !missed_already.contains(&permission) {
                 let problem = format_args!(
@@ -135,16 +160,13 @@ impl Guard {
     }
 
     /// The ConfigMaps as the cluster has them now, or as a simulation's input has them.
-    fn stored(&self, context: &Context<'_>) -> Option<Bundles> {
+    fn stored(&self, context: &Context<'_>) -> Option<Versions> {
         let unwatched = Resource::built_in("", "ConfigMap");
         let query = Query::all(&unwatched).in_namespace(&self.source.namespace);
         let found = context.host.lookups.find(&query.selecting(&self.source.selector)).ok()?;
-        let mut stored = by_name(found.iter().map(|object| Arc::new(Bundle::of(object.json()))));
+        let mut stored =
+            by_name(found.iter().map(|object| Arc::new(Unit::of_config_map(object.json()))));
         stored.remove(&self.source.last_good);
         Some(stored)
     }
-}
-
-fn by_name(bundles: impl Iterator<Item = Arc<Bundle>>) -> Bundles {
-    bundles.map(|bundle| (bundle.name.clone(), bundle)).collect()
 }

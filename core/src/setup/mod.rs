@@ -1,9 +1,9 @@
 //! The composition root: it builds an engine from a program's policies and its settings.
 
 mod guard;
-mod policy_files;
 #[cfg(test)]
 mod schema;
+mod units;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -12,16 +12,21 @@ use doorward_engine::registration::Registration;
 use doorward_engine::settings::{CommonSettings, Settings, SetupError, StateSource};
 use doorward_engine::state::{self, ClusterState, MemoryState, Query};
 use doorward_engine::{ALL_CEL, Engine, Installed, Origin, PING, WORKLOADS, gateway};
-use doorward_formats::{Cache, Cluster, LoadOptions, Purpose};
+use doorward_formats::{
+    Cache, LoadFailure, LoadOptions, LoadedPolicy, PolicyFiles, PolicySource, Purpose, UnitId,
+    Units,
+};
 use doorward_object::field::Mode;
 use doorward_object::kubernetes::names;
 use doorward_object::schema::{KubernetesVersion, Resource};
 use doorward_object::text;
-use doorward_simulator::{self, Workloads, add_initial_namespaces, as_stored};
+use doorward_simulator::{Workloads, add_initial_namespaces, as_stored};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::builtin;
+use guard::Guard;
+use units::{Configured, Warning};
 
 /// The policies that a program is built with. A builder creates an engine from any settings, and
 /// can create another when the settings change.
@@ -30,6 +35,12 @@ pub struct EngineBuilder {
     compiled: Vec<Compiled>,
     live: Option<Arc<dyn ClusterState>>,
     cache: Arc<Mutex<Cache>>,
+}
+
+struct Assembled {
+    engine: Engine,
+    /// The engine has the same warnings, as text.
+    warnings: Vec<Warning>,
 }
 
 #[derive(Clone)]
@@ -92,81 +103,110 @@ impl EngineBuilder {
 
     /// Applies the settings, and reads the files that they name.
     pub fn build(&self, settings: &Settings) -> Result<crate::Engine, SetupError> {
+        let units = policy_files(settings).units()?;
+        self.build_from(settings, &units).map(crate::Engine).map_err(SetupError::new)
+    }
+
+    /// The unit `early` may refer to a document that is yet to come.
+    fn assemble(
+        &self,
+        given: &Settings,
+        units: &Units,
+        early: Option<&UnitId>,
+    ) -> Result<Assembled, LoadFailure> {
         self.check_names()?;
+        let configured = units::configure(given, units)?;
+        let settings = &configured.settings;
         let state = self.source_of_state(settings)?;
         // A live cluster is not asked for its CRDs, because a start must not wait for warnings.
         let definitions =
-            state.as_ref().and_then(|it| it.try_find(&Query::all(&Resource::definitions())));
+            state.as_ref().and_then(|state| state.try_find(&Query::all(&Resource::definitions())));
         let release = settings.kubernetes_version().unwrap_or(KubernetesVersion::DEFAULT);
-        let cluster =
-            doorward_simulator::cluster(release, definitions.as_deref().unwrap_or_default());
-        let (mut policies, mut warnings) = self.install_all(settings, cluster)?;
-        // The cluster is asked only if the answer matters, so that most programs start without it.
-        let needs_version =
-            policies.iter().any(|it| it.is_enabled && it.declaration.traits.needs_version);
-        let version = settings.kubernetes_version().or_else(|| {
-            let source = state.as_deref().filter(|_| needs_version)?;
-            state::version_of(source).map_err(|warning| warnings.push(warning)).ok()?
-        });
-        let version = version.unwrap_or(KubernetesVersion::DEFAULT);
+        let reserved = self.reserved_names(settings);
+        let options = LoadOptions {
+            purpose: Purpose::Admission,
+            cluster: doorward_simulator::cluster(
+                release,
+                definitions.as_deref().unwrap_or_default(),
+            ),
+            reserved: &reserved,
+        };
+        self.check_compiled_names(settings)?;
+        let mut warnings = Vec::new();
+        let loaded = units::load(
+            units,
+            early,
+            options,
+            &mut self.cache.lock().unwrap_or_else(PoisonError::into_inner),
+            &mut warnings,
+        )?;
+        let mut policies = self.install_all(&configured, loaded, &mut warnings)?;
+        let version =
+            version_to_follow(settings, &policies, state.as_deref()).unwrap_or_else(|warning| {
+                warnings.push(warning.into());
+                KubernetesVersion::DEFAULT
+            });
         if settings.warns_of_workloads() {
             let common = CommonSettings { mode: Mode::Warn, ..CommonSettings::default() };
-            policies.push(Installed::new(
-                Workloads::new(&policies, settings, version),
-                common,
-                Origin::Workloads,
-            ));
+            let workloads = Workloads::new(&policies, settings, version);
+            policies.push(Installed::new(workloads, common, Origin::Workloads));
         }
-        if let Some(source) = settings.policy_config_maps().cloned() {
-            let guard = guard::Guard { builder: self.clone(), settings: settings.clone(), source };
+        if let Some(source) = settings.policy_config_maps() {
+            let guard = Guard::new(self.clone(), given, units, source.clone());
             policies.push(Installed::new(guard, CommonSettings::default(), Origin::Guard));
         }
-        if settings.lacks_bundles() && settings.policy_files().is_empty() {
-            warnings.push("only the server reads policy_config_maps; here, give those policies with --policies".to_owned());
+        if settings.lacks_config_maps() && settings.policy_files().is_empty() {
+            let text = "only the server reads policy_config_maps from a cluster; here, give those ConfigMaps or their files with --policies";
+            warnings.push(text.to_owned().into());
         }
         if settings.managed_registration().is_some() {
             // The server could not register such policies, and so would never be called for them.
             Registration::new(&policies, settings, None).webhooks()?;
         }
-        let engine = Engine::new(policies, state, warnings, version);
+        let texts = warnings.iter().map(|warning| warning.text.clone()).collect();
+        let engine = Engine::new(policies, state, texts, version);
         // The routes are checked here, so that an offline command refuses the same configuration
         // that a server would refuse.
         gateway::check_routes(&engine, settings)?;
-        Ok(crate::Engine(engine))
+        Ok(Assembled { engine, warnings })
     }
 
-    /// Returns the compiled policies and then those from files, with the warnings about the files.
+    fn compiled_names(&self) -> Vec<&str> {
+        self.compiled.iter().map(|policy| policy.name.as_str()).collect()
+    }
+
+    /// Checks the settings that can name only compiled policies.
+    fn check_compiled_names(&self, settings: &Settings) -> Result<(), SetupError> {
+        let compiled = self.compiled_names();
+        settings.check_enabled(&compiled)?;
+        settings.registration().check(settings, &[&compiled[..], &[ALL_CEL, WORKLOADS]].concat())
+    }
+
+    /// Returns the compiled policies and then the loaded ones, each with its settings.
     fn install_all(
         &self,
-        settings: &Settings,
-        cluster: Cluster<'_>,
-    ) -> Result<(Vec<Installed>, Vec<String>), SetupError> {
-        let compiled = Vec::from_iter(self.compiled.iter().map(|policy| policy.name.as_str()));
-        settings.check_enabled(&compiled)?;
-        settings
-            .registration()
-            .check(settings, &[&compiled[..], &[ALL_CEL, WORKLOADS]].concat())?;
-        let reserved = self.reserved_names(settings);
-        let options = LoadOptions { purpose: Purpose::Admission, cluster, reserved: &reserved };
-        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let (loaded, mut warnings) = policy_files::load(settings, options, &mut cache)?;
-        let in_cel = Vec::from_iter(loaded.iter().map(|policy| policy.declaration.name()));
-        warnings.extend(settings.check_configured(&[&compiled[..], &in_cel].concat())?);
-        let mut policies = Vec::with_capacity(compiled.len() + in_cel.len() + 1);
-        for policy in self.compiled.iter().filter(|policy| !in_cel.contains(&&*policy.name)) {
+        Configured { settings, setters }: &Configured,
+        loaded: Vec<LoadedPolicy>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<Vec<Installed>, SetupError> {
+        let loaded_names = Vec::from_iter(loaded.iter().map(|policy| policy.declaration.name()));
+        for idle in
+            settings.check_configured(&[&self.compiled_names()[..], &loaded_names].concat())?
+        {
+            let unit = setters.get(&idle.policy).cloned();
+            warnings.push(Warning { unit, text: idle.warning });
+        }
+        let mut policies = Vec::with_capacity(self.compiled.len() + loaded.len() + 1);
+        // A loaded policy may have the name of a compiled one that is not enabled.
+        for policy in self.compiled.iter().filter(|policy| !loaded_names.contains(&&*policy.name)) {
             let installed = (policy.install)(&policy.name, settings)?;
             policies.push(installed.enabled_if(policy.is_enabled(settings)));
         }
-        for loaded in loaded {
-            let (common, NoSettings {}) = settings.of_policy(loaded.declaration.name())?;
-            policies.push(Installed::shared(
-                loaded.policy,
-                loaded.declaration,
-                common,
-                Origin::Loaded,
-            ));
+        for LoadedPolicy { policy, declaration, .. } in loaded {
+            let (common, NoSettings {}) = settings.of_policy(declaration.name())?;
+            policies.push(Installed::shared(policy, declaration, common, Origin::Loaded));
         }
-        Ok((policies, warnings))
+        Ok(policies)
     }
 
     fn source_of_state(
@@ -204,6 +244,27 @@ impl EngineBuilder {
         }
         Ok(())
     }
+}
+
+/// The files and folders of policies that these settings name.
+pub fn policy_files(settings: &Settings) -> PolicyFiles<'_> {
+    PolicyFiles { paths: settings.policy_files(), followed: settings.policy_config_maps() }
+}
+
+/// The release of Kubernetes that the policies follow. The cluster is asked only if the answer matters,
+/// so that most programs start without it. The error is a warning that it has not answered.
+fn version_to_follow(
+    settings: &Settings,
+    policies: &[Installed],
+    state: Option<&dyn ClusterState>,
+) -> Result<KubernetesVersion, String> {
+    let matters =
+        policies.iter().any(|policy| policy.is_enabled && policy.declaration.traits.needs_version);
+    let version = match (settings.kubernetes_version(), state) {
+        (None, Some(state)) if matters => state::version_of(state)?,
+        (given, _) => given,
+    };
+    Ok(version.unwrap_or(KubernetesVersion::DEFAULT))
 }
 
 fn install<P: Policy + Default + Serialize + DeserializeOwned>(
@@ -246,6 +307,11 @@ impl std::fmt::Debug for EngineBuilder {
 
 #[doc(hidden)]
 impl EngineBuilder {
+    /// Like [`Self::build`], with these units in place of the files that the settings name.
+    pub fn build_from(&self, settings: &Settings, units: &Units) -> Result<Engine, LoadFailure> {
+        Ok(self.assemble(settings, units, None)?.engine)
+    }
+
     /// The names that no loaded policy may have under these settings.
     pub fn reserved_names(&self, settings: &Settings) -> Vec<&str> {
         let enabled = self.compiled.iter().filter(|policy| policy.is_enabled(settings));

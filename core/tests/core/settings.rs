@@ -6,8 +6,9 @@ use std::sync::Arc;
 use doorward_core::{Declaration, EngineBuilder, Policy, Settings, SetupError};
 use doorward_engine::gateway::{Gateway, Head, Route};
 use doorward_engine::policy::Phase;
-use doorward_engine::settings::{Bundle, Inputs, Live, StateSource};
+use doorward_engine::settings::{Inputs, Live, StateSource};
 use doorward_engine::{Engine, Origin};
+use doorward_formats::{Unit, Units};
 use doorward_object::field::Mode;
 use doorward_object::json::Document;
 use serde::{Deserialize, Serialize};
@@ -345,13 +346,12 @@ fn a_webhook_without_state_refuses_a_selector_that_it_could_never_match() {
 fn an_override_outranks_a_config_map() {
     let config_map =
         json!({"metadata": {"name": "a"}, "data": {"s": "policies: {azure-zones: {mode: warn}}"}});
-    let bundle = Arc::new(Bundle::of(Document::parse(config_map.to_string()).unwrap().root()));
+    let unit = Unit::of_config_map(Document::parse(config_map.to_string()).unwrap().root());
+    let units = Units::default().with_config_maps([Arc::new(unit)]);
     for (section, expected) in [("policies", Mode::Warn), ("overrides", Mode::Audit)] {
         let settings =
             Settings::from_yaml(&format!("{section}: {{azure-zones: {{mode: audit}}}}")).unwrap();
-        let engine = doorward_core::Engine::builder()
-            .build(&settings.with_bundles(vec![Arc::clone(&bundle)]).unwrap())
-            .map(doorward_core::Engine::into_inner);
+        let engine = doorward_core::Engine::builder().build_from(&settings, &units);
         assert_eq!(engine.unwrap().policies()[1].common.mode, expected);
     }
 }

@@ -1,20 +1,22 @@
 //! The setting `policy_config_maps`, and what such a ConfigMap adds to the settings.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use config::{Value, ValueKind};
-use doorward_object::json::FieldPath;
+use doorward_object::json::{FieldPath, Json};
 use doorward_object::kubernetes::LabelSelector;
+use doorward_object::kubernetes::metadata::label;
 use doorward_object::kubernetes::names::{LABEL, SUBDOMAIN};
 use doorward_object::schema::{Resource, Watched};
+use doorward_object::source::File;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Bundle, Settings, SetupError, Table, file};
+use super::{Settings, SetupError, Table, file};
 
 /// The ConfigMaps from which a server takes further policies.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PolicyConfigMaps {
@@ -39,6 +41,15 @@ impl PolicyConfigMaps {
             .watching(Watched { namespace: Some(self.namespace.clone()), name: None })
     }
 
+    /// Whether a server would take this ConfigMap for one of policies. A manifest may leave its
+    /// namespace to whoever applies it.
+    pub fn selects(&self, config_map: Json<'_>) -> bool {
+        let metadata = |name| config_map.find_str(&["metadata", name]).unwrap_or_default();
+        ["", &self.namespace].contains(&&*metadata("namespace"))
+            && metadata("name") != self.last_good
+            && self.selector.matches(|key| label(config_map, key))
+    }
+
     /// The first key whose value cannot be used, and why.
     pub(super) fn problem(&self) -> Option<(&'static str, String)> {
         if !LABEL.accepts(&self.namespace) {
@@ -55,7 +66,7 @@ impl PolicyConfigMaps {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct BundleKeys {
+struct ValueKeys {
     policies: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
 }
 
@@ -66,59 +77,69 @@ impl Settings {
         self.keys.policy_config_maps.as_ref()
     }
 
-    /// Returns the settings with these ConfigMaps in the place of any earlier ones. A ConfigMap's
-    /// settings override those of the configuration, except that exceptions add up.
-    pub fn with_bundles(&self, bundles: Vec<Arc<Bundle>>) -> Result<Self, SetupError> {
-        let configured = self.configured.as_ref().unwrap_or(&self.tree).clone();
-        let (mut tree, mut setters) = (configured.clone(), BTreeMap::new());
-        if let Some(key) = bundles.iter().find_map(|it| it.binary.as_ref()) {
-            return Err(SetupError::new(format_args!(
-                "{}: it is not text in UTF-8",
-                key.display()
-            )));
+    /// Starts to add the settings that ConfigMaps hold.
+    pub fn with_config_maps(&self) -> ConfigMapSettings {
+        ConfigMapSettings {
+            settings: Self { has_config_maps: true, ..self.clone() },
+            setters: BTreeMap::new(),
         }
-        for file in bundles.iter().flat_map(|it| &it.settings) {
-            let mut table = file::yaml(&file.path, &file.text)?;
-            // A key with no value counts as absent.
-            table.entry("policies".to_owned()).or_insert_with(|| Table::new().into());
-            let alone = Self { tree: table.clone().into(), ..Self::default() };
-            for name in alone
-                .read::<BundleKeys>(FieldPath::root(), table.clone(), &[])?
-                .policies
-                .into_keys()
-            {
-                alone.of_policy::<IgnoredAny>(&name)?;
-                let all = member(&mut tree, "policies").and_then(as_table);
-                let given = table.get_mut("policies").and_then(|all| member(all, &name));
-                let Some((all, given)) = all.zip(given) else { continue };
-                let entries = as_table(given).map(std::mem::take).unwrap_or_default();
-                // The emptied table still knows its place, which a warning about the policy names.
-                let Some(own) = as_table(all.entry(name.clone()).or_insert_with(|| given.clone()))
-                else {
+    }
+}
+
+/// Settings to which the values of ConfigMaps are being added. Such a value overrides the
+/// configuration, except that exceptions add up.
+pub struct ConfigMapSettings {
+    settings: Settings,
+    /// The value that has set each key of each policy.
+    setters: BTreeMap<FieldPath, PathBuf>,
+}
+
+impl ConfigMapSettings {
+    /// Adds one value, and returns the names of the policies that it has settings for.
+    pub fn add(&mut self, file: &File) -> Result<Vec<String>, SetupError> {
+        let mut table = file::yaml(&file.path, &file.text)?;
+        // A key with no value counts as absent.
+        table.entry("policies".to_owned()).or_insert_with(|| Table::new().into());
+        let alone = Settings { tree: table.clone().into(), ..Settings::default() };
+        let keys: ValueKeys = alone.read(FieldPath::root(), table.clone(), &[])?;
+        for name in keys.policies.keys() {
+            alone.of_policy::<IgnoredAny>(name)?;
+            let all = member(&mut self.settings.tree, "policies").and_then(as_table);
+            let given = table.get_mut("policies").and_then(|all| member(all, name));
+            let Some((all, given)) = all.zip(given) else { continue };
+            let entries = as_table(given).map(std::mem::take).unwrap_or_default();
+            // The emptied table still knows its place, which a warning about the policy names.
+            let own = all.entry(name.clone()).or_insert_with(|| given.clone());
+            let Some(own) = as_table(own) else { continue };
+            for (key, value) in entries {
+                if key == "exceptions" {
+                    add_exceptions(own.entry(key).or_default(), value);
                     continue;
-                };
-                for (key, value) in entries {
-                    if key != "exceptions"
-                        && let Some(other) = setters.insert((name.clone(), key.clone()), &file.path)
-                    {
-                        let path = FieldPath::from(["policies"]).member(name).member(key);
-                        return Err(alone.error_at(
-                            path,
-                            format_args!("it is also set in {}", other.display()),
-                        ));
-                    }
-                    match (own.get_mut(&key).map(|it| &mut it.kind), value.kind.clone()) {
-                        (Some(ValueKind::Array(all)), ValueKind::Array(more))
-                            if key == "exceptions" =>
-                        {
-                            all.extend(more)
-                        }
-                        _ => _ = own.insert(key, value),
-                    }
                 }
+                let path = FieldPath::from(["policies"]).member(name.clone()).member(key.clone());
+                if let Some(other) = self.setters.insert(path.clone(), file.path.clone()) {
+                    return Err(
+                        alone.error_at(path, format_args!("it is also set in {}", other.display()))
+                    );
+                }
+                own.insert(key, value);
             }
         }
-        Ok(Self { tree, configured: Some(configured), bundles, ..self.clone() })
+        Ok(keys.policies.into_keys().collect())
+    }
+
+    /// The settings with all that has been added.
+    pub fn finish(self) -> Settings {
+        self.settings
+    }
+}
+
+fn add_exceptions(earlier: &mut Value, more: Value) {
+    match (&mut earlier.kind, &more.kind) {
+        (ValueKind::Array(all), ValueKind::Array(more)) => all.extend_from_slice(more),
+        // A key with no value must not take away the exceptions that are given elsewhere.
+        (_, ValueKind::Nil) => {}
+        _ => *earlier = more,
     }
 }
 

@@ -1,8 +1,6 @@
 //! Configuration. Flags override the environment, which overrides the file, which overrides the
 //! defaults.
 
-mod blank;
-mod bundle;
 mod config_maps;
 mod error;
 mod file;
@@ -13,11 +11,9 @@ mod overrides;
 mod per_policy;
 mod read;
 mod registration;
-mod versions;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use config::{Value, ValueKind};
 use doorward_object::field::Mismatch;
@@ -26,18 +22,16 @@ use doorward_object::schema::KubernetesVersion;
 use doorward_object::text;
 use serde::de::DeserializeOwned;
 
-pub use blank::is_blank;
-pub use bundle::Bundle;
-pub use config_maps::PolicyConfigMaps;
+pub use config_maps::{ConfigMapSettings, PolicyConfigMaps};
 pub use error::SetupError;
 pub(crate) use keys::RouteSetting;
 pub use keys::{Auth, Eks, Live, StateSource, Validation};
 pub use layers::Inputs;
+pub use names::IdleSettings;
 pub(crate) use per_policy::Exception;
 pub use per_policy::{CommonSettings, Mutations};
 pub use registration::{FailurePolicy, Managed};
 pub(crate) use registration::{RegistrationSettings, WebhookSettings};
-pub use versions::{Bundles, Choice, choose_versions};
 
 use keys::Keys;
 use read::Setting;
@@ -57,12 +51,8 @@ const MIN_STATE_MIB: u32 = 12;
 pub struct Settings {
     /// All settings as they were written, each with its origin.
     tree: Value,
-    /// `tree` before any ConfigMaps were added to it. It is `None` until they are read.
-    configured: Option<Value>,
-    bundles: Vec<Arc<Bundle>>,
-    /// The ConfigMap whose constraints may lack their templates, because it is only being applied.
-    #[doc(hidden)]
-    pub awaiting_templates: Option<String>,
+    /// Whether `tree` has the settings from the ConfigMaps of policies.
+    has_config_maps: bool,
     keys: Keys,
     state: StateSource,
     /// Whether only some of the configured policies are loaded, so that settings may name others.
@@ -160,13 +150,9 @@ impl Settings {
         &self.keys.registration
     }
 
-    pub fn bundles(&self) -> &[Arc<Bundle>] {
-        &self.bundles
-    }
-
     /// Whether the settings name ConfigMaps that this program has not read.
-    pub fn lacks_bundles(&self) -> bool {
-        self.keys.policy_config_maps.is_some() && self.configured.is_none()
+    pub fn lacks_config_maps(&self) -> bool {
+        self.keys.policy_config_maps.is_some() && !self.has_config_maps
     }
 
     pub fn warns_of_workloads(&self) -> bool {

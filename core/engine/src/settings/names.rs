@@ -7,6 +7,14 @@ use doorward_object::text;
 
 use super::{Settings, SetupError, overrides};
 
+/// Settings for a policy that is not loaded.
+pub struct IdleSettings {
+    /// The name or the pattern that the settings are given for.
+    pub policy: String,
+    /// The place of the settings, and what is wrong.
+    pub warning: String,
+}
+
 impl Settings {
     /// Fails if `overrides` has the exact name of a policy that is not in `known`. A running server
     /// only warns of that, because the policy's ConfigMap may have been deleted since.
@@ -54,9 +62,9 @@ impl Settings {
 
     /// Fails if `policies` or `overrides` names a policy that is not in `known`. Where policies come
     /// and go with ConfigMaps, only a misspelt name fails, and the others give warnings.
-    pub fn check_configured(&self, known: &[&str]) -> Result<Vec<String>, SetupError> {
+    pub fn check_configured(&self, known: &[&str]) -> Result<Vec<IdleSettings>, SetupError> {
         let mut warnings = Vec::new();
-        if self.is_narrowed || self.lacks_bundles() {
+        if self.is_narrowed || self.lacks_config_maps() {
             return Ok(warnings);
         }
         for section in ["policies", "overrides"] {
@@ -65,9 +73,10 @@ impl Settings {
                 let path = FieldPath::from([section]).member(name.clone());
                 if section == "overrides" && overrides::is_pattern(name) {
                     if name != "*" && !known.iter().any(|policy| overrides::matches(name, policy)) {
-                        warnings.push(self.error_at(path, "it matches no policy").to_string());
+                        let warning = self.error_at(path, "it matches no policy").to_string();
+                        warnings.push(IdleSettings { policy: name.clone(), warning });
                     }
-                } else if self.keys.policy_config_maps.is_none() {
+                } else if !self.has_config_maps {
                     let advice = "A CEL policy must be loaded with --policies or policy_files";
                     self.check_known(path, name, known, advice)?;
                 } else if !known.contains(&name.as_str()) {
@@ -80,8 +89,12 @@ impl Settings {
                         )));
                     }
                     let advice = "These settings count once it is loaded";
-                    let unknown = self.check_known(path, name, known, advice).err();
-                    warnings.extend(unknown.map(|warning| warning.to_string()));
+                    if let Err(unknown) = self.check_known(path, name, known, advice) {
+                        warnings.push(IdleSettings {
+                            policy: name.clone(),
+                            warning: unknown.to_string(),
+                        });
+                    }
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Documents that people wrote in YAML or JSON, with the position of each value in the source text.
 
+mod blank;
 mod counterpart;
 mod decode;
 mod files;
@@ -11,13 +12,14 @@ pub mod yaml;
 
 use std::ops::Range;
 
+pub use blank::is_blank;
 pub use counterpart::Counterpart;
 pub use decode::Decoded;
 pub use files::{
     File, FileError, files_to_read, is_kustomization, is_test_suite, read_files, read_text,
 };
 pub use manifest::{NOT_AN_OBJECT, Object, may_spell, objects};
-pub use search::{Found, files_at, files_below, files_even_hidden, is_hidden};
+pub use search::{Found, files_at, files_below, files_even_hidden, is_data_file, is_hidden, stamp};
 pub use split::{Chunk, Splitter};
 
 use crate::json::{Document, FieldPath, Json, Scanner, Step, SyntaxError};

@@ -3,6 +3,8 @@
 //! Nothing here reads a `.gitignore`, because that must never hide a policy or a state file.
 
 use std::collections::HashSet;
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -80,7 +82,31 @@ pub fn files_below(folder: &Path, mut is_wanted: impl FnMut(&Path, bool) -> bool
     files
 }
 
-fn is_data_file(file: &Path) -> bool {
+/// A number that changes whenever one of the [`files_at`] these paths changes, comes or goes.
+pub fn stamp(paths: &[PathBuf]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for found in paths.iter().flat_map(|path| files_at(path)) {
+        // An unreadable folder is stamped too, so that mending it counts as a change.
+        let path = found.unwrap_or_else(|error| error.path);
+        (&path, path.metadata().ok().map(|file| version_of(&file))).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+/// A copy may keep the time of modification, but it has another inode and another ctime.
+#[cfg(unix)]
+fn version_of(file: &Metadata) -> impl Hash + use<> {
+    use std::os::unix::fs::MetadataExt;
+    (file.ino(), file.len(), file.ctime(), file.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn version_of(file: &Metadata) -> impl Hash + use<> {
+    (file.len(), file.modified().ok())
+}
+
+/// Whether the name is that of a YAML or a JSON file.
+pub fn is_data_file(file: &Path) -> bool {
     let ends_in = |suffix| file.extension().is_some_and(|end| end.eq_ignore_ascii_case(suffix));
     ["yaml", "yml", "json"].into_iter().any(ends_in) || file.ends_with("Kustomization")
 }

@@ -1,80 +1,111 @@
-//! The content of one ConfigMap of policies.
+//! A ConfigMap of policies, as a unit.
 
+mod versions;
+
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use doorward_object::json::Json;
-use doorward_object::source::{self, File};
+use doorward_object::source::{self, File, Object, is_blank};
 use serde_json::{Value, json};
 
-use super::{SetupError, is_blank};
+pub use versions::{Choice, Versions, by_name, choose_versions};
+
+use crate::format::pattern_of;
+use crate::tool_tests::is_beside_policies;
+use crate::{LoadFailure, Role, Unit, UnitId, is_for_loader};
 
 const ADVICE: &str = "If that is meant, remove the key, or delete the ConfigMap";
 
-/// The content of one ConfigMap of policies.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Bundle {
-    /// The ConfigMap's name.
-    pub name: String,
-    /// The values that hold policy documents.
-    pub documents: Vec<File>,
-    /// The values that hold `policies.<name>` settings.
-    pub(super) settings: Vec<File>,
-    /// A key in `binaryData`, where kubectl puts a file that is not UTF-8.
-    pub(super) binary: Option<PathBuf>,
+/// What stands between a ConfigMap's name and a key, in the name of a value. Neither can hold it.
+const BEFORE_KEY: &str = ", key ";
+
+/// Whether the object is a ConfigMap, whatever it holds.
+pub fn is_config_map(object: &Object<'_>) -> bool {
+    object.api_version == "v1" && object.kind == "ConfigMap"
 }
 
-impl Bundle {
+/// The key of the value that a ConfigMap's unit has as this file.
+pub fn key_of(file: &Path) -> &str {
+    let name = file.to_str().unwrap_or_default();
+    name.split_once(BEFORE_KEY).map_or(name, |(_, key)| key)
+}
+
+impl Unit {
     /// Reads a ConfigMap. The files that `--from-file` brings along from a policy folder, such as
     /// suites, are left out.
-    pub fn of(config_map: Json<'_>) -> Self {
-        let name = config_map.find_str(&["metadata", "name"]).unwrap_or_default().into_owned();
+    pub fn of_config_map(config_map: Json<'_>) -> Self {
+        let name = config_map.find_str(&["metadata", "name"]).unwrap_or_default();
         let entries = |member| {
             let all = config_map.get(member).into_iter().flat_map(Json::members);
             all.filter(|(key, _)| !is_beside_policies(Path::new(&**key)))
         };
-        let path_of = |key: &str| PathBuf::from(format!("{}{key}", Self::prefix(&name)));
-        let files = entries("data").map(|(key, value)| {
+        let path_of = |key: &str| PathBuf::from(format!("ConfigMap {name}{BEFORE_KEY}{key}"));
+        let values = entries("data").map(|(key, value)| {
             let text = value.as_str().unwrap_or_default();
             File { path: path_of(&key), text: text.trim_start_matches('\u{FEFF}').to_owned() }
         });
-        let (settings, documents) = files.partition(holds_settings);
+        let (settings, files) = values.partition(holds_settings);
         let binary = entries("binaryData").next().map(|(key, _)| path_of(&key));
-        Self { name, documents, settings, binary }
+        Self {
+            id: UnitId::ConfigMap((*name).into()),
+            files,
+            settings,
+            binary,
+            holds_config_maps: false,
+        }
     }
 
-    /// A ConfigMap from which [`Self::of`] reads the same content.
+    /// A ConfigMap from which [`Self::of_config_map`] reads the same content.
     pub fn to_config_map(&self) -> Value {
-        let prefix = Self::prefix(&self.name);
-        let key_of = |file: &File| file.path.to_string_lossy().replacen(&prefix, "", 1);
-        let data = BTreeMap::from_iter(self.files().map(|file| (key_of(file), &file.text)));
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self.name}, "data": data})
+        let data = BTreeMap::from_iter(self.values().map(|file| (key_of(&file.path), &file.text)));
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": self.name()}, "data": data})
     }
 
-    /// The ConfigMap's name.
-    pub fn name(&self) -> &str {
-        &self.name
+    /// The ConfigMap's name, or the file's path.
+    pub fn name(&self) -> Cow<'_, str> {
+        match &self.id {
+            UnitId::ConfigMap(name) => Cow::Borrowed(name),
+            UnitId::File(path) => path.to_string_lossy(),
+        }
     }
 
-    /// How a message about one of a ConfigMap's values begins.
-    pub fn prefix(name: &str) -> String {
-        format!("ConfigMap {name}, key ")
+    fn values(&self) -> impl Iterator<Item = &File> {
+        self.files.iter().chain(&self.settings)
     }
 
-    fn files(&self) -> impl Iterator<Item = &File> {
-        self.documents.iter().chain(&self.settings)
+    /// Whether any value has a document that is meant for the loader.
+    pub fn holds_documents(&self) -> bool {
+        let mut documents =
+            self.files.iter().flat_map(|file| source::documents(&file.text)).flatten();
+        documents.any(|document| {
+            let mut objects = source::objects(document.root()).into_iter().flatten();
+            objects.any(|object| is_for_loader(object.type_name()))
+        })
+    }
+
+    /// Whether a ConfigMap that shows no document may still be one of policies: it has settings, or a
+    /// manifest that is too broken to tell.
+    pub(crate) fn may_be_of_policies(&self) -> bool {
+        let is_broken = |file: &&File| {
+            is_blank(&file.text) || source::documents(&file.text).any(|read| read.is_err())
+        };
+        let mut broken =
+            self.files.iter().filter(is_broken).map(|file| &file.path).chain(&self.binary);
+        !self.settings.is_empty() || broken.any(|path| source::is_data_file(path))
     }
 
     /// Fails if this version looks like the result of a failed export or of an empty template.
     /// Loading that would drop a policy, or the settings that keep a policy from denying.
-    pub fn check_against(&self, earlier: Option<&Self>) -> Result<(), SetupError> {
-        let earlier = earlier.into_iter().flat_map(Self::files);
+    pub fn check_against(&self, earlier: Option<&Self>) -> Result<(), LoadFailure> {
+        let earlier = earlier.into_iter().flat_map(Self::values);
         let had = BTreeMap::from_iter(earlier.map(|file| (&file.path, Content::of(file))));
-        let is_gone = |path: &PathBuf| self.files().all(|file| file.path != *path);
+        let is_gone = |path: &PathBuf| self.values().all(|file| file.path != *path);
         let has_lost_content =
             had.iter().any(|(path, &had)| had == Content::Policies && is_gone(path));
         let mut has_content = self.binary.is_some();
-        for file in self.files() {
+        for file in self.values() {
             let content = Content::of(file);
             has_content |= content >= Content::Exceptions;
             let problem = match (had.get(&file.path), content) {
@@ -89,12 +120,12 @@ impl Bundle {
                 (None, _) => "is empty",
             };
             let place = file.path.display();
-            return Err(SetupError::new(format_args!("{place}: the value {problem}. {ADVICE}")));
+            return Err(LoadFailure::new(format_args!("{place}: the value {problem}. {ADVICE}")));
         }
         if has_lost_content && !has_content {
-            return Err(SetupError::new(format_args!(
+            return Err(LoadFailure::new(format_args!(
                 "ConfigMap {}: it has lost all of its policies and settings. If that is meant, delete it",
-                self.name
+                self.name()
             )));
         }
         Ok(())
@@ -139,7 +170,7 @@ impl Content {
             };
         }
         let each = source::objects(root).into_iter().map(|object| match object {
-            Ok(object) if object.kind == "PolicyException" => Self::Exceptions,
+            Ok(object) if is_exception(&object) => Self::Exceptions,
             Err(other) if other.is_null() => Self::Nothing,
             _ => Self::Policies,
         });
@@ -147,19 +178,15 @@ impl Content {
     }
 }
 
+fn is_exception(object: &Object<'_>) -> bool {
+    pattern_of(object.type_name()).is_some_and(|pattern| pattern.role == Role::Exception)
+}
+
 fn holds_settings(file: &File) -> bool {
     let first = source::documents(&file.text).flatten().find(|document| !document.root().is_null());
     first.is_some_and(|document| {
         document.root().get("policies").is_some() && document.root().get("kind").is_none()
     })
-}
-
-/// Whether the name alone shows that a file beside policies holds none.
-fn is_beside_policies(file: &Path) -> bool {
-    source::is_test_suite(file)
-        || source::is_kustomization(file)
-        || file.file_stem().is_some_and(|stem| stem == "artifacthub-pkg" || stem == "kyverno-test")
-        || file.extension().is_some_and(|extension| extension == "md")
 }
 
 #[cfg(test)]
@@ -170,12 +197,13 @@ mod tests {
 
     #[test]
     fn a_value_may_not_lose_all_that_it_held() {
-        let bundle = |text: &str| {
+        let unit = |text: &str| {
             let object = json!({"metadata": {"name": "a"}, "data": {"k": text}}).to_string();
-            Bundle::of(Document::parse(object).unwrap().root())
+            Unit::of_config_map(Document::parse(object).unwrap().root())
         };
         let policy = "{apiVersion: a/v1, kind: ValidatingPolicy, metadata: {name: p}}";
-        let exception = "{apiVersion: a/v1, kind: PolicyException, metadata: {name: p}}";
+        let exception =
+            "{apiVersion: policies.kyverno.io/v1, kind: PolicyException, metadata: {name: p}}";
         let no_items = "{apiVersion: v1, kind: List, items: []}";
         let audit = "policies: {p: {mode: audit}}";
         for (earlier, new, is_taken) in [
@@ -192,7 +220,7 @@ mod tests {
             (None, "null", false),
             (Some(""), "", true),
         ] {
-            let checked = bundle(new).check_against(earlier.map(bundle).as_ref());
+            let checked = unit(new).check_against(earlier.map(unit).as_ref());
             assert_eq!(checked.is_ok(), is_taken, "{earlier:?} to {new:?}: {checked:?}");
         }
     }

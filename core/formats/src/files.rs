@@ -1,0 +1,101 @@
+//! The policies in files and folders.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use doorward_engine::settings::PolicyConfigMaps;
+use doorward_object::source::{
+    File, FileError, documents, is_blank, may_spell, objects, read_files, read_text, stamp,
+};
+use doorward_object::text::printable;
+
+use crate::config_map::is_config_map;
+use crate::{PolicySource, Unit, Units, policy_files_at};
+
+/// The files and folders of `--policies` and `policy_files`.
+pub struct PolicyFiles<'a> {
+    /// The files and folders.
+    pub paths: &'a [PathBuf],
+    /// The ConfigMaps that a server follows, if that is known.
+    pub followed: Option<&'a PolicyConfigMaps>,
+}
+
+impl PolicySource for PolicyFiles<'_> {
+    fn generation(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        (self.paths, self.followed, stamp(self.paths)).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    fn units(&self) -> Result<Units, FileError> {
+        let found = policy_files_at(self.paths)?;
+        let files = read_files(&found.files)?;
+        let mut all = Units::default();
+        for folder in self.paths.iter().filter(|path| path.is_dir()) {
+            if files.iter().all(|file| !file.path.starts_with(folder) || is_blank(&file.text)) {
+                all.warnings.push(format!("{}: the folder holds no policy", folder.display()));
+            }
+        }
+        all.warnings.extend(found.warnings);
+        for file in files {
+            let config_maps = self.config_maps_in(&file, &mut all.warnings)?;
+            all.has_config_maps |= !config_maps.is_empty();
+            all.units
+                .push(Arc::new(Unit { holds_config_maps: !config_maps.is_empty(), ..file.into() }));
+            all.units.extend(config_maps);
+        }
+        for warning in &mut all.warnings {
+            *warning = printable(warning).into_owned();
+        }
+        Ok(all)
+    }
+}
+
+impl PolicyFiles<'_> {
+    /// Fails if a file that is named has not even a comment, as after a failed export. A command warns
+    /// of that where its user sees it, but a server would admit everything unseen.
+    pub fn check_none_is_blank(&self) -> Result<(), FileError> {
+        // Only regular files are read here, because a pipe can be read only once.
+        for path in self.paths.iter().filter(|path| path.is_file()) {
+            if read_text(path).is_ok_and(|text| is_blank(&text) && !text.contains('#')) {
+                return Err(FileError::new(
+                    path,
+                    "the file of policies is empty; if that is meant, leave it out",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The ConfigMaps of policies in a file. The loader reports a file that cannot be parsed.
+    fn config_maps_in(
+        &self,
+        file: &File,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Arc<Unit>>, FileError> {
+        let mut units = Vec::new();
+        // Most files have no ConfigMap, and need not be parsed twice.
+        if !may_spell(&file.text, ["ConfigMap"]) {
+            return Ok(units);
+        }
+        for document in documents(&file.text).flatten() {
+            for object in objects(document.root()).into_iter().flatten().filter(is_config_map) {
+                let unit = Unit::of_config_map(object.json);
+                match self.followed.map(|followed| followed.selects(object.json)) {
+                    Some(true) => {}
+                    None if unit.holds_documents() || unit.may_be_of_policies() => {}
+                    Some(false) if unit.holds_documents() => warnings.push(format!(
+                        "{}: policy_config_maps does not select the ConfigMap {}, so a server would not load it",
+                        file.path.display(),
+                        unit.name(),
+                    )),
+                    _ => continue,
+                }
+                unit.check_against(None).map_err(|emptied| FileError::new(&file.path, emptied))?;
+                units.push(Arc::new(unit));
+            }
+        }
+        Ok(units)
+    }
+}
