@@ -35,6 +35,7 @@ use doorward_core::program::{TROUBLE, complain, fail};
 use doorward_engine::Engine;
 use doorward_kube::Connector;
 use doorward_object::text::{Escape, inert, printable};
+use doorward_simulator::LintOptions;
 
 use failure::Failure;
 use flags::{Command, Flags};
@@ -108,13 +109,10 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             let configured = inputs.load()?;
             let settings = configured.clone().narrowed_to(Vec::new());
             let engine = connector.build(policies, &settings)?.into_inner();
-            lint::run(
-                flags,
-                &engine,
-                &settings,
-                configured.policy_files(),
-                &policies.reserved_names(&configured),
-            )
+            let reserved = policies.reserved_names(&configured);
+            let options =
+                LintOptions { reserved: &reserved, followed: configured.policy_config_maps() };
+            lint::run(flags, &engine, &settings, configured.policy_files(), &options)
         }
         Command::Test(flags) => suites::run(&flags, &inputs, policies),
         Command::Review(flags) => review::run(&flags, &load()?.0),

@@ -9,7 +9,7 @@ use doorward_engine::settings::Settings;
 use doorward_formats::policy_files_at;
 use doorward_object::source::files_at;
 use doorward_object::text::printable;
-use doorward_simulator::{LintInput, Linted, Linter};
+use doorward_simulator::{LintInput, LintOptions, Linted, Linter};
 
 use crate::Failure;
 use crate::input::{JudgedChunk, Reader, policy_inputs};
@@ -35,18 +35,17 @@ pub(crate) struct Flags {
     report: ReportFlags,
 }
 
-/// `engine` must have no policy files loaded. `configured` are the files that the settings name, and
-/// `reserved` are the names that no policy may have.
+/// `engine` must have no policy files loaded. `configured` are the files that the settings name.
 pub(crate) fn run(
     flags: Flags,
     engine: &Engine,
     settings: &Settings,
     configured: &[PathBuf],
-    reserved: &[&str],
+    options: &LintOptions<'_>,
 ) -> Result<ExitCode, Failure> {
     let mut report = flags.report.report().of_policies();
     let paths = if flags.paths.is_empty() { configured } else { &flags.paths };
-    let chunks = read(paths, &mut report)?;
+    let chunks = read(paths, options, &mut report)?;
     let inputs =
         Vec::from_iter(chunks.iter().map(|JudgedChunk { file, chunk, documents, .. }| LintInput {
             file: Path::new(file),
@@ -54,7 +53,7 @@ pub(crate) fn run(
             start: chunk.start,
             documents: documents.iter().map(|(document, _)| document).collect(),
         }));
-    let linted = Linter::new(engine, settings).lint(&inputs, reserved).map_err(Failure::trouble)?;
+    let linted = Linter::new(engine, settings).lint(&inputs, options).map_err(Failure::trouble)?;
     if linted.iter().any(|object| object.is_foreign) {
         let count = |runs| linted.iter().filter(|object| object.would_run == Some(runs)).count();
         report.count_runs(RunCounts { supported: count(true), unsupported: count(false) });
@@ -72,10 +71,14 @@ pub(crate) fn run(
 }
 
 /// Reads the parts of the input that matter to a linter.
-fn read(paths: &[PathBuf], report: &mut Report) -> Result<Vec<JudgedChunk>, Failure> {
+fn read(
+    paths: &[PathBuf],
+    options: &LintOptions<'_>,
+    report: &mut Report,
+) -> Result<Vec<JudgedChunk>, Failure> {
     let mut chunks = Vec::new();
     let mut keep = |chunk: JudgedChunk| {
-        if chunk.documents.iter().any(|(document, _)| Linter::needs(document)) {
+        if chunk.documents.iter().any(|(document, _)| options.needs(document)) {
             chunks.push(chunk);
         }
     };

@@ -22,7 +22,7 @@ pub struct ConfigFlags {
     #[arg(long, global = true, value_name = "FILE", env = CONFIG_VARIABLE)]
     config: Option<std::ffi::OsString>,
 
-    /// File or folder of CEL policy documents; may be repeated
+    /// File or folder of policy documents, or of ConfigMaps that hold them; may be repeated
     #[arg(long, global = true, value_name = "PATH")]
     policies: Vec<PathBuf>,
 

@@ -7,7 +7,7 @@ use doorward_core::Settings;
 use doorward_engine::Engine;
 use doorward_object::source::{self};
 use doorward_object::text::Position;
-use doorward_simulator::{LintInput, Linter};
+use doorward_simulator::{LintInput, LintOptions, Linter};
 use serde_json::json;
 
 use crate::{POD, check_answer};
@@ -26,7 +26,10 @@ fn lint(text: &str) {
         start: Position::START,
         documents: documents.iter().collect(),
     };
-    for linted in Linter::new(&EMPTY.0, &EMPTY.1).lint(&[input], &[]).unwrap() {
+    for linted in Linter::new(&EMPTY.0, &EMPTY.1)
+        .lint(&[input], &LintOptions { reserved: &[], followed: None })
+        .unwrap()
+    {
         for finding in linted.admission.into_iter().flat_map(|admission| admission.findings) {
             let token = finding.token.unwrap_or_default();
             let span =

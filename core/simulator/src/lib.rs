@@ -12,4 +12,4 @@ pub use apiserver::{
     Admission, Finding, FindingSource, Level, ManifestError, Workloads, add_initial_namespaces,
     as_stored, cluster,
 };
-pub use offline::{Judged, LintInput, Linted, Linter, Pass, Scenario, Simulator};
+pub use offline::{Judged, LintInput, LintOptions, Linted, Linter, Pass, Scenario, Simulator};

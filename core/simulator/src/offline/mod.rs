@@ -24,7 +24,7 @@ use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource};
 use doorward_object::source::Object;
 use jiff::Timestamp;
 
-pub use lint::{LintInput, Linted, Linter};
+pub use lint::{LintInput, LintOptions, Linted, Linter};
 pub use preload::Pass;
 
 use crate::apiserver::{

@@ -2,6 +2,7 @@
 
 mod budget;
 mod cluster;
+mod config_maps;
 mod exclusions;
 mod gatekeeper;
 mod kyverno;

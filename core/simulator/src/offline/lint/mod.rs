@@ -3,17 +3,20 @@
 //! A document of Kubernetes' own kinds first goes through the simulator, so that its errors are the
 //! same as those of `check`.
 
+mod config_map;
+
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use doorward_engine::settings::{Settings, Validation};
+use doorward_engine::settings::{PolicyConfigMaps, Settings, Validation};
 use doorward_engine::state::{Query, StoredObject};
 use doorward_engine::{DEFAULT_TIMEOUT, Engine, Verdict};
 use doorward_formats::{
-    Cache, Diagnostic, DocumentInfo, LoadOptions, Purpose, Role, Severity, SourceText, UnitId,
-    is_for_loader, load_with,
+    Cache, Diagnostic, DocumentInfo, LoadOptions, Purpose, Role, Severity, SourceText, Unit,
+    UnitId, is_config_map, is_for_loader, load_with,
 };
 use doorward_object::field::Fault;
 use doorward_object::schema::{BuiltIn, KubernetesVersion, Resource};
@@ -24,9 +27,36 @@ use indexmap::IndexMap;
 use super::{Scenario, Simulator};
 use crate::apiserver::{Admission, FindingSource, ManifestError, cluster};
 
+/// What the policies would run under.
+pub struct LintOptions<'a> {
+    /// The names that no policy may have.
+    pub reserved: &'a [&'a str],
+    /// The ConfigMaps that a server follows, if that is known.
+    pub followed: Option<&'a PolicyConfigMaps>,
+}
+
+impl LintOptions<'_> {
+    /// Whether a document has an object that matters to a linter. The others need not be kept.
+    pub fn needs(&self, document: &SourceDocument) -> bool {
+        objects_of(document).any(|object| {
+            is_for_loader(object.type_name())
+                || is_definition(&object)
+                || self.unit_of(&object).is_some()
+        })
+    }
+
+    /// Returns `None` unless the object is a ConfigMap of policies.
+    fn unit_of(&self, object: &Object<'_>) -> Option<Unit> {
+        let unit = is_config_map(object).then(|| Unit::of_config_map(object.json))?;
+        let is_selected = self.followed.is_some_and(|followed| followed.selects(object.json));
+        (is_selected || unit.holds_documents()).then_some(unit)
+    }
+}
+
 /// Checks a set of policy documents.
 pub struct Linter<'e> {
     simulator: Simulator<'e>,
+    settings: &'e Settings,
     /// The CRDs, by name.
     definitions: IndexMap<String, StoredObject>,
     /// Why the CRDs of the cluster are not known, until a finding has said so.
@@ -66,7 +96,12 @@ struct Added<'a> {
     input: usize,
     document: &'a SourceDocument,
     object: Object<'a>,
-    info: Arc<DocumentInfo>,
+    content: Content,
+}
+
+enum Content {
+    Document(Arc<DocumentInfo>),
+    ConfigMap(Unit),
 }
 
 fn is_definition(object: &Object<'_>) -> bool {
@@ -83,10 +118,10 @@ fn objects_of(document: &SourceDocument) -> impl Iterator<Item = Object<'_>> {
 
 impl<'e> Linter<'e> {
     /// The engine supplies the source of state, whose CRDs give the schemas of custom kinds.
-    pub fn new(engine: &'e Engine, settings: &Settings) -> Self {
+    pub fn new(engine: &'e Engine, settings: &'e Settings) -> Self {
         let scenario = Scenario { validation: Validation::Strict, ..Scenario::default() };
         let simulator = Simulator::new(engine, settings, scenario);
-        let mut linter = Self { simulator, definitions: IndexMap::new(), note: None };
+        let mut linter = Self { simulator, settings, definitions: IndexMap::new(), note: None };
         let Some(state) = engine.state() else { return linter };
         let all = Resource::definitions();
         match state.find(&Query::all(&all), Instant::now() + DEFAULT_TIMEOUT) {
@@ -100,18 +135,12 @@ impl<'e> Linter<'e> {
         linter
     }
 
-    /// Whether a document has an object that matters to a linter. The others need not be kept.
-    pub fn needs(document: &SourceDocument) -> bool {
-        objects_of(document)
-            .any(|object| is_for_loader(object.type_name()) || is_definition(&object))
-    }
-
-    /// Checks each object that is meant as a policy, or as a part of one. `reserved` are the names that
-    /// no policy may have. It fails only if it cannot start a thread.
+    /// Checks each object that is meant as a policy, or as a part of one. It fails only if it
+    /// cannot start a thread.
     pub fn lint<'a>(
         mut self,
         inputs: &[LintInput<'a>],
-        reserved: &[&str],
+        given: &LintOptions<'_>,
     ) -> io::Result<Vec<Linted<'a>>> {
         let all = inputs
             .iter()
@@ -122,33 +151,67 @@ impl<'e> Linter<'e> {
         );
         let definitions = Vec::from_iter(self.definitions.values().cloned());
         let cluster = cluster(self.simulator.release().version, &definitions);
-        let options = LoadOptions { purpose: Purpose::Lint, cluster, reserved };
+        let options = LoadOptions { purpose: Purpose::Lint, cluster, reserved: given.reserved };
         let mut added = Vec::new();
         let loaded = load_with(options, &mut Cache::default(), |loader| {
             for (index, input) in inputs.iter().enumerate() {
                 let unit = UnitId::File(input.file.into());
                 let mut text = SourceText::new(unit, input.file, input.text, input.start);
                 for &document in &input.documents {
-                    for object in
-                        objects_of(document).filter(|object| is_for_loader(object.type_name()))
-                    {
-                        let info = loader.add(&mut text, document, &object);
-                        added.push(Added { input: index, document, object, info });
+                    for object in objects_of(document) {
+                        let content = if is_for_loader(object.type_name()) {
+                            Content::Document(loader.add(&mut text, document, &object))
+                        } else if let Some(mut unit) = given.unit_of(&object) {
+                            // Two ConfigMaps of one name must not get each other's findings.
+                            unit.id = UnitId::ConfigMap(
+                                format!("{} ({})", unit.name(), added.len()).into(),
+                            );
+                            loader.add_unit(&unit);
+                            Content::ConfigMap(unit)
+                        } else {
+                            continue;
+                        };
+                        added.push(Added { input: index, document, object, content });
                     }
                 }
             }
         })?;
         let mut by_document = vec![Vec::new(); loaded.documents.len()];
+        let mut by_unit: HashMap<&UnitId, Vec<&Diagnostic>> = HashMap::new();
         for diagnostic in &loaded.diagnostics {
+            by_unit.entry(&diagnostic.unit).or_default().push(diagnostic);
             if let Some(info) = &diagnostic.document {
                 by_document[info.index].push(diagnostic);
             }
         }
-        let linted = added.into_iter().map(|added| {
-            let index = added.info.index;
-            self.conclude(added, &by_document[index], loaded.idle.contains(&index))
-        });
-        Ok(linted.collect())
+        let mut combined = self.settings.with_config_maps();
+        let mut all = Vec::new();
+        for Added { input, document, object, content } in added {
+            let admission = Ok(without_findings(&object));
+            let mut linted =
+                Linted { input, document, object, admission, would_run: None, is_foreign: false };
+            match content {
+                Content::Document(info) => {
+                    self.conclude(
+                        &mut linted,
+                        &info,
+                        &by_document[info.index],
+                        loaded.idle.contains(&info.index),
+                    );
+                }
+                Content::ConfigMap(unit) => {
+                    let diagnostics = by_unit.remove(&unit.id).unwrap_or_default();
+                    linted.admission = Ok(config_map::findings(
+                        &linted.object,
+                        &unit,
+                        &diagnostics,
+                        &mut combined,
+                    ));
+                }
+            }
+            all.push(linted);
+        }
+        Ok(all)
     }
 
     /// A later CRD replaces an earlier one of its name.
@@ -158,24 +221,23 @@ impl<'e> Linter<'e> {
         }
     }
 
-    fn conclude<'a>(
+    fn conclude(
         &mut self,
-        added: Added<'a>,
+        linted: &mut Linted<'_>,
+        info: &DocumentInfo,
         diagnostics: &[&Diagnostic],
         is_idle: bool,
-    ) -> Linted<'a> {
-        let Added { input, document, object, info } = added;
-        let is_foreign = info.pattern.is_some_and(|pattern| !pattern.is_native);
-        let admission = match info.pattern {
-            Some(_) if is_foreign => Ok(findings_of_foreign(&object, diagnostics)),
-            Some(_) => self.findings_of_native(document, &object, diagnostics),
-            None => self.findings_of_misnamed(&object, diagnostics),
+    ) {
+        linted.is_foreign = info.pattern.is_some_and(|pattern| !pattern.is_native);
+        linted.admission = match info.pattern {
+            Some(_) if linted.is_foreign => Ok(findings_of_foreign(&linted.object, diagnostics)),
+            Some(_) => self.findings_of_native(linted.document, &linted.object, diagnostics),
+            None => self.findings_of_misnamed(&linted.object, diagnostics),
         };
         let has_error = diagnostics.iter().any(|diagnostic| diagnostic.severity.is_unloadable())
-            || admission.as_ref().is_ok_and(Admission::is_denied);
+            || linted.admission.as_ref().is_ok_and(Admission::is_denied);
         let is_needless = info.pattern.is_some_and(|pattern| pattern.role == Role::Needless);
-        let would_run = (has_error || !is_needless).then_some(!has_error && !is_idle);
-        Linted { input, document, object, admission, would_run, is_foreign }
+        linted.would_run = (has_error || !is_needless).then_some(!has_error && !is_idle);
     }
 
     /// What the simulated API server says of an object.
@@ -244,14 +306,18 @@ impl<'e> Linter<'e> {
     }
 }
 
-/// No API server checks another engine's document, so an error is what keeps Doorward from loading it.
-fn findings_of_foreign(object: &Object<'_>, diagnostics: &[&Diagnostic]) -> Admission {
+fn without_findings(object: &Object<'_>) -> Admission {
     let metadata =
         |name| object.json.find_str(&["metadata", name]).unwrap_or_default().into_owned();
-    let mut admission = Admission {
+    Admission {
         api_version: object.api_version.to_string(),
         ..Admission::named(object.kind.to_string(), metadata("namespace"), metadata("name"))
-    };
+    }
+}
+
+/// No API server checks another engine's document, so an error is what keeps Doorward from loading it.
+fn findings_of_foreign(object: &Object<'_>, diagnostics: &[&Diagnostic]) -> Admission {
+    let mut admission = without_findings(object);
     for diagnostic in diagnostics {
         let is_warning = diagnostic.severity == Severity::Warning;
         let verdict = if is_warning { Verdict::Warned } else { Verdict::Denied };
