@@ -51,7 +51,7 @@ pub(super) fn check(
         }
     }
     if policy.format.is_native {
-        add_native_errors(all, &refused, diagnostics);
+        add_native_errors(outline, &refused, diagnostics);
     } else {
         // The other engines check types too, but Doorward runs whatever of theirs compiles.
         let compiling = refused.iter().filter(|(at, _)| all[at.expression].failure.is_none());
@@ -89,10 +89,11 @@ pub(super) fn check(
 
 /// Adds what the API server's type checker has `refused`, and what only Doorward cannot compile.
 fn add_native_errors(
-    all: &[Written],
+    outline: &Outline,
     refused: &IndexMap<&Place, String>,
     diagnostics: &mut Diagnostics,
 ) {
+    let all = &outline.expressions;
     let mut errors = Vec::from_iter(refused.iter().map(|(at, problem)| {
         let compiles = all[at.expression].failure.is_none();
         (if compiles { Severity::RefusedByApiServer } else { Severity::Invalid }, at, problem)
@@ -103,9 +104,15 @@ fn add_native_errors(
         diagnostics.add(severity, fault_at(all, at, problem));
     }
     let with_errors = HashSet::<usize>::from_iter(refused.keys().map(|at| at.expression));
-    for (place, written) in all.iter().enumerate().filter(|(place, _)| !with_errors.contains(place))
-    {
+    let unsupported =
+        outline.faults.iter().filter(|fault| severity_of(fault) == Severity::Unsupported);
+    let unsupported = HashSet::<_>::from_iter(unsupported.map(Fault::field));
+    for (place, written) in all.iter().enumerate() {
         let Some(SourceError { offset, problem }) = &written.failure else { continue };
+        // The type checker has said it better, unless mending its errors would not help.
+        if with_errors.contains(&place) && !unsupported.contains(&written.field) {
+            continue;
+        }
         let severity =
             if written.syntax.is_none() { Severity::Invalid } else { Severity::Unsupported };
         let at = Place { expression: place, token: *offset..offset + 1 };
