@@ -355,3 +355,25 @@ fn an_override_outranks_a_config_map() {
         assert_eq!(engine.unwrap().policies()[1].common.mode, expected);
     }
 }
+
+#[test]
+fn exceptions_add_up_in_one_order_and_a_key_with_no_value_removes_none() {
+    let unit = |name: &str, exceptions: &str| {
+        let value = format!("policies: {{azure-zones: {{exceptions: {exceptions}}}}}");
+        let config_map = json!({"metadata": {"name": name}, "data": {"s": value}}).to_string();
+        Arc::new(Unit::of_config_map(Document::parse(config_map).unwrap().root()))
+    };
+    let one = |reason: &str| format!("[{{reason: {reason}, namespace: shop}}]");
+    let configured = format!("policies: {{azure-zones: {{exceptions: {}}}}}", one("file"));
+    let units = [unit("c", "null"), unit("b", &one("b")), unit("a", &one("a"))];
+    let engine = doorward_core::Engine::builder()
+        .build_from(
+            &Settings::from_yaml(&configured).unwrap(),
+            &Units::default().with_config_maps(units),
+        )
+        .unwrap();
+    let exceptions = json!(engine.policies()[1].common)["exceptions"].take();
+    let reasons =
+        Vec::from_iter(exceptions.as_array().unwrap().iter().map(|exception| &exception["reason"]));
+    assert_eq!(reasons, ["file", "a", "b"]);
+}

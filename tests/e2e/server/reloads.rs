@@ -1,9 +1,10 @@
 //! What a reload takes for a failed write, and what it says of a change that is meant.
 
 use std::fs;
+use std::process::Command;
 
 use doorward_e2e::fixtures::{creation, list, pod, policy};
-use doorward_e2e::process::doorward;
+use doorward_e2e::process::{doorward, program_path, run};
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, wait_until};
 use serde_json::{Value, json};
@@ -147,4 +148,15 @@ fn a_policy_file_with_no_policy_is_named_in_a_warning() {
     let ran = doorward(&given, "");
     assert_mentions(&ran.err, &["exported.yaml: the file holds no", "a.yaml: the file holds no"]);
     assert_eq!((ran.code, ran.err.lines().count()), (0, 2));
+}
+
+#[test]
+fn a_server_does_not_start_on_a_named_file_that_is_blank() {
+    let folder = Folder::default();
+    let mut server = Command::new(program_path("doorward-server"));
+    server.args(["--trial", "--policies", &folder.write("exported.yaml", "")]);
+    assert_mentions(
+        &run(&mut server, "").failed(),
+        &["exported.yaml: the file of policies is empty"],
+    );
 }
