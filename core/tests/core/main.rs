@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests")]
 
+mod agreement;
 mod authoring;
 mod builtin;
 mod cel_policies;
