@@ -2,8 +2,8 @@
 
 use std::io::Read;
 
-use doorward_core::{Json, JsonKind};
 use doorward_object::json::Document;
+use doorward_object::json::{Json, JsonKind};
 use doorward_object::review::ReviewStream;
 use fastrand::Rng;
 use serde_json::Value;

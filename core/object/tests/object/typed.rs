@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use doorward_core::{FaultKind, Field};
+use doorward_object::field::{FaultKind, Field};
 use doorward_object::json::Document;
 use serde::Deserialize;
 use serde_json::{Value, json};
