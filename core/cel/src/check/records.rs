@@ -3,7 +3,7 @@
 use super::signature::read_type;
 use super::types::Type;
 
-/// A structure. The types of its fields are written as in a [signature](super::signature).
+/// A structure. The types of its fields are written as in a signature; see `signature.rs`.
 pub struct Record {
     /// The name by which messages refer to the type.
     pub name: &'static str,

@@ -10,6 +10,7 @@ use doorward_object::text;
 #[error("{0}")]
 pub struct SetupError(pub(super) String);
 
+#[doc(hidden)]
 impl From<FileError> for SetupError {
     fn from(error: FileError) -> Self {
         Self::new(error)

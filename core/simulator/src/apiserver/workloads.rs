@@ -35,6 +35,8 @@ impl Workloads {
     }
 }
 
+// Otherwise the documentation of the stable API would list this type among the implementors.
+#[doc(hidden)]
 impl Policy for Workloads {
     fn declare(&self) -> Declaration {
         let summary = "Warns of what the pod policies would say of a workload's pods";
