@@ -69,7 +69,8 @@ fn cases() -> Vec<Case> {
         ("200 costly regexes", false, with_regexes(100..300)),
         ("90 long expressions", true, with_sums(0..90)),
         ("90 others, and the longest list", true, with_longest_list(with_sums(100..190))),
-        ("100 lists of 5,000 items", false, with_lists(0..100, 5_000)),
+        // Like the others, this set is small enough for one ConfigMap.
+        ("80 lists of 5,000 items", false, with_lists(0..80, 5_000)),
     ]
 }
 
