@@ -15,6 +15,8 @@ pub struct LoadFailure {
     message: String,
     /// The units that are known to be at fault.
     pub(crate) by_unit: BTreeMap<UnitId, UnitFailure>,
+    /// Whether every error is about a document that has not come yet.
+    pub only_lacks_documents: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +29,11 @@ pub(crate) struct UnitFailure {
 impl LoadFailure {
     /// A failure for which no unit is known to be at fault.
     pub fn new(problem: impl Display) -> Self {
-        Self { message: printable(&problem.to_string()).into_owned(), by_unit: BTreeMap::new() }
+        Self {
+            message: printable(&problem.to_string()).into_owned(),
+            by_unit: BTreeMap::new(),
+            only_lacks_documents: false,
+        }
     }
 
     /// A failure that shows in this unit, although others may play a part.
@@ -41,6 +47,8 @@ impl LoadFailure {
     /// Returns `None` if there are no errors.
     pub fn of(errors: &[&Diagnostic]) -> Option<Self> {
         let mut failure = Self::new(describe_first(errors.iter().copied())?);
+        failure.only_lacks_documents =
+            errors.iter().all(|error| error.blame == Blame::AbsentDocument);
         let mut by_unit: BTreeMap<&UnitId, Vec<&Diagnostic>> = BTreeMap::new();
         for error in errors {
             by_unit.entry(&error.unit).or_default().push(error);

@@ -120,9 +120,10 @@ impl Guard {
         new.check_against(earlier.as_deref())?;
         // The new one comes last, so that it is at fault if it clashes with one in force.
         let beside_the_others = Vec::from_iter(last_good.values().chain([new]).cloned());
-        if let Ok(assembled) = self.build(beside_the_others.clone(), None) {
-            return Ok(assembled);
-        }
+        let failure = match self.build(beside_the_others.clone(), None) {
+            Ok(assembled) => return Ok(assembled),
+            Err(failure) => failure,
+        };
         // One `kubectl apply` may hold a ConfigMap that this one needs. That one has either just
         // been stored, or comes next.
         last_good.insert(name.clone(), Arc::clone(new));
@@ -135,7 +136,10 @@ impl Guard {
             return Ok(choice.built);
         }
         // A simulation has the whole input, so there nothing comes next.
-        self.build(beside_the_others, context.host.decoder.is_none().then_some(&new.id))
+        if failure.only_lacks_documents && context.host.decoder.is_none() {
+            return self.build(beside_the_others, Some(&new.id));
+        }
+        Err(failure)
     }
 
     /// Refuses a change with which a policy would deny writes for want of a permission.
