@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use doorward_cel::Bill;
+use doorward_object::schema::KubernetesVersion;
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::Diagnostics;
@@ -26,7 +27,11 @@ pub(crate) struct Summary {
 
 /// What earlier loads have compiled. The references are weak, so they keep nothing alive.
 #[derive(Default)]
-pub struct Cache(HashMap<Fingerprint, Entry>);
+pub struct Cache {
+    entries: HashMap<Fingerprint, Entry>,
+    /// The release of Kubernetes that the entries were checked for.
+    release: Option<KubernetesVersion>,
+}
 
 struct Entry {
     compiled: Weak<dyn Any + Send + Sync>,
@@ -51,16 +56,17 @@ impl AsRef<[u8]> for Fingerprint {
 }
 
 impl Cache {
-    /// Forgets what no engine holds any more.
-    pub(crate) fn prune(&mut self) {
-        self.0.retain(|_, entry| entry.compiled.strong_count() > 0);
+    /// Forgets what no engine holds any more, and what was checked for another release.
+    pub(crate) fn prune(&mut self, release: KubernetesVersion) {
+        let is_current = self.release.replace(release) == Some(release);
+        self.entries.retain(|_, entry| is_current && entry.compiled.strong_count() > 0);
     }
 
     pub(crate) fn get<T: Any + Send + Sync>(
         &self,
         fingerprint: Fingerprint,
     ) -> Option<(Arc<T>, Arc<Summary>)> {
-        let entry = self.0.get(&fingerprint)?;
+        let entry = self.entries.get(&fingerprint)?;
         Some((entry.compiled.upgrade()?.downcast().ok()?, Arc::clone(&entry.summary)))
     }
 
@@ -71,6 +77,6 @@ impl Cache {
         summary: &Arc<Summary>,
     ) {
         let compiled = Arc::downgrade(compiled) as _;
-        self.0.insert(fingerprint, Entry { compiled, summary: Arc::clone(summary) });
+        self.entries.insert(fingerprint, Entry { compiled, summary: Arc::clone(summary) });
     }
 }

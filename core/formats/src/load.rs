@@ -110,7 +110,7 @@ pub(crate) fn at_name(problem: impl Display) -> Fault {
 
 impl<'a> Load<'a> {
     pub(crate) fn new(options: LoadOptions<'a>, cache: &'a mut Cache) -> Self {
-        cache.prune();
+        cache.prune(options.cluster.release);
         Self {
             options,
             cache,

@@ -203,3 +203,18 @@ fn lint_a_start_and_the_guard_agree() {
         assert!(count >= least, "only {count} sets were {judgment:?}");
     }
 }
+
+#[test]
+fn a_reload_for_another_release_checks_the_policies_again() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let sorting = policy(NATIVE, "ValidatingAdmissionPolicy", "p", "[2, 1].sort() == [1, 2]");
+    std::fs::write(&file, sorting.to_string()).unwrap();
+    let builder = Engine::builder();
+    let in_force = ["1.35", "1.34"].map(|release| {
+        let settings = json!({"policy_files": [file.path()], "kubernetes_version": release});
+        builder.build(&Settings::from_yaml(&settings.to_string()).unwrap()).unwrap()
+    });
+    let is_refused =
+        in_force.map(|engine| engine.warnings().concat().contains("the API server would refuse"));
+    assert_eq!(is_refused, [false, true]);
+}
