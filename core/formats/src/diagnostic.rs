@@ -127,10 +127,12 @@ impl fmt::Display for Diagnostic {
 /// Describes the first document that these diagnostics are about, by its worst fault, and counts its
 /// other ones. Returns `None` if there is no diagnostic.
 pub fn describe_first<'d>(diagnostics: impl IntoIterator<Item = &'d Diagnostic>) -> Option<String> {
-    let index_of = |diagnostic: &Diagnostic| diagnostic.document.as_ref().map(|info| info.index);
+    let subject_of = |diagnostic: &'d Diagnostic| {
+        (&diagnostic.location.file, diagnostic.document.as_ref().map(|info| info.index))
+    };
     let mut diagnostics = diagnostics.into_iter().peekable();
-    let first = index_of(diagnostics.peek()?);
-    let own = Vec::from_iter(diagnostics.take_while(|diagnostic| index_of(diagnostic) == first));
+    let first = subject_of(diagnostics.peek()?);
+    let own = Vec::from_iter(diagnostics.take_while(|diagnostic| subject_of(diagnostic) == first));
     // Mending the other faults would be in vain if Doorward cannot run the document anyway.
     let worst = own.iter().min_by_key(|diagnostic| diagnostic.severity)?;
     Some(match own.len() - 1 {

@@ -147,7 +147,7 @@ fn unsupported_policies(
         };
         // Without one of its exceptions, a policy would give other results.
         if tool == ToolTest::Gator || role == Some(Role::Exception) {
-            skip_reason.get_or_insert_with(|| unsupported.problem());
+            skip_reason.get_or_insert_with(|| unsupported.to_string());
         }
         refused.insert(document.full_name.clone(), unsupported.problem());
     }
