@@ -110,8 +110,13 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             let settings = configured.clone().narrowed_to(Vec::new());
             let engine = connector.build(policies, &settings)?.into_inner();
             let reserved = policies.reserved_names(&configured);
-            let options =
-                LintOptions { reserved: &reserved, followed: configured.policy_config_maps() };
+            let options = LintOptions {
+                reserved: &reserved,
+                followed: configured.policy_config_maps(),
+                check_settings: &|settings, name, is_loaded| {
+                    policies.check_settings_of(settings, name, is_loaded)
+                },
+            };
             lint::run(flags, &engine, &settings, configured.policy_files(), &options)
         }
         Command::Test(flags) => suites::run(&flags, &inputs, policies),

@@ -27,7 +27,10 @@ fn lint(text: &str) {
         documents: documents.iter().collect(),
     };
     for linted in Linter::new(&EMPTY.0, &EMPTY.1)
-        .lint(&[input], &LintOptions { reserved: &[], followed: None })
+        .lint(
+            &[input],
+            &LintOptions { reserved: &[], followed: None, check_settings: &|_, _, _| Ok(()) },
+        )
         .unwrap()
     {
         for finding in linted.admission.into_iter().flat_map(|admission| admission.findings) {

@@ -37,6 +37,11 @@ impl DocumentInfo {
         self.pattern.is_some_and(|pattern| pattern.is_native)
     }
 
+    /// Whether the document becomes a policy, if it loads.
+    pub fn becomes_policy(&self) -> bool {
+        self.pattern.is_some_and(KindPattern::becomes_policy)
+    }
+
     /// The severity of passing a limit that only Doorward has.
     pub(crate) fn own_limit(&self) -> Severity {
         if self.is_native() { Severity::Unsupported } else { Severity::Invalid }

@@ -1,5 +1,6 @@
 //! The policies in files and folders.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,8 +11,9 @@ use doorward_object::source::{
 };
 use doorward_object::text::printable;
 
-use crate::config_map::is_config_map;
-use crate::{PolicySource, Unit, Units, policy_files_at};
+use crate::{
+    FoundConfigMap, PolicySource, REPEATED_CONFIG_MAP, Standing, Unit, Units, policy_files_at,
+};
 
 /// The files and folders of `--policies` and `policy_files`.
 pub struct PolicyFiles<'a> {
@@ -38,13 +40,29 @@ impl PolicySource for PolicyFiles<'_> {
             }
         }
         all.warnings.extend(found.warnings);
+        let mut names = HashSet::new();
         for file in files {
-            let config_maps = self.config_maps_in(&file, &mut all.warnings)?;
-            all.has_config_maps |= !config_maps.is_empty();
+            let mut config_maps = Vec::new();
+            for FoundConfigMap { unit, standing, warning } in self.config_maps_in(&file) {
+                all.warnings
+                    .extend(warning.map(|warning| format!("{}: {warning}", file.path.display())));
+                if standing == Standing::Unrelated {
+                    continue;
+                }
+                unit.check_against(None).map_err(|emptied| FileError::new(&file.path, emptied))?;
+                if !names.insert(unit.id.clone()) {
+                    return Err(FileError::new(
+                        &file.path,
+                        format_args!("ConfigMap {}: {REPEATED_CONFIG_MAP}", unit.name()),
+                    ));
+                }
+                config_maps.push(Arc::new(unit));
+            }
             all.units
                 .push(Arc::new(Unit { holds_config_maps: !config_maps.is_empty(), ..file.into() }));
             all.units.extend(config_maps);
         }
+        all.has_config_maps = !names.is_empty();
         for warning in &mut all.warnings {
             *warning = printable(warning).into_owned();
         }
@@ -68,34 +86,18 @@ impl PolicyFiles<'_> {
         Ok(())
     }
 
-    /// The ConfigMaps of policies in a file. The loader reports a file that cannot be parsed.
-    fn config_maps_in(
-        &self,
-        file: &File,
-        warnings: &mut Vec<String>,
-    ) -> Result<Vec<Arc<Unit>>, FileError> {
-        let mut units = Vec::new();
+    /// The ConfigMaps in a file. The loader reports a file that cannot be parsed.
+    fn config_maps_in(&self, file: &File) -> Vec<FoundConfigMap> {
+        let mut found = Vec::new();
         // Most files have no ConfigMap, and need not be parsed twice.
-        if !may_spell(&file.text, ["ConfigMap"]) {
-            return Ok(units);
-        }
-        for document in documents(&file.text).flatten() {
-            for object in objects(document.root()).into_iter().flatten().filter(is_config_map) {
-                let unit = Unit::of_config_map(object.json);
-                match self.followed.map(|followed| followed.selects(object.json)) {
-                    Some(true) => {}
-                    None if unit.holds_documents() || unit.may_be_of_policies() => {}
-                    Some(false) if unit.holds_documents() => warnings.push(format!(
-                        "{}: policy_config_maps does not select the ConfigMap {}, so a server would not load it",
-                        file.path.display(),
-                        unit.name(),
-                    )),
-                    _ => continue,
-                }
-                unit.check_against(None).map_err(|emptied| FileError::new(&file.path, emptied))?;
-                units.push(Arc::new(unit));
+        if may_spell(&file.text, ["ConfigMap"]) {
+            for document in documents(&file.text).flatten() {
+                let objects = objects(document.root()).into_iter().flatten();
+                found.extend(
+                    objects.filter_map(|object| FoundConfigMap::of(&object, self.followed)),
+                );
             }
         }
-        Ok(units)
+        found
     }
 }

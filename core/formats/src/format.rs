@@ -108,6 +108,10 @@ impl KindPattern {
         }
     }
 
+    pub(crate) fn becomes_policy(&self) -> bool {
+        matches!(self.role, Role::Policy(_) | Role::Constraint)
+    }
+
     /// Whether such a document has a part in what Doorward runs.
     pub(crate) fn is_run(&self) -> bool {
         !matches!(self.role, Role::Needless | Role::Refused(_))
@@ -143,8 +147,7 @@ pub fn is_for_loader(of: TypeName<'_>) -> bool {
 pub fn policy_name(object: &Object<'_>) -> Option<String> {
     let formats = formats();
     let (index, pattern) = find(&formats, object.type_name())?;
-    let becomes_policy = matches!(pattern.role, Role::Policy(_) | Role::Constraint);
-    becomes_policy.then(|| formats[index].full_name(object, pattern))
+    pattern.becomes_policy().then(|| formats[index].full_name(object, pattern))
 }
 
 /// Says that no format has this type, and what the author may have meant.

@@ -25,7 +25,10 @@ mod tool_tests;
 mod unit;
 
 pub use cache::Cache;
-pub use config_map::{Choice, Versions, by_name, choose_versions, is_config_map, key_of};
+pub use config_map::{
+    Choice, FoundConfigMap, REPEATED_CONFIG_MAP, Standing, Versions, by_name, choose_versions,
+    key_of,
+};
 pub use diagnostic::{Blame, Diagnostic, Location, Severity, describe_first};
 pub use document::{DocumentInfo, SourceText};
 pub use failure::LoadFailure;

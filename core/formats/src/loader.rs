@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::{FieldPath, MAX_TREE_DEPTH};
+use doorward_object::schema::{Kind, TypeName};
 use doorward_object::source::{File, Object, SourceDocument};
 use doorward_object::text::{Position, SourceError};
 
@@ -81,7 +82,7 @@ impl Loader<'_> {
         let mut has_object = false;
         let read = file.each_object(|source, object| {
             has_object = true;
-            let is_passed_over = unit.holds_config_maps && !is_for_loader(object.type_name());
+            let is_passed_over = unit.holds_config_maps && is_other_manifest(object.type_name());
             if !is_passed_over && !self.load.has_stopped() {
                 self.add(&mut text, source, object);
             }
@@ -163,4 +164,10 @@ impl Loader<'_> {
         self.load.end_document(&info, text, source, object.json);
         info
     }
+}
+
+/// Whether a cluster would take an object of this type for something that is no policy. A misspelt
+/// `ConfigMap` is not among those, since passing over it would drop its policies.
+fn is_other_manifest(of: TypeName<'_>) -> bool {
+    !is_for_loader(of) && (!of.group.is_empty() || Kind::built_in(of).is_some())
 }

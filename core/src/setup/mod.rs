@@ -312,6 +312,21 @@ impl EngineBuilder {
         Ok(self.assemble(settings, units, None)?.engine)
     }
 
+    /// Fails if the settings do not suit the policy of this name, which is a loaded one or else a
+    /// compiled one. They suit any policy that is neither.
+    pub fn check_settings_of(
+        &self,
+        settings: &Settings,
+        name: &str,
+        is_loaded: bool,
+    ) -> Result<(), SetupError> {
+        match self.compiled.iter().find(|policy| policy.name == name) {
+            _ if is_loaded => settings.of_policy::<NoSettings>(name).map(drop),
+            Some(compiled) => (compiled.install)(name, settings).map(drop),
+            None => Ok(()),
+        }
+    }
+
     /// The names that no loaded policy may have under these settings.
     pub fn reserved_names(&self, settings: &Settings) -> Vec<&str> {
         let enabled = self.compiled.iter().filter(|policy| policy.is_enabled(settings));

@@ -134,6 +134,9 @@ fn lint(text: &str, settings: &Settings) -> (bool, bool) {
     let options = LintOptions {
         reserved: &builder.reserved_names(settings),
         followed: settings.policy_config_maps(),
+        check_settings: &|settings, name, is_loaded| {
+            builder.check_settings_of(settings, name, is_loaded)
+        },
     };
     let linted = Linter::new(&engine, settings).lint(&[input], &options).unwrap();
     let findings =
@@ -201,6 +204,35 @@ fn lint_a_start_and_the_guard_agree() {
     for (judgment, least) in [(Good, 60), (RefusedByApiServer, 2), (Unloadable, 60)] {
         let count = seen.iter().filter(|other| **other == judgment).count();
         assert!(count >= least, "only {count} sets were {judgment:?}");
+    }
+}
+
+#[test]
+fn they_agree_on_the_settings_in_a_config_map() {
+    let followed = "policy_config_maps: {namespace: doorward, selector: {matchLabels: {a: b}}}";
+    let settings = Settings::from_yaml(followed).unwrap();
+    let rules = policy(KYVERNO, "ValidatingPolicy", "team-label", "true").to_string();
+    for (given, is_faulty) in [
+        ("{team-label: {mode: audit}}", false),
+        ("{yet-to-come: {mode: audit}}", false),
+        ("{pod-security: {mode: audit}}", false),
+        ("{team-label: {mdoe: audit}}", true),
+        ("{team-label: {mode: sometimes}}", true),
+        ("{team-lable: {mode: audit}}", true),
+        ("{pod-security: {levle: baseline}}", true),
+        ("{team-label: {mode: null}}", true),
+    ] {
+        let metadata = json!({"name": "rules", "namespace": "doorward", "labels": {"a": "b"}});
+        let data = json!({"rules": rules, "settings": format!("policies: {given}")});
+        let config_map =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
+                .to_string();
+        let judged = [
+            lint(&config_map, &settings).0,
+            start(&config_map, &settings) != Good,
+            guard_denies(&config_map, &settings),
+        ];
+        assert_eq!(judged, [is_faulty; 3], "{given}");
     }
 }
 

@@ -79,26 +79,45 @@ impl Settings {
                 } else if !self.has_config_maps {
                     let advice = "A CEL policy must be loaded with --policies or policy_files";
                     self.check_known(path, name, known, advice)?;
-                } else if !known.contains(&name.as_str()) {
-                    let mut without_settings =
-                        known.iter().filter(|known| !names.contains(**known));
-                    if let Some(meant) = without_settings.find(|known| is_misspelling(name, known))
-                    {
-                        return Err(self.error_at(path, format_args!(
-                            "no policy has this name, and the policy {meant} would run without these settings. Mend the name, or add and remove settings together with their policy"
-                        )));
-                    }
-                    let advice = "These settings count once it is loaded";
-                    if let Err(unknown) = self.check_known(path, name, known, advice) {
-                        warnings.push(IdleSettings {
-                            policy: name.clone(),
-                            warning: unknown.to_string(),
-                        });
-                    }
+                } else if let Some(warning) = self.check_awaited(section, name, &names, known)? {
+                    warnings.push(IdleSettings { policy: name.clone(), warning });
                 }
             }
         }
         Ok(warnings)
+    }
+
+    /// Returns the check that `check_configured` applies to a name that a ConfigMap has settings for.
+    pub fn check_each_configured<'a>(
+        &'a self,
+        known: &'a [&str],
+    ) -> impl Fn(&str) -> Result<Option<String>, SetupError> + 'a {
+        let names = self.keys_of("policies");
+        move |name| self.check_awaited("policies", name, &names, known)
+    }
+
+    /// Checks a name whose policy may yet come with a ConfigMap, and returns a warning if it is not
+    /// there. `names` are all keys of the section.
+    fn check_awaited(
+        &self,
+        section: &'static str,
+        name: &str,
+        names: &BTreeSet<String>,
+        known: &[&str],
+    ) -> Result<Option<String>, SetupError> {
+        let path = FieldPath::from([section]).member(name.to_owned());
+        let Err(unknown) =
+            self.check_known(path.clone(), name, known, "These settings count once it is loaded")
+        else {
+            return Ok(None);
+        };
+        let mut without_settings = known.iter().filter(|known| !names.contains(**known));
+        match without_settings.find(|known| is_misspelling(name, known)) {
+            Some(meant) => Err(self.error_at(path, format_args!(
+                "no policy has this name, and the policy {meant} would run without these settings. Mend the name, or add and remove settings together with their policy"
+            ))),
+            None => Ok(Some(unknown.to_string())),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! A ConfigMap of policies, as a unit.
 
+mod recognize;
 mod versions;
 
 use std::borrow::Cow;
@@ -10,27 +11,27 @@ use doorward_object::json::Json;
 use doorward_object::source::{self, File, Object, is_blank};
 use serde_json::{Value, json};
 
+pub use recognize::{FoundConfigMap, Standing};
 pub use versions::{Choice, Versions, by_name, choose_versions};
 
 use crate::format::pattern_of;
 use crate::tool_tests::is_beside_policies;
-use crate::{LoadFailure, Role, Unit, UnitId, is_for_loader};
+use crate::{LoadFailure, Role, Unit, UnitId};
 
 const ADVICE: &str = "If that is meant, remove the key, or delete the ConfigMap";
 
 /// What stands between a ConfigMap's name and a key, in the name of a value. Neither can hold it.
 const BEFORE_KEY: &str = ", key ";
 
-/// Whether the object is a ConfigMap, whatever it holds.
-pub fn is_config_map(object: &Object<'_>) -> bool {
-    object.api_version == "v1" && object.kind == "ConfigMap"
-}
-
 /// The key of the value that a ConfigMap's unit has as this file.
 pub fn key_of(file: &Path) -> &str {
     let name = file.to_str().unwrap_or_default();
     name.split_once(BEFORE_KEY).map_or(name, |(_, key)| key)
 }
+
+/// The error of a ConfigMap whose name an earlier one of the input has.
+pub const REPEATED_CONFIG_MAP: &str =
+    "an earlier ConfigMap has the same name, and a cluster would keep only one";
 
 impl Unit {
     /// Reads a ConfigMap. The files that `--from-file` brings along from a policy folder, such as
@@ -73,27 +74,6 @@ impl Unit {
 
     fn values(&self) -> impl Iterator<Item = &File> {
         self.files.iter().chain(&self.settings)
-    }
-
-    /// Whether any value has a document that is meant for the loader.
-    pub fn holds_documents(&self) -> bool {
-        let mut documents =
-            self.files.iter().flat_map(|file| source::documents(&file.text)).flatten();
-        documents.any(|document| {
-            let mut objects = source::objects(document.root()).into_iter().flatten();
-            objects.any(|object| is_for_loader(object.type_name()))
-        })
-    }
-
-    /// Whether a ConfigMap that shows no document may still be one of policies: it has settings, or a
-    /// manifest that is too broken to tell.
-    pub(crate) fn may_be_of_policies(&self) -> bool {
-        let is_broken = |file: &&File| {
-            is_blank(&file.text) || source::documents(&file.text).any(|read| read.is_err())
-        };
-        let mut broken =
-            self.files.iter().filter(is_broken).map(|file| &file.path).chain(&self.binary);
-        !self.settings.is_empty() || broken.any(|path| source::is_data_file(path))
     }
 
     /// Fails if this version looks like the result of a failed export or of an empty template.

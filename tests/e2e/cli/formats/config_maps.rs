@@ -44,9 +44,22 @@ fn a_broken_one_is_never_passed_over() {
         ),
         (json!({"b": "policies: {a: {mode: sometimes}}"}), "policies.a.mode"),
     ] {
-        let ran = with_policies(&[good.clone(), holding("broken", data)], &["policies"], "");
-        assert_mentions(&ran.failed(), &[said]);
+        let both = [good.clone(), holding("broken", data)];
+        assert_mentions(&with_policies(&both, &["policies"], "").failed(), &[said]);
+        assert_eq!(with_policies(&both, &["lint"], "").code, 1, "{said}");
     }
+    let twice = [good.clone(), holding("good", json!({"b": validating("b", "true").to_string()}))];
+    assert_mentions(&with_policies(&twice, &["policies"], "").failed(), &["has the same name"]);
+    assert_eq!(with_policies(&twice, &["lint"], "").code, 1);
+    let mut misspelt = holding("b", json!({}));
+    misspelt["kind"] = "Configmap".into();
+    assert_mentions(
+        &with_policies(&[good.clone(), misspelt], &["policies"], "").failed(),
+        &["Configmap"],
+    );
+    let unclear =
+        with_policies(&[good, holding("b", json!({"b": "{apiVersion: ["}))], &["policies"], "");
+    assert_mentions(&unclear.err, &["the ConfigMap b shows no policy"]);
     let params = with_policies(&[config_map("shop", "limits")], &["policies"], "");
     assert_mentions(&params.failed(), &["params belong in the cluster, or in --state"]);
 }
@@ -66,6 +79,18 @@ fn one_that_the_server_would_not_select_is_a_warning() {
     let ran = doorward(&["policies", "--config", &config, "--policies", &file], "");
     assert_eq!(ran.err.lines().count(), 1, "{ran:?}");
     assert_mentions(&ran.err, &["does not select the ConfigMap b,"]);
+}
+
+#[test]
+fn lint_leaves_the_config_maps_of_other_tools_alone() {
+    let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "a"}});
+    let add_on = holding(
+        "add-on",
+        json!({"all.yaml": list([validating("a", "true"), account]).to_string()}),
+    );
+    let template = holding("app", json!({"app.yaml": "{{ a: ["}));
+    let input = list([validating("b", "true"), add_on, template]).to_string();
+    assert_mentions(&doorward(&["lint", "-"], input).ok(), &["1 document"]);
 }
 
 #[test]

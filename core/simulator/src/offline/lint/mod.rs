@@ -5,18 +5,18 @@
 
 mod config_map;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use doorward_engine::settings::{PolicyConfigMaps, Settings, Validation};
+use doorward_engine::settings::{PolicyConfigMaps, Settings, SetupError, Validation};
 use doorward_engine::state::{Query, StoredObject};
 use doorward_engine::{DEFAULT_TIMEOUT, Engine, Verdict};
 use doorward_formats::{
-    Cache, Diagnostic, DocumentInfo, LoadOptions, Purpose, Role, Severity, SourceText, Unit,
-    UnitId, is_config_map, is_for_loader, load_with,
+    Cache, Diagnostic, DocumentInfo, FoundConfigMap, LoadOptions, Purpose, REPEATED_CONFIG_MAP,
+    Role, Severity, SourceText, Standing, UnitId, is_for_loader, load_with,
 };
 use doorward_object::field::Fault;
 use doorward_object::schema::{BuiltIn, KubernetesVersion, Resource};
@@ -33,7 +33,11 @@ pub struct LintOptions<'a> {
     pub reserved: &'a [&'a str],
     /// The ConfigMaps that a server follows, if that is known.
     pub followed: Option<&'a PolicyConfigMaps>,
+    /// Checks the settings of the policy of a name, given whether it is a loaded one.
+    pub check_settings: &'a CheckSettings<'a>,
 }
+
+type CheckSettings<'a> = dyn Fn(&Settings, &str, bool) -> Result<(), SetupError> + Sync + 'a;
 
 impl LintOptions<'_> {
     /// Whether a document has an object that matters to a linter. The others need not be kept.
@@ -41,15 +45,26 @@ impl LintOptions<'_> {
         objects_of(document).any(|object| {
             is_for_loader(object.type_name())
                 || is_definition(&object)
-                || self.unit_of(&object).is_some()
+                || self.config_map(&object).is_some()
         })
     }
 
-    /// Returns `None` unless the object is a ConfigMap of policies.
-    fn unit_of(&self, object: &Object<'_>) -> Option<Unit> {
-        let unit = is_config_map(object).then(|| Unit::of_config_map(object.json))?;
-        let is_selected = self.followed.is_some_and(|followed| followed.selects(object.json));
-        (is_selected || unit.holds_documents()).then_some(unit)
+    /// Returns `None` unless the object is a ConfigMap that `--policies` would load.
+    fn config_map(&self, object: &Object<'_>) -> Option<FoundConfigMap> {
+        FoundConfigMap::of(object, self.followed)
+            .filter(|found| found.standing != Standing::Unrelated)
+    }
+
+    /// The files whose ConfigMaps are linted. A repository has ConfigMaps of many tools, so a file needs
+    /// one that is certainly of policies.
+    fn files_with_config_maps<'a>(&self, inputs: &[LintInput<'a>]) -> HashSet<&'a Path> {
+        let has_one = |input: &&LintInput<'_>| {
+            let objects = input.documents.iter().flat_map(|document| objects_of(document));
+            objects
+                .filter_map(|object| self.config_map(&object))
+                .any(|found| found.standing == Standing::Certain)
+        };
+        inputs.iter().filter(has_one).map(|input| input.file).collect()
     }
 }
 
@@ -101,7 +116,7 @@ struct Added<'a> {
 
 enum Content {
     Document(Arc<DocumentInfo>),
-    ConfigMap(Unit),
+    ConfigMap(FoundConfigMap),
 }
 
 fn is_definition(object: &Object<'_>) -> bool {
@@ -152,6 +167,7 @@ impl<'e> Linter<'e> {
         let definitions = Vec::from_iter(self.definitions.values().cloned());
         let cluster = cluster(self.simulator.release().version, &definitions);
         let options = LoadOptions { purpose: Purpose::Lint, cluster, reserved: given.reserved };
+        let with_config_maps = given.files_with_config_maps(inputs);
         let mut added = Vec::new();
         let loaded = load_with(options, &mut Cache::default(), |loader| {
             for (index, input) in inputs.iter().enumerate() {
@@ -161,13 +177,15 @@ impl<'e> Linter<'e> {
                     for object in objects_of(document) {
                         let content = if is_for_loader(object.type_name()) {
                             Content::Document(loader.add(&mut text, document, &object))
-                        } else if let Some(mut unit) = given.unit_of(&object) {
+                        } else if with_config_maps.contains(input.file)
+                            && let Some(mut found) = given.config_map(&object)
+                        {
                             // Two ConfigMaps of one name must not get each other's findings.
-                            unit.id = UnitId::ConfigMap(
-                                format!("{} ({})", unit.name(), added.len()).into(),
+                            found.unit.id = UnitId::ConfigMap(
+                                format!("{} ({})", found.unit.name(), added.len()).into(),
                             );
-                            loader.add_unit(&unit);
-                            Content::ConfigMap(unit)
+                            loader.add_unit(&found.unit);
+                            Content::ConfigMap(found)
                         } else {
                             continue;
                         };
@@ -184,7 +202,12 @@ impl<'e> Linter<'e> {
                 by_document[info.index].push(diagnostic);
             }
         }
-        let mut combined = self.settings.with_config_maps();
+        let units = added.iter().filter_map(|added| match &added.content {
+            Content::ConfigMap(found) => Some(&found.unit),
+            Content::Document(_) => None,
+        });
+        let mut in_settings = config_map::check_settings(units, &self, given, &loaded);
+        let mut names = HashSet::new();
         let mut all = Vec::new();
         for Added { input, document, object, content } in added {
             let admission = Ok(without_findings(&object));
@@ -199,14 +222,18 @@ impl<'e> Linter<'e> {
                         loaded.idle.contains(&info.index),
                     );
                 }
-                Content::ConfigMap(unit) => {
-                    let diagnostics = by_unit.remove(&unit.id).unwrap_or_default();
-                    linted.admission = Ok(config_map::findings(
-                        &linted.object,
-                        &unit,
-                        &diagnostics,
-                        &mut combined,
-                    ));
+                Content::ConfigMap(found) => {
+                    let mut admission = without_findings(&linted.object);
+                    let mut faults = in_settings.remove(&found.unit.id).unwrap_or_default();
+                    if !names.insert((inputs[input].file, admission.name.clone())) {
+                        faults.push((Verdict::Denied, config_map::at_name(REPEATED_CONFIG_MAP)));
+                    }
+                    let diagnostics = by_unit.remove(&found.unit.id).unwrap_or_default();
+                    faults.extend(config_map::faults_of(&found, diagnostics));
+                    for (verdict, fault) in &faults {
+                        admission.remark(FindingSource::Lint, *verdict, fault, None);
+                    }
+                    linted.admission = Ok(admission);
                 }
             }
             all.push(linted);
