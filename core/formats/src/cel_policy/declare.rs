@@ -19,22 +19,26 @@ impl CelPolicy {
         }
         let add_rule =
             if self.phase == Phase::Mutate { Declaration::mutates } else { Declaration::validates };
-        let rules = [self].into_iter().chain(&self.generated).flat_map(|it| &it.matching.rules);
-        declaration = rules.map(|it| it.rule.clone()).fold(declaration, add_rule);
+        let rules =
+            [self].into_iter().chain(&self.generated).flat_map(|policy| &policy.matching.rules);
+        declaration = rules.map(|named| named.rule.clone()).fold(declaration, add_rule);
         for resource in self.resources_read() {
             if !declaration.resources_read().contains(&resource) {
                 declaration = declaration.reads(resource);
             }
         }
-        declaration.traits.reads_anything = self.readings().any(|it| it.resource.is_none());
+        declaration.traits.reads_anything =
+            self.readings().any(|reading| reading.resource.is_none());
         declaration.traits.judges_controllers = !self.generated.is_empty();
         declaration.traits.strictest =
-            self.bindings.iter().map(|it| it.mode).min().unwrap_or_default();
+            self.bindings.iter().map(|binding| binding.mode).min().unwrap_or_default();
         declaration.traits.mildest =
-            self.bindings.iter().map(|it| it.mode).max().unwrap_or_default();
-        let patches = self.mutations.iter().any(|it| matches!(it, Mutation::JsonPatch(_)));
-        let mut rules = self.matchings().flat_map(|it| it.rules.iter().chain(&it.excluded));
-        let takes = |it: &NamedRule, operation| it.rule.operations.contains(&operation);
+            self.bindings.iter().map(|binding| binding.mode).max().unwrap_or_default();
+        let patches =
+            self.mutations.iter().any(|mutation| matches!(mutation, Mutation::JsonPatch(_)));
+        let mut rules =
+            self.matchings().flat_map(|matching| matching.rules.iter().chain(&matching.excluded));
+        let takes = |named: &NamedRule, operation| named.rule.operations.contains(&operation);
         declaration.traits.can_deny = declaration.traits.strictest == Mode::Enforce
             || self.format.errors_always_deny && !self.ignores_errors;
         declaration.traits.matches_equivalents = !self.matching.is_exact;
@@ -46,7 +50,7 @@ impl CelPolicy {
             && !self.is_reinvoked;
         declaration.traits.knows_updates = self.reads(Input::OldObject)
             || self.reads(Input::Request)
-            || rules.any(|it| takes(it, Operation::Create) != takes(it, Operation::Update));
+            || rules.any(|rule| takes(rule, Operation::Create) != takes(rule, Operation::Update));
         declaration.traits.reaches =
             self.bindings.iter().map(|binding| self.reach_of(binding)).collect();
         declaration
@@ -123,15 +127,19 @@ impl CelPolicy {
 
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
         let named = [&self.conditions, &self.variables, &self.annotations].into_iter();
-        let named = named.chain(self.exceptions.iter().map(|it| &it.conditions)).flatten();
+        let named =
+            named.chain(self.exceptions.iter().map(|exception| &exception.conditions)).flatten();
         let validations = self.validations.iter();
-        let mutations = self
-            .mutations
-            .iter()
-            .map(|(Mutation::JsonPatch(it) | Mutation::ApplyConfiguration(it))| it);
+        let mutations = self.mutations.iter().map(
+            |(Mutation::JsonPatch(expression) | Mutation::ApplyConfiguration(expression))| {
+                expression
+            },
+        );
         named
             .map(|(_, expression)| expression)
-            .chain(validations.flat_map(|it| it.message_expression.iter().chain([&it.expression])))
+            .chain(validations.flat_map(|validation| {
+                validation.message_expression.iter().chain([&validation.expression])
+            }))
             .chain(mutations)
     }
 
@@ -152,7 +160,7 @@ impl CelPolicy {
     /// Whether a call of `resource.Get` or `resource.List` may find a Secret.
     pub(super) fn finds_secrets(&self) -> bool {
         let is_secret = |resource: &NamedResource| ["secrets", "Secret"].contains(&&*resource.name);
-        self.readings().any(|it| it.resource.as_ref().is_none_or(is_secret))
+        self.readings().any(|reading| reading.resource.as_ref().is_none_or(is_secret))
     }
 
     fn matchings(&self) -> impl Iterator<Item = &Matching> {
@@ -160,20 +168,20 @@ impl CelPolicy {
     }
 
     fn merges(&self) -> bool {
-        self.mutations.iter().any(|it| matches!(it, Mutation::ApplyConfiguration(_)))
+        self.mutations.iter().any(|mutation| matches!(mutation, Mutation::ApplyConfiguration(_)))
     }
 
     fn resources_read(&self) -> impl Iterator<Item = Resource> {
-        let mut groups = self.matching.rules.iter().flat_map(|it| &it.rule.api_groups);
+        let mut groups = self.matching.rules.iter().flat_map(|named| &named.rule.api_groups);
         let reads_definitions =
             self.merges() && groups.any(|group| !Kind::is_built_in_group(group));
         let references = self.bindings.iter().filter_map(|binding| binding.param_ref.as_ref());
-        let params =
-            references.filter_map(|it| Some(it.resource(self.param_kind.as_ref()?.assumed())));
+        let params = references
+            .filter_map(|reference| Some(reference.resource(self.param_kind.as_ref()?.assumed())));
         params
             .chain([Resource::namespaces()])
             .chain(reads_definitions.then(|| Resource::definitions().watching(Watched::default())))
-            .chain(self.readings().filter_map(|it| self.resource_of(it)))
+            .chain(self.readings().filter_map(|reading| self.resource_of(reading)))
     }
 
     fn resource_of(&self, reading: &Reading) -> Option<Resource> {
@@ -184,7 +192,7 @@ impl CelPolicy {
             false => Kind::guess(of, true),
         });
         let namespace = reading.namespace.as_ref().or(self.matching.namespace.as_ref());
-        Some(kind.resource.only_in(namespace.filter(|it| !it.is_empty()).cloned()))
+        Some(kind.resource.only_in(namespace.filter(|namespace| !namespace.is_empty()).cloned()))
     }
 }
 

@@ -11,10 +11,10 @@ const MAX_NAME_BYTES: usize = 63;
 
 const PATTERN: Form = Form::Like(
     "lower-case letters, digits, '-' and ':', with '*' only at the start or the end",
-    |it| {
-        let rest = it.strip_prefix('*').unwrap_or(it);
+    |pattern| {
+        let rest = pattern.strip_prefix('*').unwrap_or(pattern);
         let mut fixed = rest.strip_suffix('*').unwrap_or(rest).bytes();
-        fixed.all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-' | b':'))
+        fixed.all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b':'))
     },
 );
 
@@ -44,14 +44,15 @@ pub(super) fn matched(field: Field<'_>) -> ObjectMatch {
     if word(field.get("source"), &["All", "Original", "Generated"], Some("All")) == "Generated" {
         field.get("source").fault(FaultKind::Refused, "Doorward does not run ExpansionTemplates; match the workloads' own kinds, or set workload_warnings");
     }
-    let pattern = |it: Field<'_>| {
-        PATTERN.check(it, &it.text());
-        Pattern(it.text().into_owned())
+    let pattern = |field: Field<'_>| {
+        PATTERN.check(field, &field.text());
+        Pattern(field.text().into_owned())
     };
-    let kinds = field.get("kinds").set_items().map(|it| it.allow_only(&["apiGroups", "kinds"]));
+    let kinds =
+        field.get("kinds").set_items().map(|entry| entry.allow_only(&["apiGroups", "kinds"]));
     ObjectMatch {
         kinds: kinds
-            .map(|it| ["apiGroups", "kinds"].map(|list| parts::strings(it.get(list))))
+            .map(|entry| ["apiGroups", "kinds"].map(|list| parts::strings(entry.get(list))))
             .collect(),
         scope: match word(field.get("scope"), &["*", "Cluster", "Namespaced"], Some("*")) {
             "Cluster" => Scope::Cluster,
@@ -60,7 +61,7 @@ pub(super) fn matched(field: Field<'_>) -> ObjectMatch {
         },
         namespaces: field.get("namespaces").set_items().map(pattern).collect(),
         excluded_namespaces: field.get("excludedNamespaces").set_items().map(pattern).collect(),
-        name: Some(field.get("name")).filter(|it| !it.text().is_empty()).map(pattern),
+        name: Some(field.get("name")).filter(|name| !name.text().is_empty()).map(pattern),
         labels: LabelSelector::read(field.get("labelSelector")),
         namespace_labels: LabelSelector::read(field.get("namespaceSelector")),
     }
@@ -90,11 +91,11 @@ pub(super) fn action(spec: Field<'_>, wanted: &[&str]) -> Option<&'static str> {
         Check::NotEmpty.apply(entry.get("enforcementPoints"));
         let points = entry.get("enforcementPoints").set_items();
         let points = Vec::from_iter(
-            points.map(|it| word(it.allow_only(&["name"]).get("name"), POINTS, None)),
+            points.map(|point| word(point.allow_only(&["name"]).get("name"), POINTS, None)),
         );
         points.iter().any(|point| *point == "*" || wanted.contains(point)).then_some(action)
     });
-    actions.min_by_key(|it| mode(it))
+    actions.min_by_key(|action| mode(action))
 }
 
 pub(super) fn mode(action: &str) -> Mode {

@@ -25,7 +25,7 @@ use crate::format::{Format, name_of};
 use crate::load::{Load, at_name};
 use crate::{Blame, DocumentInfo, KindPattern, Purpose, Role, Severity};
 use join::{EnforcementPoint, Joined};
-use rules::Doubt;
+use rules::KindWarning;
 
 /// The API group of the suites of `gator verify`.
 pub(crate) const TEST_GROUP: &str = "test.gatekeeper.sh";
@@ -93,7 +93,7 @@ impl Format for Gatekeeper {
             Role::Template => self.add_template(document, load),
             Role::Constraint => self.add_constraint(document, load),
             _ if document.pattern.kind == Some(CONFIG) => {
-                _ = load.examine(document, |root, _| check_config(root))
+                load.examine(document, |root, _| check_config(root));
             }
             _ => {}
         }
@@ -152,11 +152,14 @@ impl Gatekeeper {
     fn add_constraint(&mut self, document: &Document<'_>, load: &mut Load<'_>) {
         let is_usable = load.examine(document, |root, _| constraint::check(root)).is_usable;
         // A server finds the resource of a custom kind by discovery, so only lint has to guess it.
-        let wanted: &[_] =
-            if load.is_lint() { &[Doubt::Misspelt, Doubt::Guessed] } else { &[Doubt::Misspelt] };
+        let wanted: &[_] = if load.is_lint() {
+            &[KindWarning::Misspelt, KindWarning::Guessed]
+        } else {
+            &[KindWarning::Misspelt]
+        };
         if is_usable {
-            for doubt in rules::doubts(document.json, load.options.cluster, wanted) {
-                load.note(Severity::Warning, doubt);
+            for warning in rules::kind_warnings(document.json, load.options.cluster, wanted) {
+                load.note(Severity::Warning, warning);
             }
         }
         if load.take_policy_name(&document.info, is_usable) {
@@ -231,7 +234,8 @@ fn policy_of(
         Purpose::Test => EnforcementPoint::Gator,
     };
     let joined = Joined::new(object.json(), template.object.json(), cluster, point);
-    // A program that registers webhooks fails on such a rule by itself, and the others need none.
+    // A program that registers webhooks fails on such a rule by itself, and other programs need no
+    // rules.
     if load.is_lint() && joined.idle().is_none() && joined.rules.iter().any(Rule::has_any_resource)
     {
         load.warn(info, at_name("the constraint names no kind, so a webhook for it needs registration.allow_wildcards"));

@@ -45,7 +45,11 @@ pub(super) fn of(
         _ => Operation::ALL.into_iter().filter(is_named).collect(),
     };
     let mut entries = Vec::from_iter(
-        matched.and_then(|it| it.get("kinds")).into_iter().flat_map(Json::items).map(Some),
+        matched
+            .and_then(|matched| matched.get("kinds"))
+            .into_iter()
+            .flat_map(Json::items)
+            .map(Some),
     );
     if entries.is_empty() {
         entries.push(None);
@@ -63,8 +67,10 @@ pub(super) fn of(
     };
     for entry in entries {
         let [groups, kinds] =
-            ["apiGroups", "kinds"].map(|list| names(entry.and_then(|it| it.get(list))));
-        let has = |all: &[Cow<'_, str>], name: &str| all.iter().any(|it| it == "*" || it == name);
+            ["apiGroups", "kinds"].map(|list| names(entry.and_then(|entry| entry.get(list))));
+        let has = |all: &[Cow<'_, str>], name: &str| {
+            all.iter().any(|listed| listed == "*" || listed == name)
+        };
         let places = Vec::from_iter(kinds.iter().map(|kind| Places::of(kind, &groups, cluster)));
         let certain =
             IndexSet::<_>::from_iter(places.iter().flat_map(|places| places.certain.clone()));
@@ -101,46 +107,50 @@ pub(super) fn bytes_of(rule: &Rule) -> usize {
 
 /// Why a kind of a constraint may be a mistake.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Doubt {
+pub(crate) enum KindWarning {
     /// Its groups are Kubernetes' own, and do not have it.
     Misspelt,
     /// Its CRD is not known. That matters only to a webhook that is registered without discovery.
     Guessed,
 }
 
-/// Warns of each kind whose resource is not known, if its doubt is `wanted`.
-pub(crate) fn doubts(constraint: Json<'_>, cluster: Cluster<'_>, wanted: &[Doubt]) -> Vec<Fault> {
+/// Warns of each kind whose resource is not known, if that sort of warning is `wanted`.
+pub(crate) fn kind_warnings(
+    constraint: Json<'_>,
+    cluster: Cluster<'_>,
+    wanted: &[KindWarning],
+) -> Vec<Fault> {
     let entries = constraint.find(&["spec", "match", "kinds"]).into_iter().flat_map(Json::items);
-    let mut doubts = Vec::new();
+    let mut warnings = Vec::new();
     for (place, entry) in entries.enumerate() {
         let [groups, kinds] = ["apiGroups", "kinds"].map(|list| names(entry.get(list)));
         let known = Vec::from_iter(cluster.resources_in(&groups).map(|known| known.kind));
         let is_built_in = groups.iter().all(|group| Kind::is_built_in_group(group));
-        let doubt = if is_built_in { Doubt::Misspelt } else { Doubt::Guessed };
-        let is_doubted = |kind: &&Cow<'_, str>| {
+        let warning = if is_built_in { KindWarning::Misspelt } else { KindWarning::Guessed };
+        let is_unknown = |kind: &&Cow<'_, str>| {
             *kind != "*" && !known.contains(kind) && SUBRESOURCES.iter().all(|sent| sent.1 != *kind)
         };
-        for kind in kinds.iter().filter(is_doubted).filter(|_| wanted.contains(&doubt)) {
-            let problem = match doubt {
-                Doubt::Misspelt => {
+        for kind in kinds.iter().filter(is_unknown).filter(|_| wanted.contains(&warning)) {
+            let problem = match warning {
+                KindWarning::Misspelt => {
                     text::unknown("kind", kind, text::alike(kind, known.iter().map(|name| &**name)))
                 }
-                Doubt::Guessed => format!(
+                KindWarning::Guessed => format!(
                     "no CRD is known for {kind}, so a printed webhook gets it only if the resource is named {}",
                     guessed_plural(kind)
                 ),
             };
             let field = FieldPath::from(["spec", "match", "kinds"]).index(place).member("kinds");
-            doubts.push(Fault::new(FaultKind::Invalid, field, problem));
+            warnings.push(Fault::new(FaultKind::Invalid, field, problem));
         }
     }
-    doubts
+    warnings
 }
 
 /// The names in a list, or only `*` if the list takes any name.
 fn names(list: Option<Json<'_>>) -> Vec<Cow<'_, str>> {
     let names = Vec::from_iter(list.into_iter().flat_map(Json::items).filter_map(Json::as_str));
-    if names.is_empty() || names.iter().any(|it| it == "*") { vec!["*".into()] } else { names }
+    if names.is_empty() || names.iter().any(|name| name == "*") { vec!["*".into()] } else { names }
 }
 
 /// The resources under which some groups have one kind.

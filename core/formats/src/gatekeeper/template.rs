@@ -49,21 +49,23 @@ fn target(template: Json<'_>) -> Option<Json<'_>> {
 
 pub(crate) fn code_of(template: Json<'_>) -> Option<Json<'_>> {
     let mut entries = target(template)?.get("code")?.items();
-    entries.find(|it| it.find_str(&["engine"]).as_deref() == Some(ENGINE))?.get("source")
+    entries.find(|entry| entry.find_str(&["engine"]).as_deref() == Some(ENGINE))?.get("source")
 }
 
 /// The operations that the template names. It is empty if the template takes any.
 pub(super) fn operations(template: Json<'_>) -> Vec<Cow<'_, str>> {
-    let listed =
-        target(template).and_then(|it| it.get("operations")).into_iter().flat_map(Json::items);
+    let listed = target(template)
+        .and_then(|target| target.get("operations"))
+        .into_iter()
+        .flat_map(Json::items);
     let listed = Vec::from_iter(listed.filter_map(Json::as_str));
-    if listed.iter().any(|it| it == "*") { Vec::new() } else { listed }
+    if listed.iter().any(|operation| operation == "*") { Vec::new() } else { listed }
 }
 
 /// Checks and compiles a template. Returns `None` if it has no CEL.
 pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<Template> {
-    let (name, spec) =
-        (parts::metadata(root).get("name"), root.get("spec").allow_only(&["crd", "targets"]));
+    let name = parts::metadata(root).get("name");
+    let spec = root.get("spec").allow_only(&["crd", "targets"]);
     let defined =
         spec.get("crd").allow_only(&["spec"]).get("spec").allow_only(&["names", "validation"]);
     defined.get("validation").allow_only(&["openAPIV3Schema", "legacySchema"]);
@@ -84,8 +86,9 @@ pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<Template> {
     for operation in target.get("operations").set_items() {
         word(operation, &["*", "CREATE", "UPDATE", "DELETE", "CONNECT"], None);
     }
-    let is_cel = |it: &Field<'_>| {
-        word(it.allow_only(&["engine", "source"]).get("engine"), &["Rego", ENGINE], None) == ENGINE
+    let is_cel = |entry: &Field<'_>| {
+        word(entry.allow_only(&["engine", "source"]).get("engine"), &["Rego", ENGINE], None)
+            == ENGINE
     };
     let code = *Vec::from_iter(target.get("code").set_items().filter(is_cel)).first()?;
     let code = compile(code.get("source"), outline);
@@ -153,8 +156,8 @@ fn compile(source: Field<'_>, outline: &mut Outline) -> CelPolicy {
         "Gatekeeper drops this field without a word; the one that it reads is matchCondition",
     );
     Check::NotEmpty.apply(source.get("validations"));
-    for name in source.get("variables").items().map(|it| it.get("name")) {
-        if GIVEN.iter().any(|it| it.0 == name.text())
+    for name in source.get("variables").items().map(|variable| variable.get("name")) {
+        if GIVEN.iter().any(|(given, _)| *given == name.text())
             || name.text().starts_with("gatekeeper_internal_")
         {
             name.invalid("Gatekeeper reserves this name");
@@ -165,7 +168,9 @@ fn compile(source: Field<'_>, outline: &mut Outline) -> CelPolicy {
         parts::variables(source.get("variables"), given.into(), Environment::default(), outline);
     let environment = Environment { variables: Some(&variables), ..Environment::default() };
     let mut validations = parts::validations(source.get("validations"), environment, outline);
-    validations.iter_mut().for_each(|it| it.kind = FaultKind::Refused);
+    for validation in &mut validations {
+        validation.kind = FaultKind::Refused;
+    }
     let is_ignoring = parts::ignores_errors(source);
     CelPolicy {
         ignores_errors: is_ignoring,
@@ -189,9 +194,10 @@ pub(super) fn parameters(
     cluster: Cluster<'_>,
 ) -> Result<Value, Vec<Fault>> {
     let says = |name| {
-        template.find(&["spec", "crd", "spec", "validation", name]).filter(|it| !it.is_null())
+        template.find(&["spec", "crd", "spec", "validation", name]).filter(|value| !value.is_null())
     };
-    let is_old = template.find_str(&["apiVersion"]).is_some_and(|it| !it.ends_with("/v1"));
+    let is_old =
+        template.find_str(&["apiVersion"]).is_some_and(|api_version| !api_version.ends_with("/v1"));
     let mut schema =
         says("openAPIV3Schema").and_then(Json::to_tree).unwrap_or(json!({"type": "object"}));
     if says("legacySchema").and_then(Json::as_bool).unwrap_or(is_old) {
@@ -199,7 +205,9 @@ pub(super) fn parameters(
     }
     let holding = |name: &str, schema| json!({"type": "object", "properties": {name: schema}});
     let mut object = json!({"spec": {}});
-    if let Some(given) = constraint.find(&["spec", "parameters"]).filter(|it| !it.is_null()) {
+    if let Some(given) =
+        constraint.find(&["spec", "parameters"]).filter(|parameters| !parameters.is_null())
+    {
         let too_deep =
             || vec![Fault::new(FaultKind::Invalid, ["spec", "parameters"], "is nested too deeply")];
         object["spec"]["parameters"] = given.to_tree().ok_or_else(too_deep)?;

@@ -58,20 +58,22 @@ const PARAM_KIND: Check = Object(&[
     ("apiVersion", Is(Like("a version such as v1, after any group and a /", is_api_version))),
     (
         "kind",
-        Is(Like("a kind such as ConfigMap", |it| names::LETTER_LABEL.accepts(&it.to_lowercase()))),
+        Is(Like("a kind such as ConfigMap", |kind| {
+            names::LETTER_LABEL.accepts(&kind.to_lowercase())
+        })),
     ),
 ]);
 
 const VARIABLE: Check = Object(&[(
     "name",
-    Opt(Like("a word that CEL does not reserve", |it| !RESERVED.contains(&it))),
+    Opt(Like("a word that CEL does not reserve", |name| !RESERVED.contains(&name))),
 )]);
 
 const VALIDATION: Check = Object(&[
     (
         "message",
-        Opt(Like("one line of text", |it| {
-            !it.trim().is_empty() && !it.trim().contains(['\n', '\r'])
+        Opt(Like("one line of text", |message| {
+            !message.trim().is_empty() && !message.trim().contains(['\n', '\r'])
         })),
     ),
     ("reason", Opt(OneOf(&["Invalid", "Forbidden", "RequestEntityTooLarge"]))),
@@ -80,15 +82,15 @@ const VALIDATION: Check = Object(&[
 const ANNOTATION: Check = Object(&[
     (
         "key",
-        Opt(Like("a name without a prefix, since the policy's name is its prefix", |it| {
-            !it.contains('/')
+        Opt(Like("a name without a prefix, since the policy's name is its prefix", |key| {
+            !key.contains('/')
         })),
     ),
     (
         "valueExpression",
-        With(|it| {
-            if it.text().trim().len() > MAX_ANNOTATION_BYTES {
-                AtMostBytes(MAX_ANNOTATION_BYTES).apply(it);
+        With(|expression| {
+            if expression.text().trim().len() > MAX_ANNOTATION_BYTES {
+                AtMostBytes(MAX_ANNOTATION_BYTES).apply(expression);
             }
         }),
     ),

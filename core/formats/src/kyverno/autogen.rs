@@ -49,10 +49,14 @@ pub(super) fn copies(
     let mut copies = Vec::new();
     for (template, controllers) in TEMPLATES {
         let rules = controllers.iter().map(|(group, resources)| Rule {
-            resources: resources.iter().map(|&it| it.to_owned()).filter(is_chosen).collect(),
+            resources: resources
+                .iter()
+                .map(|&resource| resource.to_owned())
+                .filter(is_chosen)
+                .collect(),
             ..Rule::new(group, &["v1"], "", &pods.operations)
         });
-        let rules = rules.filter(|it| !it.resources.is_empty());
+        let rules = rules.filter(|rule| !rule.resources.is_empty());
         let rules = Vec::from_iter(rules.map(|rule| NamedRule { rule, names: Vec::new() }));
         if rules.is_empty() {
             continue;
@@ -67,9 +71,9 @@ pub(super) fn copies(
         // The faults outside the expressions are those of the original.
         let (mut copy, faults) =
             outline.read_copy(|own| Field::faults_of(document.root(), |root| read(root, own)).0);
-        outline.faults.extend(faults.iter().map(|it| {
-            let problem = format_args!("once it is rewritten for {template}, {}", it.message());
-            Fault::new(it.kind(), it.field().clone(), problem)
+        outline.faults.extend(faults.iter().map(|fault| {
+            let problem = format_args!("once it is rewritten for {template}, {}", fault.message());
+            Fault::new(fault.kind(), fault.field().clone(), problem)
         }));
         copy.matching.rules = rules;
         copies.push(copy);
@@ -94,7 +98,7 @@ fn rule_on_pods(policy: &CelPolicy) -> Option<&Rule> {
 
 /// Warns of the expressions that the rewrite leaves unfit for a controller.
 fn warn_of_misfits(spec: Field<'_>, phase: Phase, outline: &mut Outline) {
-    let expressions = |list| spec.get(list).items().map(|it| it.get("expression"));
+    let expressions = |list| spec.get(list).items().map(|item| item.get("expression"));
     if phase == Phase::Validate {
         let has_name = |text: &str| {
             !text.contains("has(object.metadata.name)")
@@ -106,14 +110,15 @@ fn warn_of_misfits(spec: Field<'_>, phase: Phase, outline: &mut Outline) {
         for field in ["matchConditions", "validations"]
             .into_iter()
             .flat_map(expressions)
-            .filter(|it| has_name(&it.text()))
+            .filter(|expression| has_name(&expression.text()))
         {
             outline.warn(field, format_args!("for a controller, autogen makes this read the name of the template, which has none; use request.name, or {OPT_OUT}"));
         }
         return;
     }
-    let of_mutations =
-        |form| spec.get("mutations").items().map(move |it| it.get(form).get("expression"));
+    let of_mutations = |form| {
+        spec.get("mutations").items().map(move |mutation| mutation.get(form).get("expression"))
+    };
     let misfits = [
         (
             Vec::from_iter(of_mutations("jsonPatch")),
@@ -133,8 +138,8 @@ fn warn_of_misfits(spec: Field<'_>, phase: Phase, outline: &mut Outline) {
     ];
     for (fields, marks, problem) in misfits {
         let is_for_pods =
-            |text: &str| marks.iter().any(|it| text.contains(it)) && !text.contains("template");
-        for field in fields.into_iter().filter(|it| is_for_pods(&it.text())) {
+            |text: &str| marks.iter().any(|mark| text.contains(mark)) && !text.contains("template");
+        for field in fields.into_iter().filter(|field| is_for_pods(&field.text())) {
             outline.warn(field, format_args!("{problem}; {OPT_OUT}"));
         }
     }
@@ -160,7 +165,8 @@ fn moved(
     [name, template, path]: [&str; 3],
     is_meant: impl Fn(&str, &str) -> bool,
 ) -> String {
-    let (mut result, mut copied) = (String::new(), 0);
+    let mut result = String::new();
+    let mut copied = 0;
     for (start, found) in text.match_indices(&format!("{name}.{path}")) {
         if is_meant(&text[..start], &text[start + found.len()..]) {
             result.extend([&text[copied..start + name.len()], ".", template]);
@@ -172,7 +178,7 @@ fn moved(
 
 fn for_validating(spec: &str, template: &str) -> String {
     let is_meant = |_: &str, after: &str| {
-        after.strip_prefix(".namespace").is_none_or(|it| it.starts_with(is_in_word))
+        after.strip_prefix(".namespace").is_none_or(|rest| rest.starts_with(is_in_word))
     };
     let steps = ["spec", "metadata"]
         .into_iter()
@@ -185,7 +191,7 @@ fn for_mutating(mut spec: Value, template: &str) -> Value {
         [("matchConditions", "/expression"), ("mutations", "/applyConfiguration/expression")]
     {
         let items = spec.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
-        for expression in items.filter_map(|it| it.pointer_mut(pointer)) {
+        for expression in items.filter_map(|item| item.pointer_mut(pointer)) {
             let paths = ["spec", "metadata.labels", "metadata.annotations"].into_iter();
             let steps = paths.flat_map(|path| {
                 ["object", "oldObject", "Object"].map(|name| [name, template, path])
@@ -208,9 +214,10 @@ fn nested(expression: &str, template: &str) -> Option<String> {
         depth += i32::from(character == '{') - i32::from(character == '}');
         depth == 0
     });
-    let (fields, rest) = inside.split_at(end.filter(|&it| it > 0)?);
-    let (mut name, mut opening, mut closing) =
-        ("Object".to_owned(), "Object{".to_owned(), String::new());
+    let (fields, rest) = inside.split_at(end.filter(|&end| end > 0)?);
+    let mut name = "Object".to_owned();
+    let mut opening = "Object{".to_owned();
+    let mut closing = String::new();
     for step in template.split('.') {
         name = format!("{name}.{step}");
         opening += &format!("{step}: {name}{{");

@@ -53,7 +53,7 @@ pub(super) fn check(
     if policy.format.is_native {
         add_native_errors(outline, &refused, diagnostics);
     } else {
-        // The other engines check types too, but Doorward runs whatever of theirs compiles.
+        // The other engines check types too, but Doorward runs any of their policies that compiles.
         let compiling = refused.iter().filter(|(at, _)| all[at.expression].failure.is_none());
         let warnings = compiling.map(|(at, problem)| fault_at(all, at, problem));
         diagnostics.add_all(Severity::Warning, warnings.take(MAX_LISTED));
@@ -109,7 +109,7 @@ fn add_native_errors(
     let unsupported = HashSet::<_>::from_iter(unsupported.map(Fault::field));
     for (place, written) in all.iter().enumerate() {
         let Some(SourceError { offset, problem }) = &written.failure else { continue };
-        // The type checker has said it better, unless mending its errors would not help.
+        // The type checker describes this failure better, unless mending its errors would not help.
         if with_errors.contains(&place) && !unsupported.contains(&written.field) {
             continue;
         }
@@ -148,7 +148,9 @@ fn fault_at(all: &[Written], at: &Place, problem: &str) -> Fault {
 
 /// The variables come first in `all`, so a variable's index is also that of its expression.
 fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>, budget: &Budget) -> Checked {
-    let (mut variables, mut notes, mut is_ruled_out) = (Vec::new(), Vec::new(), false);
+    let mut variables = Vec::new();
+    let mut notes = Vec::new();
+    let mut is_ruled_out = false;
     let mut always_holds = false;
     for (place, written) in all.iter().enumerate() {
         // A message is evaluated only if its validation, which comes just before it, is false.
@@ -192,12 +194,14 @@ fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>, budget: &Budg
 
 fn unused_variables(all: &[Written], checked: &Checked) -> Vec<usize> {
     let uses = checked.notes.iter().flatten();
-    let used = HashSet::<_>::from_iter(uses.filter_map(|it| match it {
+    let used = HashSet::<_>::from_iter(uses.filter_map(|note| match note {
         Note::Uses(place) => Some(*place),
         _ => None,
     }));
     (0..all.len())
-        .filter(|it| all[*it].role == Role::Variable && !all[*it].is_given && !used.contains(it))
+        .filter(|place| {
+            all[*place].role == Role::Variable && !all[*place].is_given && !used.contains(place)
+        })
         .collect()
 }
 
@@ -214,14 +218,15 @@ fn reached(
         run(policy, all, Pass::Request(&request.types), budget);
     if is_ruled_out {
         // The condition that is false hides the errors of the others.
-        let conditions = notes.into_iter().zip(all).filter(|(_, it)| it.role == Role::Condition);
+        let conditions =
+            notes.into_iter().zip(all).filter(|(_, written)| written.role == Role::Condition);
         return conditions
-            .flat_map(|it| it.0)
-            .filter(|it| !matches!(it, Note::Fault(..)))
+            .flat_map(|(notes, _)| notes)
+            .filter(|note| !matches!(note, Note::Fault(..)))
             .collect();
     }
     let mut pending =
-        Vec::from_iter((0..all.len()).rev().filter(|it| all[*it].role != Role::Variable));
+        Vec::from_iter((0..all.len()).rev().filter(|place| all[*place].role != Role::Variable));
     let mut reached = Vec::new();
     while let Some(place) = pending.pop() {
         for note in std::mem::take(&mut notes[place]) {
@@ -251,30 +256,33 @@ fn against_schemas(
     budget: &Budget,
 ) -> Option<Vec<(Place, String)>> {
     let mut requests = requests::of(policy, cluster, budget).ok()?;
-    let for_each = |requests: &[Request<'_>]| {
+    let notes_for = |requests: &[Request<'_>]| {
         let each = requests.iter().map(|request| {
             let notes = reached(policy, all, unused, request, budget);
             budget.add_effort(all.len()).ok().map(|()| notes)
         });
         each.collect::<Option<Vec<_>>>()
     };
-    let mut notes = for_each(&requests)?;
+    let mut notes = notes_for(&requests)?;
     let kind_tests = kind_tests(&notes);
-    let is_doubt =
-        |it: &Note| matches!(it, Note::Fault(..) | Note::Absent { is_elsewhere: true, .. });
-    if !kind_tests.is_empty() && notes.iter().flatten().any(is_doubt) {
+    let is_suspect =
+        |note: &Note| matches!(note, Note::Fault(..) | Note::Absent { is_elsewhere: true, .. });
+    if !kind_tests.is_empty() && notes.iter().flatten().any(is_suspect) {
         budget.hold(2 * requests.len() * kind_tests.len() * size_of::<Place>()).ok()?;
-        requests.iter_mut().for_each(|it| it.types.kind_tests.clone_from(&kind_tests));
-        notes = for_each(&requests)?;
+        for request in &mut requests {
+            request.types.kind_tests.clone_from(&kind_tests);
+        }
+        notes = notes_for(&requests)?;
     }
     let found = found_in(&notes);
-    // Each place gets one problem, with advice if any has some, and the kinds that have any.
+    // Each place gets one problem, preferably one with advice, and the list of the kinds that have
+    // a problem there.
     let mut faults = IndexMap::<_, (_, IndexSet<_>)>::new();
     for (request, own) in requests.iter().zip(&notes) {
         // The policy knows where the field is if it reads the field, or if the same expression looks
         // into the template.
         let knows = |name: &str, test: &Place| {
-            own.iter().any(|it| match it {
+            own.iter().any(|note| match note {
                 Note::Found(at, field) => {
                     field == name || at.expression == test.expression && field.ends_with("emplate")
                 }
@@ -307,7 +315,7 @@ fn against_schemas(
             }
         }
     }
-    let kinds = HashSet::<_>::from_iter(requests.iter().map(|it| &it.kind)).len();
+    let kinds = HashSet::<_>::from_iter(requests.iter().map(|request| &request.kind)).len();
     let described = faults.into_iter().map(|(at, (problem, some))| match some.len() < kinds {
         true => (at.clone(), format!("for {}: {problem}", text::one_of(some))),
         false => (at.clone(), problem.to_string()),
@@ -316,7 +324,7 @@ fn against_schemas(
 }
 
 fn found_in(notes: &[Vec<Note>]) -> HashSet<&Place> {
-    let places = notes.iter().flatten().filter_map(|it| match it {
+    let places = notes.iter().flatten().filter_map(|note| match note {
         Note::Found(at, _) => Some(at),
         _ => None,
     });
@@ -325,10 +333,11 @@ fn found_in(notes: &[Vec<Note>]) -> HashSet<&Place> {
 
 /// The presence tests of a field that some of the kinds have, and others do not.
 fn kind_tests(notes: &[Vec<Note>]) -> HashSet<Place> {
-    let mut absent = HashSet::<_>::from_iter(notes.iter().flatten().filter_map(|it| match it {
-        Note::Absent { at, .. } => Some(at.clone()),
-        _ => None,
-    }));
+    let mut absent =
+        HashSet::<_>::from_iter(notes.iter().flatten().filter_map(|note| match note {
+            Note::Absent { at, .. } => Some(at.clone()),
+            _ => None,
+        }));
     if !absent.is_empty() {
         let found = found_in(notes);
         absent.retain(|at| found.contains(at));

@@ -42,7 +42,8 @@ pub(super) fn of<'a>(
 ) -> Result<Vec<Request<'a>>, Excess> {
     let params = params(policy, cluster);
     let tells_updates = policy.reads(Input::OldObject) || policy.reads(Input::Request);
-    let (mut requests, mut seen) = (Vec::new(), HashSet::new());
+    let mut requests = Vec::new();
+    let mut seen = HashSet::new();
     let mut all = Vec::new();
     for rule in policy.matching.rules.iter().map(|named| &named.rule) {
         for resource in &rule.resources {
@@ -81,7 +82,10 @@ pub(super) fn of<'a>(
 fn params<'a>(policy: &CelPolicy, cluster: Cluster<'a>) -> Type<'a> {
     let schema = policy.param_kind.as_ref().and_then(|kind| {
         let of = kind.assumed().type_name();
-        cluster.resources_in(&[of.group]).find(|it| it.type_name() == of).map(|it| it.schema())
+        cluster
+            .resources_in(&[of.group])
+            .find(|known| known.type_name() == of)
+            .map(|known| known.schema())
     });
     Type::object(schema.unwrap_or_default())
 }
@@ -93,10 +97,10 @@ fn targets<'a>(
     cluster: Cluster<'a>,
 ) -> Vec<Target<'a>> {
     let (plural, below) = resource.split_once('/').unwrap_or((resource, ""));
-    let is_named = |it: &Known<'_>| {
-        it.plural == plural
-            && rule.covers(&it.group, &it.version, plural, below)
-            && it.lifetime.includes(cluster.release)
+    let is_named = |known: &Known<'_>| {
+        known.plural == plural
+            && rule.covers(&known.group, &known.version, plural, below)
+            && known.lifetime.includes(cluster.release)
     };
     let known = Vec::from_iter(cluster.resources_in(&rule.api_groups).filter(is_named));
     if known.is_empty() {
@@ -114,18 +118,19 @@ fn targets<'a>(
     }
     // `pods/*` is the resource itself and each of its subresources.
     let all = subresources_of(plural)
-        .filter(|it| it.name != "scale" || SCALED.contains(&plural))
-        .map(|it| it.name);
+        .filter(|subresource| subresource.name != "scale" || SCALED.contains(&plural))
+        .map(|subresource| subresource.name);
     let belows =
         if below == "*" { Vec::from_iter([""].into_iter().chain(all)) } else { vec![below] };
-    let each = known.iter().flat_map(|it| belows.iter().map(move |below| (it, *below))).map(
-        |(it, below)| {
-            let mut target = target(it, below, operations(rule, plural, below));
-            let excluded = policy.matching.excluded.iter().filter(|it| it.names.is_empty());
-            for excluded in
-                excluded.filter(|other| other.rule.covers(&it.group, &it.version, plural, below))
+    let each = known.iter().flat_map(|known| belows.iter().map(move |below| (known, *below))).map(
+        |(known, below)| {
+            let mut target = target(known, below, operations(rule, plural, below));
+            let excluded =
+                policy.matching.excluded.iter().filter(|excluded| excluded.names.is_empty());
+            for excluded in excluded
+                .filter(|other| other.rule.covers(&known.group, &known.version, plural, below))
             {
-                target.operations.retain(|it| !excluded.rule.operations.contains(it));
+                target.operations.retain(|operation| !excluded.rule.operations.contains(operation));
             }
             target
         },
@@ -135,7 +140,9 @@ fn targets<'a>(
 
 /// The operations of the rule that occur on this resource.
 fn operations(rule: &Rule, plural: &str, below: &str) -> Vec<Operation> {
-    let occurs = |operation: &Operation| match subresources_of(plural).find(|it| it.name == below) {
+    let occurs = |operation: &Operation| match subresources_of(plural)
+        .find(|subresource| subresource.name == below)
+    {
         Some(subresource) => *operation == subresource.operation,
         None => *operation != Operation::Connect || !matches!(below, "" | "*"),
     };
@@ -143,8 +150,9 @@ fn operations(rule: &Rule, plural: &str, below: &str) -> Vec<Operation> {
 }
 
 fn target<'a>(resource: &Known<'a>, below: &str, operations: Vec<Operation>) -> Target<'a> {
-    let other =
-        subresources_of(&resource.plural).find(|it| it.name == below).and_then(|it| it.object);
+    let other = subresources_of(&resource.plural)
+        .find(|subresource| subresource.name == below)
+        .and_then(|subresource| subresource.object);
     let (of, object) = match other {
         Some([api_version, kind]) => {
             let of = TypeName::new(api_version, kind);

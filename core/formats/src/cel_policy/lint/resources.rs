@@ -29,8 +29,8 @@ impl<'a> Known<'a> {
             Some(definition) => Schema::defined_by(definition, &self.version),
             // An old version may differ much from `v1`, so only its own structure will do.
             None => BuiltIn::find(self.type_name())
-                .filter(|it| it.structure.is_some())
-                .and_then(|it| Schema::built_in(it.of)),
+                .filter(|built_in| built_in.structure.is_some())
+                .and_then(|built_in| Schema::built_in(built_in.of)),
         };
         own.unwrap_or_default()
     }
@@ -42,39 +42,41 @@ impl<'a> Cluster<'a> {
         self,
         groups: &[impl AsRef<str>],
     ) -> impl Iterator<Item = Known<'a>> {
-        let has = |group: &str| groups.iter().any(|it| ["*", group].contains(&it.as_ref()));
-        let built_in = BuiltIn::all().filter(move |it| has(it.of.group)).map(|it| Known {
-            group: it.of.group.into(),
-            version: it.of.version.into(),
-            kind: it.of.kind.into(),
-            plural: it.plural.into(),
-            is_namespaced: it.is_namespaced,
-            lifetime: it.lifetime,
-            definition: None,
+        let has = |group: &str| groups.iter().any(|wanted| ["*", group].contains(&wanted.as_ref()));
+        let built_in =
+            BuiltIn::all().filter(move |built_in| has(built_in.of.group)).map(|built_in| Known {
+                group: built_in.of.group.into(),
+                version: built_in.of.version.into(),
+                kind: built_in.of.kind.into(),
+                plural: built_in.plural.into(),
+                is_namespaced: built_in.is_namespaced,
+                lifetime: built_in.lifetime,
+                definition: None,
+            });
+        let definitions = self.definitions.iter().map(|definition| definition.json());
+        let custom = definitions.filter(move |definition| {
+            definition.find_str(&["spec", "group"]).is_some_and(|group| has(&group))
         });
-        let definitions = self.definitions.iter().map(|it| it.json());
-        let custom = definitions
-            .filter(move |it| it.find_str(&["spec", "group"]).is_some_and(|it| has(&it)));
         built_in.chain(custom.flat_map(versions_of))
     }
 }
 
 fn versions_of(definition: Json<'_>) -> impl Iterator<Item = Known<'_>> {
     let says = move |members: &[&str]| {
-        definition.get("spec").and_then(|it| it.find_str(members)).unwrap_or_default()
+        definition.get("spec").and_then(|spec| spec.find_str(members)).unwrap_or_default()
     };
     let versions = definition.find(&["spec", "versions"]).into_iter().flat_map(Json::items);
-    versions.filter(|it| it.get("served").and_then(Json::as_bool) != Some(false)).map(move |it| {
-        Known {
+    versions.filter(|version| version.get("served").and_then(Json::as_bool) != Some(false)).map(
+        move |version| Known {
             group: says(&["group"]),
-            version: it.find_str(&["name"]).unwrap_or_default(),
+            version: version.find_str(&["name"]).unwrap_or_default(),
             kind: says(&["names", "kind"]),
             plural: says(&["names", "plural"]),
             is_namespaced: says(&["scope"]) != "Cluster",
             lifetime: Lifetime::default(),
             definition: Some(definition),
-        }
-    })
+        },
+    )
 }
 
 /// A subresource that reaches admission.
@@ -117,5 +119,7 @@ const SUBRESOURCES: &[Subresource] = &[
 ];
 
 pub(super) fn subresources_of(plural: &str) -> impl Iterator<Item = &'static Subresource> {
-    SUBRESOURCES.iter().filter(move |it| it.parents.is_empty() || it.parents.contains(&plural))
+    SUBRESOURCES.iter().filter(move |subresource| {
+        subresource.parents.is_empty() || subresource.parents.contains(&plural)
+    })
 }

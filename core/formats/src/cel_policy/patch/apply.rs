@@ -108,7 +108,8 @@ fn declared_steps(steps: &[Step], mut schema: Schema<'_>) -> usize {
         schema = match (step, schema.shape()) {
             (Step::Index(_), Shape::List(item)) => item,
             (Step::Member(name), _)
-                if (depth, &**name) == (0, "metadata") || schema.fields().any(|it| it == name) =>
+                if (depth, &**name) == (0, "metadata")
+                    || schema.fields().any(|field| field == name) =>
             {
                 member_of(schema, name, depth).unwrap_or_default()
             }
@@ -304,7 +305,8 @@ fn merge_items<'a>(
     let named: HashSet<_> = new_names.iter().collect();
     let mut shared =
         new_names.iter().enumerate().filter(|(_, name)| by_name.contains_key(name)).peekable();
-    let (mut merged, mut emitted) = (Vec::new(), 0);
+    let mut merged = Vec::new();
+    let mut emitted = 0;
     for (name, kept) in old_items() {
         if !named.contains(name) {
             merged.push(Spliced::Copied(kept));

@@ -48,7 +48,8 @@ pub(crate) fn apply(
     for (place, operation) in operations.items().enumerate() {
         meter.add_effort(20)?;
         let given = |name| operation.find_str(&[name]).unwrap_or_default();
-        let (verb, path) = (given("op"), given("path"));
+        let verb = given("op");
+        let path = given("path");
         match patched.step(&verb, &path, &given("from"), operation.get("value")) {
             Ok(true) => {}
             Ok(false) => return Ok(None),
@@ -90,8 +91,8 @@ impl<'a> Patched<'a> {
         from: &str,
         value: Option<Json<'a>>,
     ) -> Result<bool, Problem> {
-        let (path, given) =
-            (steps(path)?, value.map_or(Draft::Written("null".to_owned()), Draft::Untouched));
+        let path = steps(path)?;
+        let given = value.map_or(Draft::Written("null".to_owned()), Draft::Untouched);
         match verb {
             "add" => self.put(&path, given, Put::Insert)?,
             "replace" => self.put(&path, given, Put::Replace)?,
@@ -133,7 +134,7 @@ impl<'a> Patched<'a> {
     /// missing value is an error.
     fn read(&mut self, path: &[String]) -> Result<Option<String>, Problem> {
         let meter = self.meter;
-        let found = self.find(path)?.map(|it| copy_of(it, meter)).transpose()?;
+        let found = self.find(path)?.map(|value| copy_of(value, meter)).transpose()?;
         match self.find(&path[..path.len().saturating_sub(1)])? {
             Some(Draft::Object(_)) => Ok(found),
             _ => Ok(Some(found.ok_or(ABSENT)?)),
@@ -146,7 +147,7 @@ impl<'a> Patched<'a> {
             let child = match open(found, self.meter)? {
                 Draft::List(items) => index(step, items.len()).map(|place| &mut items[place]),
                 Draft::Object(members) => {
-                    members.iter_mut().rfind(|(key, _)| key == step).map(|it| &mut it.1)
+                    members.iter_mut().rfind(|(key, _)| key == step).map(|(_, value)| value)
                 }
                 _ => None,
             };
@@ -193,7 +194,7 @@ impl<'a> Patched<'a> {
         let taken = match self.container(parents)? {
             Some(Draft::List(items)) => index(last, items.len()).map(|place| items.remove(place)),
             Some(Draft::Object(members)) => {
-                members.extract_if(.., |(key, _)| key == last).last().map(|it| it.1)
+                members.extract_if(.., |(key, _)| key == last).last().map(|(_, value)| value)
             }
             _ => None,
         };
@@ -206,7 +207,7 @@ fn steps(pointer: &str) -> Result<Vec<String>, Problem> {
         return Err("a path must begin with /".into());
     }
     let steps = pointer.split('/').skip(1).take(MAX_TREE_DEPTH + 1);
-    let steps = Vec::from_iter(steps.map(|it| it.replace("~1", "/").replace("~0", "~")));
+    let steps = Vec::from_iter(steps.map(|step| step.replace("~1", "/").replace("~0", "~")));
     if steps.len() > MAX_TREE_DEPTH { Err("the path is too deep".into()) } else { Ok(steps) }
 }
 

@@ -17,8 +17,8 @@ const EXPRESSION_BYTES: usize = 400;
 const WRITTEN_BYTES: usize = 1_000;
 
 /// A fault or a warning, with its search for a similar name.
-const REMARK_BYTES: usize = 600;
-const REMARK_EFFORT: usize = 3_000;
+const DIAGNOSTIC_BYTES: usize = 600;
+const DIAGNOSTIC_EFFORT: usize = 3_000;
 
 #[derive(Default)]
 pub(crate) struct Outline {
@@ -48,8 +48,15 @@ pub(crate) struct Written {
 
 impl Written {
     fn new(field: FieldPath, role: Role) -> Self {
-        let (name, is_given, has_variables, syntax, failure) = Default::default();
-        Self { field, role, name, is_given, has_variables, syntax, failure }
+        Self {
+            field,
+            role,
+            name: String::new(),
+            is_given: false,
+            has_variables: false,
+            syntax: None,
+            failure: None,
+        }
     }
 }
 
@@ -122,7 +129,7 @@ impl Outline {
                 Ok(compiled) => expression = compiled,
                 Err(CompileError { error, is_unsupported }) => {
                     let variables = environment.variables.unwrap_or_default().iter();
-                    self.charge_for_remark(variables.map(|(name, _)| 4 + name.len()).sum());
+                    self.charge_for_diagnostic(variables.map(|(name, _)| 4 + name.len()).sum());
                     self.faults.push(Fault::new(
                         if is_unsupported { FaultKind::Refused } else { FaultKind::Invalid },
                         field,
@@ -132,7 +139,7 @@ impl Outline {
                 }
             }
         }
-        if expression.readings.iter().any(|it| it.resource.is_none()) {
+        if expression.readings.iter().any(|reading| reading.resource.is_none()) {
             self.warn(field, "the resource of a lookup is computed, so no permission follows from it; grant Doorward list on each resource that it may name, by hand");
         }
         for NamedResource { api_version, name } in
@@ -140,7 +147,9 @@ impl Outline {
         {
             let of = TypeName::new(api_version, name);
             if Kind::is_built_in_group(of.group) && Kind::built_in_by_any_name(of).is_none() {
-                let known = BuiltIn::all().filter(|it| it.of.group == of.group).map(|it| it.plural);
+                let known = BuiltIn::all()
+                    .filter(|built_in| built_in.of.group == of.group)
+                    .map(|built_in| built_in.plural);
                 self.warn(field, text::unknown("resource", name, text::alike(name, known)));
             }
         }
@@ -153,24 +162,25 @@ impl Outline {
     pub(crate) fn compile_given(&mut self, name: &str, source: &str) -> (String, Expression) {
         let syntax = Syntax::parse(source, &self.budget).ok();
         let environment = Environment { has_params: true, ..Environment::default() };
-        let compiled =
-            syntax.as_ref().and_then(|it| Expression::of(it, environment, &self.budget).ok());
+        let compiled = syntax
+            .as_ref()
+            .and_then(|syntax| Expression::of(syntax, environment, &self.budget).ok());
         let written = Written::new(FieldPath::root(), Role::Variable);
         self.expressions.push(Written { name: name.to_owned(), is_given: true, syntax, ..written });
         (name.to_owned(), compiled.unwrap_or_else(Expression::null))
     }
 
     pub(crate) fn warn(&mut self, field: Field<'_>, warning: impl Display) {
-        self.charge_for_remark(0);
+        self.charge_for_diagnostic(0);
         self.warnings.push(Fault::new(FaultKind::Invalid, field, warning));
     }
 
     /// `searched` are the bytes of the policy's own names among which a similar one was sought.
-    fn charge_for_remark(&self, searched: usize) {
+    fn charge_for_diagnostic(&self, searched: usize) {
         let _ = self
             .budget
-            .add_effort(REMARK_EFFORT + 4 * searched)
-            .and(self.budget.hold(REMARK_BYTES));
+            .add_effort(DIAGNOSTIC_EFFORT + 4 * searched)
+            .and(self.budget.hold(DIAGNOSTIC_BYTES));
     }
 
     pub(crate) fn compile_variable(

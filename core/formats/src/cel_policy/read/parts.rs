@@ -25,7 +25,7 @@ pub(crate) fn metadata(root: Field<'_>) -> Field<'_> {
 }
 
 pub(crate) fn strings(list: Field<'_>) -> Vec<String> {
-    list.set_items().map(|it| it.text().into_owned()).collect()
+    list.set_items().map(|item| item.text().into_owned()).collect()
 }
 
 /// Reads a field that must be one of `choices`, and reports a fault if it is not. An absent field
@@ -84,7 +84,7 @@ pub(crate) fn validations(
     environment: Environment<'_>,
     outline: &mut Outline,
 ) -> Vec<Validation> {
-    list.set_items().map(|it| validation(it, environment, outline)).collect()
+    list.set_items().map(|item| validation(item, environment, outline)).collect()
 }
 
 pub(crate) fn mutations(
@@ -92,7 +92,7 @@ pub(crate) fn mutations(
     environment: Environment<'_>,
     outline: &mut Outline,
 ) -> Vec<Mutation> {
-    list.set_items().map(|it| mutation(it, environment, outline)).collect()
+    list.set_items().map(|item| mutation(item, environment, outline)).collect()
 }
 
 fn validation(item: Field<'_>, environment: Environment<'_>, outline: &mut Outline) -> Validation {
@@ -107,7 +107,8 @@ fn validation(item: Field<'_>, environment: Environment<'_>, outline: &mut Outli
         ),
         message => one_line(message),
     };
-    let computed = Some(item.get("messageExpression")).filter(|it| !it.text().is_empty());
+    let computed =
+        Some(item.get("messageExpression")).filter(|expression| !expression.text().is_empty());
     Validation {
         expression: outline.compile(item.get("expression"), Role::Validation, environment),
         message_expression: computed

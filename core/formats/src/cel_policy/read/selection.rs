@@ -21,7 +21,7 @@ pub(crate) fn matching(field: Field<'_>, phase: Phase) -> Matching {
     ]);
     let is_exact =
         word(field.get("matchPolicy"), &["Equivalent", "Exact"], Some("Equivalent")) == "Exact";
-    let rules = |name, phase| field.get(name).set_items().map(|it| rule(it, phase)).collect();
+    let rules = |name, phase| field.get(name).set_items().map(|item| rule(item, phase)).collect();
     Matching {
         namespace: None,
         rules: rules("resourceRules", phase),
@@ -48,18 +48,21 @@ fn rule(field: Field<'_>, phase: Phase) -> NamedRule {
     for name in ["apiVersions", "resources"] {
         Check::Each(&Check::Req).apply(field.get(name));
     }
-    let is_possible = |it: &Operation| phase == Phase::Validate || *it != Operation::Delete;
+    let is_possible =
+        |operation: &Operation| phase == Phase::Validate || *operation != Operation::Delete;
     let mut operations = Vec::new();
     for item in field.get("operations").set_items() {
         let given = word(item, &["*", "CREATE", "UPDATE", "DELETE", "CONNECT"], None);
-        let meant = Operation::ALL.into_iter().filter(|it| given == "*" || it.as_str() == given);
+        let meant = Operation::ALL
+            .into_iter()
+            .filter(|operation| given == "*" || operation.as_str() == given);
         operations.extend(meant.filter(is_possible));
         if given == "DELETE" && phase == Phase::Mutate {
             item.invalid("a mutating policy cannot match DELETE");
         }
     }
-    let scope = field.get("scope").if_set().map(|it| {
-        match word(it, &["*", "Cluster", "Namespaced"], None) {
+    let scope = field.get("scope").if_set().map(|scope| {
+        match word(scope, &["*", "Cluster", "Namespaced"], None) {
             "Cluster" => Scope::Cluster,
             "Namespaced" => Scope::Namespaced,
             _ => Scope::Any,
@@ -74,14 +77,15 @@ fn rule(field: Field<'_>, phase: Phase) -> NamedRule {
 pub(crate) fn param_kind(field: Field<'_>) -> ParamKind {
     field.allow_only(&["apiVersion", "kind"]);
     Check::Object(&[("apiVersion", Check::Req), ("kind", Check::Req)]).apply(field);
-    let (api_version, kind) = (field.get("apiVersion").text(), field.get("kind").text());
+    let api_version = field.get("apiVersion").text();
+    let kind = field.get("kind").text();
     let of = TypeName::new(&api_version, &kind);
     ParamKind(Kind::built_in(of).unwrap_or_else(|| Kind::guess(of, true)))
 }
 
 pub(crate) fn param_ref(field: Field<'_>) -> ParamRef {
     field.allow_only(&["name", "selector", "namespace", "parameterNotFoundAction"]);
-    let given = |name| Some(field.get(name).text().into_owned()).filter(|it| !it.is_empty());
+    let given = |name| Some(field.get(name).text().into_owned()).filter(|text| !text.is_empty());
     if given("name").is_some() == field.get("selector").is_set() {
         field.invalid("needs either a name or a selector");
     }

@@ -82,7 +82,8 @@ impl<'a> Session<'a> {
 
     /// Gathers what the exceptions that match allow. It is a miss if one of them allows everything.
     pub(crate) fn applies_exceptions(&self, object: Option<Json<'_>>) -> Result<bool, Miss<'a>> {
-        let (mut images, mut values) = (Vec::new(), Vec::new());
+        let mut images = Vec::new();
+        let mut values = Vec::new();
         for exception in &self.policy.exceptions {
             if exception.end.is_some_and(|end| end <= Timestamp::now()) {
                 continue;
@@ -118,7 +119,9 @@ impl<'a> Session<'a> {
             let allowed = json!({"allowedImages": images, "allowedValues": values}).to_string();
             // If this uses up the allowance, the next expression fails.
             let _ = self.context.host.account.add_effort(allowed.len() / 2);
-            Document::parse(allowed).into_iter().for_each(|it| _ = self.allowed.set(it));
+            if let Ok(document) = Document::parse(allowed) {
+                let _ = self.allowed.set(document);
+            }
         }
         Ok(true)
     }

@@ -40,7 +40,9 @@ pub(super) fn validation(session: &Session<'_>, place: usize, result: &Result<bo
 
 fn details(session: &Session<'_>, place: usize) -> Vec<Explained> {
     let inputs = session.inputs(session.context.host.object);
-    let (mut secrets, mut tainted, mut known) = (Vec::new(), Vec::new(), Vec::new());
+    let mut secrets = Vec::new();
+    let mut tainted = Vec::new();
+    let mut known = Vec::new();
     for (input, json, is_secret) in [
         (Input::Object, inputs.object, session.is_about_secret()),
         (Input::OldObject, inputs.old_object, session.is_about_secret()),
@@ -59,7 +61,8 @@ fn details(session: &Session<'_>, place: usize) -> Vec<Explained> {
         tainted.extend([Input::Object, Input::OldObject, Input::Request]);
         tainted.extend([Input::SentObject, Input::SentOldObject]);
     }
-    let (values, finds_secrets) = (SecretValues::of(known), session.policy.finds_secrets());
+    let values = SecretValues::of(known);
+    let finds_secrets = session.policy.finds_secrets();
     let is_secret = |text: &str| values.are_in(&text[..text.floor_char_boundary(SEARCHED_BYTES)]);
     let secrecy =
         Secrecy { secrets: &secrets, tainted: &tainted, finds_secrets, is_secret: &is_secret };

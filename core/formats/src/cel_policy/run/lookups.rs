@@ -16,8 +16,13 @@ impl ObjectSource for Session<'_> {
             let context = self.context;
             let found = match context.host.lookups.is_made_up() {
                 true => {
-                    let (all, name) = (Resource::namespaces(), context.request().namespace());
-                    context.host.lookups.find(&Query::all(&all).named(&name)).map(|mut it| it.pop())
+                    let all = Resource::namespaces();
+                    let name = context.request().namespace();
+                    context
+                        .host
+                        .lookups
+                        .find(&Query::all(&all).named(&name))
+                        .map(|mut found| found.pop())
                 }
                 false => context.namespace_object(),
             };
@@ -32,7 +37,7 @@ impl ObjectSource for Session<'_> {
             wanted.namespace.or(self.policy.matching.namespace.as_deref()).unwrap_or_default();
         let selector = LabelSelector::of_labels(wanted.labels.clone());
         check_names(of, namespace, wanted.name, &selector)?;
-        // Nothing would ever be found, and a policy would take that for the truth.
+        // This lookup would never find an object, and a policy would conclude that none exists.
         if !self.context.host.lookups.has_source() {
             let problem = "it looks up objects, and no source of cluster state is configured; set state.kubeconfig, state.in_cluster or state.files";
             return Err(self.stop(Fault::failed(problem)));

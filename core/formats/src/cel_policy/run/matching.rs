@@ -40,7 +40,7 @@ impl Matching {
         if self
             .namespace
             .as_ref()
-            .is_some_and(|it| !request.is_namespaced() || *it != request.namespace())
+            .is_some_and(|namespace| !request.is_namespaced() || *namespace != request.namespace())
         {
             Some("namespace")
         } else if !self.rules.is_empty() && !any(&self.rules) {

@@ -72,7 +72,8 @@ fn one_by_one<'a>(
         let meter = &session.meter();
         let new =
             mutated(session, &mut session.evaluator(Some(object), meter), meter, mutation, object);
-        let new = new.and_then(|new| new.map(|it| decoded(context, object, it)).transpose());
+        let new =
+            new.and_then(|new| new.map(|patched| decoded(context, object, patched)).transpose());
         match reported(session, place, object, new) {
             Ok(new) => *changed = new.or(changed.take()),
             Err(()) if session.policy.ignores_errors && !context.host.account.is_outgrown() => {}
@@ -92,10 +93,8 @@ fn all_or_none<'a>(
         return Ok(());
     }
     // Variables may borrow from any version of the object, so all versions stay.
-    let (versions, meter) = (
-        Arena::<Document<'static>>::with_capacity(session.policy.mutations.len()),
-        &session.meter(),
-    );
+    let versions = Arena::<Document<'static>>::with_capacity(session.policy.mutations.len());
+    let meter = &session.meter();
     let mut evaluator = session.evaluator(Some(object), meter);
     if !session.meets_conditions(&mut evaluator)? {
         return Ok(());
@@ -138,7 +137,7 @@ fn reported(
         Failure::Lookup(fault) => session.misconfigured(&fault),
     })?;
     if session.context.host.report.explains
-        && new.as_ref().is_some_and(|it| !it.root().same_as(old))
+        && new.as_ref().is_some_and(|new| !new.root().same_as(old))
     {
         session.trace(Trace::Applied(place));
     }
@@ -168,7 +167,8 @@ fn mutated<'s>(
         }
         Mutation::ApplyConfiguration(expression) => {
             let patch = evaluator.evaluate(expression)?.to_document(Some("Object"), meter)?;
-            let (request, patch) = (session.context.request(), patch.root());
+            let request = session.context.request();
+            let patch = patch.root();
             let part = |name| request.json().find_str(&["kind", name]).unwrap_or_default();
             let of =
                 TypeName { group: &part("group"), version: &part("version"), kind: &part("kind") };

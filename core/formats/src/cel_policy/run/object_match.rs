@@ -52,20 +52,22 @@ impl ObjectMatch {
         context: &Context<'_>,
         object: Json<'_>,
     ) -> Result<Option<&'static str>, Fault> {
-        let (request, says) =
-            (context.request(), |path: &[&str]| object.find_str(path).unwrap_or_default());
-        let (api_version, kind, name) =
-            (says(&["apiVersion"]), says(&["kind"]), says(&["metadata", "name"]));
+        let request = context.request();
+        let says = |path: &[&str]| object.find_str(path).unwrap_or_default();
+        let api_version = says(&["apiVersion"]);
+        let kind = says(&["kind"]);
+        let name = says(&["metadata", "name"]);
         let group = api_version.split_once('/').unwrap_or_default().0;
         let has = |all: &[String], own: &str| {
-            all.is_empty() || all.iter().any(|it| it == "*" || it == own)
+            all.is_empty() || all.iter().any(|listed| listed == "*" || listed == own)
         };
         let has_kind = |[groups, kinds]: &[Vec<String>; 2]| has(groups, group) && has(kinds, &kind);
         let namespace = if request.is_for_namespace() { name.clone() } else { request.namespace() };
-        let lists_namespace = |all: &[Pattern]| all.iter().any(|it| it.matches(&namespace));
-        let has_name = |it: &Pattern| {
-            it.matches(&name)
-                || it.0.ends_with('*') && it.matches(&says(&["metadata", "generateName"]))
+        let lists_namespace =
+            |all: &[Pattern]| all.iter().any(|pattern| pattern.matches(&namespace));
+        let has_name = |pattern: &Pattern| {
+            pattern.matches(&name)
+                || pattern.0.ends_with('*') && pattern.matches(&says(&["metadata", "generateName"]))
         };
         let scope = if request.is_namespaced() { Scope::Namespaced } else { Scope::Cluster };
         Ok(if !self.kinds.is_empty() && !self.kinds.iter().any(has_kind) {

@@ -50,8 +50,9 @@ impl ParamRef {
         context: &Context<'_>,
     ) -> Result<Vec<StoredObject>, Fault> {
         let wrong = |problem: &str| Fault::new(FaultKind::Invalid, FieldPath::root(), problem);
-        let (request, actual) = (context.request(), kind.actual(context)?);
-        let namespace = match (actual.as_ref().map(|it| it.is_namespaced), &self.namespace) {
+        let request = context.request();
+        let actual = kind.actual(context)?;
+        let namespace = match (actual.as_ref().map(|kind| kind.is_namespaced), &self.namespace) {
             (Some(false), Some(_)) => {
                 return Err(wrong("paramRef has a namespace, but its kind has none"));
             }

@@ -20,7 +20,7 @@ use crate::cel_policy::{Binding, CelPolicy};
 
 /// An empty object, and what `exceptions` is if no exception matches.
 static DEFAULTS: LazyLock<[Option<Document<'static>>; 2]> = LazyLock::new(|| {
-    ["{}", r#"{"allowedImages":[],"allowedValues":[]}"#].map(|it| Document::parse(it).ok())
+    ["{}", r#"{"allowedImages":[],"allowedValues":[]}"#].map(|text| Document::parse(text).ok())
 });
 
 /// The effort of matching one binding, and of starting on one param.
@@ -70,7 +70,8 @@ impl CelPolicy {
         {
             return context.skip(|| format!("Kyverno's default exclusions leave out {what}"));
         }
-        let (mut has_applied, mut reasons) = (false, Vec::new());
+        let mut has_applied = false;
+        let mut reasons = Vec::new();
         let is_due = |binding: &Binding| match context.host.bindings {
             Bindings::All => true,
             Bindings::Denying => binding.mode == Mode::Enforce,
@@ -215,17 +216,16 @@ impl<'a> Session<'a> {
         context: &'a Context<'a>,
         params: Option<&'a StoredObject>,
     ) -> Self {
-        let (allowed, namespace, found, secrets_found, failed_lookup) = Default::default();
         Self {
             policy,
             context,
             binding,
             params,
-            allowed,
-            namespace,
-            found,
-            secrets_found,
-            failed_lookup,
+            allowed: OnceCell::default(),
+            namespace: OnceCell::default(),
+            found: OnceCell::default(),
+            secrets_found: RefCell::default(),
+            failed_lookup: RefCell::default(),
         }
     }
 
@@ -242,7 +242,8 @@ impl<'a> Session<'a> {
     }
 
     pub(crate) fn inputs<'s>(&'s self, object: Option<Json<'s>>) -> Inputs<'s> {
-        let (request, [empty, nothing_allowed]) = (self.context.request(), &*DEFAULTS);
+        let request = self.context.request();
+        let [empty, nothing_allowed] = &*DEFAULTS;
         let absent =
             empty.as_ref().filter(|_| self.policy.format.has_empty_objects).map(Document::root);
         Inputs {
@@ -365,7 +366,8 @@ impl<'a> Session<'a> {
 
     /// Notes where in the policy and in the object a fault arose.
     fn locate(&self, fault: &mut Fault, expression: impl Display, focus: Option<Json<'_>>) {
-        let (binding, expression) = (self.binding.name.clone(), expression.to_string());
+        let binding = self.binding.name.clone();
+        let expression = expression.to_string();
         fault.detail.source = Some(Box::new(FaultSource { binding, expression }));
         let Some((object, focus)) = self.context.host.object.zip(focus) else { return };
         let mut path = FieldPath::between(object, focus);

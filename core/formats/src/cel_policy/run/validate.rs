@@ -16,7 +16,8 @@ const MAX_MESSAGE_BYTES: usize = 5 << 10;
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
 
 pub(crate) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> {
-    let (policy, object) = (session.policy, session.context.host.object);
+    let policy = session.policy;
+    let object = session.context.host.object;
     match session.is_due(object) {
         Ok(true) => {}
         unmet => return unmet.err(),
@@ -98,7 +99,7 @@ fn message<'s>(
 ) -> String {
     let is_fit =
         |text: &str| !text.is_empty() && text.len() <= MAX_MESSAGE_BYTES && !text.contains('\n');
-    match validation.message_expression.as_ref().map(|it| evaluator.evaluate(it)) {
+    match validation.message_expression.as_ref().map(|expression| evaluator.evaluate(expression)) {
         Some(Ok(Value::String(text))) if is_fit(text.trim()) => return text.trim().to_owned(),
         Some(Err(error)) if session.retries_after(&error) => {}
         _ if !session.policy.format.keeps_any_message => {}
