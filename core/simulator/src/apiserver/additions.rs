@@ -35,13 +35,14 @@ pub(super) fn keep_additions(new: &mut Value, old: &Value, from: Sources<'_>, sc
             ListType::Keyed(keys) => {
                 // A manifest may leave a key, such as a port's protocol, to its default.
                 let is_same = |given: &Value, old: &Value| {
-                    keys.iter().all(|key| given.get(&**key).is_none_or(|it| *it == old[&**key]))
+                    keys.iter()
+                        .all(|key| given.get(&**key).is_none_or(|value| *value == old[&**key]))
                 };
                 let mut given = Vec::from_iter(std::mem::take(new).into_iter().enumerate());
                 for old in old {
                     let mut applied = from.applied.as_array().into_iter().flatten();
-                    let applied = applied.find(|it| is_same(it, old)).unwrap_or_default();
-                    match given.iter().position(|(_, it)| is_same(it, old)) {
+                    let applied = applied.find(|entry| is_same(entry, old)).unwrap_or_default();
+                    match given.iter().position(|(_, entry)| is_same(entry, old)) {
                         Some(place) => {
                             let (place, mut merged) = given.remove(place);
                             let from = Sources { written: &from.written[place], applied };
@@ -52,12 +53,12 @@ pub(super) fn keep_additions(new: &mut Value, old: &Value, from: Sources<'_>, sc
                         None => {}
                     }
                 }
-                new.extend(given.into_iter().map(|(_, it)| it));
+                new.extend(given.into_iter().map(|(_, entry)| entry));
             }
             // Tolerations and the terms of selectors get further items at their end.
             _ => {
                 for (place, (new, old)) in new.iter_mut().zip(old).enumerate() {
-                    let [written, applied] = [from.written, from.applied].map(|it| &it[place]);
+                    let [written, applied] = [from.written, from.applied].map(|list| &list[place]);
                     if new.is_object() && is_within(new, old) {
                         keep_additions(new, old, Sources { written, applied }, item);
                     }

@@ -100,7 +100,7 @@ impl<'a> ApiServer<'a> {
             admission,
         };
         let result = self.pass(&mut in_progress)?;
-        let changed = in_progress.written.filter(|it| !it.root().same_as(manifest.json));
+        let changed = in_progress.written.filter(|written| !written.root().same_as(manifest.json));
         admission.changed = match changed.zip(result.as_ref()) {
             Some((changed, result)) => Some(undefault::pin(manifest, changed, result.root())?),
             None => None,
@@ -130,7 +130,7 @@ impl<'a> ApiServer<'a> {
         }
         // The API server finds nothing in a ReplicaSet or a Job that it would not find in the pods.
         if let Some(kind) = controllers::kind_between(served)
-            .filter(|it| self.engine.judges(&it.kind, Operation::Create))
+            .filter(|between| self.engine.judges(&between.kind, Operation::Create))
             && let Some(child) = controllers::between(served, workload, &namespace)
         {
             let path = child.made.path.clone();
@@ -236,21 +236,22 @@ impl<'a> ApiServer<'a> {
     fn run_plugins(&self, write: &mut Write<'_>) {
         if let Some(object) = write.object.as_mut().filter(|_| write.operation == Operation::Create)
         {
-            self.plugin_lookups
-                .into_iter()
-                .for_each(|cluster| cluster.mutate(object, write.served));
+            if let Some(cluster) = self.plugin_lookups {
+                cluster.mutate(object, write.served);
+            }
             lifecycle::admit(object, write.served);
         }
     }
 
     /// Calls the mutating policies, and returns whether any of them changed the object.
     fn mutate(&self, in_progress: &mut WriteInProgress<'_, '_>) -> Result<bool, ManifestError> {
-        let (served, mut is_changed) = (in_progress.write.served, false);
+        let served = in_progress.write.served;
+        let mut is_changed = false;
         let tree = |object: Document<'_>| object.root().to_tree().ok_or(ManifestError::TooDeep);
         if self
             .engine
             .policies_near(&served.kind)
-            .any(|it| !it.declaration.rules(Phase::Mutate).is_empty())
+            .any(|policy| !policy.declaration.rules(Phase::Mutate).is_empty())
             && let Some(changed) =
                 self.call(Phase::Mutate, &in_progress.write.review(None)?, None, in_progress)?
         {
@@ -321,7 +322,8 @@ impl<'a> ApiServer<'a> {
         phase: Phase,
         in_progress: &mut WriteInProgress<'_, '_>,
     ) -> Vec<(Served, Vec<&'a Installed>)> {
-        let (served, mut found) = (in_progress.write.served, BTreeMap::new());
+        let served = in_progress.write.served;
+        let mut found = BTreeMap::new();
         for policy in self.engine.policies_near(&served.kind) {
             let mut versions = policy.declaration.other_versions(phase, &served.kind).peekable();
             if versions.peek().is_none() {
@@ -333,7 +335,8 @@ impl<'a> ApiServer<'a> {
                 }
                 None => {
                     let of = served.kind.type_name().to_string();
-                    let (name, of) = (&policy.name, text::printable(&of));
+                    let name = &policy.name;
+                    let of = text::printable(&of);
                     let note = format!(
                         "{name}: {of} is not judged, because the policy takes other versions and only a cluster can convert"
                     );

@@ -92,7 +92,7 @@ pub(crate) fn is_workload(served: &Served) -> bool {
 }
 
 pub(crate) fn has_workloads(group: &str) -> bool {
-    WORKLOADS.iter().any(|it| it.0 == group)
+    WORKLOADS.iter().any(|(own_group, ..)| *own_group == group)
 }
 
 pub(crate) fn pod_kind() -> &'static Served {
@@ -117,7 +117,7 @@ pub(crate) fn has_judged_children(served: &Served, engine: &Engine) -> bool {
     let claims = served.is("apps", "StatefulSet").then(claim_kind);
     let mut children =
         [is_workload(served).then(pod_kind), claims, kind_between(served)].into_iter().flatten();
-    children.any(|it| engine.judges(&it.kind, Operation::Create))
+    children.any(|child| engine.judges(&child.kind, Operation::Create))
 }
 
 /// Whether the object is a ReplicaSet or a Job that another workload made. The findings about their
@@ -128,9 +128,12 @@ pub(super) fn has_judged_owner(served: &Served, object: Json<'_>) -> bool {
         object.find(&["metadata", "ownerReferences"]).into_iter().flat_map(Json::items);
     owners.any(|owner| {
         let [api_version, kind] =
-            ["apiVersion", "kind"].map(|it| owner.find_str(&[it]).unwrap_or_default());
+            ["apiVersion", "kind"].map(|key| owner.find_str(&[key]).unwrap_or_default());
         let of = TypeName::new(&api_version, &kind);
-        of.kind != own && WORKLOADS.iter().any(|it| (it.0, it.1, it.3) == (of.group, of.kind, own))
+        of.kind != own
+            && WORKLOADS.iter().any(|&(group, kind, _, child, ..)| {
+                (group, kind, child) == (of.group, of.kind, own)
+            })
     })
 }
 
@@ -147,8 +150,8 @@ fn owned_by(api_version: &str, kind: &str, name: &str) -> Value {
 
 /// The ReplicaSet of a Deployment, or a Job of a CronJob.
 pub(super) fn between(served: &Served, object: Json<'_>, namespace: &str) -> Option<Child> {
-    let (name, part) =
-        (name_of(object), |members: &[&str]| object.find(members).and_then(Json::to_tree));
+    let name = name_of(object);
+    let part = |members: &[&str]| object.find(members).and_then(Json::to_tree);
     if served.is("batch", "CronJob") {
         let template = part(&["spec", "jobTemplate"])?;
         let metadata = json!({
@@ -221,7 +224,7 @@ pub(super) fn pod_of(
     namespace: &str,
 ) -> Option<Child> {
     let (_, name_of_kind, path, owner_kind) = workload(served)?;
-    let template = object.find(path).filter(|it| it.kind() == JsonKind::Object)?;
+    let template = object.find(path).filter(|template| template.kind() == JsonKind::Object)?;
     // Such a Rollout takes its pods from a Deployment.
     if name_of_kind == "Rollout" && object.find(&["spec", "workloadRef"]).is_some() {
         return None;

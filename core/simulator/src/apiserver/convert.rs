@@ -21,11 +21,13 @@ impl Served {
                 model: Model::Custom(Arc::new(definition.in_version(version)?)),
             });
         }
-        let is_described = |of| BuiltIn::find(of).is_some_and(|it| it.structure.is_some());
+        let is_described =
+            |of| BuiltIn::find(of).is_some_and(|built_in| built_in.structure.is_some());
         if !is_described(of) || !is_described(self.kind.type_name()) {
             return None;
         }
-        let (own, other) = (Self::by_table(self.kind.clone()), Self::by_table(kind));
+        let own = Self::by_table(self.kind.clone());
+        let other = Self::by_table(kind);
         let is_alike =
             Typed::Structure(own.structure()?).is_like(Typed::Structure(other.structure()?));
         (is_alike || self.is_autoscaler()).then_some(other)
@@ -47,12 +49,12 @@ impl Served {
             members.insert("apiVersion".to_owned(), of.api_version().into());
         }
         if self.is_autoscaler() && child(&mut object, "spec").is_object() {
-            object["status"] = earlier.map_or(Value::Null, |it| it["status"].clone());
+            object["status"] = earlier.map_or(Value::Null, |earlier| earlier["status"].clone());
             match of.version {
                 "v1" => keep_only_cpu(&mut object["spec"]),
                 _ => restore_metrics(
                     &mut object["spec"],
-                    earlier.map_or(&Value::Null, |it| &it["spec"]),
+                    earlier.map_or(&Value::Null, |earlier| &earlier["spec"]),
                 ),
             }
         }
@@ -69,9 +71,10 @@ fn is_cpu_target(metric: &Value) -> bool {
 }
 
 fn keep_only_cpu(spec: &mut Value) {
-    let cpu = spec["metrics"].as_array().and_then(|all| all.iter().find(|it| is_cpu_target(it)));
-    spec[CPU_TARGET] =
-        cpu.map_or(Value::Null, |it| it["resource"]["target"]["averageUtilization"].clone());
+    let cpu =
+        spec["metrics"].as_array().and_then(|all| all.iter().find(|metric| is_cpu_target(metric)));
+    spec[CPU_TARGET] = cpu
+        .map_or(Value::Null, |metric| metric["resource"]["target"]["averageUtilization"].clone());
 }
 
 fn restore_metrics(spec: &mut Value, earlier: &Value) {

@@ -75,7 +75,8 @@ pub(super) fn receive(
     namespace: &str,
     unknown: Unknown,
 ) -> Result<(), ManifestError> {
-    let (kind, of) = (&served.kind, served.kind.type_name());
+    let kind = &served.kind;
+    let of = served.kind.type_name();
     put(object, "apiVersion", || of.api_version().into());
     put(object, "kind", || of.kind.into());
     if let Some(metadata) = child(object, "metadata").as_object_mut() {

@@ -231,7 +231,7 @@ impl Admission {
             let label = FieldPath::from(["metadata", "labels"]).key(NAME_LABEL);
             self.findings.retain(|finding| !is_of_validation(finding) || finding.field != label);
         }
-        // Of a field that is missing, nothing else needs saying.
+        // A field that is reported as missing needs no other finding.
         let is_absence =
             |finding: &Finding| is_of_validation(finding) && finding.cause == Cause::Missing;
         let absences = self.findings.iter().filter(|finding| is_absence(finding));
@@ -265,7 +265,7 @@ impl Admission {
     }
 
     /// Adds a finding of the API server itself that refuses nothing.
-    pub(crate) fn remark(
+    pub(crate) fn add_finding(
         &mut self,
         source: FindingSource,
         verdict: Verdict,
@@ -283,7 +283,8 @@ impl Admission {
         validation: Validation,
     ) {
         let denies = validation == Validation::Strict;
-        self.remark(source, if denies { Verdict::Denied } else { Verdict::Warned }, fault, made);
+        let verdict = if denies { Verdict::Denied } else { Verdict::Warned };
+        self.add_finding(source, verdict, fault, made);
         self.is_refused = true;
         self.is_stopped |= denies && made.is_none();
     }
@@ -292,7 +293,7 @@ impl Admission {
     pub(crate) fn object_to_kind(&mut self, fault: &Fault, validation: Option<Validation>) {
         match validation {
             Some(validation) => self.refuse(FindingSource::ApiServer, fault, None, validation),
-            None => self.remark(FindingSource::ApiServer, Verdict::Warned, fault, None),
+            None => self.add_finding(FindingSource::ApiServer, Verdict::Warned, fault, None),
         }
     }
 
@@ -345,7 +346,7 @@ impl Admission {
                 policy: Arc::clone(policy),
                 ..self.finding(source, verdict, fault, made)
             };
-            for (verdict, fault) in remarks(outcome) {
+            for (verdict, fault) in diagnostics(outcome) {
                 let mut finding = finding_of(verdict, &fault);
                 if verdict == Verdict::Excepted
                     && let Some(reason) = outcome.exception_reason()
@@ -428,18 +429,18 @@ impl Admission {
 }
 
 /// Everything that an outcome has to tell the user: its faults, changes and warnings.
-fn remarks(outcome: &Outcome<'_>) -> Vec<(Verdict, Fault)> {
-    let remark =
+fn diagnostics(outcome: &Outcome<'_>) -> Vec<(Verdict, Fault)> {
+    let fault_at =
         |field: &FieldPath, text: &str| Fault::new(FaultKind::Invalid, field.clone(), text);
     let mut faults = outcome.faults().to_vec();
     if let count @ 1.. = outcome.unlisted_faults() {
-        faults.push(remark(&FieldPath::root(), &format!("{count} more left out")));
+        faults.push(fault_at(&FieldPath::root(), &format!("{count} more left out")));
     }
-    faults.extend(outcome.changed.iter().map(|field| remark(field, "would be changed")));
+    faults.extend(outcome.changed.iter().map(|field| fault_at(field, "would be changed")));
     let mut warnings =
-        Vec::from_iter(outcome.findings.warnings.iter().map(|(text, about)| remark(about, text)));
+        Vec::from_iter(outcome.findings.warnings.iter().map(|(text, about)| fault_at(about, text)));
     if let count @ 1.. = outcome.findings.unlisted_warnings {
-        warnings.push(remark(&FieldPath::root(), &format!("{count} more warnings left out")));
+        warnings.push(fault_at(&FieldPath::root(), &format!("{count} more warnings left out")));
     }
     let ignored = outcome.findings.ignored.clone().map(|fault| (Verdict::Allowed, fault));
     faults

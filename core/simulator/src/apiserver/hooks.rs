@@ -112,15 +112,15 @@ impl ApiServerHooks for SimulatedHooks<'_> {
         // Every policy's run begins here, so what an earlier policy left pending has failed.
         self.pending.take();
         context.host.report.finds_further.set(self.server.finds_further);
-        if self.only.is_some_and(|only| only.iter().all(|it| it.name != policy.name)) {
+        if self.only.is_some_and(|only| only.iter().all(|chosen| chosen.name != policy.name)) {
             return Ok(Some("it gets the object in another version"));
         }
         if policy.origin == Origin::Workloads {
             return Ok(Some("here the pods are judged themselves"));
         }
         let mut rules = self.server.engine.rules_about(&self.served.kind);
-        let judges_update = |(it, rule): (&Installed, &Rule)| {
-            it.name == policy.name && rule.operations.contains(&Operation::Update)
+        let judges_update = |(owner, rule): (&Installed, &Rule)| {
+            owner.name == policy.name && rule.operations.contains(&Operation::Update)
         };
         if self.server.skips_updaters && rules.any(judges_update) {
             return Ok(Some("the object came before, so it is judged as an update"));

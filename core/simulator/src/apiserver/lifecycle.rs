@@ -50,7 +50,7 @@ pub(super) fn begin(object: &mut Value) {
 pub(super) fn admit(object: &mut Value, served: &Served) {
     let mut protect = |finalizer: &str| {
         let metadata = child(object, "metadata");
-        if !items(metadata, "finalizers").any(|it| it == finalizer) {
+        if !items(metadata, "finalizers").any(|present| present == finalizer) {
             push(metadata, "finalizers", finalizer.into());
         }
     };
@@ -75,9 +75,9 @@ fn admit_pod(spec: &mut Value) {
         return;
     };
     for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
-        let covers = |it: &Value| {
-            it.get("key").is_none_or(|own| own == key)
-                && it.get("effect").is_none_or(|effect| effect == "NoExecute")
+        let covers = |toleration: &Value| {
+            toleration.get("key").is_none_or(|own| own == key)
+                && toleration.get("effect").is_none_or(|effect| effect == "NoExecute")
         };
         if !tolerations.iter().any(covers) {
             tolerations.push(json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}));
@@ -112,15 +112,15 @@ pub(super) fn store(object: &mut Value, served: &Served, created: Timestamp) {
         select_by_label_keys(object);
     } else if served.is("", "Namespace") {
         put(child(child(object, "metadata"), "labels"), NAME_LABEL, || name);
-        if !items(child(object, "spec"), "finalizers").any(|it| it == "kubernetes") {
+        if !items(child(object, "spec"), "finalizers").any(|finalizer| finalizer == "kubernetes") {
             push(child(object, "spec"), "finalizers", "kubernetes".into());
         }
     } else if served.is("", "PersistentVolumeClaim") {
         settle_data_source(child(object, "spec"));
     } else if served.is("", "ServiceAccount") {
-        items(object, "secrets")
-            .filter_map(Value::as_object_mut)
-            .for_each(|it| it.retain(|member, _| member == "name"));
+        for secret in items(object, "secrets").filter_map(Value::as_object_mut) {
+            secret.retain(|member, _| member == "name");
+        }
     } else if served.is("apps", "DaemonSet") {
         let annotations = child(child(object, "metadata"), "annotations");
         put(annotations, "deprecated.daemonset.template.generation", || "1".into());
@@ -139,7 +139,7 @@ fn generate_selector(job: &mut Value, name: &Value) {
 /// A new object starts with an empty `status`, if its kind has a subresource for that.
 fn reset_status(object: &mut Value, served: &Served) {
     let Some(members) = object.as_object_mut() else { return };
-    if served.definition().is_some_and(|it| it.keeps_status_apart()) {
+    if served.definition().is_some_and(|definition| definition.keeps_status_apart()) {
         members.shift_remove("status");
     } else if let Some(status) = members.get_mut("status").filter(|_| !served.is("", "Node"))
         && let Some(empty) = defaults::empty_member(served, "status")
@@ -175,12 +175,13 @@ pub(super) fn select_by_label_keys(pod: &mut Value) {
     let spec = child(pod, "spec");
     items(spec, "topologySpreadConstraints").for_each(narrow);
     for name in ["podAffinity", "podAntiAffinity"] {
-        let Some(affinity) = spec.get_mut("affinity").and_then(|it| it.get_mut(name)) else {
+        let Some(affinity) = spec.get_mut("affinity").and_then(|affinity| affinity.get_mut(name))
+        else {
             continue;
         };
         items(affinity, "requiredDuringSchedulingIgnoredDuringExecution").for_each(narrow);
         let preferred = items(affinity, "preferredDuringSchedulingIgnoredDuringExecution");
-        preferred.filter_map(|it| it.get_mut("podAffinityTerm")).for_each(narrow);
+        preferred.filter_map(|term| term.get_mut("podAffinityTerm")).for_each(narrow);
     }
 }
 
@@ -189,10 +190,9 @@ pub(super) fn select_by_label_keys(pod: &mut Value) {
 pub(super) fn settle_data_source(spec: &mut Value) {
     let Some(members) = spec.as_object_mut() else { return };
     // A source in another namespace needs a feature gate that is off.
-    if members
-        .get("dataSourceRef")
-        .is_some_and(|it| it["namespace"].as_str().is_some_and(|it| !it.is_empty()))
-    {
+    if members.get("dataSourceRef").is_some_and(|reference| {
+        reference["namespace"].as_str().is_some_and(|namespace| !namespace.is_empty())
+    }) {
         members.shift_remove("dataSourceRef");
     }
     match (members.get("dataSource").cloned(), members.get("dataSourceRef").cloned()) {
@@ -211,7 +211,9 @@ pub(super) fn settle_data_source(spec: &mut Value) {
             }
         }
         (None, Some(mut reference)) => {
-            reference.as_object_mut().into_iter().for_each(|it| drop(it.shift_remove("namespace")));
+            if let Some(members) = reference.as_object_mut() {
+                members.shift_remove("namespace");
+            }
             members.insert("dataSource".to_owned(), reference);
         }
         _ => {}

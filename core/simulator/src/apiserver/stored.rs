@@ -42,7 +42,8 @@ pub fn as_stored(mut state: MemoryState) -> Result<MemoryState, String> {
         let of = TypeName { group: &group, ..TypeName::new(&api_version, &kind) };
         let served = kinds.entry(of.to_string()).or_insert_with(|| served_in(&state, of));
         let Some(mut tree) = json.to_tree() else { continue };
-        let (mut namespace, status) = (object.namespace(), tree.get("status").cloned());
+        let mut namespace = object.namespace();
+        let status = tree.get("status").cloned();
         if served.definition().is_none() {
             // Where a custom kind has no CRD, the object itself says whether it is namespaced.
             served.kind.is_namespaced = !namespace.is_empty();

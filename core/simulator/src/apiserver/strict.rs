@@ -24,7 +24,7 @@ pub(super) fn faults(
     let objects = [object]
         .into_iter()
         .chain(object.inner_tokens())
-        .filter(|it| it.kind() == JsonKind::Object);
+        .filter(|value| value.kind() == JsonKind::Object);
     for (_, value) in objects.flat_map(Json::repeated_members).take(100) {
         let problem = "is given more than once; only the last one counts";
         faults.push(Fault::new(FaultKind::Duplicate, FieldPath::between(object, value), problem));
@@ -44,14 +44,14 @@ fn check(field: Field<'_>, typed: Typed<'_>, version: Option<KubernetesVersion>,
     match typed {
         Typed::Any => {}
         Typed::Scalar(scalar) => check_scalar(field, scalar),
-        Typed::List(item) => field.items().for_each(|it| inner(it, item.get())),
-        Typed::Map(entry) => field.entries().for_each(|(_, it)| inner(it, entry.get())),
+        Typed::List(item) => field.items().for_each(|entry| inner(entry, item.get())),
+        Typed::Map(entry) => field.entries().for_each(|(_, value)| inner(value, entry.get())),
         Typed::Structure(structure) => {
             for (name, value) in field.of_kind(JsonKind::Object).into_iter().flat_map(Json::members)
             {
                 let member = structure.member(&name);
                 // Most fields are strings that every release has, and those need no path.
-                if member.is_some_and(|it| is_lasting_string(structure, it))
+                if member.is_some_and(|member| is_lasting_string(structure, member))
                     && value.kind() == JsonKind::String
                 {
                     continue;
@@ -59,12 +59,13 @@ fn check(field: Field<'_>, typed: Typed<'_>, version: Option<KubernetesVersion>,
                 let value = field.member(&name, value);
                 let Some(member) = member else {
                     let known = structure.members().iter();
-                    let known = known
-                        .filter(|it| version.is_none_or(|version| it.lifetime.includes(version)));
+                    let known = known.filter(|member| {
+                        version.is_none_or(|version| member.lifetime.includes(version))
+                    });
                     value.report_unknown(text::unknown(
                         "field",
                         &name,
-                        text::alike(&name, known.map(|it| &*it.name)),
+                        text::alike(&name, known.map(|member| &*member.name)),
                     ));
                     continue;
                 };
@@ -103,20 +104,21 @@ fn check_scalar(field: Field<'_>, scalar: Scalar) {
         Scalar::Time => {
             if field
                 .as_str()
-                .is_some_and(|it| doorward_cel::has_format("datetime", &it) == Some(false))
+                .is_some_and(|time| doorward_cel::has_format("datetime", &time) == Some(false))
             {
                 field.invalid("must be a time such as 2027-03-01T12:00:00Z");
             }
         }
         // Go also reads bytes from a list of numbers.
         Scalar::Bytes if kind == Some(JsonKind::List) => {
-            if !field.items().all(|it| it.json().and_then(Json::as_whole).is_some_and(is_byte)) {
+            if !field.items().all(|item| item.json().and_then(Json::as_whole).is_some_and(is_byte))
+            {
                 field.invalid("must be base64");
             }
         }
         Scalar::Bytes => {
             // The message must not quote the value, which is usually a Secret's.
-            if field.as_str().is_some_and(|it| !is_base64(&it)) {
+            if field.as_str().is_some_and(|encoded| !is_base64(&encoded)) {
                 field.invalid("must be base64");
             }
         }
@@ -125,7 +127,7 @@ fn check_scalar(field: Field<'_>, scalar: Scalar) {
 
 fn check_int32(field: Field<'_>, expected: &str) {
     if let Some(number) =
-        field.read(expected, Json::as_whole).filter(|&it| i32::try_from(it).is_err())
+        field.read(expected, Json::as_whole).filter(|&number| i32::try_from(number).is_err())
     {
         field.invalid(format_args!("{number} must fit in 32 bits"));
     }

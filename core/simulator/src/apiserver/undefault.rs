@@ -38,7 +38,8 @@ fn merge<'a>(
     after: Json<'a>,
     depth: usize,
 ) -> Option<Draft<'a>> {
-    let Some(before) = before.filter(|it| it.kind() == after.kind() && depth < MAX_TREE_DEPTH)
+    let Some(before) =
+        before.filter(|before| before.kind() == after.kind() && depth < MAX_TREE_DEPTH)
     else {
         return Some(Draft::Untouched(after));
     };
@@ -87,7 +88,8 @@ fn items<'a>(
     depth: usize,
 ) -> Vec<Draft<'a>> {
     let own = Vec::from_iter(written.into_iter().flat_map(Json::items));
-    let (seen, new) = (Vec::from_iter(before.items()), Vec::from_iter(after.items()));
+    let seen = Vec::from_iter(before.items());
+    let new = Vec::from_iter(after.items());
     let own_places = align(&own, &seen);
     let merged = align(&seen, &new).into_iter().zip(new).filter_map(|(place, is)| {
         let Some(place) = place else { return Some(Draft::Untouched(is)) };
@@ -114,7 +116,8 @@ pub(super) fn pin(
     let defaulted = |version| {
         Ok::<_, ManifestError>(Document::parse(text_of(&manifest.with_defaults(version)?))?)
     };
-    let (first, second) = (defaulted(manifest.json)?, defaulted(changed.root())?);
+    let first = defaulted(manifest.json)?;
+    let second = defaulted(changed.root())?;
     let mut edits = Edits::new(Some(changed.root()));
     let versions = Versions {
         written: Some(changed.root()),
@@ -139,17 +142,18 @@ struct Versions<'a> {
 impl Versions<'_> {
     fn member(self, name: &str) -> Self {
         let [written, first, second] =
-            [self.written, self.first, self.second].map(|it| it?.get(name));
+            [self.written, self.first, self.second].map(|version| version?.get(name));
         Self { written, first, second }
     }
 
     fn pin(self, result: Json<'_>, path: FieldPath, edits: &mut Edits<'_>) {
-        // What neither version has was added by a plugin, which will add it again.
-        if self.first.or(self.second).is_none() || self.second.is_some_and(|it| it.same_as(result))
+        // A value that neither version has was added by a plugin, which will add it again.
+        if self.first.or(self.second).is_none()
+            || self.second.is_some_and(|second| second.same_as(result))
         {
             return;
         }
-        match (result.kind(), self.written.filter(|it| !it.is_null())) {
+        match (result.kind(), self.written.filter(|written| !written.is_null())) {
             (JsonKind::Object, _) => {
                 for (name, value) in result.members() {
                     self.member(&name).pin(value, path.clone().member(name.into_owned()), edits);
@@ -157,7 +161,7 @@ impl Versions<'_> {
             }
             (JsonKind::List, Some(written)) => {
                 let [written, first, second] = [Some(written), self.first, self.second]
-                    .map(|it| Vec::from_iter(it.into_iter().flat_map(Json::items)));
+                    .map(|list| Vec::from_iter(list.into_iter().flat_map(Json::items)));
                 let results = Vec::from_iter(result.items());
                 for ((value, place), earlier) in
                     results.iter().zip(align(&second, &results)).zip(align(&first, &results))
@@ -165,14 +169,14 @@ impl Versions<'_> {
                     let Some(place) = place else { continue };
                     let versions = Self {
                         written: written.get(place).copied(),
-                        first: earlier.map(|it| first[it]),
+                        first: earlier.map(|index| first[index]),
                         second: Some(second[place]),
                     };
                     versions.pin(*value, path.clone().index(place), edits);
                 }
             }
             // A value that cannot be placed keeps the default that it gets.
-            (_, None) if self.first.is_some_and(|it| it.same_as(result)) => {
+            (_, None) if self.first.is_some_and(|first| first.same_as(result)) => {
                 drop(edits.set(path, result))
             }
             _ => {}

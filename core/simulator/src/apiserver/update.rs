@@ -60,7 +60,7 @@ pub(super) fn inherit(object: &mut Value, written: Json<'_>, old: &Value, served
         }
     }
     if let Some((object, status)) = object.as_object_mut().zip(old.get("status"))
-        && served.definition().is_none_or(|it| it.keeps_status_apart())
+        && served.definition().is_none_or(|definition| definition.keeps_status_apart())
     {
         object.insert("status".to_owned(), status.clone());
     }
@@ -82,9 +82,10 @@ fn keep_node_ports(spec: &mut Value, old: &Value) {
     let taken = Vec::from_iter(items(spec, "ports").map(|port| port["nodePort"].clone()));
     for port in items(spec, "ports") {
         let mut earlier = old["ports"].as_array().into_iter().flatten();
-        let number =
-            earlier.find(|it| it["name"] == port["name"]).and_then(|it| it.get("nodePort"));
-        if let Some(number) = number.filter(|it| !taken.contains(it)) {
+        let number = earlier
+            .find(|old_port| old_port["name"] == port["name"])
+            .and_then(|old_port| old_port.get("nodePort"));
+        if let Some(number) = number.filter(|number| !taken.contains(number)) {
             put(port, "nodePort", || number.clone());
         }
     }
@@ -104,13 +105,14 @@ fn keep_what_others_added(object: &mut Value, written: Json<'_>, old: &Value, se
     } else {
         return;
     };
-    let applied: Value = applied.and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+    let applied: Value =
+        applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let written = written.to_tree().unwrap_or_default();
     let part = match member {
-        Some(name) => Value::from_iter(old[parent].get(name).map(|it| (name, it.clone()))),
+        Some(name) => Value::from_iter(old[parent].get(name).map(|value| (name, value.clone()))),
         None => old[parent].clone(),
     };
-    let schema = served.structure().and_then(|it| Schema::from(it).member(parent));
+    let schema = served.structure().and_then(|structure| Schema::from(structure).member(parent));
     let sources = Sources { written: &written[parent], applied: &applied[parent] };
     keep_additions(child(object, parent), &part, sources, schema.unwrap_or_default());
 }
@@ -158,12 +160,13 @@ fn drop_needless_fields(spec: &mut Value, old: &Value) {
         members.retain(|name, value| !dropped.contains(&name.as_str()) || *value != old[name]);
     }
     let earlier =
-        Vec::from_iter(old["ports"].as_array().into_iter().flatten().map(|it| &it["nodePort"]));
+        Vec::from_iter(old["ports"].as_array().into_iter().flatten().map(|port| &port["nodePort"]));
     if (is_alias || is_inner)
-        && items(spec, "ports").all(|it| it.get("nodePort").is_none_or(|it| earlier.contains(&it)))
+        && items(spec, "ports")
+            .all(|port| port.get("nodePort").is_none_or(|number| earlier.contains(&number)))
     {
-        items(spec, "ports")
-            .filter_map(Value::as_object_mut)
-            .for_each(|port| drop(port.shift_remove("nodePort")));
+        for port in items(spec, "ports").filter_map(Value::as_object_mut) {
+            port.shift_remove("nodePort");
+        }
     }
 }

@@ -33,9 +33,16 @@ impl ApiServer<'_> {
         made: Option<&ChildOrigin>,
         admission: &mut Admission,
     ) {
-        let (served, definition) = (write.served, write.served.definition());
-        let mut faults = Field::all_faults_of(object, |it| {
-            objects::validate(served.kind.type_name(), definition.is_some(), it, old, self.version);
+        let served = write.served;
+        let definition = served.definition();
+        let mut faults = Field::all_faults_of(object, |root| {
+            objects::validate(
+                served.kind.type_name(),
+                definition.is_some(),
+                root,
+                old,
+                self.version,
+            );
         });
         if let Some(definition) = definition {
             faults.extend(definition.validate(object, old, self.version, &mut admission.notes));
@@ -49,19 +56,19 @@ impl ApiServer<'_> {
             self.report_invalid(&faults, made, admission);
         }
         let Some(cluster) = self.plugin_lookups else { return };
-        let ((), faults) = Field::faults_of(object, |it| {
+        let ((), faults) = Field::faults_of(object, |root| {
             if write.operation == Operation::Create {
-                cluster.validate(it, served);
+                cluster.validate(root, served);
             }
         });
         let (denials, invalid): (Vec<_>, _) =
-            faults.into_iter().partition(|it| it.kind() == FaultKind::Refused);
+            faults.into_iter().partition(|fault| fault.kind() == FaultKind::Refused);
         admission.refuse_all_new(&denials, made, self.validation);
         self.report_invalid(&invalid, made, admission);
         if served.is("", "Namespace") {
-            let faults_of = |it| Field::faults_of(it, pod_security::check_labels).1;
+            let faults_of = |namespace| Field::faults_of(namespace, pod_security::check_labels).1;
             let earlier = old.map(faults_of).unwrap_or_default();
-            for fault in faults_of(object).iter().filter(|it| !earlier.contains(it)) {
+            for fault in faults_of(object).iter().filter(|fault| !earlier.contains(fault)) {
                 admission.refuse(FindingSource::PodSecurity, fault, made, self.validation);
             }
         } else if served.is("", "Pod")
@@ -96,8 +103,9 @@ impl ApiServer<'_> {
     ) {
         let Some(namespace) = cluster.namespace(&admission.namespace) else { return };
         let mut standards = Standard::default().of_namespace(namespace.json());
-        // Kubernetes would enforce the strictest level for one that it cannot read, but no cluster
-        // takes such a Namespace: the label is a mistake, or a variable that is filled in later.
+        // Kubernetes would enforce the strictest level for a label that it cannot read, but no
+        // cluster takes such a Namespace: the label is a mistake, or a variable that is filled in
+        // later.
         if pod_security::has_unreadable_level(namespace.json()) {
             standards.retain(|(mode, _)| *mode != Mode::Enforce);
             admission.notes.push(format!(
@@ -113,11 +121,14 @@ impl ApiServer<'_> {
                     admission.refuse(FindingSource::PodSecurity, &fault, made, self.validation)
                 }
                 Mode::Warn => {
-                    admission.remark(FindingSource::PodSecurity, Verdict::Warned, &fault, made)
+                    admission.add_finding(FindingSource::PodSecurity, Verdict::Warned, &fault, made)
                 }
-                Mode::Audit => {
-                    admission.remark(FindingSource::PodSecurity, Verdict::Audited, &fault, made)
-                }
+                Mode::Audit => admission.add_finding(
+                    FindingSource::PodSecurity,
+                    Verdict::Audited,
+                    &fault,
+                    made,
+                ),
             }
         }
     }

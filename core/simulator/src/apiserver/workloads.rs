@@ -79,7 +79,9 @@ impl Policy for Workloads {
                 Level::Warning => "would get a warning",
                 Level::Record | Level::Change => continue,
             };
-            let (policy, field, message) = (finding.policy, finding.field, finding.message);
+            let policy = finding.policy;
+            let field = finding.field;
+            let message = finding.message;
             context.warn(format_args!("its pods {effect} by {policy}: {field}: {message}"));
         }
         Ok(())

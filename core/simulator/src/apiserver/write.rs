@@ -83,7 +83,7 @@ impl<'k> Write<'k> {
             Some(stored)
                 if stored
                     .find_str(&["apiVersion"])
-                    .is_none_or(|it| object["apiVersion"] == *it) =>
+                    .is_none_or(|api_version| object["apiVersion"] == *api_version) =>
             {
                 manifest.with_defaults(stored)?
             }
@@ -130,8 +130,8 @@ impl<'k> Write<'k> {
     ) -> Result<Review<'static>, ManifestError> {
         let plural = self.served.kind.resource.plural();
         let [(kind, resource), (request_kind, request_resource)] =
-            [version.unwrap_or(self.served), self.served].map(|it| {
-                let of = it.kind.type_name();
+            [version.unwrap_or(self.served), self.served].map(|served| {
+                let of = served.kind.type_name();
                 let kind = Named {
                     group: of.group,
                     version: of.version,
@@ -141,7 +141,7 @@ impl<'k> Write<'k> {
                 (kind, Named { kind: None, resource: Some(plural), ..kind })
             });
         let [new, old] =
-            [&self.object, &self.old].map(|it| Some(version?.convert(it.clone()?, None)));
+            [&self.object, &self.old].map(|object| Some(version?.convert(object.clone()?, None)));
         let new = new.transpose()?;
         let old = old.transpose()?;
         let metadata =

@@ -92,14 +92,18 @@ impl Simulator<'_> {
         if !validates {
             return Validation::Ignore;
         }
-        kind.deprecation.iter().for_each(|warning| admission.object_to_kind(warning, None));
+        if let Some(warning) = &kind.deprecation {
+            admission.object_to_kind(warning, None);
+        }
         admission.lacks_schema = matches!(kind.served.model, Model::Unknown);
         validation
     }
 
     /// Judges an existing object of the cluster as if it did not exist and were being created now.
     pub fn recreate(&self, kind: &Kind, stored: &StoredObject) -> Result<Admission, ManifestError> {
-        let (of, json, served) = (kind.type_name(), stored.json(), Served::by_table(kind.clone()));
+        let of = kind.type_name();
+        let json = stored.json();
+        let served = Served::by_table(kind.clone());
         let manifest = Object { json, api_version: of.api_version().into(), kind: of.kind.into() };
         let decoded = Decoded { unknown: Unknown::Kept, ..Decoded::new(json, &served, "")? };
         let mut admission = Admission::of(&manifest, &decoded.identity);
@@ -113,10 +117,13 @@ impl Simulator<'_> {
         {
             server.admit_pods(&served, workload.root(), &mut admission)?;
             // It is no finding that a template lacks what its pods are given when they are created.
-            admission.findings.retain(|it| !it.is_about_pods() || it.level() != Level::Change);
+            admission
+                .findings
+                .retain(|finding| !finding.is_about_pods() || finding.level() != Level::Change);
         }
         admission.fold_repeats();
-        let (resource, name) = (&kind.resource, &decoded.identity.name);
+        let resource = &kind.resource;
+        let name = &decoded.identity.name;
         admission.workload =
             Workload::chain(resource.group(), resource.plural(), name, json.get("metadata")).pop();
         admission.hide_secrets(json, view.into_secrets_read());
@@ -134,8 +141,10 @@ impl Simulator<'_> {
         view: &View<'_>,
         admission: &mut Admission,
     ) -> Result<Effect, ManifestError> {
-        let (kind, identity) = (&manifest.served.kind, &manifest.identity);
-        let (mut stored, mut changed) = (None, None);
+        let kind = &manifest.served.kind;
+        let identity = &manifest.identity;
+        let mut stored = None;
+        let mut changed = None;
         if interest.is_judged {
             stored = view.existing(kind, identity)?;
             changed = self.admit_if_repeated(server, manifest, view, admission)?;

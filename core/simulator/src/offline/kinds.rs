@@ -35,7 +35,7 @@ impl Kinds {
     /// Forgets the custom kinds, because a CRD has changed.
     pub(super) fn forget_custom(&mut self) {
         let known = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        known.retain(|_, it| matches!(it.served.model, Model::BuiltIn(..)));
+        known.retain(|_, resolved| matches!(resolved.served.model, Model::BuiltIn(..)));
     }
 
     /// Keeps a kind that a policy confirmed for one manifest, and returns whether it is new. This
@@ -45,8 +45,8 @@ impl Kinds {
         if !resolved.is_from_manifest || kind.is_guessed {
             return false;
         }
-        let (known, of) =
-            (self.0.get_mut().unwrap_or_else(PoisonError::into_inner), kind.type_name());
+        let known = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let of = kind.type_name();
         known.insert((of.api_version(), of.kind.to_owned()), Arc::clone(resolved)).is_none()
     }
 }
@@ -74,9 +74,10 @@ impl Simulator<'_> {
     }
 
     fn built_in(&self, kind: Kind, state: &dyn ClusterState) -> Resolved {
-        let (mut served, deadline) =
-            (Served::by_table(kind.clone()), Instant::now() + DEFAULT_TIMEOUT);
-        let (of, release) = (kind.type_name(), self.release());
+        let mut served = Served::by_table(kind.clone());
+        let deadline = Instant::now() + DEFAULT_TIMEOUT;
+        let of = kind.type_name();
+        let release = self.release();
         let mut refusal = unserved::built_in(of, release.version);
         // A live cluster knows best. Where it cannot be asked, the table applies.
         if release.is_live
@@ -86,8 +87,10 @@ impl Simulator<'_> {
             let root = if of.group.is_empty() { "api" } else { "apis" };
             let document =
                 state.describe(&format!("/openapi/v3/{root}/{}", of.api_version()), deadline);
-            if let Some((types, name)) =
-                document.ok().flatten().and_then(|it| Types::from_openapi(it.json(), of))
+            if let Some((types, name)) = document
+                .ok()
+                .flatten()
+                .and_then(|document| Types::from_openapi(document.json(), of))
             {
                 served.model = Model::BuiltIn(Arc::new(types), name);
             }
@@ -111,19 +114,22 @@ impl Simulator<'_> {
         let found = state.kind(of, Instant::now() + DEFAULT_TIMEOUT);
         let found =
             found.map_err(|cause| ManifestError::Discovery { kind: of.to_string(), cause })?;
-        if let Some(kind) = found.clone().filter(|it| !it.is_guessed) {
+        if let Some(kind) = found.clone().filter(|kind| !kind.is_guessed) {
             let definition = definition_named_after(&kind, cluster)?.map(Arc::new);
             return Ok(Resolved {
-                refusal: definition.as_deref().and_then(|it| unserved::by_definition(of, it)),
+                refusal: definition
+                    .as_deref()
+                    .and_then(|definition| unserved::by_definition(of, definition)),
                 deprecation: definition
                     .as_deref()
-                    .and_then(|it| unserved::deprecation_by_definition(of, it)),
+                    .and_then(|definition| unserved::deprecation_by_definition(of, definition)),
                 served: Served { kind, model: definition.map_or(Model::Unknown, Model::Custom) },
                 guess: None,
                 is_from_manifest: false,
             });
         }
-        let (kind, version) = (by_policies(manifest, found, self.engine), self.release().version);
+        let kind = by_policies(manifest, found, self.engine);
+        let version = self.release().version;
         // The group of a CRD always has a dot, so a group without one must be a built-in one. Under
         // `strict` this is a finding like any other refusal.
         if kind.is_guessed
@@ -148,7 +154,8 @@ impl Simulator<'_> {
         let definition = (self.scenario.validation != Validation::Ignore && of.group.contains('.'))
             .then(|| definition_named_after(&kind, cluster))
             .transpose()?;
-        let refusal = definition.flatten().and_then(|it| unserved::by_definition(of, &it));
+        let refusal =
+            definition.flatten().and_then(|definition| unserved::by_definition(of, &definition));
         Ok(Resolved {
             served: Served { kind, model: Model::Unknown },
             refusal: refusal.or_else(|| unserved::misspelt(of, version)),
@@ -163,7 +170,8 @@ fn definition_named_after(
     kind: &Kind,
     cluster: &PluginLookups<'_>,
 ) -> Result<Option<Definition>, ManifestError> {
-    let (of, resource) = (kind.type_name(), Resource::definitions());
+    let of = kind.type_name();
+    let resource = Resource::definitions();
     let name = format!("{}.{}", kind.resource.plural(), of.group);
     let found = cluster.find(&Query::all(&resource).named(&name)).and_then(|mut found| found.pop());
     found.map(|whole| Definition::read(whole, of.version)).transpose()
@@ -174,8 +182,9 @@ fn definition_named_after(
 fn by_policies(manifest: &Object<'_>, guess: Option<Kind>, engine: &Engine) -> Kind {
     let of = manifest.type_name();
     let mut read = engine.policies().iter().flat_map(|policy| policy.declaration.resources_read());
-    let declared =
-        read.find(|it| it.watched().is_none() && (it.group(), it.kind()) == (of.group, of.kind));
+    let declared = read.find(|resource| {
+        resource.watched().is_none() && (resource.group(), resource.kind()) == (of.group, of.kind)
+    });
     if let Some(resource) = declared {
         return Kind::new(of, resource.plural(), true);
     }

@@ -135,7 +135,9 @@ impl<'a> Overlay<'a> {
             _ if identity.has_generated_name => {}
             None => self.preloaded.insert(kind.resource.group(), kind.resource.kind(), object),
             Some(first) if first.json().same_as(object.json()) => {}
-            Some(_) => _ = self.ambiguous.insert(query.subject()),
+            Some(_) => {
+                self.ambiguous.insert(query.subject());
+            }
         }
     }
 
@@ -150,13 +152,16 @@ impl<'a> Overlay<'a> {
         let mut found = self.applied.select(query);
         for (place, layer) in self.shared.iter().enumerate() {
             found.extend(layer.select(query).into_iter().filter(|object| {
-                let (namespace, name) = (object.namespace(), object.name());
+                let namespace = object.namespace();
+                let name = object.name();
                 let itself = Query::all(query.resource()).in_namespace(&namespace).named(&name);
                 !self.is_replaced(&itself, &self.shared[place + 1..])
             }));
         }
         if !self.shared.is_empty() {
-            found.sort_by_cached_key(|it| (it.namespace().into_owned(), it.name().into_owned()));
+            found.sort_by_cached_key(|object| {
+                (object.namespace().into_owned(), object.name().into_owned())
+            });
         }
         found
     }
@@ -164,6 +169,7 @@ impl<'a> Overlay<'a> {
     /// Whether the object with this name was deleted or applied, or is in one of `layers`.
     fn is_replaced(&self, object: &Query<'_>, layers: &[&MemoryState]) -> bool {
         let mut layers = layers.iter().copied().chain([&self.applied]);
-        self.gone.contains(&object.subject()) || layers.any(|it| !it.select(object).is_empty())
+        self.gone.contains(&object.subject())
+            || layers.any(|layer| !layer.select(object).is_empty())
     }
 }

@@ -14,7 +14,7 @@ fn at(field: &'static str, problem: impl Display) -> Fault {
 
 /// What to use instead of `of`, as the end of a sentence.
 fn advice(of: TypeName<'_>, version: KubernetesVersion) -> String {
-    match (BuiltIn::preferred(of, version).filter(|it| it.of != of), of.kind) {
+    match (BuiltIn::preferred(of, version).filter(|preferred| preferred.of != of), of.kind) {
         (_, "PodSecurityPolicy") => "; use the labels of Pod Security on the Namespace".to_owned(),
         (_, "Endpoints") if of.version == "v1" => {
             "; use discovery.k8s.io/v1 EndpointSlice".to_owned()
@@ -51,7 +51,7 @@ pub(super) fn deprecation(of: TypeName<'_>, version: KubernetesVersion) -> Optio
 }
 
 pub(super) fn by_definition(of: TypeName<'_>, definition: &Definition) -> Option<Fault> {
-    if let Some(kind) = definition.kind().filter(|it| it != of.kind) {
+    if let Some(kind) = definition.kind().filter(|kind| kind != of.kind) {
         let is_meant = kind.eq_ignore_ascii_case(of.kind);
         return is_meant.then(|| at("kind", text::unknown("kind", of.kind, [&*kind])));
     }
@@ -60,7 +60,7 @@ pub(super) fn by_definition(of: TypeName<'_>, definition: &Definition) -> Option
     let served = Vec::from_iter(definition.served_versions());
     let advice =
         if served.is_empty() { String::new() } else { format!("; use {}", text::one_of(&served)) };
-    served.iter().all(|it| it != of.version).then(|| {
+    served.iter().all(|version| version != of.version).then(|| {
         at(
             "apiVersion",
             format_args!(
@@ -83,8 +83,9 @@ pub(super) fn deprecation_by_definition(
 /// For a kind that is neither built in nor has a known CRD. That is a fault only if the kind cannot
 /// be a custom one, or is within a slip of the hand of a built-in one.
 pub(super) fn misspelt(of: TypeName<'_>, version: KubernetesVersion) -> Option<Fault> {
-    let served = || BuiltIn::all().filter(|it| it.lifetime.includes(version));
-    let is_own_group = !of.group.contains('.') || served().any(|it| it.of.group == of.group);
+    let served = || BuiltIn::all().filter(|built_in| built_in.lifetime.includes(version));
+    let is_own_group =
+        !of.group.contains('.') || served().any(|built_in| built_in.of.group == of.group);
     let meant = BuiltIn::preferred(of, version)
         .filter(|meant| is_own_group || is_slip(of.group, meant.of.group));
     if let Some(meant) = meant {
@@ -94,17 +95,17 @@ pub(super) fn misspelt(of: TypeName<'_>, version: KubernetesVersion) -> Option<F
         ));
     }
     let typed = text::shortened(of.kind, 100).to_lowercase();
-    let is_near = |it: &&BuiltIn| {
-        it.of.group == of.group
-            && strsim::damerau_levenshtein(&it.of.kind.to_lowercase(), &typed) <= 2
+    let is_near = |built_in: &&BuiltIn| {
+        built_in.of.group == of.group
+            && strsim::damerau_levenshtein(&built_in.of.kind.to_lowercase(), &typed) <= 2
     };
-    let mut kinds = Vec::from_iter(served().filter(is_near).map(|it| it.of.kind));
+    let mut kinds = Vec::from_iter(served().filter(is_near).map(|built_in| built_in.of.kind));
     if kinds.is_empty() {
         // Projects may put CRDs into a group of Kubernetes that has a dot.
         if of.group.contains('.') {
             return None;
         }
-        kinds = text::alike(of.kind, served().map(|it| it.of.kind));
+        kinds = text::alike(of.kind, served().map(|built_in| built_in.of.kind));
     }
     Some(at("kind", text::unknown("kind", of.kind, kinds)))
 }

@@ -28,7 +28,8 @@ pub(super) fn accepts(format: &str, text: &str, version: KubernetesVersion) -> b
         }
         "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
         "mac" => is_mac(text),
-        // These came in 1.34, and an API server applies what the release before it knows.
+        // These formats came in 1.34, and an API server applies only the formats that the release
+        // before it knows.
         "k8sshortname" | "k8slongname" if version < KubernetesVersion(35) => true,
         "k8sshortname" => LABEL.accepts(text),
         "k8slongname" => SUBDOMAIN.accepts(text),
@@ -61,14 +62,14 @@ fn is_uuid_of_version(text: &str, version: u8) -> bool {
 /// It allows a dash in a name without dots only as the second character.
 fn is_hostname(text: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || !c.is_ascii() || "$+<=>^`|~".contains(c);
-    let is_label = |it: &str| {
-        it.len() <= 63
-            && it.starts_with(is_plain)
-            && it.ends_with(is_plain)
-            && it.chars().all(|c| is_plain(c) || c == '-')
+    let is_label = |label: &str| {
+        label.len() <= 63
+            && label.starts_with(is_plain)
+            && label.ends_with(is_plain)
+            && label.chars().all(|c| is_plain(c) || c == '-')
     };
     let is_top_level =
-        |it: &str| (2..=63).contains(&it.len()) && it.chars().all(char::is_alphabetic);
+        |label: &str| (2..=63).contains(&label.len()) && label.chars().all(char::is_alphabetic);
     match text.rsplit_once('.') {
         Some((labels, top)) => {
             text.len() <= 255 && labels.split('.').all(is_label) && is_top_level(top)
@@ -103,7 +104,8 @@ fn is_isbn10(text: &str) -> bool {
 
 fn is_isbn13(text: &str) -> bool {
     isbn_digits(text).is_some_and(|digits| {
-        let weighted = digits.iter().zip([1, 3].iter().cycle()).map(|(digit, it)| digit * it);
+        let weighted =
+            digits.iter().zip([1, 3].iter().cycle()).map(|(digit, weight)| digit * weight);
         digits.len() == 13 && !digits.contains(&10) && weighted.sum::<u32>() % 10 == 0
     })
 }
@@ -111,8 +113,9 @@ fn is_isbn13(text: &str) -> bool {
 /// This checks the length and Luhn's check digit, but not the issuer's prefix.
 fn is_card_number(text: &str) -> bool {
     let digits = Vec::from_iter(text.chars().filter_map(|c| c.to_digit(10)).rev());
-    let weighted = digits.iter().zip([1, 2].iter().cycle()).map(|(digit, it)| digit * it);
-    (13..=19).contains(&digits.len()) && weighted.map(|it| it / 10 + it % 10).sum::<u32>() % 10 == 0
+    let weighted = digits.iter().zip([1, 2].iter().cycle()).map(|(digit, weight)| digit * weight);
+    (13..=19).contains(&digits.len())
+        && weighted.map(|product| product / 10 + product % 10).sum::<u32>() % 10 == 0
 }
 
 fn is_social_security_number(text: &str) -> bool {
@@ -121,7 +124,8 @@ fn is_social_security_number(text: &str) -> bool {
 }
 
 fn is_rgb_color(text: &str) -> bool {
-    let is_byte = |it: &str| it.parse::<u8>().is_ok_and(|number| number.to_string() == it);
+    let is_byte =
+        |digits: &str| digits.parse::<u8>().is_ok_and(|number| number.to_string() == digits);
     let parts = text.strip_prefix("rgb(").and_then(|rest| rest.strip_suffix(')'));
-    parts.is_some_and(|it| it.split(',').map(|part| is_byte(part.trim_ascii())).eq([true; 3]))
+    parts.is_some_and(|parts| parts.split(',').map(|part| is_byte(part.trim_ascii())).eq([true; 3]))
 }

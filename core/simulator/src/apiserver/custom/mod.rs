@@ -55,7 +55,7 @@ impl Definition {
 
     fn says(&self, members: &[&str]) -> Option<Json<'_>> {
         self.versions()
-            .find(|it| it.find_str(&["name"]).as_deref() == Some(&self.version))?
+            .find(|version| version.find_str(&["name"]).as_deref() == Some(&self.version))?
             .find(members)
     }
 
@@ -64,22 +64,23 @@ impl Definition {
     }
 
     pub(crate) fn served_versions(&self) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
-        let served =
-            self.versions().filter(|it| it.get("served").and_then(Json::as_bool) == Some(true));
-        served.filter_map(|it| it.find_str(&["name"]))
+        let served = self
+            .versions()
+            .filter(|version| version.get("served").and_then(Json::as_bool) == Some(true));
+        served.filter_map(|version| version.find_str(&["name"]))
     }
 
     /// The same CRD in another served version, if the versions differ only in their `apiVersion`.
     pub(super) fn in_version(&self, version: &str) -> Option<Self> {
         let strategy = self.whole.json().find_str(&["spec", "conversion", "strategy"]);
         let is_plain = strategy.as_deref() != Some("Webhook");
-        (is_plain && self.served_versions().any(|it| it == version))
+        (is_plain && self.served_versions().any(|served| served == version))
             .then(|| Self::new(self.whole.clone(), version))
     }
 
     /// If this version is deprecated, the CRD's own warning about that, or `""`.
     pub(crate) fn deprecation(&self) -> Option<String> {
-        self.says(&["deprecated"])?.as_bool().filter(|&it| it)?;
+        self.says(&["deprecated"])?.as_bool().filter(|&is_deprecated| is_deprecated)?;
         Some(
             self.says(&["deprecationWarning"])
                 .and_then(Json::as_str)
@@ -90,7 +91,7 @@ impl Definition {
 
     /// Whether only the `status` subresource can write an object's `status`.
     pub(super) fn keeps_status_apart(&self) -> bool {
-        self.says(&["subresources", "status"]).is_some_and(|it| !it.is_null())
+        self.says(&["subresources", "status"]).is_some_and(|status| !status.is_null())
     }
 
     fn schema(&self) -> Option<Schema<'_>> {
@@ -99,9 +100,9 @@ impl Definition {
 
     /// Reports the fields that pruning would drop.
     pub(super) fn report_unknown(&self, object: Field<'_>) {
-        self.schema()
-            .into_iter()
-            .for_each(|schema| prune::report(object, prune::Place::root(schema)));
+        if let Some(schema) = self.schema() {
+            prune::report(object, prune::Place::root(schema));
+        }
     }
 
     /// Drops unknown fields and nulls, and fills in defaults.
@@ -128,11 +129,12 @@ impl Definition {
             self.check_scale(object);
         });
         // Rules assume that values have their types and that required fields exist.
-        let blocks = |it: &Fault| matches!(it.kind(), FaultKind::Unreadable | FaultKind::Required);
+        let blocks =
+            |fault: &Fault| matches!(fault.kind(), FaultKind::Unreadable | FaultKind::Required);
         if !faults.iter().any(blocks) {
             faults.extend(rules::faults(self, object, old, schema, meter, notes));
         }
-        for failure in faults.extract_if(.., |it| it.kind() == FaultKind::Failed) {
+        for failure in faults.extract_if(.., |fault| fault.kind() == FaultKind::Failed) {
             let note = format!("the CRD {} is not applied in full: {failure}", self.whole.name());
             notes.push(text::printable(&note).into_owned());
         }
@@ -161,7 +163,7 @@ fn conform(schema: &Value, object: &mut Value) -> Vec<Fault> {
     let mut check = || {
         let definition = Definition::new(StoredObject::new(parsed(&whole)?), "v1");
         let mut faults =
-            Field::all_faults_of(parsed(object)?.root(), |it| definition.report_unknown(it));
+            Field::all_faults_of(parsed(object)?.root(), |root| definition.report_unknown(root));
         definition.fill(object).map_err(Fault::failed)?;
         faults.extend(definition.validate(
             parsed(object)?.root(),
@@ -206,16 +208,20 @@ fn children<'a, 's, 'o>(
                 .filter(|_| matches!(list, ListType::Keyed(_)))
                 .into_iter()
                 .flat_map(Json::items);
-            let old = HashMap::<_, _>::from_iter(old.map(|it| (identity(it, &list), it)));
-            let counterpart = |it: Field<'_>| {
-                if old.is_empty() { None } else { old.get(&identity(it.json()?, &list)).copied() }
+            let old = HashMap::<_, _>::from_iter(old.map(|entry| (identity(entry, &list), entry)));
+            let counterpart = |entry: Field<'_>| {
+                if old.is_empty() {
+                    None
+                } else {
+                    old.get(&identity(entry.json()?, &list)).copied()
+                }
             };
-            field.items().map(|it| (it, Schema::Custom(item), counterpart(it))).collect()
+            field.items().map(|entry| (entry, Schema::Custom(item), counterpart(entry))).collect()
         }
         (Some(Object), _) => {
             let old = HashMap::<_, _>::from_iter(old.into_iter().flat_map(Json::members));
-            let described = field.members().filter_map(|(name, it)| {
-                Some((it, prune::described(schema, &name)?, old.get(&*name).copied()))
+            let described = field.members().filter_map(|(name, member)| {
+                Some((member, prune::described(schema, &name)?, old.get(&*name).copied()))
             });
             described.collect()
         }

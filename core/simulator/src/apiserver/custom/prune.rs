@@ -93,7 +93,9 @@ pub(super) fn report(field: Field<'_>, place: Place<'_>) {
         _ if place.takes_scalar() => {}
         Some(JsonKind::List) => {
             if let Some(item) = place.item() {
-                field.items().for_each(|it| report(it, item));
+                for entry in field.items() {
+                    report(entry, item);
+                }
             }
         }
         Some(JsonKind::Object) if place.item().is_none() => {

@@ -36,7 +36,8 @@ pub(super) fn faults<'a>(
     meter: &'a Meter<'a>,
     notes: &'a mut Vec<String>,
 ) -> Vec<Fault> {
-    let (object, old) = (with_only_names(object), old.map(with_only_names));
+    let object = with_only_names(object);
+    let old = old.map(with_only_names);
     let mut rules = Rules { definition, meter, notes, is_stopped: false };
     let old = old.as_ref().map(Document::root);
     Field::faults_of(object.root(), |field| {
@@ -60,11 +61,11 @@ fn with_only_names(object: Json<'_>) -> Document<'static> {
 
 impl Rules<'_> {
     fn walk(&mut self, mut subject: Subject<'_>) {
-        let Some(value) = subject.field.json().filter(|it| !it.is_null() && !self.is_stopped)
+        let Some(value) = subject.field.json().filter(|value| !value.is_null() && !self.is_stopped)
         else {
             return;
         };
-        subject.old = subject.old.filter(|it| !it.is_null());
+        subject.old = subject.old.filter(|old| !old.is_null());
         subject.is_unchanged |= subject.old.is_some_and(|old| old.same_as(value));
         if let Some(rules) = subject.schema.says("x-kubernetes-validations") {
             let meter = self.meter;
@@ -145,10 +146,11 @@ impl Rules<'_> {
             })
             .ok()
         });
-        let computed =
-            computed.filter(|it| (1..=5 << 10).contains(&it.len()) && !it.contains('\n'));
+        let computed = computed
+            .filter(|message| (1..=5 << 10).contains(&message.len()) && !message.contains('\n'));
         computed.or_else(|| {
-            Some(rule.find_str(&["message"])?.trim().to_owned()).filter(|it| !it.is_empty())
+            Some(rule.find_str(&["message"])?.trim().to_owned())
+                .filter(|message| !message.is_empty())
         })
     }
 
@@ -173,7 +175,8 @@ impl Rules<'_> {
                 .map_err(|error| error.problem)
         });
         if let Err(problem) = compiled {
-            let (name, rule) = (self.definition.whole.name(), text::quoted(source));
+            let name = self.definition.whole.name();
+            let rule = text::quoted(source);
             self.notes.push(
                 text::printable(&format!(
                     "the CRD {name}: the rule {rule} is not judged: {problem}"
@@ -213,7 +216,8 @@ fn below<'a>(mut field: Field<'a>, mut path: &str) -> Field<'a> {
             (_, Some(rest)) => rest.split_once("']").unwrap_or((rest, "")),
             _ => return field,
         };
-        if field.json().is_some_and(|it| it.kind() != doorward_object::json::JsonKind::Object) {
+        if field.json().is_some_and(|value| value.kind() != doorward_object::json::JsonKind::Object)
+        {
             return field;
         }
         field = field.named(name);

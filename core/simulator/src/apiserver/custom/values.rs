@@ -18,21 +18,24 @@ use super::{children, formats, identity};
 const EMBEDDED: Check = Object(&[
     (
         "apiVersion",
-        Is(Like("a version, or a group and a version", |it| {
-            !it.is_empty() && it.matches('/').count() < 2
+        Is(Like("a version, or a group and a version", |api_version| {
+            !api_version.is_empty() && api_version.matches('/').count() < 2
         })),
     ),
     (
         "kind",
-        Is(Like("up to 63 letters, digits and inner '-', with a letter first", |it| {
-            is_letter_label(&it.to_lowercase())
+        Is(Like("up to 63 letters, digits and inner '-', with a letter first", |kind| {
+            is_letter_label(&kind.to_lowercase())
         })),
     ),
     (
         "metadata",
         Object(&[
             ("name", Opt(PATH_SEGMENT)),
-            ("generateName", Opt(Like("free of '/' and '%'", |it| !it.contains(['/', '%'])))),
+            (
+                "generateName",
+                Opt(Like("free of '/' and '%'", |prefix| !prefix.contains(['/', '%']))),
+            ),
         ]),
     ),
 ]);
@@ -91,10 +94,10 @@ fn other_type(value: Json<'_>, schema: Schema<'_>) -> Option<&'static str> {
 }
 
 fn check_choices(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
-    let Some(choices) = schema.says("enum").filter(|it| !it.is_empty()) else { return };
+    let Some(choices) = schema.says("enum").filter(|choices| !choices.is_empty()) else { return };
     if !choices.items().any(|choice| choice.same_as(value)) {
-        let (given, choices) =
-            (text::shortened(value.raw(), 320), text::one_of(choices.items().map(Json::raw)));
+        let given = text::shortened(value.raw(), 320);
+        let choices = text::one_of(choices.items().map(Json::raw));
         field.fault(
             FaultKind::NotSupported,
             format_args!("{given} is not supported; use {}", text::shortened(&choices, 640)),
@@ -103,7 +106,7 @@ fn check_choices(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
 }
 
 fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
-    let number = |it: Json<'_>| it.raw().parse::<f64>().unwrap_or_default();
+    let number = |json: Json<'_>| json.raw().parse::<f64>().unwrap_or_default();
     let order = |bound: Json<'_>| match value.as_i64().zip(bound.as_i64()) {
         Some((given, bound)) => given.cmp(&bound),
         None => (number(value) + 0.0).total_cmp(&number(bound)),
@@ -115,7 +118,7 @@ fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
         let is_exclusive = schema.affirms(exclusive);
         if let Some(bound) = schema
             .says(keyword)
-            .filter(|&it| order(it) == beyond || is_exclusive && order(it).is_eq())
+            .filter(|&bound| order(bound) == beyond || is_exclusive && order(bound).is_eq())
         {
             field.invalid(format_args!(
                 "{} must be {} {}",
@@ -156,7 +159,9 @@ fn check_size(
 }
 
 fn check_string(field: Field<'_>, schema: Schema<'_>, judge: Judge<'_>) {
-    let (given, pattern, format) = (field.text(), schema.text("pattern"), schema.text("format"));
+    let given = field.text();
+    let pattern = schema.text("pattern");
+    let format = schema.text("format");
     check_size(field, schema, ["minLength", "maxLength"], "characters", || given.chars().count());
     if !pattern.is_empty() {
         let shown = || text::shortened(&pattern, 320);
@@ -180,7 +185,8 @@ fn check_list(field: Field<'_>, value: Json<'_>, schema: Schema<'_>, old: Option
     let repeats = |list: Json<'_>| {
         let mut seen = HashSet::new();
         Vec::from_iter(
-            list.items().map(|item| identity(item, &list_type).is_some_and(|it| !seen.insert(it))),
+            list.items()
+                .map(|item| identity(item, &list_type).is_some_and(|key| !seen.insert(key))),
         )
     };
     // A list that already had repeats may keep having them.
@@ -217,16 +223,19 @@ fn check_object(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
 }
 
 fn check_alternatives(field: Field<'_>, value: Json<'_>, schema: Schema<'_>, judge: Judge<'_>) {
-    let faults =
-        |branch| Field::faults_of(value, |it| check(it, Schema::Custom(branch), None, judge)).1;
+    let faults = |branch| {
+        Field::faults_of(value, |field| check(field, Schema::Custom(branch), None, judge)).1
+    };
     for branch in schema.says("allOf").into_iter().flat_map(Json::items) {
         check(field, Schema::Custom(branch), None, judge);
     }
     for (keyword, most) in [("anyOf", usize::MAX), ("oneOf", 1)] {
-        let Some(branches) = schema.says(keyword).filter(|it| !it.is_empty()) else { continue };
+        let Some(branches) = schema.says(keyword).filter(|branches| !branches.is_empty()) else {
+            continue;
+        };
         let objections =
-            Vec::from_iter(branches.items().filter_map(|it| faults(it).into_iter().next()));
-        if let Some(failure) = objections.iter().find(|it| it.kind() == FaultKind::Failed) {
+            Vec::from_iter(branches.items().filter_map(|branch| faults(branch).into_iter().next()));
+        if let Some(failure) = objections.iter().find(|fault| fault.kind() == FaultKind::Failed) {
             field.fault(FaultKind::Failed, failure.message());
             continue;
         }

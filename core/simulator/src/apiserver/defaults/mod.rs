@@ -48,7 +48,8 @@ pub(super) fn fill_metadata(metadata: &mut Value) {
 
 /// The value that a top-level field of a built-in kind has when nothing in it is set.
 pub(super) fn empty_member(served: &Served, name: &str) -> Option<Value> {
-    let (structure, mut value) = (served.structure()?, Value::Null);
+    let structure = served.structure()?;
+    let mut value = Value::Null;
     walk(&mut value, structure.type_of(structure.member(name)?), Unknown::Dropped);
     Some(value)
 }
@@ -62,7 +63,9 @@ fn walk(value: &mut Value, typed: Typed<'_>, unknown: Unknown) {
             walk_structure(value, structure, unknown)
         }
         (Typed::List(item), Value::Array(items)) => {
-            items.iter_mut().for_each(|it| walk(it, item.get(), unknown))
+            for entry in items {
+                walk(entry, item.get(), unknown);
+            }
         }
         (Typed::Map(entry), Value::Object(entries)) => {
             for value in entries.values_mut() {
@@ -80,15 +83,18 @@ fn walk(value: &mut Value, typed: Typed<'_>, unknown: Unknown) {
             Typed::Scalar(Scalar::Int32 | Scalar::Int64 | Scalar::IntOrString),
             Value::Number(number),
         ) => {
-            if let Some(whole) =
-                number.as_f64().filter(|it| number.is_f64() && it.fract() == 0.0 && it.abs() < 1e15)
+            if let Some(whole) = number
+                .as_f64()
+                .filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 1e15)
             {
                 *value = (whole as i64).into();
             }
         }
         (Typed::Scalar(Scalar::Bytes), Value::Array(numbers)) => {
-            if let Some(bytes) =
-                numbers.iter().map(|it| u8::try_from(it.as_u64()?).ok()).collect::<Option<Vec<_>>>()
+            if let Some(bytes) = numbers
+                .iter()
+                .map(|byte| u8::try_from(byte.as_u64()?).ok())
+                .collect::<Option<Vec<_>>>()
             {
                 *value = BASE64_STANDARD.encode(bytes).into();
             }
@@ -108,16 +114,19 @@ fn walk_structure(value: &mut Value, structure: Structure<'_>, unknown: Unknown)
         });
     }
     // A field that only some releases have gets no value, since the release may be another.
-    for member in structure.members().iter().filter(|it| it.default.is_some() && it.is_lasting()) {
-        let default =
-            member.default.filter(|&it| member.is_optional || !matches!(it, "0" | "\"\""));
+    for member in
+        structure.members().iter().filter(|member| member.default.is_some() && member.is_lasting())
+    {
+        let default = member
+            .default
+            .filter(|&default| member.is_optional || !matches!(default, "0" | "\"\""));
         if let Some(default) = default {
             put(value, &member.name, || serde_json::from_str(default).unwrap_or_default());
         }
     }
     rules::apply(structure.name(), value);
     let may_be_written =
-        |it: &&Member| (it.is_always_written || !it.is_optional) && it.is_lasting();
+        |member: &&Member| (member.is_always_written || !member.is_optional) && member.is_lasting();
     for member in structure.members().iter().filter(may_be_written) {
         let typed = structure.type_of(member);
         // Go never leaves out a value that is a structure, which these scalars are too.
@@ -216,9 +225,13 @@ pub(super) fn push(parent: &mut Value, list: &str, item: Value) {
 }
 
 fn text(value: &mut Value, defaults: &[(&str, &str)]) {
-    defaults.iter().for_each(|&(name, default)| put(value, name, || default.into()));
+    for &(name, default) in defaults {
+        put(value, name, || default.into());
+    }
 }
 
 fn numbers(value: &mut Value, defaults: &[(&str, i64)]) {
-    defaults.iter().for_each(|&(name, default)| put(value, name, || default.into()));
+    for &(name, default) in defaults {
+        put(value, name, || default.into());
+    }
 }

@@ -12,7 +12,7 @@ pub(super) fn apply(type_name: &str, value: &mut Value) {
         ("core", "Namespace") => {
             // This label always holds the name, whatever the manifest says.
             let metadata = child(value, "metadata");
-            if let Some(name) = metadata.get("name").filter(|it| **it != "").cloned()
+            if let Some(name) = metadata.get("name").filter(|name| **name != "").cloned()
                 && let Some(labels) = child(metadata, "labels").as_object_mut()
             {
                 labels.insert(NAME_LABEL.to_owned(), name);

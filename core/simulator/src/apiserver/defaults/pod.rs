@@ -69,7 +69,7 @@ pub(super) fn complete(spec: &mut Value) {
         }
     }
     complete_pod_level(spec);
-    if spec["terminationGracePeriodSeconds"].as_i64().is_some_and(|it| it < 0) {
+    if spec["terminationGracePeriodSeconds"].as_i64().is_some_and(|seconds| seconds < 0) {
         spec["terminationGracePeriodSeconds"] = 1.into();
     }
 }

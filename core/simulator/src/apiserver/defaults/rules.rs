@@ -29,7 +29,9 @@ pub(super) fn apply(type_name: &str, value: &mut Value) {
             let pull_policy = pod::pull_policy(&value["reference"]);
             text(value, &[("pullPolicy", pull_policy)]);
         }
-        "Volume" if value.as_object().is_some_and(|it| it.keys().all(|key| key == "name")) => {
+        "Volume"
+            if value.as_object().is_some_and(|volume| volume.keys().all(|key| key == "name")) =>
+        {
             child(value, "emptyDir");
         }
         "SecretVolumeSource"
@@ -54,11 +56,13 @@ pub(super) fn apply(type_name: &str, value: &mut Value) {
             numbers(value, &[("progressDeadlineSeconds", 600)]);
         }
         "DeploymentStrategy" => {
-            rolling(value, |it| text(it, &[("maxUnavailable", "25%"), ("maxSurge", "25%")]));
+            rolling(value, |update| {
+                text(update, &[("maxUnavailable", "25%"), ("maxSurge", "25%")])
+            });
         }
         "DaemonSetSpec" => numbers(value, &[("revisionHistoryLimit", 10)]),
         "DaemonSetUpdateStrategy" => {
-            rolling(value, |it| numbers(it, &[("maxUnavailable", 1), ("maxSurge", 0)]));
+            rolling(value, |update| numbers(update, &[("maxUnavailable", 1), ("maxSurge", 0)]));
         }
         "RollingUpdateDaemonSet" => numbers(value, &[("maxUnavailable", 0), ("maxSurge", 0)]),
         "ReplicaSetSpec" => numbers(value, &[("replicas", 1)]),

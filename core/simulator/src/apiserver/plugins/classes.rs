@@ -47,10 +47,12 @@ impl Priority {
             |value| Self { class: class.map(str::to_owned), value, preemption: PREEMPTS.into() };
         let Some(name) = class else {
             let all = cluster.find(&Query::all(&READ.priority_classes))?;
-            let defaults = all
-                .iter()
-                .filter(|it| it.json().get("globalDefault").and_then(Json::as_bool) == Some(true));
-            return Some(defaults.map(Self::of).min_by_key(|it| it.value).unwrap_or(plain(0)));
+            let defaults = all.iter().filter(|class| {
+                class.json().get("globalDefault").and_then(Json::as_bool) == Some(true)
+            });
+            return Some(
+                defaults.map(Self::of).min_by_key(|class| class.value).unwrap_or(plain(0)),
+            );
         };
         match SYSTEM_PRIORITIES.iter().find(|(known, _)| *known == name) {
             Some(&(_, value)) => Some(plain(value)),
@@ -74,7 +76,7 @@ pub(super) fn apply_runtime_class(spec: &mut Value, cluster: &PluginLookups<'_>)
     let class = spec["runtimeClassName"]
         .as_str()
         .and_then(|name| named(&READ.runtime_classes, name, cluster)?);
-    let Some(class) = class.and_then(|it| it.json().to_tree()) else { return };
+    let Some(class) = class.and_then(|class| class.json().to_tree()) else { return };
     if let Some(overhead) = class["overhead"].get("podFixed") {
         put(spec, "overhead", || overhead.clone());
     }
@@ -93,7 +95,7 @@ pub(super) fn apply_runtime_class(spec: &mut Value, cluster: &PluginLookups<'_>)
 pub(super) fn check_pod(spec: Field<'_>, cluster: &PluginLookups<'_>) {
     let must_exist = |resource: &Resource, name: Field<'_>| {
         if let Some(given) =
-            name.as_str().filter(|it| !it.is_empty() && cluster.state.is_complete())
+            name.as_str().filter(|given| !given.is_empty() && cluster.state.is_complete())
             && named(resource, &given, cluster).is_some_and(|found| found.is_none())
         {
             name.invalid(format_args!(
@@ -107,14 +109,15 @@ pub(super) fn check_pod(spec: Field<'_>, cluster: &PluginLookups<'_>) {
     match Priority::find(class.as_str().as_deref(), cluster) {
         None => must_exist(&READ.priority_classes, class),
         Some(priority) if priority.class.is_some() || cluster.state.is_complete() => {
-            let (value, preemption) = (spec.get("priority"), spec.get("preemptionPolicy"));
-            if value.as_i64().is_some_and(|it| it != priority.value) {
+            let value = spec.get("priority");
+            let preemption = spec.get("preemptionPolicy");
+            if value.as_i64().is_some_and(|given| given != priority.value) {
                 value.invalid(format_args!(
                     "must be left out, or be {} as the priority class says",
                     priority.value
                 ));
             }
-            if preemption.as_str().is_some_and(|it| it != priority.preemption) {
+            if preemption.as_str().is_some_and(|given| given != priority.preemption) {
                 preemption.invalid(format_args!(
                     "must be left out, or be {} as the priority class says",
                     priority.preemption

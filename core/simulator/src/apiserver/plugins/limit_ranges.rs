@@ -16,7 +16,7 @@ fn ranges(namespace: &str, cluster: &PluginLookups<'_>) -> Vec<StoredObject> {
 /// The entries of a LimitRange that are about `subject`, such as `Container`.
 fn limits_on<'a>(range: &'a StoredObject, subject: &'a str) -> impl Iterator<Item = Json<'a>> {
     let all = range.json().find(&["spec", "limits"]).into_iter().flat_map(Json::items);
-    all.filter(move |it| it.find_str(&["type"]).as_deref() == Some(subject))
+    all.filter(move |limit| limit.find_str(&["type"]).as_deref() == Some(subject))
 }
 
 pub(super) fn set_defaults(pod: &mut Value, cluster: &PluginLookups<'_>) {
@@ -25,13 +25,12 @@ pub(super) fn set_defaults(pod: &mut Value, cluster: &PluginLookups<'_>) {
         for (list, noun) in [("containers", "container"), ("initContainers", "init container")] {
             for container in items(&mut pod["spec"], list) {
                 for (source, side) in [("defaultRequest", "requests"), ("default", "limits")] {
-                    let defaults = limits_on(&range, "Container").filter_map(|it| it.get(source));
+                    let defaults =
+                        limits_on(&range, "Container").filter_map(|limit| limit.get(source));
                     let set = fill(container, side, defaults.flat_map(Json::members).collect());
                     if !set.is_empty() {
-                        let (side, name) = (
-                            side.trim_end_matches('s'),
-                            container["name"].as_str().unwrap_or_default(),
-                        );
+                        let side = side.trim_end_matches('s');
+                        let name = container["name"].as_str().unwrap_or_default();
                         record.push(format!("{} {side} for {noun} {name}", set.join(", ")));
                     }
                 }
@@ -70,7 +69,7 @@ pub(super) fn check_pod(pod: Field<'_>, cluster: &PluginLookups<'_>) {
     let spec = pod.get("spec");
     for range in ranges(&pod.get("metadata").get("namespace").text(), cluster) {
         for container in
-            ["initContainers", "containers"].into_iter().flat_map(|it| spec.get(it).items())
+            ["initContainers", "containers"].into_iter().flat_map(|list| spec.get(list).items())
         {
             check(&range, "Container", true, |side, name| stated(container, side, name));
         }
@@ -78,7 +77,7 @@ pub(super) fn check_pod(pod: Field<'_>, cluster: &PluginLookups<'_>) {
             let own = Some(stated(spec, side, name)).filter(|(amount, _)| amount.is_some());
             own.unwrap_or_else(|| {
                 (
-                    spec.json().and_then(|it| resources::total(it, side, name)),
+                    spec.json().and_then(|spec| resources::total(spec, side, name)),
                     spec.get("containers"),
                 )
             })
@@ -107,20 +106,26 @@ fn check<'a>(
 ) {
     let demand = format!("the LimitRange {} requires that each {subject} has", range.name());
     let bounds = |keyword| {
-        let all =
-            limits_on(range, subject).filter_map(move |it| it.get(keyword)).flat_map(Json::members);
+        let all = limits_on(range, subject)
+            .filter_map(move |limit| limit.get(keyword))
+            .flat_map(Json::members);
         all.filter_map(|(name, bound)| Some((name, Quantity::parse(&bound.as_str()?)?)))
     };
     for (keyword, needed, words) in [("min", "requests", "at least"), ("max", "limits", "at most")]
     {
         for (name, bound) in bounds(keyword) {
-            for side in ["requests", "limits"].into_iter().filter(|&it| has_limits || it == needed)
+            for side in
+                ["requests", "limits"].into_iter().filter(|&side| has_limits || side == needed)
             {
                 let (given, field) = amount(side, &name);
-                let is_beyond = |it: &Quantity| {
-                    if keyword == "min" { it.nanos < bound.nanos } else { it.nanos > bound.nanos }
+                let is_beyond = |quantity: &Quantity| {
+                    if keyword == "min" {
+                        quantity.nanos < bound.nanos
+                    } else {
+                        quantity.nanos > bound.nanos
+                    }
                 };
-                if given.map_or(side == needed, |it| is_beyond(&it)) {
+                if given.map_or(side == needed, |quantity| is_beyond(&quantity)) {
                     let what = if has_limits { side.trim_end_matches('s') } else { "request" };
                     field.fault(
                         FaultKind::Refused,
@@ -131,7 +136,8 @@ fn check<'a>(
         }
     }
     for (name, ratio) in bounds("maxLimitRequestRatio").filter(|_| has_limits) {
-        let ((request, _), (limit, field)) = (amount("requests", &name), amount("limits", &name));
+        let (request, _) = amount("requests", &name);
+        let (limit, field) = amount("limits", &name);
         let both = request
             .zip(limit)
             .filter(|(request, limit)| request.is_positive() && limit.is_positive());

@@ -22,7 +22,7 @@ pub(super) fn apply(pod: &mut Value, cluster: &PluginLookups<'_>) {
     let account = cluster.find(&query).and_then(|mut found| found.pop());
     let says = |name| account.as_ref()?.json().get(name);
     let spec = &mut pod["spec"];
-    if let Some(secrets) = says("imagePullSecrets").filter(|it| !it.is_empty()) {
+    if let Some(secrets) = says("imagePullSecrets").filter(|secrets| !secrets.is_empty()) {
         put(spec, "imagePullSecrets", || secrets.to_tree().into());
     }
     let mounts = spec["automountServiceAccountToken"].as_bool();

@@ -231,7 +231,7 @@ impl<'e> Linter<'e> {
                     let diagnostics = by_unit.remove(&found.unit.id).unwrap_or_default();
                     faults.extend(config_map::faults_of(&found, diagnostics));
                     for (verdict, fault) in &faults {
-                        admission.remark(FindingSource::Lint, *verdict, fault, None);
+                        admission.add_finding(FindingSource::Lint, *verdict, fault, None);
                     }
                     linted.admission = Ok(admission);
                 }
@@ -310,7 +310,7 @@ impl<'e> Linter<'e> {
         }
         admission.refuse_all_new(&errors, None, Validation::Strict);
         for warning in &warnings {
-            admission.remark(FindingSource::Lint, Verdict::Warned, warning, None);
+            admission.add_finding(FindingSource::Lint, Verdict::Warned, warning, None);
         }
         Ok(self.simulator.without_repeated_notes(admission))
     }
@@ -348,7 +348,7 @@ fn findings_of_foreign(object: &Object<'_>, diagnostics: &[&Diagnostic]) -> Admi
     for diagnostic in diagnostics {
         let is_warning = diagnostic.severity == Severity::Warning;
         let verdict = if is_warning { Verdict::Warned } else { Verdict::Denied };
-        admission.remark(FindingSource::Lint, verdict, &diagnostic.fault, None);
+        admission.add_finding(FindingSource::Lint, verdict, &diagnostic.fault, None);
     }
     admission
 }

@@ -53,7 +53,8 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn is_from_input(&self, kind: &Kind, identity: &Identity) -> bool {
-        let (query, from_input) = (query(kind, identity), &self.overlay.from_input);
+        let query = query(kind, identity);
+        let from_input = &self.overlay.from_input;
         locked(&self.subjects_read).push(Subject::of(&query));
         !identity.has_generated_name
             && !from_input.is_empty()
@@ -69,7 +70,8 @@ impl<'a> View<'a> {
         if identity.has_generated_name {
             return Ok(None);
         }
-        let (overlay, query) = (self.overlay, query(kind, identity));
+        let overlay = self.overlay;
+        let query = query(kind, identity);
         let before_denied = overlay.before_denied.get(&query.subject()).cloned();
         let mut found = before_denied.unwrap_or_else(|| overlay.above_base(&query));
         if let Some(base) = overlay.base
@@ -144,7 +146,8 @@ impl<'a> View<'a> {
         let may_replace = !applied.is_empty() || query.selector().is_some();
         if hidden.is_some() || !overlay.gone.is_empty() || may_replace {
             base.retain(|object| {
-                let (namespace, name) = (object.namespace(), object.name());
+                let namespace = object.namespace();
+                let name = object.name();
                 let itself = Query::all(query.resource()).in_namespace(&namespace).named(&name);
                 hidden != Some(&itself.subject()) && !overlay.is_replaced(&itself, &overlay.shared)
             });
