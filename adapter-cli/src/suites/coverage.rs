@@ -56,7 +56,7 @@ impl Coverage {
     /// A compiled policy has no parts. It is covered once it has had something to say, and once not.
     pub fn add_compiled(&mut self, name: &str, loaded: &mut Loaded) {
         let all = self.files.entry(COMPILED.into()).or_default();
-        let index = all.iter().position(|it| it.name == name).unwrap_or_else(|| {
+        let index = all.iter().position(|policy| policy.name == name).unwrap_or_else(|| {
             all.push(Policy { name: name.to_owned(), ..Policy::default() });
             all.len() - 1
         });
@@ -73,7 +73,7 @@ impl Coverage {
                 let has_acted = admission
                     .findings
                     .iter()
-                    .any(|it| it.policy == *name && it.level() != Level::Record);
+                    .any(|finding| finding.policy == *name && finding.level() != Level::Record);
                 seen.insert(if has_acted { Trace::Failed(0) } else { Trace::Held(0) });
             }
         }
@@ -96,14 +96,15 @@ impl Coverage {
 
     /// Returns a line for each gap and one with the counts, and whether there is no gap.
     pub fn report(&self) -> (String, bool) {
-        let (mut text, [mut policies, mut validations, mut mutations]) =
-            (String::new(), <[Share; 3]>::default());
+        let mut text = String::new();
+        let [mut policies, mut validations, mut mutations] = <[Share; 3]>::default();
         for (file, policy) in
-            self.files.iter().flat_map(|(file, all)| all.iter().map(move |it| (file, it)))
+            self.files.iter().flat_map(|(file, all)| all.iter().map(move |policy| (file, policy)))
         {
-            let (before, is_matched) = (text.len(), policy.seen.contains(&Trace::Matched));
+            let before = text.len();
+            let is_matched = policy.seen.contains(&Trace::Matched);
             let mut gap = |place: &str, what: &str| {
-                _ = writeln!(text, "{}", printable(&format!("{place}{}: {what}", policy.name)))
+                let _ = writeln!(text, "{}", printable(&format!("{place}{}: {what}", policy.name)));
             };
             if !is_matched {
                 gap(&policy.place, "no test matches the policy");
@@ -146,7 +147,7 @@ impl Share {
 impl Policy {
     /// The outcomes of a validation that no test has seen.
     fn unseen(&self, index: usize, [held, failed]: [&str; 2]) -> Option<String> {
-        match [Trace::Held(index), Trace::Failed(index)].map(|it| self.seen.contains(&it)) {
+        match [Trace::Held(index), Trace::Failed(index)].map(|step| self.seen.contains(&step)) {
             [true, true] => None,
             [true, false] => Some(failed.to_owned()),
             [false, true] => Some(held.to_owned()),

@@ -70,7 +70,7 @@ impl Expectation {
                 Verdict::Error
             }
         };
-        let [fields, messages] = ["fields", "messages"].map(|it| some_strings(expect.get(it)));
+        let [fields, messages] = ["fields", "messages"].map(|key| some_strings(expect.get(key)));
         let mut objects = manifests(expect.get("object"), folder);
         if expect.get("object").is_set() && objects.len() != 1 {
             expect.get("object").invalid("must be exactly one object");
@@ -97,7 +97,7 @@ impl Expectation {
     }
 
     /// Says so if the test passes only because no policy matches its input.
-    pub fn doubt(&self, admissions: &[Admission], subjects: &Subjects<'_>) -> Option<String> {
+    pub fn warning(&self, admissions: &[Admission], subjects: &Subjects<'_>) -> Option<String> {
         let (verdict, why) = verdict_of(admissions, subjects);
         ((self.verdict, verdict) == (Verdict::Allowed, Verdict::Skipped))
             .then(|| format!("{why}; if that is meant, expect the verdict skipped"))
@@ -112,14 +112,20 @@ impl Expectation {
     ) -> Vec<String> {
         let findings = |level| {
             Vec::from_iter(
-                admissions.iter().flat_map(|it| &it.findings).filter(|it| it.level() == level),
+                admissions
+                    .iter()
+                    .flat_map(|admission| &admission.findings)
+                    .filter(|finding| finding.level() == level),
             )
         };
-        let (denials, warnings, mut misses) =
-            (findings(Level::Denial), findings(Level::Warning), Vec::new());
+        let denials = findings(Level::Denial);
+        let warnings = findings(Level::Warning);
+        let mut misses = Vec::new();
         misses.extend(self.verdict_miss(admissions, subjects));
-        for field in
-            self.fields.iter().filter(|field| !denials.iter().any(|it| is_within(it, field)))
+        for field in self
+            .fields
+            .iter()
+            .filter(|field| !denials.iter().any(|denial| is_within(denial, field)))
         {
             misses.push(format!("no denial is about {}", quoted(field)));
         }
@@ -144,16 +150,18 @@ impl Expectation {
             }
         }
         if !misses.is_empty() {
-            misses.extend(denials.iter().map(|it| format!("denial: {}", line(it))));
-            let ignored = findings(Level::Record).into_iter().filter(|it| it.is_error);
-            misses.extend(ignored.map(|it| format!("error: {}", line(it))));
-            misses.extend(warnings.iter().map(|it| format!("warning: {}", line(it))));
-            misses.extend(admissions.iter().flat_map(|it| &it.trace).filter_map(|it| match it {
-                (policy, Trace::Detail(line)) => {
-                    Some(printable(&format!("{policy}: {line}")).into_owned())
-                }
-                _ => None,
-            }));
+            misses.extend(denials.iter().map(|denial| format!("denial: {}", line(denial))));
+            let ignored = findings(Level::Record).into_iter().filter(|finding| finding.is_error);
+            misses.extend(ignored.map(|error| format!("error: {}", line(error))));
+            misses.extend(warnings.iter().map(|warning| format!("warning: {}", line(warning))));
+            misses.extend(admissions.iter().flat_map(|admission| &admission.trace).filter_map(
+                |step| match step {
+                    (policy, Trace::Detail(line)) => {
+                        Some(printable(&format!("{policy}: {line}")).into_owned())
+                    }
+                    _ => None,
+                },
+            ));
         }
         misses
     }
@@ -161,22 +169,24 @@ impl Expectation {
 
 /// The verdict, and the words for it.
 fn verdict_of(admissions: &[Admission], subjects: &Subjects<'_>) -> (Verdict, String) {
-    let findings = || admissions.iter().flat_map(|it| &it.findings);
-    let trace = || admissions.iter().flat_map(|it| &it.trace);
-    if let Some(broken) = findings().find(|it| it.is_error) {
+    let findings = || admissions.iter().flat_map(|admission| &admission.findings);
+    let trace = || admissions.iter().flat_map(|admission| &admission.trace);
+    if let Some(broken) = findings().find(|finding| finding.is_error) {
         return (Verdict::Error, format!("{} has an error", broken.policy));
     }
     if admissions.iter().any(Admission::is_denied) {
         return (Verdict::Denied, "it is denied".into());
     }
     // Any other policy counts only if it has something to say.
-    let counts =
-        |policy: &str| subjects.contains_key(policy) || findings().any(|it| *it.policy == *policy);
-    if let Some((policy, _)) = trace().find(|(policy, it)| *it == Trace::Matched && counts(policy))
+    let counts = |policy: &str| {
+        subjects.contains_key(policy) || findings().any(|finding| *finding.policy == *policy)
+    };
+    if let Some((policy, _)) =
+        trace().find(|(policy, step)| *step == Trace::Matched && counts(policy))
     {
         return (Verdict::Allowed, format!("it is allowed by {policy}"));
     }
-    let mut reasons = Vec::from_iter(trace().filter_map(|it| match it {
+    let mut reasons = Vec::from_iter(trace().filter_map(|step| match step {
         (policy, Trace::Skipped(why)) if counts(policy) && !why.is_empty() => {
             Some(format!("{policy} is skipped: {why}"))
         }
@@ -185,8 +195,9 @@ fn verdict_of(admissions: &[Admission], subjects: &Subjects<'_>) -> (Verdict, St
     reasons.dedup();
     if reasons.is_empty() {
         reasons.push("no policy matches it".into());
-        reasons
-            .extend(subjects.values().filter(|_| subjects.len() <= 3).map(|it| what_it_takes(it)));
+        reasons.extend(
+            subjects.values().filter(|_| subjects.len() <= 3).map(|policy| what_it_takes(policy)),
+        );
     }
     (Verdict::Skipped, printable(&reasons.join("; ")).into_owned())
 }
@@ -222,7 +233,7 @@ fn difference(expected: &Object<'_>, actual: Json<'_>, admission: &Admission) ->
     let sides = [0, 1].map(|side| sorted[side].as_ref().map_or(sides[side], Document::root));
     let kind = if expected.kind == "Secret" { "Secret" } else { &admission.kind };
     let hidden = without_secrets(sides, kind, &admission.secrets_read);
-    let sides = hidden.as_ref().map_or(sides, |it| it.each_ref().map(Document::root));
+    let sides = hidden.as_ref().map_or(sides, |documents| documents.each_ref().map(Document::root));
     let [expected, actual] = sides.map(to_yaml);
     diff::unified(["expected", "actual"], [&expected, &actual]).trim_end().to_owned()
 }

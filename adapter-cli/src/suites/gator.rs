@@ -115,7 +115,7 @@ fn read_tests(root: Field<'_>, folder: &Path) -> Vec<Test> {
 fn assertion(field: Field<'_>) -> Assertion {
     let violations = field.allow_only(&["violations", "message"]).get("violations");
     // YAML 1.1 has turned a bare `yes` or `no` into a boolean.
-    let count = match violations.json().map_or("null", |it| it.raw()) {
+    let count = match violations.json().map_or("null", |json| json.raw()) {
         "null" | "true" | "\"yes\"" => None,
         "false" | "\"no\"" => Some(0),
         number => number.parse().map_err(|_| violations.invalid("must be yes, no or a count")).ok(),
@@ -129,7 +129,9 @@ fn assertion(field: Field<'_>) -> Assertion {
 
 pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, String> {
     let tests = read::one_document(file, read_tests).map_err(|error| error.to_string())?;
-    let (suite, flags, mut cases) = (file.to_string_lossy(), runner.flags, Vec::new());
+    let suite = file.to_string_lossy();
+    let flags = runner.flags;
+    let mut cases = Vec::new();
     for test in &tests {
         let mut add = |name, (result, details): (_, String)| {
             let details = Vec::from_iter(details.lines().map(printable)).join("\n");
@@ -154,13 +156,14 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
         if chosen.is_empty() {
             continue;
         }
-        let (trial, loaded) = (load(), runner.watch(&test.files));
+        let harness = load();
+        let loaded = runner.watch(&test.files);
         for (name, case) in chosen {
             add(
                 name,
-                match &trial {
+                match &harness {
                     _ if case.is_skipped => (CaseResult::Skipped, MARKED.to_owned()),
-                    Ok(trial) => judge(runner, trial, &loaded, case)
+                    Ok(harness) => judge(runner, harness, &loaded, case)
                         .unwrap_or_else(|problem| (CaseResult::Error, problem)),
                     Err(NotLoaded::Unsupported(reason)) => (CaseResult::Skipped, reason.clone()),
                     Err(NotLoaded::Invalid(problem) | NotLoaded::BreaksSchema(problem)) => {
@@ -186,11 +189,11 @@ fn expect_refusal(loaded: Result<Harness, NotLoaded>) -> (CaseResult, String) {
 
 fn judge(
     runner: &mut Runner<'_>,
-    trial: &Harness,
+    harness: &Harness,
     loaded: &Loaded,
     case: &Sample,
 ) -> Result<(CaseResult, String), String> {
-    if trial.names().count() != 1 {
+    if harness.names().count() != 1 {
         return Err("a test needs exactly one constraint".to_owned());
     }
     let objects = read::manifests_in(&case.object).map_err(|error| error.to_string())?;
@@ -204,13 +207,16 @@ fn judge(
         json!({"object": object})
     };
     let inventory = MemoryState::load(&case.inventory).map_err(|error| error.to_string())?;
-    let results = trial.run(&mut request, &Inventory(inventory))?;
-    results.iter().for_each(|(policy, tried)| runner.cover_trial(loaded, policy, tried));
-    let messages =
-        Vec::from_iter(results.values().flat_map(|it| &it.faults).map(|it| it.message()));
+    let results = harness.run(&mut request, &Inventory(inventory))?;
+    for (policy, result) in &results {
+        runner.cover_result(loaded, policy, result);
+    }
+    let messages = Vec::from_iter(
+        results.values().flat_map(|result| &result.faults).map(|fault| fault.message()),
+    );
     let mut lines = Vec::new();
     for Assertion { count, message } in &case.assertions {
-        let found = messages.iter().filter(|it| is_match(message, it) == Ok(true)).count();
+        let found = messages.iter().filter(|text| is_match(message, text) == Ok(true)).count();
         if count.map_or(found == 0, |count| count != found) {
             let expected =
                 count.map_or("a violation".to_owned(), |count| counted(count, "violation"));
@@ -225,11 +231,11 @@ fn judge(
     if lines.is_empty() {
         return Ok((CaseResult::Passed, String::new()));
     }
-    lines.extend(messages.iter().map(|it| format!("violation: {it}")));
+    lines.extend(messages.iter().map(|message| format!("violation: {message}")));
     lines.extend(
         results
             .values()
-            .filter_map(|it| Some(format!("not matched: {}", it.skip_reason.as_ref()?))),
+            .filter_map(|result| Some(format!("not matched: {}", result.skip_reason.as_ref()?))),
     );
     Ok((CaseResult::Failed, lines.join("\n")))
 }

@@ -76,7 +76,7 @@ enum Format {
 impl Flags {
     fn chooses(&self, suite: &str, test: &str) -> bool {
         self.filter.is_empty()
-            || self.filter.iter().any(|it| format!("{suite}: {test}").contains(it))
+            || self.filter.iter().any(|wanted| format!("{suite}: {test}").contains(wanted))
     }
 
     fn fails_on_warning(&self) -> bool {
@@ -93,9 +93,10 @@ pub(crate) fn run(
     if let Some(coverage) = &mut coverage {
         // A policy that has no suite at all is the widest gap.
         coverage.add_files(&flags.paths);
-        coverage.add_files(given.load().as_ref().map_or(&[], |it| it.policy_files()));
+        coverage.add_files(given.load().as_ref().map_or(&[], |settings| settings.policy_files()));
     }
-    let (connector, told) = (Connector::default(), HashSet::new());
+    let connector = Connector::default();
+    let told = HashSet::new();
     let mut runner = Runner {
         flags,
         given,
@@ -118,8 +119,10 @@ pub(crate) fn run(
     if flags.fails_on_warning() && !runner.load_warnings.is_empty() {
         cases.push(Case::of_load_warnings(&runner.load_warnings));
     }
-    let (gaps, is_covered) = runner.coverage.map_or((String::new(), true), |it| it.report());
-    let (gaps, out) = (inert(&gaps, Escape::Plain), &mut anstream::stdout().lock());
+    let (gaps, is_covered) =
+        runner.coverage.map_or((String::new(), true), |coverage| coverage.report());
+    let gaps = inert(&gaps, Escape::Plain);
+    let out = &mut anstream::stdout().lock();
     let written = match flags.output {
         Format::Text => {
             write_text(out, &cases, runner.warnings).and_then(|()| write!(out, "{gaps}"))
@@ -162,8 +165,8 @@ fn run_all(runner: &mut Runner<'_>) -> Vec<Case> {
                     Format::Junit => problem,
                     Format::Text => String::new(),
                 };
-                let (suite, name) =
-                    (file.to_string_lossy().into_owned(), "the suite cannot be run".to_owned());
+                let suite = file.to_string_lossy().into_owned();
+                let name = "the suite cannot be run".to_owned();
                 vec![Case { suite, name, result: CaseResult::Error, details }]
             }));
         }
@@ -189,7 +192,8 @@ fn write_text(out: &mut impl Write, cases: &[Case], warnings: usize) -> io::Resu
     let count = |result| cases.iter().filter(|case| case.result == result).count();
     let [passed, failed, broken] =
         [CaseResult::Passed, CaseResult::Failed, CaseResult::Error].map(count);
-    let others = [(broken, "error"), (warnings, "warning")].into_iter().filter(|it| it.0 > 0);
+    let others =
+        [(broken, "error"), (warnings, "warning")].into_iter().filter(|(count, _)| *count > 0);
     let others =
         String::from_iter(others.map(|(count, what)| format!(", {}", counted(count, what))));
     let skipped = match count(CaseResult::Skipped) {

@@ -89,7 +89,8 @@ pub(super) fn one_document<T>(
     file: &Path,
     read: impl FnOnce(Field<'_>, &Path) -> T,
 ) -> Result<T, FileError> {
-    let (text, folder) = (read_text(file)?, file.parent().unwrap_or(Path::new("")));
+    let text = read_text(file)?;
+    let folder = file.parent().unwrap_or(Path::new(""));
     let failed = |error: SourceError| FileError::new(file, error.describe(&text));
     let mut all = documents(&text).collect::<Result<Vec<_>, _>>().map_err(failed)?;
     all.retain(|document| !document.root().is_null());
@@ -114,7 +115,7 @@ impl Suite {
 
     fn of(root: Field<'_>, folder: &Path) -> Self {
         root.allow_only(Self::KEYS);
-        let tests = Vec::from_iter(root.get("tests").items().map(|it| Test::of(it, folder)));
+        let tests = Vec::from_iter(root.get("tests").items().map(|test| Test::of(test, folder)));
         if tests.is_empty() {
             root.get("tests").fault(FaultKind::Required, "needs at least one test");
         }
@@ -165,10 +166,11 @@ impl Test {
             let verb = Verb::from_str(&word, true);
             verb.map_err(|_| test.get("operation").invalid("must be CREATE, UPDATE or DELETE")).ok()
         });
-        let (name, input) =
-            (given("name").unwrap_or_default(), manifests(test.get("input"), folder));
-        for (field, _) in
-            [("name", name.len()), ("input", input.len())].into_iter().filter(|it| it.1 == 0)
+        let name = given("name").unwrap_or_default();
+        let input = manifests(test.get("input"), folder);
+        for (field, _) in [("name", name.len()), ("input", input.len())]
+            .into_iter()
+            .filter(|(_, length)| *length == 0)
         {
             test.get(field).fault(FaultKind::Required, "is required");
         }

@@ -36,8 +36,8 @@ pub(super) struct Runner<'a> {
 
 impl Runner<'_> {
     pub fn suite(&mut self, file: &Path) -> Result<Vec<Case>, String> {
-        let (suite, suite_name) =
-            (Suite::read(file).map_err(|error| error.to_string())?, file.to_string_lossy());
+        let suite = Suite::read(file).map_err(|error| error.to_string())?;
+        let suite_name = file.to_string_lossy();
         let is_chosen = |(_, test): &(_, &Test)| self.flags.chooses(&suite_name, &test.name);
         let mut tests = Vec::from_iter(suite.tests.iter().enumerate().filter(is_chosen));
         if tests.is_empty() {
@@ -56,8 +56,8 @@ impl Runner<'_> {
         }
         let subjects = subjects(&suite, &engine, &settings);
         let mut loaded = self.watch(settings.policy_files());
-        let (names, mut state) =
-            (subjects.iter().map(|&it| (&*it.name, it)).collect(), SuiteState::new(&suite.state));
+        let names = subjects.iter().map(|&policy| (&*policy.name, policy)).collect();
+        let mut state = SuiteState::new(&suite.state);
         // Tests are grouped by namespace, because `SuiteState` caches the state of only one namespace.
         tests.sort_by_key(|(_, test)| &test.namespace);
         let mut cases = BTreeMap::new();
@@ -70,7 +70,7 @@ impl Runner<'_> {
             let scenario = test.scenario(chosen.unwrap_or(Validation::Ignore));
             let state = state.as_mut().map_err(|problem| problem.to_string());
             let (result, details) =
-                match state.and_then(|it| apply(it, test, scenario, &engine, &settings)) {
+                match state.and_then(|state| apply(state, test, scenario, &engine, &settings)) {
                     Ok(admissions) => {
                         self.cover(&subjects, &mut loaded, &admissions);
                         self.judge(test, &admissions, &names)
@@ -100,28 +100,30 @@ impl Runner<'_> {
         subjects: &Subjects<'_>,
     ) -> (CaseResult, String) {
         let misses = test.expect.misses(&test.input, admissions, subjects);
-        self.conclude(&misses, test.expect.doubt(admissions, subjects).as_slice())
+        self.conclude(&misses, test.expect.warning(admissions, subjects).as_slice())
     }
 
-    /// The result of a test that missed these expectations, or else passes with these doubts.
-    pub fn conclude(&mut self, misses: &[String], doubts: &[String]) -> (CaseResult, String) {
+    /// The result of a test that missed these expectations, or else passes with these warnings.
+    pub fn conclude(&mut self, misses: &[String], warnings: &[String]) -> (CaseResult, String) {
         if !misses.is_empty() {
             return (CaseResult::Failed, misses.join("\n"));
         }
-        self.warnings += usize::from(!doubts.is_empty());
-        let fails = !doubts.is_empty() && self.flags.fails_on_warning();
-        let lines = Vec::from_iter(doubts.iter().map(|doubt| format!("warning: {doubt}")));
+        self.warnings += usize::from(!warnings.is_empty());
+        let fails = !warnings.is_empty() && self.flags.fails_on_warning();
+        let lines = Vec::from_iter(warnings.iter().map(|warning| format!("warning: {warning}")));
         (if fails { CaseResult::Failed } else { CaseResult::Passed }, lines.join("\n"))
     }
 
     /// Makes coverage count the policies in these files, and returns them.
     pub fn watch(&mut self, files: &[PathBuf]) -> Loaded {
-        self.coverage.as_mut().map_or_else(Loaded::new, |it| it.add_files(files))
+        self.coverage.as_mut().map_or_else(Loaded::new, |coverage| coverage.add_files(files))
     }
 
-    pub fn cover_trial(&mut self, loaded: &Loaded, policy: &str, tried: &PolicyResult) {
+    pub fn cover_result(&mut self, loaded: &Loaded, policy: &str, result: &PolicyResult) {
         if let Some(coverage) = &mut self.coverage {
-            tried.trace.iter().for_each(|step| _ = coverage.record_step(loaded, policy, step));
+            for step in &result.trace {
+                coverage.record_step(loaded, policy, step);
+            }
         }
     }
 
@@ -129,10 +131,13 @@ impl Runner<'_> {
         let Some(coverage) = &mut self.coverage else { return };
         for admission in admissions {
             // Few users test every compiled policy, so one counts only once a test is about it.
-            let is_met = |it: &&&Installed| {
-                it.origin == Origin::Compiled && admission.trace.iter().any(|own| own.0 == it.name)
+            let is_met = |policy: &&&Installed| {
+                policy.origin == Origin::Compiled
+                    && admission.trace.iter().any(|own| own.0 == policy.name)
             };
-            subjects.iter().filter(is_met).for_each(|it| coverage.add_compiled(&it.name, loaded));
+            for policy in subjects.iter().filter(is_met) {
+                coverage.add_compiled(&policy.name, loaded);
+            }
             coverage.record(loaded, admission);
         }
     }
@@ -159,12 +164,13 @@ impl Runner<'_> {
 /// The policies that a suite is about. A built-in policy that merely runs by default is not among
 /// them, or else one that matches every pod would hide that the policy under test matches none.
 fn subjects<'e>(suite: &Suite, engine: &'e Engine, settings: &Settings) -> Vec<&'e Installed> {
-    let has_files = engine.policies().iter().any(|it| it.origin == Origin::Loaded);
+    let has_files = engine.policies().iter().any(|policy| policy.origin == Origin::Loaded);
     let built_in = doorward_core::Engine::builder()
         .build(&Settings::default())
         .map(doorward_core::Engine::into_inner)
         .ok();
-    let is_built_in = |name: &str| built_in.as_ref().is_some_and(|it| it.choose(name).is_ok());
+    let is_built_in =
+        |name: &str| built_in.as_ref().is_some_and(|engine| engine.choose(name).is_ok());
     let is_subject = |policy: &&Installed| match policy.origin {
         Origin::Loaded => true,
         Origin::Compiled if suite.policies.is_empty() => {
@@ -183,7 +189,8 @@ fn apply(
     engine: &Engine,
     settings: &Settings,
 ) -> Result<Vec<Admission>, String> {
-    let (mut state, layers) = (MemoryState::default(), shared.layers(&scenario.namespace)?);
+    let mut state = MemoryState::default();
+    let layers = shared.layers(&scenario.namespace)?;
     for manifest in &test.state {
         state.add(&manifest.object(), &scenario.namespace)?;
     }
@@ -192,7 +199,9 @@ fn apply(
     let admissions = test.input.iter().map(|manifest| simulator.apply(&manifest.object()));
     let admissions =
         admissions.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-    for note in admissions.iter().flat_map(|it| it.guess.iter().chain(&it.notes)) {
+    for note in
+        admissions.iter().flat_map(|admission| admission.guess.iter().chain(&admission.notes))
+    {
         complain(PROGRAM, format_args!("note: {}: {note}", printable(&test.name)));
     }
     Ok(admissions)

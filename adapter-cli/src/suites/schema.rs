@@ -50,8 +50,8 @@ impl<T: ValueEnum, const IGNORES_CASE: bool> JsonSchema for Choice<T, IGNORES_CA
         let names = T::value_variants()
             .iter()
             .filter_map(T::to_possible_value)
-            .map(|it| it.get_name().to_owned());
-        let capitals = names.clone().filter(|_| IGNORES_CASE).map(|it| it.to_uppercase());
+            .map(|value| value.get_name().to_owned());
+        let capitals = names.clone().filter(|_| IGNORES_CASE).map(|name| name.to_uppercase());
         json_schema!({"type": "string", "enum": Value::from_iter(capitals.chain(names))})
     }
 }
@@ -68,8 +68,8 @@ fn the_schema_is_that_of_the_types_and_has_the_keys_that_are_read() {
     ] {
         assert_eq!(Vec::from_iter(of["properties"].as_object().unwrap().keys()), keys);
     }
-    let (file, text) =
-        (concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas/suite.json"), format!("{schema:#}\n"));
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas/suite.json");
+    let text = format!("{schema:#}\n");
     if env::var_os("DOORWARD_TEST_UPDATE").is_some() {
         fs::write(file, &text).unwrap();
     }

@@ -27,13 +27,14 @@ pub(super) struct SuiteState<'a> {
 
 impl<'a> SuiteState<'a> {
     pub fn new(manifests: &'a [Manifest]) -> Result<Self, Problem> {
-        let (mut placed, mut positions, mut unplaced) =
-            (MemoryState::default(), HashMap::new(), Vec::new());
+        let mut placed = MemoryState::default();
+        let mut positions = HashMap::new();
+        let mut unplaced = Vec::new();
         for (position, manifest) in manifests.iter().enumerate() {
             let object = manifest.object();
             let namespace = object.json.find_str(&["metadata", "namespace"]).unwrap_or_default();
             if namespace.is_empty()
-                && Kind::built_in(object.type_name()).is_some_and(|it| it.is_namespaced)
+                && Kind::built_in(object.type_name()).is_some_and(|kind| kind.is_namespaced)
             {
                 unplaced.push((position, manifest));
             } else {
@@ -58,7 +59,11 @@ impl<'a> SuiteState<'a> {
         let mut state = MemoryState::default();
         for (position, manifest) in &self.unplaced {
             let object = manifest.object();
-            if self.positions.get(&identity(&object, namespace)).is_none_or(|it| it < position) {
+            if self
+                .positions
+                .get(&identity(&object, namespace))
+                .is_none_or(|recorded| recorded < position)
+            {
                 state.add(&object, namespace)?;
             }
         }

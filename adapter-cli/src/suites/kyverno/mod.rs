@@ -24,18 +24,18 @@ use read::{Expectation, Test};
 use world::{World, identity, objects_in};
 
 pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, String> {
-    let (test, suite) =
-        (one_document(file, Test::of).map_err(|error| error.to_string())?, file.to_string_lossy());
+    let test = one_document(file, Test::of).map_err(|error| error.to_string())?;
+    let suite = file.to_string_lossy();
     let case = |name, (result, details)| Case { suite: suite.to_string(), name, result, details };
-    let named = test.expectations.iter().map(|it| {
+    let named = test.expectations.iter().map(|expected| {
         (
             format!(
                 "{}: {} is {}",
-                it.policy,
-                it.resource.as_deref().unwrap_or("each resource"),
-                it.result
+                expected.policy,
+                expected.resource.as_deref().unwrap_or("each resource"),
+                expected.result
             ),
-            it,
+            expected,
         )
     });
     let chosen = Vec::from_iter(named.filter(|(name, _)| runner.flags.chooses(&suite, name)));
@@ -44,12 +44,12 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
     if chosen.is_empty() {
         return Ok(checks.into_iter().collect());
     }
-    let trial = match Harness::load(
+    let harness = match Harness::load(
         ToolTest::Kyverno,
         &test.policies,
         cluster(KubernetesVersion::DEFAULT, &[]),
     ) {
-        Ok(trial) => trial,
+        Ok(harness) => harness,
         Err(NotLoaded::Unsupported(why)) => {
             return Ok(chosen
                 .into_iter()
@@ -59,14 +59,16 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
         Err(NotLoaded::Invalid(problem) | NotLoaded::BreaksSchema(problem)) => return Err(problem),
     };
     let loaded = runner.watch(&test.policies);
-    let (mut world, mut runs, mut cases) = (None, HashMap::new(), Vec::new());
+    let mut world = None;
+    let mut runs = HashMap::new();
+    let mut cases = Vec::new();
     for (name, expected) in chosen {
-        let policy = trial.name_of(&expected.policy);
-        let outcome = match (trial.refusal(&policy), expected.unsupported) {
+        let policy = harness.name_of(&expected.policy);
+        let outcome = match (harness.refusal(&policy), expected.unsupported) {
             (Some(why), _) => (CaseResult::Skipped, why.to_owned()),
             (_, Some(key)) => (CaseResult::Skipped, not_read(key)),
-            _ if trial.names().all(|it| it != policy) => {
-                (CaseResult::Error, unknown("policy", &expected.policy, trial.names()))
+            _ if harness.names().all(|name| name != policy) => {
+                (CaseResult::Error, unknown("policy", &expected.policy, harness.names()))
             }
             _ => {
                 let world = match &world {
@@ -74,14 +76,14 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
                     None => world.insert(World::of(&test)?),
                 };
                 let mut check = Check {
-                    trial: &trial,
+                    harness: &harness,
                     world,
                     runs: &mut runs,
                     misses: Vec::new(),
-                    doubts: Vec::new(),
+                    warnings: Vec::new(),
                 };
                 check.all(&policy, expected, runner, &loaded)?;
-                runner.conclude(&check.misses, &check.doubts)
+                runner.conclude(&check.misses, &check.warnings)
             }
         };
         cases.push(case(name, outcome));
@@ -98,12 +100,12 @@ type Run<'t> = (HashMap<&'t str, PolicyResult>, Value);
 
 /// The check of one stated result.
 struct Check<'a, 't> {
-    trial: &'t Harness,
+    harness: &'t Harness,
     world: &'a World,
     /// The runs so far, by the index of the resource and the operation.
     runs: &'a mut HashMap<(usize, Option<String>), Run<'t>>,
     misses: Vec<String>,
-    doubts: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Check<'_, '_> {
@@ -116,15 +118,14 @@ impl Check<'_, '_> {
     ) -> Result<(), String> {
         let is_named = |(_, object): &(usize, &Value)| {
             let [_, _, namespace, name] = identity(object);
-            expected
-                .resource
-                .as_ref()
-                .is_none_or(|it| it == name || *it == format!("{namespace}/{name}"))
+            expected.resource.as_ref().is_none_or(|resource| {
+                resource == name || *resource == format!("{namespace}/{name}")
+            })
         };
         let every = self.world.resources.iter().enumerate();
         let mut resources = Vec::from_iter(every.clone().filter(is_named));
         if resources.is_empty() {
-            self.doubts.push("no resource has this name, so all were checked".to_owned());
+            self.warnings.push("no resource has this name, so all were checked".to_owned());
             resources.extend(every);
         }
         if resources.is_empty() {
@@ -135,46 +136,56 @@ impl Check<'_, '_> {
             let key = (index, expected.operation.clone());
             if !self.runs.contains_key(&key) {
                 let mut request = self.world.request(object, expected.operation.as_deref());
-                let results = self.trial.run(&mut request, self.world)?;
+                let results = self.harness.run(&mut request, self.world)?;
                 self.runs.insert(key.clone(), (results, request["object"].take()));
             }
             let (results, outcome) = &self.runs[&key];
-            let (tried, [_, kind, _, name]) = (&results[policy], identity(object));
+            let policy_result = &results[policy];
+            let [_, kind, _, name] = identity(object);
             let subject = printable(&format!("{kind} {name}")).into_owned();
-            runner.cover_trial(loaded, policy, tried);
-            let Some(result) = result_of(tried, self.trial.is_scored(policy)) else {
-                let remark = format!(
+            runner.cover_result(loaded, policy, policy_result);
+            let Some(result) = result_of(policy_result, self.harness.is_scored(policy)) else {
+                let message = format!(
                     "the policy does not match {subject}: {}",
-                    tried.skip_reason.as_deref().unwrap_or_default()
+                    policy_result.skip_reason.as_deref().unwrap_or_default()
                 );
-                match tried.has_selector {
-                    true => self.misses.push(remark),
-                    false if expected.result != "skip" => self.doubts.push(remark),
+                match policy_result.has_selector {
+                    true => self.misses.push(message),
+                    false if expected.result != "skip" => self.warnings.push(message),
                     false => {}
                 }
                 continue;
             };
             if result != expected.result {
-                let faults = tried.faults.iter().chain(&tried.ignored).map(|it| format!(": {it}"));
+                let faults = policy_result
+                    .faults
+                    .iter()
+                    .chain(&policy_result.ignored)
+                    .map(|fault| format!(": {fault}"));
                 let why = String::from_iter(
-                    faults.chain(tried.skip_reason.iter().map(|it| format!(": {}", printable(it)))),
+                    faults.chain(
+                        policy_result
+                            .skip_reason
+                            .iter()
+                            .map(|reason| format!(": {}", printable(reason))),
+                    ),
                 );
                 self.misses
                     .push(format!("expected {}, but {subject} is {result}{why}", expected.result));
             }
             let Some(patched) = &patched else { continue };
             let lacks = format!("patchedResources has no {subject}");
-            match patched.iter().find(|it| identity(it) == identity(outcome)) {
+            match patched.iter().find(|candidate| identity(candidate) == identity(outcome)) {
                 Some(wanted) => {
-                    self.misses.extend(difference(&tidy(wanted), &tidy(outcome), "").map(|it| {
+                    self.misses.extend(difference(&tidy(wanted), &tidy(outcome), "").map(|path| {
                         format!(
                             "the changed {subject} differs from patchedResources at {}",
-                            printable(it.trim_start_matches('.'))
+                            printable(path.trim_start_matches('.'))
                         )
                     }))
                 }
                 None if expected.needs_every_patched => self.misses.push(lacks),
-                None => self.doubts.push(lacks),
+                None => self.warnings.push(lacks),
             }
         }
         Ok(())
@@ -182,18 +193,18 @@ impl Check<'_, '_> {
 }
 
 /// Kyverno's word for what happened, or `None` if the policy does not match.
-fn result_of(tried: &PolicyResult, is_scored: bool) -> Option<&'static str> {
-    let spared = tried.trace.iter().find_map(|it| match it {
+fn result_of(policy_result: &PolicyResult, is_scored: bool) -> Option<&'static str> {
+    let spared = policy_result.trace.iter().find_map(|step| match step {
         Trace::Spared { counts_as_pass } => Some(*counts_as_pass),
         _ => None,
     });
     Some(match spared {
-        _ if tried.is_broken => "error",
+        _ if policy_result.is_broken => "error",
         Some(true) => "pass",
         Some(false) => "skip",
-        None if tried.skip_reason.is_some() => return None,
-        None if tried.ignored.is_some() => "error",
-        None if tried.faults.is_empty() => "pass",
+        None if policy_result.skip_reason.is_some() => return None,
+        None if policy_result.ignored.is_some() => "error",
+        None if policy_result.faults.is_empty() => "pass",
         None if is_scored => "fail",
         None => "warn",
     })
@@ -203,16 +214,16 @@ fn result_of(tried: &PolicyResult, is_scored: bool) -> Option<&'static str> {
 fn tidy(value: &Value) -> Value {
     let tidied = match value {
         Value::Array(items) => {
-            Value::Array(items.iter().map(tidy).filter(|it| !it.is_null()).collect())
+            Value::Array(items.iter().map(tidy).filter(|item| !item.is_null()).collect())
         }
         Value::Object(members) => {
-            let members = members.iter().map(|(name, it)| (name.clone(), tidy(it)));
-            Value::Object(members.filter(|(_, it)| !it.is_null()).collect())
+            let members = members.iter().map(|(name, member)| (name.clone(), tidy(member)));
+            Value::Object(members.filter(|(_, member)| !member.is_null()).collect())
         }
         scalar => return scalar.clone(),
     };
     let is_empty = tidied.as_array().is_some_and(Vec::is_empty)
-        || tidied.as_object().is_some_and(|it| it.is_empty());
+        || tidied.as_object().is_some_and(|members| members.is_empty());
     if is_empty { Value::Null } else { tidied }
 }
 
@@ -221,10 +232,10 @@ fn difference(wanted: &Value, found: &Value, at: &str) -> Option<String> {
     match (wanted, found) {
         (Value::Object(left), Value::Object(right)) => left
             .keys()
-            .chain(right.keys().filter(|it| !left.contains_key(*it)))
+            .chain(right.keys().filter(|key| !left.contains_key(*key)))
             .find_map(|name| difference(&wanted[name], &found[name], &format!("{at}.{name}"))),
         (Value::Array(left), Value::Array(right)) => (0..left.len().max(right.len()))
-            .find_map(|it| difference(&wanted[it], &found[it], &format!("{at}[{it}]"))),
+            .find_map(|index| difference(&wanted[index], &found[index], &format!("{at}[{index}]"))),
         _ if wanted == found => None,
         (Value::Null, _) => Some(format!("{at}, which is not expected")),
         (_, Value::Null) => Some(format!("{at}, which is absent")),

@@ -88,7 +88,7 @@ pub(super) struct Expectation {
 
 fn member<'a>(parent: Field<'a>, name: &'static str) -> Field<'a> {
     let in_any_case =
-        || parent.entries().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|it| it.1);
+        || parent.entries().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value);
     parent.get(name).if_set().or_else(in_any_case).unwrap_or(parent.get(name))
 }
 
@@ -99,20 +99,20 @@ fn check_keys(
     unsupported: &[&'static str],
 ) -> Option<&'static str> {
     for (name, value) in parent.entries() {
-        if !known.iter().chain(unsupported).any(|it| it.eq_ignore_ascii_case(&name)) {
+        if !known.iter().chain(unsupported).any(|key| key.eq_ignore_ascii_case(&name)) {
             value.invalid(unknown("field", &name, known.iter().copied()));
         }
     }
-    unsupported.iter().copied().find(|it| *it != "checks" && member(parent, it).is_set())
+    unsupported.iter().copied().find(|key| *key != "checks" && member(parent, key).is_set())
 }
 
 impl Test {
     pub fn of(root: Field<'_>, folder: &Path) -> Self {
         let unsupported = check_keys(root, KEYS, UNSUPPORTED_KEYS);
-        let paths = |name| strings(member(root, name)).into_iter().map(|it| folder.join(it));
+        let paths = |name| strings(member(root, name)).into_iter().map(|path| folder.join(path));
         let results = member(root, "results").items();
         let expectations =
-            Vec::from_iter(results.flat_map(|it| expectations(it, folder, unsupported)));
+            Vec::from_iter(results.flat_map(|result| expectations(result, folder, unsupported)));
         let has_checks = member(root, "checks").is_set();
         if expectations.is_empty() && !has_checks {
             root.get("results").fault(FaultKind::Required, "needs at least one entry");
@@ -123,7 +123,7 @@ impl Test {
             variables: paths("variables").next(),
             values: member(root, "values")
                 .json()
-                .and_then(|it| serde_json::from_str(it.raw()).ok())
+                .and_then(|json| serde_json::from_str(json.raw()).ok())
                 .unwrap_or_default(),
             user: paths("userinfo").next(),
             context: paths("context").next(),
@@ -139,12 +139,14 @@ fn expectations(
     unsupported: Option<&'static str>,
 ) -> Vec<Expectation> {
     let unsupported = check_keys(field, RESULT_KEYS, UNSUPPORTED_RESULT_KEYS).or(unsupported);
-    let given = |name| Some(member(field, name).text().into_owned()).filter(|it| !it.is_empty());
-    let (policy, result) = (required(member(field, "policy")), member(field, "result").text());
+    let given =
+        |name| Some(member(field, name).text().into_owned()).filter(|text| !text.is_empty());
+    let policy = required(member(field, "policy"));
+    let result = member(field, "result").text();
     if !["pass", "fail", "warn", "skip", "error"].contains(&&*result) {
         member(field, "result").invalid("must be pass, fail, warn, skip or error");
     }
-    if given("operation").is_some_and(|it| !OPERATIONS.contains(&&*it)) {
+    if given("operation").is_some_and(|operation| !OPERATIONS.contains(&&*operation)) {
         member(field, "operation").invalid("must be CREATE, UPDATE, DELETE or CONNECT");
     }
     let mut names = Vec::from_iter(
@@ -158,7 +160,9 @@ fn expectations(
         resource,
         result: result.to_string(),
         operation: given("operation"),
-        patched: given("patchedResources").or(given("patchedResource")).map(|it| folder.join(it)),
+        patched: given("patchedResources")
+            .or(given("patchedResource"))
+            .map(|path| folder.join(path)),
         needs_every_patched: member(field, "failOnMissingResources").is_true(),
         unsupported,
     });

@@ -43,7 +43,7 @@ pub(super) fn objects_in(file: &Path) -> Result<Vec<Value>, String> {
     for object in &mut objects {
         let [api_version, kind, namespace, _] = identity(object);
         let is_namespaced =
-            Kind::built_in(TypeName::new(api_version, kind)).is_none_or(|it| it.is_namespaced);
+            Kind::built_in(TypeName::new(api_version, kind)).is_none_or(|kind| kind.is_namespaced);
         if is_namespaced
             && namespace.is_empty()
             && let Some(Value::Object(metadata)) = object.get_mut("metadata")
@@ -60,21 +60,25 @@ fn fill_null_maps(value: &mut Value) {
         ["labels", "annotations", "matchLabels", "nodeSelector", "data", "stringData"];
     match value {
         Value::Array(items) => items.iter_mut().for_each(fill_null_maps),
-        Value::Object(members) => members.iter_mut().for_each(|(name, member)| match member {
-            Value::Null if MAPS.contains(&name.as_str()) => *member = json!({}),
-            _ => fill_null_maps(member),
-        }),
+        Value::Object(members) => {
+            for (name, member) in members {
+                match member {
+                    Value::Null if MAPS.contains(&name.as_str()) => *member = json!({}),
+                    _ => fill_null_maps(member),
+                }
+            }
+        }
         _ => {}
     }
 }
 
 fn tree_in(file: Option<&Path>) -> Result<Option<Value>, String> {
     let parse = |root: doorward_core::Field<'_>, _: &Path| {
-        serde_json::from_str(root.json().map_or("null", |it| it.raw()))
+        serde_json::from_str(root.json().map_or("null", |json| json.raw()))
             .map_err(|error| root.invalid(error))
             .unwrap_or_default()
     };
-    file.map(|it| read::one_document(it, parse)).transpose().map_err(|error| error.to_string())
+    file.map(|file| read::one_document(file, parse)).transpose().map_err(|error| error.to_string())
 }
 
 fn add(state: &mut MemoryState, of: [&str; 2], object: &Value) -> Result<(), String> {
@@ -85,19 +89,21 @@ fn add(state: &mut MemoryState, of: [&str; 2], object: &Value) -> Result<(), Str
 
 impl World {
     pub fn of(test: &Test) -> Result<Self, String> {
-        let (mut resources, mut seen) = (Vec::new(), HashSet::new());
+        let mut resources = Vec::new();
+        let mut seen = HashSet::new();
         for file in &test.resources {
             resources.extend(
                 objects_in(file)?
                     .into_iter()
-                    .filter(|it| seen.insert(identity(it).map(str::to_owned))),
+                    .filter(|object| seen.insert(identity(object).map(str::to_owned))),
             );
         }
         let values = tree_in(test.variables.as_deref())?.unwrap_or(test.values.clone());
-        let (mut namespaces, mut context) = <(MemoryState, MemoryState)>::default();
-        let labelled = items(&values["namespaceSelector"]).iter().map(|it| {
-            let labels = it.get("labels").cloned().unwrap_or(json!({}));
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": it["name"], "labels": labels}})
+        let mut namespaces = MemoryState::default();
+        let mut context = MemoryState::default();
+        let labelled = items(&values["namespaceSelector"]).iter().map(|selector| {
+            let labels = selector.get("labels").cloned().unwrap_or(json!({}));
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": selector["name"], "labels": labels}})
         });
         for namespace in labelled.chain(items(&values["namespaces"]).iter().cloned()) {
             add(&mut namespaces, ["v1", "Namespace"], &namespace)?;
@@ -109,7 +115,7 @@ impl World {
             add(&mut context, [api_version, kind], object)?;
         }
         let user = tree_in(test.user.as_deref())?
-            .and_then(|it| it.get("userInfo").cloned())
+            .and_then(|tree| tree.get("userInfo").cloned())
             .unwrap_or(json!({}));
         Ok(Self { resources, values, user, namespaces, context })
     }
@@ -126,8 +132,11 @@ impl World {
             request["oldObject"] = object.clone();
         }
         let mut subresources = items(&self.values["subresources"]).iter();
-        if let Some(known) = subresources.find(|it| it["subresource"]["kind"] == object["kind"]) {
-            let (parent, name) = (&known["parentResource"], text(&known["subresource"]["name"]));
+        if let Some(known) =
+            subresources.find(|entry| entry["subresource"]["kind"] == object["kind"])
+        {
+            let parent = &known["parentResource"];
+            let name = text(&known["subresource"]["name"]);
             request["resource"] = json!({"group": text(&parent["group"]), "version": parent["version"], "resource": parent["name"]});
             request["subResource"] = name.rsplit('/').next().into();
         }
