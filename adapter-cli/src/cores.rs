@@ -9,7 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     // The limits on nesting are made for a stack as large as the main thread's.
     let pool = ThreadPoolBuilder::new().stack_size(8 << 20).build().ok();
-    pool.filter(|it| it.current_num_threads() > 1)
+    pool.filter(|pool| pool.current_num_threads() > 1)
 });
 
 pub(crate) fn count() -> usize {

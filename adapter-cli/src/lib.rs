@@ -70,7 +70,8 @@ fn parse_flags() -> Flags {
 }
 
 fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> {
-    let (inputs, mut connector) = (flags.config.inputs(), Connector::default());
+    let inputs = flags.config.inputs();
+    let mut connector = Connector::default();
     let mut load = || {
         let settings = inputs.load()?;
         let engine = connector
@@ -105,7 +106,8 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             audit::run(flags, &engine, &settings, &cluster)
         }
         Command::Lint(flags) => {
-            // The policies are not loaded, because one that cannot be must get its findings too.
+            // The policies are not loaded, because a policy that fails to load must get its
+            // findings too.
             let configured = inputs.load()?;
             let settings = configured.clone().narrowed_to(Vec::new());
             let engine = connector.build(policies, &settings)?.into_inner();

@@ -49,11 +49,14 @@ struct Part {
 
 pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
     let scenario = Scenario { keeps_changes: true, ..flags.request.scenario(settings) };
-    let (mut report, mut parts, mut diffs) = (Report::aside(), Vec::new(), String::new());
+    let mut report = Report::aside();
+    let mut parts = Vec::new();
+    let mut diffs = String::new();
     let mut is_function = false;
     let mut each = |judged: JudgedChunk| {
-        let mut kinds = judged.documents.iter().filter_map(|it| it.0.root().find_str(&["kind"]));
-        is_function |= kinds.any(|it| it == "ResourceList");
+        let mut kinds =
+            judged.documents.iter().filter_map(|(document, _)| document.root().find_str(&["kind"]));
+        is_function |= kinds.any(|kind| kind == "ResourceList");
         match flags.diff {
             true => diffs.push_str(&differences(&judged)),
             false => parts.push(part(judged)),
@@ -113,7 +116,8 @@ fn part(JudgedChunk { chunk, documents, .. }: JudgedChunk) -> Part {
 /// Writes the parts as one stream. kubectl treats a stream as JSON if it starts with `{`, so a
 /// stream that also holds YAML gets a `---` before every JSON value.
 fn write_stream(out: &mut impl Write, parts: &[Part]) -> io::Result<()> {
-    let (is_all_json, mut before) = (parts.iter().all(|part| part.is_json), None::<&Part>);
+    let is_all_json = parts.iter().all(|part| part.is_json);
+    let mut before = None::<&Part>;
     for part in parts {
         let is_apart = match before {
             _ if is_all_json || part.text.starts_with("---") => false,
@@ -121,7 +125,7 @@ fn write_stream(out: &mut impl Write, parts: &[Part]) -> io::Result<()> {
             Some(_) => part.is_json || !part.is_continued,
         };
         let may_share_line = is_all_json && part.is_continued;
-        if !may_share_line && before.is_some_and(|it| !it.text.ends_with('\n')) {
+        if !may_share_line && before.is_some_and(|previous| !previous.text.ends_with('\n')) {
             out.write_all(b"\n")?;
         }
         out.write_all(if is_apart { b"---\n" } else { b"" })?;
@@ -137,12 +141,13 @@ fn differences(judged: &JudgedChunk) -> String {
     let changed =
         judged.documents.iter().filter_map(|(old, new)| Some((old.root(), new.as_ref()?)));
     let diffs = changed.map(|(old, new)| {
-        let [kind, name] =
-            [&["kind"][..], &["metadata", "name"]].map(|it| old.find_str(it).unwrap_or_default());
+        let [kind, name] = [&["kind"][..], &["metadata", "name"]]
+            .map(|path| old.find_str(path).unwrap_or_default());
         let subject = format!("{}:{} {kind} {name}", judged.file, judged.chunk.start.line);
         let sides = [old, new.document.root()];
         let hidden = without_secrets(sides, &kind, &new.secrets_read);
-        let [old, new] = hidden.as_ref().map_or(sides, |it| it.each_ref().map(Document::root));
+        let [old, new] =
+            hidden.as_ref().map_or(sides, |documents| documents.each_ref().map(Document::root));
         diff::unified(
             [&subject, &format!("{} (mutated)", subject.trim_end())],
             [&to_yaml(old), &to_yaml(new)],

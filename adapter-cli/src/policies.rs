@@ -41,8 +41,8 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
         Some(Chosen::One(place)) => vec![&engine.policies()[place]],
         _ => {
             let all = engine.policies().iter().enumerate();
-            all.filter(|(place, it)| chosen.unwrap_or_default().includes(*place, it))
-                .map(|it| it.1)
+            all.filter(|(place, policy)| chosen.unwrap_or_default().includes(*place, policy))
+                .map(|(_, policy)| policy)
                 .collect()
         }
     };
@@ -66,8 +66,8 @@ fn list(out: &mut impl Write, policies: &[&Installed]) -> io::Result<()> {
         let has_rules = |&phase: &Phase| !policy.declaration.rules(phase).is_empty();
         let phases: Vec<_> = Phase::ALL.into_iter().filter(has_rules).map(Phase::as_str).collect();
         let mode = mode(policy);
-        let (mode, summary) =
-            (mode.as_str().unwrap_or_default(), shown(policy.declaration.summary()));
+        let mode = mode.as_str().unwrap_or_default();
+        let summary = shown(policy.declaration.summary());
         writeln!(out, "{:width$}  {mode:7}  {:15}  {summary}", policy.name, phases.join(","))?;
     }
     Ok(())
@@ -89,9 +89,13 @@ fn explain(out: &mut impl Write, policy: &Installed) -> io::Result<()> {
     line("Summary:", &policy.declaration.summary())?;
     line("Enabled:", &if policy.is_enabled { "yes" } else { "no" })?;
     for (label, phase) in [("Mutates:", Phase::Mutate), ("Validates:", Phase::Validate)] {
-        policy.declaration.rules(phase).iter().try_for_each(|rule| line(label, rule))?;
+        for rule in policy.declaration.rules(phase) {
+            line(label, rule)?;
+        }
     }
-    policy.declaration.resources_read().iter().try_for_each(|resource| line("Reads:", resource))?;
+    for resource in policy.declaration.resources_read() {
+        line("Reads:", resource)?;
+    }
     let mut labels = std::iter::once("Settings:");
     for (key, value) in settings(policy) {
         line(labels.next().unwrap_or_default(), &format_args!("{key}: {value}"))?;
@@ -111,7 +115,8 @@ fn settings(policy: &Installed) -> serde_json::Map<String, Value> {
 fn as_json(policy: &Installed) -> Value {
     let declaration = &policy.declaration;
     let reads = declaration.resources_read().iter();
-    let reads = reads.map(|it| json!({"apiGroup": it.group(), "resource": it.plural()}));
+    let reads =
+        reads.map(|resource| json!({"apiGroup": resource.group(), "resource": resource.plural()}));
     json!({
         "name": declaration.name(),
         "summary": declaration.summary(),

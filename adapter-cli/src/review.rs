@@ -54,13 +54,16 @@ pub(crate) fn run(flags: &Flags, engine: &Engine) -> Result<ExitCode, Failure> {
     let output = RefCell::new(BufWriter::with_capacity(64 << 10, io::stdout().lock()));
     let input = BufReader::with_capacity(128 << 10, FlushFirst { input, output: &output });
     let mut reviews = ReviewStream::new(Decoded::new(input));
-    let (mut count, mut is_troubled) = (0_u64, false);
+    let mut count = 0_u64;
+    let mut is_troubled = false;
     let problem = loop {
         let answer = match reviews.next_review() {
             Ok(Some(review)) => engine.decide(&review, call).map(|decision| {
                 if flags.explain {
                     let uid = printable(decision.request.uid());
-                    decision.explanation(engine, call).iter().for_each(|line| complain(&uid, line));
+                    for line in decision.explanation(engine, call) {
+                        complain(&uid, line);
+                    }
                 }
                 decision.response()
             }),

@@ -77,12 +77,14 @@ impl Parsed {
         let documents = chunk.parse();
         let judge = |simulator: &Simulator<'_>, document: &SourceDocument| {
             // An object that fails here is judged again in its turn, which reports the cause.
-            cores::map(objects(document.root()), |it| {
-                simulator.judge(&it.ok().filter(is_manifest)?).ok()
+            cores::map(objects(document.root()), |object| {
+                simulator.judge(&object.ok().filter(is_manifest)?).ok()
             })
         };
-        let early =
-            documents.iter().map_while(|it| Some(judge(simulator?, it.as_ref().ok()?))).collect();
+        let early = documents
+            .iter()
+            .map_while(|document| Some(judge(simulator?, document.as_ref().ok()?)))
+            .collect();
         Self { chunk, origin, documents, early }
     }
 }

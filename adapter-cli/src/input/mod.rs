@@ -103,14 +103,13 @@ impl<'a, 'e> Reader<'a, 'e> {
         report: &'a mut Report,
         each: &'a mut dyn FnMut(JudgedChunk),
     ) -> Self {
-        let (batch, source, sources) = Default::default();
         Self {
             simulator,
             report,
             each,
-            batch,
-            source,
-            sources,
+            batch: Batch::default(),
+            source: Source::default(),
+            sources: Sources::default(),
             placeholders: None,
             passes_nameless: false,
         }
@@ -187,7 +186,9 @@ impl<'a, 'e> Reader<'a, 'e> {
     }
 
     fn root(&mut self, mut root: Built, excluded: &HashSet<PathBuf>) {
-        self.simulator.iter_mut().for_each(Simulator::start_over);
+        if let Some(simulator) = &mut self.simulator {
+            simulator.start_over();
+        }
         for &pass in self.simulator.as_ref().map_or(&[][..], Simulator::passes) {
             self.preload_root(&mut root, pass);
         }

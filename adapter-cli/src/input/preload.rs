@@ -16,9 +16,13 @@ impl Reader<'_, '_> {
         for &pass in self.simulator.as_ref().map_or(&[][..], Simulator::passes) {
             for root in &mut *roots {
                 self.preload_root(root, pass);
-                self.simulator.iter_mut().for_each(Simulator::offer_preloaded);
+                if let Some(simulator) = &mut self.simulator {
+                    simulator.offer_preloaded();
+                }
             }
-            self.simulator.iter_mut().for_each(Simulator::share_offered);
+            if let Some(simulator) = &mut self.simulator {
+                simulator.share_offered();
+            }
             for Opened { input, piped } in &mut *inputs {
                 match piped {
                     Some(Ok(piped)) => {
@@ -34,7 +38,9 @@ impl Reader<'_, '_> {
                     }
                 }
             }
-            self.simulator.iter_mut().for_each(Simulator::keep_preloaded);
+            if let Some(simulator) = &mut self.simulator {
+                simulator.keep_preloaded();
+            }
         }
     }
 

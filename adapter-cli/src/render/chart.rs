@@ -31,22 +31,24 @@ impl Chart {
     /// A broken file says nothing, and rendering it reports the cause.
     pub fn read(file: &Path) -> Self {
         let text = read_text(file).unwrap_or_default();
-        let Some(document) = documents(&text).flatten().find(|it| !it.root().is_null()) else {
+        let Some(document) = documents(&text).flatten().find(|document| !document.root().is_null())
+        else {
             return Self::default();
         };
         let root = document.root();
-        let dependencies = root.get("dependencies").into_iter().flat_map(Json::items).map(|it| {
-            let [name, alias, repository] = ["name", "alias", "repository"]
-                .map(|member| it.find_str(&[member]).unwrap_or_default());
-            let within = repository
-                .strip_prefix("file://")
-                .map_or(Path::new("charts").join(&*name), PathBuf::from);
-            let known_as = if alias.is_empty() { name } else { alias }.into_owned();
-            Dependency { known_as, folder: real(&folder_of(file).join(within)) }
-        });
+        let dependencies =
+            root.get("dependencies").into_iter().flat_map(Json::items).map(|dependency| {
+                let [name, alias, repository] = ["name", "alias", "repository"]
+                    .map(|member| dependency.find_str(&[member]).unwrap_or_default());
+                let within = repository
+                    .strip_prefix("file://")
+                    .map_or(Path::new("charts").join(&*name), PathBuf::from);
+                let known_as = if alias.is_empty() { name } else { alias }.into_owned();
+                Dependency { known_as, folder: real(&folder_of(file).join(within)) }
+            });
         Self {
             name: root.find_str(&["name"]).unwrap_or_default().into_owned(),
-            is_library: root.find_str(&["type"]).is_some_and(|it| it == "library"),
+            is_library: root.find_str(&["type"]).is_some_and(|chart_type| chart_type == "library"),
             dependencies: dependencies.collect(),
         }
     }
@@ -54,13 +56,19 @@ impl Chart {
 
 /// The source of the file that Helm calls `within` this chart, which may be one of a subchart.
 pub(super) fn source_of(folder: &Path, within: &str) -> Option<PathBuf> {
-    let Some((subchart, rest)) = within.strip_prefix("charts/").and_then(|it| it.split_once('/'))
+    let Some((subchart, rest)) =
+        within.strip_prefix("charts/").and_then(|below| below.split_once('/'))
     else {
-        return Some(folder.join(within)).filter(|it| it.is_file());
+        return Some(folder.join(within)).filter(|file| file.is_file());
     };
-    let declared =
-        Chart::read(&folder.join(FILE)).dependencies.into_iter().find(|it| it.known_as == subchart);
-    source_of(&declared.map_or(folder.join("charts").join(subchart), |it| it.folder), rest)
+    let declared = Chart::read(&folder.join(FILE))
+        .dependencies
+        .into_iter()
+        .find(|dependency| dependency.known_as == subchart);
+    source_of(
+        &declared.map_or(folder.join("charts").join(subchart), |dependency| dependency.folder),
+        rest,
+    )
 }
 
 /// What Helm is told for every chart.

@@ -35,15 +35,15 @@ impl Kustomization {
     /// file names nothing, and building it reports the cause.
     pub fn read(file: &Path) -> Option<Self> {
         let text = read_text(file).unwrap_or_default();
-        let Some(Ok(document)) =
-            documents(&text).find(|it| !it.as_ref().is_ok_and(|it| it.root().is_null()))
+        let Some(Ok(document)) = documents(&text)
+            .find(|parsed| !parsed.as_ref().is_ok_and(|document| document.root().is_null()))
         else {
             return Some(Self::default());
         };
         let root = document.root();
         if root
             .find_str(&["apiVersion"])
-            .is_some_and(|it| !it.starts_with("kustomize.config.k8s.io/"))
+            .is_some_and(|api_version| !api_version.starts_with("kustomize.config.k8s.io/"))
         {
             return None;
         }
@@ -52,10 +52,13 @@ impl Kustomization {
         };
         // An item that is no file, such as a URL or an inline patch, does not resolve.
         let paths = |items: Vec<Json<'_>>| {
-            let written = items.into_iter().filter_map(|it| it.get("path").unwrap_or(it).as_str());
+            let written =
+                items.into_iter().filter_map(|entry| entry.get("path").unwrap_or(entry).as_str());
             let resolve = |path: &str| folder_of(file).join(path).canonicalize().ok();
             Vec::from_iter(
-                written.filter_map(|it| resolve(&it).or_else(|| resolve(it.split_once('=')?.1))),
+                written.filter_map(|entry| {
+                    resolve(&entry).or_else(|| resolve(entry.split_once('=')?.1))
+                }),
             )
         };
         let mut inputs = items(&[
@@ -71,7 +74,7 @@ impl Kustomization {
             inputs.extend(generator.get("files").into_iter().flat_map(Json::items));
         }
         Some(Self {
-            is_component: root.find_str(&["kind"]).is_some_and(|it| it == "Component"),
+            is_component: root.find_str(&["kind"]).is_some_and(|kind| kind == "Component"),
             sets_namespace: root.get("namespace").is_some(),
             resources: paths(items(&["resources", "bases", "components"])),
             patches: paths(items(&["patchesStrategicMerge", "patches", "patchesJson6902"])),
@@ -91,14 +94,16 @@ fn build(folder: &Path) -> Result<Vec<Chunk>, Unbuilt> {
 }
 
 pub(super) fn render(file: &Path, patches: &[PathBuf]) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {
-    let (folder, patches) = (real(folder_of(file)), Arc::<[_]>::from(patches));
+    let folder = real(folder_of(file));
+    let patches = Arc::<[_]>::from(patches);
     let origin = |source: Option<PathBuf>| Origin::Kustomized {
         file: source.unwrap_or_else(|| file.to_owned()),
         patches: Arc::clone(&patches),
     };
     Ok(match build_with_sources(&folder) {
         Some(built) => built.into_iter().map(|(chunk, source)| (chunk, origin(source))).collect(),
-        // Built by itself, it fails with a message that names only the user's own files.
+        // Built by itself, the kustomization fails with a message that names only the user's own
+        // files.
         None => build(&folder)?.into_iter().map(|chunk| (chunk, origin(None))).collect(),
     })
 }
@@ -130,7 +135,7 @@ fn take_origin(mut chunk: Chunk, outer: &Path) -> Option<(Chunk, Option<PathBuf>
     let source = origin.and_then(|origin| {
         let origin = documents(origin.as_str()?).next()?.ok()?;
         let is_local = origin.root().get("repo").is_none();
-        let path = ["path", "configuredIn"].iter().find_map(|it| origin.root().find_str(&[it]));
+        let path = ["path", "configuredIn"].iter().find_map(|key| origin.root().find_str(&[key]));
         outer.join(&*path.filter(|_| is_local)?).canonicalize().ok()
     });
     Some((Splitter::new(&*serde_json::to_vec(&object).ok()?).next()?.ok()?, source))

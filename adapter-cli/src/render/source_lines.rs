@@ -42,11 +42,14 @@ impl SourceLines {
         let (below, named) = match source {
             Some((below, named)) => (below, named.trim().to_owned()),
             // A file of CRDs is printed whole, below one such line.
-            None => (0, self.last.take().filter(|it| it.contains("/crds/"))?),
+            None => (0, self.last.take().filter(|source| source.contains("/crds/"))?),
         };
         self.last = Some(named.clone());
         // The input must not be able to have any file read.
-        if !Path::new(&named).components().all(|it| matches!(it, Component::Normal(_))) {
+        if !Path::new(&named)
+            .components()
+            .all(|component| matches!(component, Component::Normal(_)))
+        {
             return None;
         }
         let (chart, within) = named.split_once('/')?;
@@ -66,22 +69,23 @@ impl SourceLines {
 
 /// Of two charts with one name, the one that is nearer to the working folder counts.
 fn charts_near_here() -> HashMap<String, PathBuf> {
-    let (mut charts, mut level) = (HashMap::new(), vec![PathBuf::from(".")]);
+    let mut charts = HashMap::new();
+    let mut level = vec![PathBuf::from(".")];
     for depth in 0..=SEARCH_DEPTH {
-        for folder in level.iter().filter(|it| it.join(FILE).is_file()) {
+        for folder in level.iter().filter(|folder| folder.join(FILE).is_file()) {
             charts.entry(Chart::read(&folder.join(FILE)).name).or_insert_with(|| folder.clone());
         }
         let entries = level
             .iter()
             .filter(|_| depth < SEARCH_DEPTH)
-            .flat_map(|it| it.read_dir())
+            .flat_map(|folder| folder.read_dir())
             .flatten()
             .flatten();
-        let folders = entries.filter(|it| {
-            it.file_type().is_ok_and(|it| it.is_dir())
-                && !it.file_name().to_string_lossy().starts_with('.')
+        let folders = entries.filter(|entry| {
+            entry.file_type().is_ok_and(|file_type| file_type.is_dir())
+                && !entry.file_name().to_string_lossy().starts_with('.')
         });
-        level = folders.map(|it| it.path()).collect();
+        level = folders.map(|entry| entry.path()).collect();
         level.sort();
     }
     charts

@@ -55,8 +55,8 @@ impl Survey {
         }
         // A template may be a link to a file outside its chart.
         let is_of_chart = self.is_within_chart(&real(folder_of(file)));
-        let (is_listing, file) =
-            (is_kustomization(file) || file.ends_with(chart::FILE), real(file));
+        let is_listing = is_kustomization(file) || file.ends_with(chart::FILE);
+        let file = real(file);
         let is_of_a_tool =
             |folder| self.kustomizations.contains_key(folder) || self.charts.contains(folder);
         is_found && (self.built.contains(&file) || is_of_chart)
@@ -65,8 +65,9 @@ impl Survey {
 
     /// Whether a kustomization that includes this file has a `namespace`.
     pub fn sets_namespace_of(&self, file: &Path) -> bool {
-        let (file, mut setters) =
-            (real(file), self.kustomizations.iter().filter(|it| it.1.sets_namespace));
+        let file = real(file);
+        let mut setters =
+            self.kustomizations.iter().filter(|(_, kustomization)| kustomization.sets_namespace);
         setters.any(|(folder, _)| self.included_by(folder.clone()).0.contains(&file))
     }
 
@@ -77,9 +78,9 @@ impl Survey {
     }
 
     fn is_within_chart(&self, path: &Path) -> bool {
-        path.ancestors().any(|it| {
-            ["templates", "crds", "charts"].iter().any(|name| it.ends_with(name))
-                && self.charts.contains(folder_of(it))
+        path.ancestors().any(|folder| {
+            ["templates", "crds", "charts"].iter().any(|name| folder.ends_with(name))
+                && self.charts.contains(folder_of(folder))
         })
     }
 
@@ -95,8 +96,8 @@ impl Survey {
             declared.map(|dependency| &dependency.folder)
         };
         let included = HashSet::<_>::from_iter(charts.keys().flat_map(dependencies));
-        // Those that nothing includes come first. Any that are still left then include each other,
-        // or only a library does, and they must not go unjudged.
+        // Charts that no other chart includes come first. The charts that are still left include
+        // each other, or only a library chart includes them, and they must be judged too.
         found.sort_by_key(|(_, folder)| included.contains(folder));
         let mut built = HashSet::new();
         for (file, folder) in &found {
@@ -126,7 +127,7 @@ impl Survey {
         let included = HashSet::<_>::from_iter(
             self.kustomizations.values().flat_map(|own| own.resources.iter().chain(&own.inputs)),
         );
-        // As with charts, those that nothing includes come first.
+        // As with charts, the kustomizations that nothing includes come first.
         wanted.sort_by_key(|(_, folder)| included.contains(folder));
 
         self.load(excluded.into_iter().map(|(_, folder)| folder).collect());
@@ -156,7 +157,7 @@ impl Survey {
         while let Some(folder) = pending.pop() {
             if !self.kustomizations.contains_key(&folder)
                 && let Some(read) =
-                    Kustomization::file_in(&folder).and_then(|it| Kustomization::read(&it))
+                    Kustomization::file_in(&folder).and_then(|file| Kustomization::read(&file))
             {
                 pending.extend(read.resources.iter().chain(&read.inputs).cloned());
                 self.kustomizations.insert(folder, read);
@@ -166,7 +167,9 @@ impl Survey {
 
     /// All that a kustomization includes, and the patches among that, the last to apply first.
     fn included_by(&self, root: PathBuf) -> (HashSet<PathBuf>, Vec<PathBuf>) {
-        let (mut pending, mut seen, mut patches) = (vec![root], HashSet::new(), Vec::new());
+        let mut pending = vec![root];
+        let mut seen = HashSet::new();
+        let mut patches = Vec::new();
         while let Some(path) = pending.pop() {
             if let Some(kustomization) =
                 self.kustomizations.get(&path).filter(|_| !seen.contains(&path))

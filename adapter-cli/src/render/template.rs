@@ -22,26 +22,28 @@ impl Alignment {
     /// The template has made `place` documents of the same kind before this one.
     pub fn of(output: &[&str], template: &[&str], place: usize) -> Self {
         // A template may make several documents. This one came from the part that is most like it.
-        let (printed, mut start) = (HashSet::<_>::from_iter(output), 0);
+        let printed = HashSet::<_>::from_iter(output);
+        let mut start = 0;
         let parts = template.split_inclusive(|line| line.starts_with("---")).map(|part| {
             start += part.len();
             (start - part.len(), part)
         });
         let likeness = |part: &[&str]| {
-            let same = part.iter().filter(|it| printed.contains(it) && !it.starts_with("---"));
-            (same.clone().any(|it| it.starts_with("kind:")), same.count())
+            let same =
+                part.iter().filter(|line| printed.contains(line) && !line.starts_with("---"));
+            (same.clone().any(|line| line.starts_with("kind:")), same.count())
         };
-        let parts = Vec::from_iter(parts.map(|it| (likeness(it.1), it)));
+        let parts = Vec::from_iter(parts.map(|part| (likeness(part.1), part)));
         let in_its_place = parts.iter().filter(|((is_of_kind, _), _)| *is_of_kind).nth(place);
-        let best = parts.iter().rev().chain(in_its_place).max_by_key(|it| it.0);
-        let (start, part) = best.map(|it| it.1).unwrap_or_default();
+        let best = parts.iter().rev().chain(in_its_place).max_by_key(|(score, _)| *score);
+        let (start, part) = best.map(|(_, part)| *part).unwrap_or_default();
         // A template that was copied as it stands pairs with itself at no cost.
-        let is_copy = part.iter().all(|it| !it.contains("{{"));
+        let is_copy = part.iter().all(|line| !line.contains("{{"));
         if output.len().min(part.len()) > MAX_LINES && !is_copy {
             return Self(vec![(0, start)]);
         }
         let [old, new] =
-            [output, part].map(|lines| Vec::from_iter(lines.iter().map(|it| key_of(it))));
+            [output, part].map(|lines| Vec::from_iter(lines.iter().map(|line| key_of(line))));
         let pairs = similar::capture_diff_slices(Algorithm::Myers, &old, &new)
             .into_iter()
             .flat_map(|op| match op {

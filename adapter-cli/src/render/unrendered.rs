@@ -31,14 +31,14 @@ impl Unrendered {
 
     pub fn note(&self) -> Option<String> {
         let listed = |things: [(usize, &str); 2]| {
-            let present = things.into_iter().filter(|it| it.0 > 0);
+            let present = things.into_iter().filter(|(count, _)| *count > 0);
             Some(Vec::from_iter(present.map(|(count, thing)| counted(count, thing))).join(" and "))
-                .filter(|it| !it.is_empty())
+                .filter(|list| !list.is_empty())
         };
         let own = listed([(self.kustomizations, "kustomization"), (self.charts, "chart")])
-            .map(|it| format!("{it}, whose patches and templates only --render judges"));
+            .map(|sources| format!("{sources}, whose patches and templates only --render judges"));
         let remote = listed([(self.releases, "Flux HelmRelease"), (self.applications, "Argo CD Application")])
-            .map(|it| format!("{it}, whose charts and sources are not fetched; pipe helm template into doorward check to judge those"));
+            .map(|sources| format!("{sources}, whose charts and sources are not fetched; pipe helm template into doorward check to judge those"));
         let parts = Vec::from_iter(own.into_iter().chain(remote));
         (!parts.is_empty()).then(|| format!("left unrendered: {}", parts.join("; ")))
     }

@@ -40,7 +40,9 @@ fn merge(into: &mut Map<String, Value>, later: Map<String, Value>) {
     for (key, value) in later {
         match (into.get_mut(&key), value) {
             (Some(Value::Object(earlier)), Value::Object(later)) => merge(earlier, later),
-            (_, value) => _ = into.insert(key, value),
+            (_, value) => {
+                into.insert(key, value);
+            }
         }
     }
 }

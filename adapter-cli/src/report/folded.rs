@@ -29,13 +29,14 @@ fn within_pod(place: &FieldPath) -> String {
     let path = if place.is_root() { String::new() } else { place.to_string() };
     let inner = ["spec.template", "spec.jobTemplate.spec.template", "spec.jobTargetRef.template"]
         .iter()
-        .find_map(|it| path.strip_prefix(it));
+        .find_map(|template| path.strip_prefix(template));
     inner.unwrap_or(&path).trim_start_matches('.').to_owned()
 }
 
 impl Format for Folded {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
-        let (admission, mut own) = (entry.admission, Vec::new());
+        let admission = entry.admission;
+        let mut own = Vec::new();
         for &(finding, _) in &entry.findings {
             let is_pod = admission.kind == "Pod";
             let Some(workload) =
@@ -44,7 +45,8 @@ impl Format for Folded {
                 own.push((finding, None));
                 continue;
             };
-            let (outcome, field) = (finding.verdict.as_str(), within_pod(&finding.place));
+            let outcome = finding.verdict.as_str();
+            let field = within_pod(&finding.place);
             let key = [
                 &*admission.namespace,
                 &workload.kind,

@@ -12,7 +12,7 @@ impl Format for Annotations {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         entry.findings.iter().try_for_each(|(finding, spot)| {
             let command = severity(finding.level()).replace("note", "notice");
-            let place = (spot.map(|it| &*it.file), spot.map(|it| it.position));
+            let place = (spot.map(|spot| &*spot.file), spot.map(|spot| spot.position));
             annotate(out, &command, &finding.policy, place, &entry.sentence(finding))
         })
     }
@@ -26,8 +26,14 @@ impl Format for Annotations {
         for warning in &summary.general_warnings {
             annotate(out, "warning", "doorward", (None, None), warning)?;
         }
-        input_errors.iter().try_for_each(|it| {
-            annotate(out, "error", "doorward", (it.file.as_deref(), it.position), &it.problem)
+        input_errors.iter().try_for_each(|error| {
+            annotate(
+                out,
+                "error",
+                "doorward",
+                (error.file.as_deref(), error.position),
+                &error.problem,
+            )
         })
     }
 }
@@ -44,8 +50,11 @@ fn annotate(
     };
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let file = file.map(|file| format!("file={},", property(file))).unwrap_or_default();
-    let position = position.map(|it| format!("line={},col={},", it.line, it.column));
-    let (position, title, message) = (position.unwrap_or_default(), property(title), data(message));
+    let position =
+        position.map(|position| format!("line={},col={},", position.line, position.column));
+    let position = position.unwrap_or_default();
+    let title = property(title);
+    let message = data(message);
     let arguments = format!("{file}{position}title={title}::{message}");
     writeln!(out, "::{command} {}", inert(&arguments, Escape::Plain))
 }

@@ -48,7 +48,7 @@ impl Format for Findings {
                 "message": finding.message, "field": field_of(finding), "policyError": finding.is_error, "exception": finding.exception,
                 "apiVersion": admission.api_version, "kind": admission.kind, "namespace": admission.namespace, "name": admission.name,
                 "aboutPods": finding.is_about_pods(), "createdKind": finding.created_kind,
-                "file": spot.map(|it| &it.file), "line": position.map(|it| it.line), "column": position.map(|it| it.column),
+                "file": spot.map(|spot| &spot.file), "line": position.map(|position| position.line), "column": position.map(|position| position.column),
                 "renderedFrom": entry.root, "workload": admission.workload.as_ref().map(ToString::to_string),
                 "further": further,
             });
@@ -64,7 +64,7 @@ impl Format for Findings {
     ) -> io::Result<()> {
         self.0.close(out, OPENING)?;
         let errors = Value::from_iter(input_errors.iter().map(|InputError { file, position, problem }| {
-            json!({"message": problem, "file": file, "line": position.map(|it| it.line), "column": position.map(|it| it.column)})
+            json!({"message": problem, "file": file, "line": position.map(|position| position.line), "column": position.map(|position| position.column)})
         }));
         let Summary { files, skipped_files, objects, matched, changed, denied, findings, .. } =
             summary;

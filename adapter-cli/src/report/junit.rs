@@ -49,10 +49,16 @@ impl Format for Junit {
             (finding.level() != Level::Denial, finding.level() != Level::Warning)
         });
         let lines = findings.iter().map(|(finding, spot)| {
-            let place = spot.map(|it| {
-                format!("{}:{}:{}: ", printable(&it.file), it.position.line, it.position.column)
+            let place = spot.map(|spot| {
+                format!(
+                    "{}:{}:{}: ",
+                    printable(&spot.file),
+                    spot.position.line,
+                    spot.position.column
+                )
             });
-            let (level, sentence) = (severity(finding.level()), entry.sentence(finding));
+            let level = severity(finding.level());
+            let sentence = entry.sentence(finding);
             format!("{}{level}[{}]: {sentence}\n", place.unwrap_or_default(), finding.policy)
         });
         self.0.push(Case {
@@ -95,7 +101,7 @@ fn counts(cases: &[Case]) -> Vec<(&'static str, String)> {
         ("failures", count(CaseResult::Failed)),
         ("errors", count(CaseResult::Error)),
     ];
-    let skipped = Some(("skipped", count(CaseResult::Skipped))).filter(|it| it.1 > 0);
+    let skipped = Some(("skipped", count(CaseResult::Skipped))).filter(|(_, skipped)| *skipped > 0);
     always.into_iter().chain(skipped).map(|(name, count)| (name, count.to_string())).collect()
 }
 

@@ -204,7 +204,8 @@ impl Report {
 
     /// Reports one judged object. `written` locates the object in its file, if it came from one.
     pub fn object(&mut self, admission: &Admission, written: Option<&Written>) {
-        let (file, root) = (written.map(|it| &*it.file), written.and_then(|it| it.root.as_deref()));
+        let file = written.map(|written| &*written.file);
+        let root = written.and_then(|written| written.root.as_deref());
         let mut entry =
             Entry { admission, file, root, findings: Vec::new(), further: &[], fails: false };
         let mut further = Vec::new();
@@ -212,8 +213,8 @@ impl Report {
         let mut first: Option<(&Finding, Option<usize>)> = None;
         self.baseline.begin_object();
         for (place, finding) in admission.findings.iter().enumerate() {
-            let (level, spot) =
-                (finding.level(), written.and_then(|it| it.spots.get(place)?.as_ref()));
+            let level = finding.level();
+            let spot = written.and_then(|written| written.spots.get(place)?.as_ref());
             if level == Level::Change && !self.shows_changes {
                 continue;
             }
@@ -243,7 +244,7 @@ impl Report {
         self.has_failed |= entry.fails;
         self.summary.count(&entry);
         self.notes.add_those_of(admission);
-        let hides_values = written.is_some_and(|it| it.may_share_secret);
+        let hides_values = written.is_some_and(|written| written.may_share_secret);
         for line in &admission.explanation {
             let line = match line.value {
                 Some(_) if hides_values => format!("{}: {} = (hidden)", entry.subject(), line.text),
@@ -325,7 +326,8 @@ impl Report {
     pub fn progress(&mut self, reading: impl Display) {
         if io::stderr().is_terminal() {
             self.write(|_, out| out.flush());
-            let (objects, reading) = (counted(self.summary.objects, "object"), reading.to_string());
+            let objects = counted(self.summary.objects, "object");
+            let reading = reading.to_string();
             let _ =
                 write!(io::stderr(), "\r\x1b[K{objects} judged; reading {}", printable(&reading));
             self.shows_progress = true;
@@ -360,8 +362,8 @@ impl Report {
             self.say(format_args!("note: {note}"));
             self.summary.notes.push(note);
         }
-        let (mut summary, input_errors) =
-            (self.summary.clone(), std::mem::take(&mut self.input_errors));
+        let mut summary = self.summary.clone();
+        let input_errors = std::mem::take(&mut self.input_errors);
         summary.errors = input_errors.len();
         if !self.is_aside || summary.findings > 0 {
             self.write(|format, out| {
@@ -382,8 +384,8 @@ impl Entry<'_> {
 
     /// Names what a finding is about: the object itself, or what its controller creates.
     fn subject_of(&self, finding: &Finding) -> String {
-        let created = finding.created().map(|it| format!("the {it} of ")).unwrap_or_default();
-        let root = self.root.map(|it| format!(", rendered from {}", printable(it)));
+        let created = finding.created().map(|kind| format!("the {kind} of ")).unwrap_or_default();
+        let root = self.root.map(|root| format!(", rendered from {}", printable(root)));
         format!("{created}{}{}", self.subject(), root.unwrap_or_default())
     }
 

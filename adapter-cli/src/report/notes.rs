@@ -45,7 +45,8 @@ impl Notes {
             )];
         }
         // A note about one policy or one file begins with its name.
-        let (mut groups, mut places) = (Vec::<(Vec<&str>, &str)>::new(), HashMap::new());
+        let mut groups = Vec::<(Vec<&str>, &str)>::new();
+        let mut places = HashMap::new();
         for note in &self.notes {
             match note.split_once(": ").filter(|(name, _)| !name.contains(' ')) {
                 Some((name, text)) => {

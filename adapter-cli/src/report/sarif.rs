@@ -35,8 +35,9 @@ impl Format for Sarif {
                 // GitHub refuses a result without a file, so an object of a cluster gets a path.
                 None => {
                     let Admission { namespace, kind, name, .. } = entry.admission;
-                    let parts =
-                        ["cluster", namespace, kind, name].into_iter().filter(|it| !it.is_empty());
+                    let parts = ["cluster", namespace, kind, name]
+                        .into_iter()
+                        .filter(|part| !part.is_empty());
                     location(Some(&Vec::from_iter(parts).join("/")), Some(Position::START))
                 }
             };
@@ -60,10 +61,11 @@ impl Format for Sarif {
         let rules =
             Value::from_iter(self.policies.iter().map(|(name, source)| rule(name, *source)));
         let tool = json!({"driver": {"name": "Doorward", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
-        let errors = input_errors.iter().map(|it| {
-            json!({"level": "error", "message": message(&it.problem), "locations": [location(it.file.as_deref(), it.position)]})
+        let errors = input_errors.iter().map(|error| {
+            json!({"level": "error", "message": message(&error.problem), "locations": [location(error.file.as_deref(), error.position)]})
         });
-        let notes = summary.notes.iter().map(|it| json!({"level": "note", "message": message(it)}));
+        let notes =
+            summary.notes.iter().map(|note| json!({"level": "note", "message": message(note)}));
         let warnings = (summary.general_warnings.iter())
             .map(|warning| json!({"level": "warning", "message": message(warning)}));
         let notifications = Value::from_iter(errors.chain(warnings).chain(notes));

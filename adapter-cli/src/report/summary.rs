@@ -50,13 +50,14 @@ impl Summary {
             usize::from(entry.admission.is_refused && !entry.admission.is_denied());
         self.without_schema += usize::from(entry.admission.lacks_schema);
         self.findings += entry.findings.len();
-        self.warnings += entry.findings.iter().filter(|it| it.0.level() == Level::Warning).count();
+        self.warnings +=
+            entry.findings.iter().filter(|(finding, _)| finding.level() == Level::Warning).count();
     }
 
     fn of_manifests(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { matched, changed, denied, .. } = self;
-        let (objects, findings) =
-            (counted(self.objects, "object"), counted(self.findings, "finding"));
+        let objects = counted(self.objects, "object");
+        let findings = counted(self.findings, "finding");
         write!(
             f,
             "{objects} read, {matched} matched by a policy, {changed} changed, {denied} denied, {findings}"

@@ -19,7 +19,7 @@ impl Text {
 impl Format for Text {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         for (finding, spot) in &entry.findings {
-            let file = printable(spot.map_or("", |it| &it.file));
+            let file = printable(spot.map_or("", |spot| &spot.file));
             let level = match finding.level() {
                 Level::Denial => annotate_snippets::Level::ERROR,
                 Level::Warning => annotate_snippets::Level::WARNING,

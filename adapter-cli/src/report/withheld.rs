@@ -21,8 +21,9 @@ impl Withheld {
         for span in spans {
             // A YAML block's span runs up to the start of the next block, so it may include the
             // dash of the next list item. Trim that, or the next line would be withheld too.
-            let written =
-                text.get(span.clone()).map(|it| it.trim_end_matches([' ', '-', '\r', '\n']));
+            let written = text
+                .get(span.clone())
+                .map(|source| source.trim_end_matches([' ', '-', '\r', '\n']));
             let end = written.map_or(span.end, |written| span.start + written.len().max(1));
             match secrets.last_mut() {
                 Some(last) if span.start <= last.end => last.end = last.end.max(end),
