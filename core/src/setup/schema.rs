@@ -15,7 +15,8 @@ use crate::{Engine, builtin};
 fn settings_of<P: Policy + Default + JsonSchema>(
     generator: &mut SchemaGenerator,
 ) -> (String, Value) {
-    let (declaration, mut schema) = (P::default().declare(), P::json_schema(generator).to_value());
+    let declaration = P::default().declare();
+    let mut schema = P::json_schema(generator).to_value();
     for (key, common) in
         CommonSettings::json_schema(generator).as_value()["properties"].as_object().unwrap()
     {
@@ -32,7 +33,7 @@ fn allow_empty_keys(schema: &mut Schema) {
         || schema.get("const").is_some()
         || schema.get("enum").is_some();
     if let Some(kind) =
-        schema.get_mut("type").filter(|it| it.is_string() && **it != "null" && !is_item)
+        schema.get_mut("type").filter(|kind| kind.is_string() && **kind != "null" && !is_item)
     {
         *kind = json!([kind, "null"]);
     }
@@ -50,8 +51,11 @@ fn the_schema_is_that_of_the_types() {
         settings_of::<builtin::PodUnavailableBudget>(generator),
         settings_of::<builtin::PodSecurity>(generator),
     ];
-    let names = Vec::from_iter(built_in.iter().map(|it| it.0.clone()));
-    assert_eq!(names, Vec::from_iter(Engine::builder().compiled.into_iter().map(|it| it.name)));
+    let names = Vec::from_iter(built_in.iter().map(|(name, _)| name.clone()));
+    assert_eq!(
+        names,
+        Vec::from_iter(Engine::builder().compiled.into_iter().map(|policy| policy.name))
+    );
 
     let mut schema = settings::json_schema(generator).to_value();
     schema["properties"]["policies"]["properties"] = Value::from_iter(built_in);
@@ -62,12 +66,12 @@ fn the_schema_is_that_of_the_types() {
     root.as_object_mut().unwrap().append(schema.as_object_mut().unwrap());
     root["definitions"] = generator.take_definitions(false).into();
     let mut root = Schema::try_from(root).unwrap();
-    generator.transforms_mut().for_each(|it| it.transform(&mut root));
+    for transform in generator.transforms_mut() {
+        transform.transform(&mut root);
+    }
 
-    let (file, text) = (
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas/config.json"),
-        format!("{:#}\n", root.as_value()),
-    );
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/../schemas/config.json");
+    let text = format!("{:#}\n", root.as_value());
     if env::var_os("DOORWARD_TEST_UPDATE").is_some() {
         fs::write(file, &text).unwrap();
     }

@@ -185,7 +185,8 @@ impl Annotation<'_> {
 
     /// Returns the entries that the pod's list already has, and the slots that they occupy.
     fn held<'v, E: Entry<'v>>(&'v self) -> (HashSet<E>, HashSet<shapes::Slot<'v>>) {
-        let (mut held, mut slots) = (HashSet::new(), HashSet::new());
+        let mut held = HashSet::new();
+        let mut slots = HashSet::new();
         for item in self.list.items() {
             let mut reader = Reader::default();
             let Ok(entry) = E::read(&mut reader, item.json()) else { continue };

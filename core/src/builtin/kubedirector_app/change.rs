@@ -73,8 +73,14 @@ fn normalize(spec: Field<'_>, edits: &mut Edits<'_>) -> Result<(), Fault> {
         let amounts = resources.entries().map(|(name, amount)| {
             let value = amount
                 .json()
-                .and_then(|json| Field::read_apart(json, |it| it.as_quantity()).flatten());
-            (name, value.map_or_else(|| format!("{:?}", amount.json()), |it| it.nanos.to_string()))
+                .and_then(|json| Field::read_apart(json, |field| field.as_quantity()).flatten());
+            (
+                name,
+                value.map_or_else(
+                    || format!("{:?}", amount.json()),
+                    |quantity| quantity.nanos.to_string(),
+                ),
+            )
         });
         edits.set(resources, amounts.collect::<std::collections::BTreeMap<_, _>>())?;
     }

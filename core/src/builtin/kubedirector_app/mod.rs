@@ -109,7 +109,8 @@ impl KubeDirectorApp {
 
     /// The clusters that use the app under review, as `namespace/name`, sorted.
     fn users(&self, context: &Context<'_>) -> Result<Vec<String>, Fault> {
-        let (namespace, name) = (context.request().namespace(), context.request().name());
+        let namespace = context.request().namespace();
+        let name = context.request().name();
         if name.is_empty() {
             return Err(Fault::new(
                 FaultKind::Unreadable,
@@ -146,8 +147,10 @@ impl KubeDirectorApp {
             Some(_) => false,
             None => cluster.namespace() == namespace || !has_own.contains(&cluster.namespace()),
         });
-        let mut users: Vec<_> =
-            clusters.iter().map(|it| format!("{}/{}", it.namespace(), it.name())).collect();
+        let mut users: Vec<_> = clusters
+            .iter()
+            .map(|cluster| format!("{}/{}", cluster.namespace(), cluster.name()))
+            .collect();
         users.sort_unstable();
         Ok(users)
     }

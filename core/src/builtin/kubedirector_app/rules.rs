@@ -9,22 +9,26 @@ use doorward_object::text;
 use super::defaults::INHERITED;
 
 pub(super) fn check(spec: Field<'_>) {
-    INHERITED.iter().for_each(|(name, _, check)| check.apply(spec.get(name)));
+    for (name, _, check) in INHERITED {
+        check.apply(spec.get(name));
+    }
     let has_default_image = spec.get("defaultImageRepoTag").is_set();
-    let (mut roles, mut services) = (Unique::default(), Unique::default());
+    let mut roles = Unique::default();
+    let mut services = Unique::default();
     for role in spec.get("roles").set_items() {
         roles.check(role.get("id"));
         check_role(role, has_default_image);
     }
     for service in spec.get("services").set_items() {
         services.check(service.get("id"));
-        let (endpoint, scheme) =
-            (service.get("endpoint"), service.get("endpoint").get("urlScheme"));
+        let endpoint = service.get("endpoint");
+        let scheme = service.get("endpoint").get("urlScheme");
         if endpoint.get("isDashboard").is_true() & scheme.text().is_empty() {
             scheme.fault(FaultKind::Required, "is required, since isDashboard is true");
         }
     }
-    let (mut selected, mut served) = (Unique::default(), Unique::default());
+    let mut selected = Unique::default();
+    let mut served = Unique::default();
     for role in spec.get("config").get("selectedRoles").items() {
         selected.check(role);
         refers_to(role, &roles, "role");
@@ -32,12 +36,16 @@ pub(super) fn check(spec: Field<'_>) {
     for entry in spec.get("config").get("roleServices").items() {
         served.check(entry.get("roleID"));
         refers_to(entry.get("roleID"), &roles, "role");
-        entry.get("serviceIDs").items().for_each(|id| refers_to(id, &services, "service"));
+        for id in entry.get("serviceIDs").items() {
+            refers_to(id, &services, "service");
+        }
     }
 }
 
 fn check_role(role: Field<'_>, has_default_image: bool) {
-    INHERITED.iter().for_each(|(_, member, check)| check.apply(role.get(member)));
+    for (_, member, check) in INHERITED {
+        check.apply(role.get(member));
+    }
     let image = role.get("imageRepoTag");
     if !image.is_set() && !has_default_image {
         image.fault(FaultKind::Required, "is required, since the app has no defaultImageRepoTag");

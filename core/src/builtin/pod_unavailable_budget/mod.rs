@@ -131,7 +131,8 @@ fn keeps_target(spec: Field<'_>, old: Field<'_>) {
 }
 
 fn has_no_rival(context: &Context<'_>, budget: Field<'_>) -> Result<(), Fault> {
-    let (spec, name) = (budget.get("spec"), budget.get("metadata").get("name").text());
+    let spec = budget.get("spec");
+    let name = budget.get("metadata").get("name").text();
     let target = Target::read(spec);
     let field = spec.get("targetRef").if_set().unwrap_or_else(|| spec.get("selector"));
     let mut others =

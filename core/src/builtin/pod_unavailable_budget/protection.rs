@@ -11,7 +11,8 @@ const TOTAL: &str = "pub.kruise.io/protect-total-replicas";
 const OPERATION: Form = OneOf(&["DELETE", "UPDATE", "EVICT", "RESIZE"]);
 
 pub(super) fn check(context: &Context<'_>, budget: Field<'_>) {
-    let (spec, annotations) = (budget.get("spec"), budget.get("metadata").get("annotations"));
+    let spec = budget.get("spec");
+    let annotations = budget.get("metadata").get("annotations");
     let is_beta = context.request().version() == "v1beta1";
     let operations = annotations.key(OPERATIONS);
     for item in operations.text().split(',') {

@@ -41,11 +41,11 @@ pub(super) struct Selector<'a> {
 impl<'a> Selector<'a> {
     pub(super) fn read(field: Field<'a>) -> Option<Self> {
         field.if_object()?;
-        let expression = |it: Field<'a>| {
+        let expression = |requirement: Field<'a>| {
             (
-                it.get("key").text(),
-                it.get("operator").text(),
-                it.get("values").items().map(Field::text).collect(),
+                requirement.get("key").text(),
+                requirement.get("operator").text(),
+                requirement.get("values").items().map(Field::text).collect(),
             )
         };
         Some(Self {
