@@ -36,7 +36,7 @@ impl Violation {
     fn log(&self, message: &str) {
         let Self { policy, outcome, kind, namespace, name, field, .. } = self;
         let [kind, namespace, name, field] = [kind, namespace, name, field]
-            .map(|it| Some(printable(it)).filter(|it| !it.is_empty()));
+            .map(|part| Some(printable(part)).filter(|text| !text.is_empty()));
         tracing::info!(
             policy = &**policy,
             outcome,
@@ -111,7 +111,8 @@ impl<'e> Findings<'e> {
         for object in self.unjudged.difference(&logged.unjudged) {
             object.log("a policy failed with an error, so the audit is incomplete");
         }
-        // A violation that this scan could not look for has not been seen to go.
+        // Keep the earlier violations that this scan could not look for, since they may still
+        // exist.
         let unseen = logged.violations.iter().filter(|violation| self.may_have_missed(violation));
         self.violations.extend(Vec::from_iter(unseen.cloned()));
         for violation in self.violations.difference(&logged.violations) {

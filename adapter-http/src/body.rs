@@ -107,8 +107,10 @@ impl Budget {
         request: &HttpRequest,
         payload: &mut Payload,
     ) -> Result<Body, Refusal> {
-        let stated =
-            request.headers().get(CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse().ok());
+        let stated = request
+            .headers()
+            .get(CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse().ok());
         tokio::time::timeout(self.time, self.gather(stated, payload))
             .await
             .unwrap_or(Err(Refusal::TooSlow))

@@ -48,7 +48,8 @@ async fn answer(
     request: &HttpRequest,
     payload: &mut Payload,
 ) -> Result<HttpResponse, Refusal> {
-    let (arrived, head) = (Instant::now(), head_of(request));
+    let arrived = Instant::now();
+    let head = head_of(request);
     let is_stranger =
         shared.requires_client_certificate && request.conn_data::<VerifiedClient>().is_none();
     if is_stranger && Probe::asked_by(&head)?.is_none() {

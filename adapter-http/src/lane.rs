@@ -102,7 +102,8 @@ impl Turn<'_> {
         self,
         work: impl FnOnce(&AtomicUsize) -> T + Send + 'static,
     ) -> Option<T> {
-        let (permit, queue) = (self.permit, Arc::clone(&self.lane.queue));
+        let permit = self.permit;
+        let queue = Arc::clone(&self.lane.queue);
         let done = self.lane.runtime.as_ref()?.spawn_blocking(move || {
             let _permit = permit;
             work(&queue)

@@ -100,8 +100,8 @@ fn stop_signal(
     delay: Duration,
     shared: Arc<Shared>,
 ) -> io::Result<impl Future<Output = ()> + Send + use<>> {
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

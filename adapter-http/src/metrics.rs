@@ -185,7 +185,8 @@ impl Metrics {
         let operation = decision.request.operation().map_or("", |operation| operation.as_str());
         for outcome in &decision.outcomes {
             let policy = || Arc::clone(&outcome.policy.name);
-            let (phase, verdict) = (outcome.phase.as_str(), outcome.verdict.as_str());
+            let phase = outcome.phase.as_str();
+            let verdict = outcome.verdict.as_str();
             self.decisions
                 .get_or_create(&DecisionLabels {
                     policy: policy(),

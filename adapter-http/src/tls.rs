@@ -192,7 +192,9 @@ fn context(
     let mut builder = settings()?;
     builder.set_certificate(&chain[0])?;
     builder.set_private_key(key)?;
-    chain[1..].iter().try_for_each(|issuer| builder.add_extra_chain_cert(issuer.clone()))?;
+    for issuer in &chain[1..] {
+        builder.add_extra_chain_cert(issuer.clone())?;
+    }
     builder.set_alpn_select_callback(|_, offered| {
         select_next_proto(b"\x08http/1.1", offered).ok_or(AlpnError::NOACK)
     });
@@ -200,7 +202,9 @@ fn context(
         let mut store = X509StoreBuilder::new()?;
         // As in Kubernetes, an intermediate CA may be the trust anchor.
         store.set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-        authorities.into_iter().try_for_each(|authority| store.add_cert(authority))?;
+        for authority in authorities {
+            store.add_cert(authority)?;
+        }
         builder.set_verify_cert_store(store.build())?;
         // A client certificate is optional in the handshake, because the kubelet's probes have
         // none. The handler refuses other requests that come without one.
@@ -225,8 +229,8 @@ pub(crate) fn acceptor(
 
 pub(crate) fn note_client(connection: &dyn Any, notes: &mut Extensions) {
     let session = connection.downcast_ref::<TlsStream<TcpStream>>().map(|stream| stream.ssl());
-    if session.is_some_and(|it| {
-        it.peer_certificate().is_some() && it.verify_result() == X509VerifyResult::OK
+    if session.is_some_and(|session| {
+        session.peer_certificate().is_some() && session.verify_result() == X509VerifyResult::OK
     }) {
         notes.insert(VerifiedClient);
     }

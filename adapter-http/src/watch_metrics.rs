@@ -34,17 +34,20 @@ impl Collector for WatchMetrics {
         }
         let help = "Whether lookups are answered from the watch's copy.";
         family(&mut encoder, "state_watch_synced", help, &groups, |watches| {
-            ConstGauge::new(i64::from(watches.iter().all(|it| it.is_synced)))
+            ConstGauge::new(i64::from(watches.iter().all(|watch| watch.is_synced)))
         })?;
         let help = "Time since the API server last showed that the watch's copy is current.";
         family(&mut encoder, "state_watch_age_seconds", help, &groups, |watches| {
-            ConstGauge::new(watches.iter().map(|it| it.age).max().unwrap_or_default().as_secs_f64())
+            ConstGauge::new(
+                watches.iter().map(|watch| watch.age).max().unwrap_or_default().as_secs_f64(),
+            )
         })?;
         let help = "Times that the watch lost its connection or could not start.";
         family(&mut encoder, "state_watch_failures", help, &groups, |watches| {
-            ConstCounter::new(watches.iter().map(|it| it.failures).sum::<u64>())
+            ConstCounter::new(watches.iter().map(|watch| watch.failures).sum::<u64>())
         })?;
-        let (name, help) = ("state_memory_bytes", "Memory that watches and lookups hold.");
+        let name = "state_memory_bytes";
+        let help = "Memory that watches and lookups hold.";
         let memory = ConstGauge::new(i64::try_from(cluster.memory_bytes()).unwrap_or(i64::MAX));
         memory.encode(encoder.encode_descriptor(name, help, None, memory.metric_type())?)
     }

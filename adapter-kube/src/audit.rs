@@ -52,9 +52,13 @@ pub struct Scan<'a, 'e> {
 impl Scan<'_, '_> {
     /// Fails only if the cluster does not even list its API groups.
     pub fn run(mut self, observer: &mut dyn Observer) -> Result<(), ApiError> {
-        let (engine, is_confined) = (self.engine, self.namespace.is_some());
-        for (group, versions) in
-            self.cluster.groups()?.iter().filter(|it| Simulator::audits_group(engine, &it.0))
+        let engine = self.engine;
+        let is_confined = self.namespace.is_some();
+        for (group, versions) in self
+            .cluster
+            .groups()?
+            .iter()
+            .filter(|(group, _)| Simulator::audits_group(engine, group))
         {
             // A resource is listed only once, in the first API version that some policy matches.
             let mut seen = HashSet::new();
@@ -67,7 +71,7 @@ impl Scan<'_, '_> {
                     );
                     Vec::new()
                 });
-                for kind in kinds.iter().filter(|it| it.is_namespaced || !is_confined) {
+                for kind in kinds.iter().filter(|kind| kind.is_namespaced || !is_confined) {
                     if Simulator::audits(engine, kind)
                         && seen.insert(kind.resource.plural().to_owned())
                     {
@@ -80,12 +84,14 @@ impl Scan<'_, '_> {
     }
 
     fn kind(&mut self, kind: &Kind, observer: &mut dyn Observer) {
-        let (resource, group) = (&kind.resource, kind.resource.group());
+        let resource = &kind.resource;
+        let group = kind.resource.group();
         observer.progress(resource);
         for page in self.cluster.pages(kind, self.namespace) {
             let objects = match page {
                 Ok(objects) => objects,
-                // Whoever may list only what the policies match still gets a whole audit of that.
+                // A user who may list only the resources that the policies match still gets a whole
+                // audit of those resources.
                 Err(error @ ApiError::Forbidden { .. })
                     if !self.engine.judges(kind, Operation::Create) =>
                 {
@@ -100,14 +106,16 @@ impl Scan<'_, '_> {
                     );
                 }
             };
-            let judgments = observer.judge_page(&objects, &|it| self.simulator.recreate(kind, it));
+            let judgments =
+                observer.judge_page(&objects, &|object| self.simulator.recreate(kind, object));
             for (object, judgment) in objects.iter().zip(judgments) {
                 match judgment {
                     Ok(admission) => {
                         observer.object(&self.simulator.without_repeated_notes(admission))
                     }
                     Err(problem) => {
-                        let (namespace, name) = (object.namespace(), object.name());
+                        let namespace = object.namespace();
+                        let name = object.name();
                         observer.trouble(
                             group,
                             Some(kind),

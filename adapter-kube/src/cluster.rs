@@ -67,10 +67,11 @@ impl Cluster {
     /// The kinds of a group's version whose objects can be listed.
     pub fn listable(&self, group: &str, version: &str) -> Result<Vec<Kind>, ApiError> {
         let discovery = Arc::clone(&self.discovery);
-        let (group, version) = (group.to_owned(), version.to_owned());
+        let group = group.to_owned();
+        let version = version.to_owned();
         let kinds = async move { discovery.kinds(&group, &version).await };
         let served = self.worker.wait(kinds, Instant::now() + CALL_TIME)??;
-        Ok(served.into_iter().filter(|it| it.can_list).map(|it| it.kind).collect())
+        Ok(served.into_iter().filter(|served| served.can_list).map(|served| served.kind).collect())
     }
 
     /// The resources of a group, or of every group for `*`. A version that cannot be read is an
@@ -136,7 +137,8 @@ impl Cluster {
 
     fn look_up(&self, query: &Query<'_>) -> impl Future<Output = Found> + use<> {
         let watch = self.watches.as_ref().and_then(|watches| watches.serving(query));
-        let (lookups, query) = (Arc::clone(&self.lookups), OwnedQuery::new(query));
+        let lookups = Arc::clone(&self.lookups);
+        let query = OwnedQuery::new(query);
         async move {
             match watch {
                 Some(watch) => watch.find(&query, &lookups).await,
@@ -149,7 +151,8 @@ impl Cluster {
         &self,
         of: TypeName<'_>,
     ) -> impl Future<Output = Result<Option<Kind>, ApiError>> + use<> {
-        let (known, discovery) = (self.try_kind(of), Arc::clone(&self.discovery));
+        let known = self.try_kind(of);
+        let discovery = Arc::clone(&self.discovery);
         let [group, version, kind] = [of.group, of.version, of.kind].map(str::to_owned);
         async move {
             match known {
@@ -180,8 +183,8 @@ impl ClusterState for Cluster {
     }
 
     fn start_find(&self, query: &Query<'_>, deadline: Instant) -> Pending<Vec<StoredObject>> {
-        let (blame, found) =
-            (self.lookups.blame(), self.worker.spawn(self.look_up(query), deadline));
+        let blame = self.lookups.blame();
+        let found = self.worker.spawn(self.look_up(query), deadline);
         Box::pin(async move { found.await.map_err(blame) })
     }
 
@@ -202,7 +205,8 @@ impl ClusterState for Cluster {
     }
 
     fn describe(&self, path: &str, deadline: Instant) -> Result<Option<StoredObject>, StateError> {
-        let (discovery, path) = (Arc::clone(&self.discovery), path.to_owned());
+        let discovery = Arc::clone(&self.discovery);
+        let path = path.to_owned();
         Ok(self.worker.wait(async move { discovery.describe(path).await }, deadline)??)
     }
 
@@ -219,7 +223,7 @@ impl ClusterState for Cluster {
 
     fn try_kind(&self, of: TypeName<'_>) -> Option<Option<Kind>> {
         self.discovery.recall(of, |resource: &Resource, since| {
-            self.watches.as_ref().is_some_and(|it| it.has_followed_since(resource, since))
+            self.watches.as_ref().is_some_and(|watches| watches.has_followed_since(resource, since))
         })
     }
 }

@@ -77,12 +77,16 @@ async fn from_kubeconfig(
     let name = chosen
         .or(kubeconfig.current_context.as_ref())
         .ok_or("it has no current-context; choose one with --context")?;
-    let Some(context) = kubeconfig.contexts.iter().find(|it| it.name == *name) else {
-        return Err(unknown("context", name, kubeconfig.contexts.iter().map(|it| &*it.name)));
+    let Some(context) = kubeconfig.contexts.iter().find(|context| context.name == *name) else {
+        return Err(unknown(
+            "context",
+            name,
+            kubeconfig.contexts.iter().map(|context| &*context.name),
+        ));
     };
-    let cluster_name = context.context.as_ref().map(|it| &it.cluster);
-    let cluster = kubeconfig.clusters.iter().find(|it| Some(&it.name) == cluster_name);
-    let proxy_url = cluster.and_then(|it| it.cluster.as_ref()?.proxy_url.clone());
+    let cluster_name = context.context.as_ref().map(|context| &context.cluster);
+    let cluster = kubeconfig.clusters.iter().find(|cluster| Some(&cluster.name) == cluster_name);
+    let proxy_url = cluster.and_then(|named| named.cluster.as_ref()?.proxy_url.clone());
 
     let options = KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(explain)?;

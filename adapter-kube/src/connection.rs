@@ -68,7 +68,8 @@ fn dialer(proxy: Option<&Proxy>) -> Result<Dialer, BoxError> {
     let Some(Proxy(proxy)) = proxy else {
         return Ok(Dialer::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
     };
-    let (url, mut tls) = (proxy.uri().clone(), SslConnector::builder(SslMethod::tls())?);
+    let url = proxy.uri().clone();
+    let mut tls = SslConnector::builder(SslMethod::tls())?;
     if url.scheme_str() == Some("https") {
         trust_system(&mut tls)?;
     }

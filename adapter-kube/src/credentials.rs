@@ -122,7 +122,7 @@ fn run(command: &str, plugin: &ExecConfig) -> Result<Credentials, String> {
     let variables = plugin.env.iter().flatten();
     let output = Command::new(command)
         .args(plugin.args.iter().flatten())
-        .envs(variables.filter_map(|it| it.get("name").zip(it.get("value"))))
+        .envs(variables.filter_map(|variable| variable.get("name").zip(variable.get("value"))))
         .env("KUBERNETES_EXEC_INFO", request.to_string())
         .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
         .stderr(Stdio::inherit())

@@ -79,8 +79,9 @@ impl Discovery {
     pub async fn kind(&self, of: TypeName<'_>) -> Result<Option<Kind>, ApiError> {
         let asked = Instant::now();
         let served = self.kinds(of.group, of.version).await?;
-        let is_meant = |it: &Kind| [it.resource.kind(), it.resource.plural()].contains(&of.kind);
-        let kind = served.into_iter().map(|it| it.kind).find(is_meant);
+        let is_meant =
+            |kind: &Kind| [kind.resource.kind(), kind.resource.plural()].contains(&of.kind);
+        let kind = served.into_iter().map(|served| served.kind).find(is_meant);
         let end = Instant::now() + if kind.is_some() { FOUND_FOR } else { MISSING_FOR };
         let mut answers = self.answers();
         if answers.len() >= MAX_ANSWERS {
@@ -112,8 +113,8 @@ impl Discovery {
     pub async fn groups(&self) -> Result<Vec<(String, Vec<String>)>, ApiError> {
         let answer = get(&self.sessions, "/apis", "API groups").await?;
         let groups = items(answer.root(), "groups").filter_map(|group| {
-            let versions =
-                items(group, "versions").filter_map(|it| Some(it.find_str(&["version"])?.into()));
+            let versions = items(group, "versions")
+                .filter_map(|version| Some(version.find_str(&["version"])?.into()));
             Some((group.find_str(&["name"])?.into(), versions.collect()))
         });
         Ok([(String::new(), vec!["v1".to_owned()])].into_iter().chain(groups).collect())

@@ -49,7 +49,7 @@ impl ApiError {
             kube::Error::Api(status) => match status.code {
                 404 => Self::NotServed,
                 410 if let Some(token) =
-                    status.metadata.as_ref().and_then(|it| it.continue_.clone()) =>
+                    status.metadata.as_ref().and_then(|metadata| metadata.continue_.clone()) =>
                 {
                     Self::Expired(token)
                 }

@@ -43,9 +43,9 @@ impl OwnedQuery {
 
     pub fn borrowed(&self) -> Query<'_> {
         let mut query = Query::all(&self.resource);
-        query = self.namespace.as_deref().map_or(query, |it| query.in_namespace(it));
-        query = self.name.as_deref().map_or(query, |it| query.named(it));
-        self.selector.as_ref().map_or(query, |it| query.selecting(it))
+        query = self.namespace.as_deref().map_or(query, |namespace| query.in_namespace(namespace));
+        query = self.name.as_deref().map_or(query, |name| query.named(name));
+        self.selector.as_ref().map_or(query, |selector| query.selecting(selector))
     }
 }
 
@@ -80,7 +80,8 @@ impl List {
 
     /// Returns a reader for the list. No request is sent until the reader is asked for objects.
     pub fn read(&self) -> Reader {
-        let (next_page, version) = (Some(String::new()), String::new());
+        let next_page = Some(String::new());
+        let version = String::new();
         Reader {
             list: self.clone(),
             page: None,
@@ -188,8 +189,8 @@ const IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
 
 /// Returns the URL path of a group and version. Both are escaped, as they may come from a manifest.
 pub(crate) fn group_path(group: &str, version: &str) -> String {
-    let (group, version) =
-        (utf8_percent_encode(group, IN_NAME), utf8_percent_encode(version, IN_NAME));
+    let group = utf8_percent_encode(group, IN_NAME);
+    let version = utf8_percent_encode(version, IN_NAME);
     match group.to_string().as_str() {
         "" => format!("/api/{version}"),
         group => format!("/apis/{group}/{version}"),

@@ -49,18 +49,17 @@ impl Drop for Wait<'_> {
 
 impl Lookups {
     pub fn new(sessions: Arc<Sessions>, memory: Arc<Memory>, discovery: Arc<Discovery>) -> Self {
-        let (batches, served, long_list, waits_begun, waits_ended) = Default::default();
         let short_lists = Semaphore::new(SHORT_LISTS_AT_ONCE);
         Self {
             sessions,
             memory,
             discovery,
-            batches,
-            served,
+            batches: Batches::default(),
+            served: Mutex::default(),
             short_lists,
-            long_list,
-            waits_begun,
-            waits_ended,
+            long_list: tokio::sync::Mutex::default(),
+            waits_begun: AtomicUsize::default(),
+            waits_ended: AtomicUsize::default(),
         }
     }
 
@@ -73,7 +72,8 @@ impl Lookups {
     /// if Doorward's own limits caused it: the objects did not fit in memory, or the time ran out
     /// while lookups were queueing here.
     pub fn blame(self: &Arc<Self>) -> impl FnOnce(StateError) -> StateError + use<> {
-        let (lookups, ended) = (Arc::clone(self), self.waits_ended.load(Ordering::Relaxed));
+        let lookups = Arc::clone(self);
+        let ended = self.waits_ended.load(Ordering::Relaxed);
         move |error| {
             let has_queued = lookups.waits_begun.load(Ordering::Relaxed) != ended;
             match error.downcast_ref() {
@@ -122,7 +122,8 @@ impl Lookups {
             Ok(place) => Some(place),
             Err(_) => self.queue_for(self.short_lists.acquire()).await.ok(),
         };
-        let (mut reader, mut start) = (list.read(), Vec::new());
+        let mut reader = list.read();
+        let mut start = Vec::new();
         loop {
             match reader.next().await? {
                 Some(objects) => start.extend(objects),
@@ -143,7 +144,9 @@ impl Lookups {
             }
         };
         let share = &self.memory.long_lists;
-        let (mut all, mut bytes, mut next) = (Vec::new(), 0, Some(start));
+        let mut all = Vec::new();
+        let mut bytes = 0;
+        let mut next = Some(start);
         while let Some(objects) = next {
             bytes += size_of_all(&objects);
             if bytes > share.bytes {

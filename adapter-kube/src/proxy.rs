@@ -12,8 +12,8 @@ impl Proxy {
     pub fn at(url: &str) -> Result<Self, String> {
         // The matcher is only used as a parser here, so any target will do.
         let parsed = Matcher::builder().all(url).build().intercept(&Uri::from_static("https://a"));
-        let is_known = |it: &Intercept| {
-            matches!(it.uri().scheme_str(), Some("http" | "https" | "socks5" | "socks5h"))
+        let is_known = |proxy: &Intercept| {
+            matches!(proxy.uri().scheme_str(), Some("http" | "https" | "socks5" | "socks5h"))
         };
         let problem = "the proxy must be an http://, https:// or socks5:// URL";
         Ok(Self(parsed.filter(is_known).ok_or(problem)?))

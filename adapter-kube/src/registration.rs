@@ -71,7 +71,8 @@ pub fn webhook_configurations(
     target: &Target,
     authority: &Authority,
 ) -> Result<Vec<RegistrationObject>, SetupError> {
-    let (mut mutating, mut validating) = (Vec::new(), Vec::new());
+    let mut mutating = Vec::new();
+    let mut validating = Vec::new();
     let anchors = Phase::ALL.map(|phase| Webhook::idle(ANCHOR, phase));
     for webhook in
         if registration.managed().is_some() { &anchors } else { registration.webhooks()? }
@@ -99,7 +100,8 @@ pub fn webhook_configurations(
     }
     let mut objects = Vec::new();
     if !mutating.is_empty() {
-        let (metadata, webhooks) = (metadata.clone(), Some(mutating));
+        let metadata = metadata.clone();
+        let webhooks = Some(mutating);
         let configuration = MutatingWebhookConfiguration { metadata, webhooks };
         objects.push(RegistrationObject::MutatingWebhookConfiguration(configuration));
     }
@@ -163,7 +165,7 @@ fn validating_webhook(
     Ok(ValidatingWebhook {
         name: format!("{}.{}.doorward", webhook.name, webhook.phase),
         client_config,
-        rules: converted(Some(&webhook.rules).filter(|it| !it.is_empty()))?,
+        rules: converted(Some(&webhook.rules).filter(|rules| !rules.is_empty()))?,
         namespace_selector: converted(&webhook.namespace_selector)?,
         object_selector: converted(&webhook.object_selector)?,
         match_conditions: (!conditions.is_empty()).then_some(conditions),
@@ -230,7 +232,8 @@ pub fn roles(
             resource_names: permission.name.map(|name| vec![name.to_owned()]),
             ..PolicyRule::default()
         });
-        let (rules, subjects) = (Some(rules.collect()), Some(vec![subject.clone()]));
+        let rules = Some(rules.collect());
+        let subjects = Some(vec![subject.clone()]);
         let metadata = ObjectMeta {
             name: Some(name.to_owned()),
             namespace: namespace.map(str::to_owned),

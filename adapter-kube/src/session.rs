@@ -139,7 +139,7 @@ impl Sessions {
 impl Origin {
     fn start_session(&self, last: Option<&Session>) -> Result<Session, String> {
         let credentials = match &self.source {
-            Some(source) => source.fetch(last.map(|it| &it.credentials))?,
+            Some(source) => source.fetch(last.map(|last| &last.credentials))?,
             None => Credentials::default(),
         };
         let client = match last {

@@ -17,7 +17,9 @@ pub(crate) struct Splitter {
 impl Splitter {
     /// Returns the items that end within these bytes.
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<Vec<u8>> {
-        let (mut items, mut start, mut next) = (Vec::new(), 0, 0);
+        let mut items = Vec::new();
+        let mut start = 0;
+        let mut next = 0;
         while let Some(at) = self.next_bracket(bytes, next) {
             next = at + 1;
             if matches!(bytes[at], b'{' | b'[') {

@@ -70,7 +70,8 @@ impl State {
 
 impl Watch {
     pub fn new(followed: OwnedQuery) -> Self {
-        let (now, misses) = (Instant::now(), HashSet::new());
+        let now = Instant::now();
+        let misses = HashSet::new();
         let state =
             State { objects: None, connected: None, heard: now, failures: 0, misses, checked: now };
         Self { followed, state: RwLock::new(state), is_used: AtomicBool::new(false) }
@@ -219,7 +220,8 @@ impl Task<'_> {
     }
 
     async fn read_all(&self) -> Result<(MemoryState, String), ApiError> {
-        let (mut reader, mut all) = (self.list.read(), MemoryState::default());
+        let mut reader = self.list.read();
+        let mut all = MemoryState::default();
         let resource = &self.watch.followed.resource;
         while let Some(objects) = timeout(PAGE_TIME, reader.next()).await?? {
             for object in objects {
@@ -232,7 +234,8 @@ impl Task<'_> {
     /// Records that a watch request was accepted. The listed objects become the copy only now, when
     /// it is known that later changes will be seen.
     fn connect(&mut self, listed: Option<MemoryState>) {
-        let (mut state, now) = (self.watch.state_mut(), Instant::now());
+        let mut state = self.watch.state_mut();
+        let now = Instant::now();
         (state.connected, state.heard) = (Some(now), now);
         if listed.is_some() {
             state.objects = listed;
@@ -255,8 +258,10 @@ impl Task<'_> {
         let json =
             event.root().get("object").ok_or(ApiError::unusable("an event has no object"))?;
         let said = |members| json.find_str(members).unwrap_or_default();
-        let (object, resource) = (StoredObject::copy_of(json), &self.watch.followed.resource);
-        let (group, kind) = (resource.group(), resource.kind());
+        let object = StoredObject::copy_of(json);
+        let resource = &self.watch.followed.resource;
+        let group = resource.group();
+        let kind = resource.kind();
         let mut state = self.watch.state_mut();
         match (event.root().find_str(&["type"]).as_deref(), &mut state.objects) {
             (Some("ADDED" | "MODIFIED"), Some(copy)) => {

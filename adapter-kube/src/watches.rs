@@ -68,7 +68,8 @@ impl Watches {
     pub fn health(&self) -> Vec<WatchHealth> {
         let all = self.all();
         let health = all.values().flatten().filter_map(Weak::upgrade).map(|watch| {
-            let (state, selector) = (watch.state(), watch.followed.selector.as_ref());
+            let state = watch.state();
+            let selector = watch.followed.selector.as_ref();
             WatchHealth {
                 resource: watch.followed.resource.clone(),
                 selector: selector.map(ToString::to_string).unwrap_or_default(),

@@ -23,7 +23,8 @@ impl TokenSource for RoleTokens {
         let variable = |name: &str| {
             env::var(name).map_err(|_| format!("{name} is not set, so no EKS token can be signed"))
         };
-        let (id, secret) = (variable("AWS_ACCESS_KEY_ID")?, variable("AWS_SECRET_ACCESS_KEY")?);
+        let id = variable("AWS_ACCESS_KEY_ID")?;
+        let secret = variable("AWS_SECRET_ACCESS_KEY")?;
         let credentials =
             Credentials::new(id, secret, env::var("AWS_SESSION_TOKEN").ok(), None, "lambda");
         token(&cluster.name, &variable("AWS_REGION")?, credentials, SystemTime::now())

@@ -22,7 +22,8 @@ pub(crate) fn invoke(
     gateway: &Gateway,
     event: &LambdaEvent<Box<RawValue>>,
 ) -> Result<Value, Diagnostic> {
-    let (arrived, context) = (Instant::now(), &event.context);
+    let arrived = Instant::now();
+    let context = &event.context;
     let _invocation = tracing::error_span!("invocation", request_id = context.request_id).entered();
     let mut request = HttpEvent::read(event.payload.get()).map_err(|cause| {
         tracing::error!(cause, "cannot read the event");

@@ -108,7 +108,8 @@ impl Registrar {
         } else {
             "ValidatingWebhookConfiguration"
         };
-        let (group, plural) = ("admissionregistration.k8s.io", kind.to_lowercase() + "s");
+        let group = "admissionregistration.k8s.io";
+        let plural = kind.to_lowercase() + "s";
         let resource = Resource::new(group, &["v1"], kind, &plural)
             .watching(Watched { namespace: None, name: Some(name.to_owned()) });
         let Some(found) = cluster.followed(&Query::all(&resource)) else {

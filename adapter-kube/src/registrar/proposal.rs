@@ -88,7 +88,7 @@ impl Registrar {
                 write(object, whole(), Some(&digest), None);
                 return Ok(Standing::Updated);
             }
-            // The proposal may be that of another replica that wants the same.
+            // The proposal may come from another replica that wants the same registration.
             Some(_) => self.proposal = Some((digest, now)),
             None if is_pausing => {}
             None => {
@@ -102,7 +102,7 @@ impl Registrar {
     /// How long nobody has written to the configuration. A proposal that is withdrawn and made again
     /// between two looks differs in nothing but this version.
     fn age_of(&mut self, version: &Value, now: Instant) -> Duration {
-        self.version.take_if(|it| it.0 != *version);
+        self.version.take_if(|(seen, _)| *seen != *version);
         now - self.version.get_or_insert_with(|| (version.clone(), now)).1
     }
 }
