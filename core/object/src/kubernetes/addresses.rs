@@ -12,7 +12,7 @@ pub const CIDR: Form =
 /// Reads an address as Kubernetes' older fields do, which allow leading zeros.
 pub fn parse_ip(text: &str) -> Option<IpAddr> {
     let without_zeros = |part: &str, radix| {
-        let is_digits = !part.is_empty() && part.chars().all(|it| it.is_digit(radix));
+        let is_digits = !part.is_empty() && part.chars().all(|character| character.is_digit(radix));
         u16::from_str_radix(part, radix).ok().filter(|_| is_digits)
     };
     let v4 = |text: &str| {
@@ -44,7 +44,7 @@ impl Range {
         }
         Some(Self {
             address: parse_ip(address)?,
-            prefix: prefix.parse().ok().filter(|&it| it <= most)?,
+            prefix: prefix.parse().ok().filter(|&length| length <= most)?,
         })
     }
 

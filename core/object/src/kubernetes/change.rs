@@ -56,7 +56,7 @@ impl<'a> Change<'a> {
 
     /// Finds the innermost fields that differ, so that a finding can point at the edited line.
     fn differences(self, free: &[&str], depth: usize, found: &mut dyn FnMut(Field<'a>)) {
-        let given = |value: Option<Json<'a>>| value.filter(|it| !it.is_null());
+        let given = |value: Option<Json<'a>>| value.filter(|json| !json.is_null());
         let (new, old) = match (given(self.new.json()), given(self.old)) {
             (None, None) => return,
             (Some(new), Some(old)) if new.raw() == old.raw() => return,
@@ -77,7 +77,9 @@ impl<'a> Change<'a> {
                 }
             }
             JsonKind::List if self.has_same_length() => {
-                self.items().for_each(|item| item.differences(&[], depth + 1, found));
+                for item in self.items() {
+                    item.differences(&[], depth + 1, found);
+                }
             }
             _ if new.same_as(old) || is_same_quantity(new, old) => {}
             _ => found(self.new),
@@ -87,6 +89,6 @@ impl<'a> Change<'a> {
 
 /// `1Ki` and `1024` stay in their own notations, but they are equal.
 fn is_same_quantity(left: Json<'_>, right: Json<'_>) -> bool {
-    let amount = |it: Json<'_>| Quantity::parse(&it.as_str()?).filter(Quantity::is_positive);
+    let amount = |json: Json<'_>| Quantity::parse(&json.as_str()?).filter(Quantity::is_positive);
     amount(left).zip(amount(right)).is_some_and(|(left, right)| left.nanos == right.nanos)
 }

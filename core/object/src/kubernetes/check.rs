@@ -136,7 +136,11 @@ impl Check {
             Self::NotEmpty if field.items().next().is_none() => {
                 field.fault(Required, "needs at least one entry")
             }
-            Self::All(checks) => checks.iter().for_each(|check| check.apply(field)),
+            Self::All(checks) => {
+                for check in checks {
+                    check.apply(field);
+                }
+            }
             Self::Req | Self::Present | Self::NotEmpty => {}
             _ if !field.is_set() => {}
             Self::Text => drop(field.as_str()),
@@ -147,7 +151,11 @@ impl Check {
             Self::Object(members) => each_member(field, members),
             Self::AtMostOne(members) => alternatives(field, members, false),
             Self::ExactlyOne(members) => alternatives(field, members, true),
-            Self::Each(check) => field.set_items().for_each(|item| check.apply(item)),
+            Self::Each(check) => {
+                for item in field.set_items() {
+                    check.apply(item);
+                }
+            }
             Self::AtMost(most) if field.items().nth(most).is_some() => {
                 field.invalid(format_args!("may have at most {most} entries"))
             }
@@ -157,7 +165,9 @@ impl Check {
             Self::AtMost(_) | Self::AtMostBytes(_) => {}
             Self::UniqueBy(member) => {
                 let mut seen = Unique::default();
-                field.items().for_each(|item| seen.check_unless_empty(item.get(member)));
+                for item in field.items() {
+                    seen.check_unless_empty(item.get(member));
+                }
             }
             Self::With(check) => check(field),
         }
@@ -205,7 +215,9 @@ fn alternatives(field: Field<'_>, members: Members, needs_one: bool) {
         0 | 1 => {}
         _ => field.fault(Forbidden, format_args!("may have only one of {}", text::one_of(names))),
     }
-    set.into_iter().for_each(|(name, check)| check.apply(field.get(name)));
+    for (name, check) in set {
+        check.apply(field.get(name));
+    }
 }
 
 /// Strings that must not repeat. Each repeat is reported at its own field.

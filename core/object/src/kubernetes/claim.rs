@@ -105,7 +105,8 @@ fn single_pod_mode_stands_alone(modes: Field<'_>) {
 }
 
 fn data_sources_agree(spec: Field<'_>) {
-    let (source, reference) = (spec.get("dataSource"), spec.get("dataSourceRef"));
+    let source = spec.get("dataSource");
+    let reference = spec.get("dataSourceRef");
     if !source.is_set() || !reference.is_set() {
         return;
     }
@@ -113,7 +114,7 @@ fn data_sources_agree(spec: Field<'_>) {
         source.invalid("may not be set, since dataSourceRef has a namespace");
     } else if ["apiGroup", "kind", "name"]
         .iter()
-        .any(|it| source.get(it).text() != reference.get(it).text())
+        .any(|member| source.get(member).text() != reference.get(member).text())
     {
         source.invalid("must have the apiGroup, kind and name of dataSourceRef");
     }

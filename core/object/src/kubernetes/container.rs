@@ -76,7 +76,9 @@ pub(crate) fn all_containers(spec: Field<'_>) -> impl Iterator<Item = Field<'_>>
 
 /// Checks what the API server requires of the images of a pod, but not of a pod template.
 pub fn check_images(spec: Field<'_>) {
-    all_containers(spec).for_each(|container| Opt(TRIMMED).apply(container.get("image")));
+    for container in all_containers(spec) {
+        Opt(TRIMMED).apply(container.get("image"));
+    }
 }
 
 /// Checks the `containers` and `initContainers` of a pod's spec, or of a part of one.
@@ -85,8 +87,10 @@ pub fn check_containers(spec: Field<'_>) {
         volume.get("persistentVolumeClaim").is_set() || volume.get("ephemeral").is_set()
     };
     let volumes = spec.get("volumes").items();
-    let non_claims: HashSet<_> =
-        volumes.filter(|it| !is_claim(it)).map(|it| it.get("name").text()).collect();
+    let non_claims: HashSet<_> = volumes
+        .filter(|volume| !is_claim(volume))
+        .map(|volume| volume.get("name").text())
+        .collect();
     let mut names = Unique::default();
     let mut check = |container| {
         CONTAINER.apply(container);
@@ -114,7 +118,8 @@ pub fn check_containers(spec: Field<'_>) {
 }
 
 fn mount_options_agree(mount: Field<'_>) {
-    let (expression, recursive) = (mount.get("subPathExpr"), mount.get("recursiveReadOnly"));
+    let expression = mount.get("subPathExpr");
+    let recursive = mount.get("recursiveReadOnly");
     if !expression.text().is_empty() && !mount.get("subPath").text().is_empty() {
         expression.invalid("may not be set beside subPath");
     }
@@ -145,7 +150,8 @@ fn devices_fit(container: Field<'_>, non_claims: &HashSet<Cow<'_, str>>) {
         let values = container.get("volumeMounts").items().map(|mount| mount.get(member).text());
         values.filter(|value| !value.is_empty()).collect()
     };
-    let (names, paths) = (mounted("name"), mounted("mountPath"));
+    let names = mounted("name");
+    let paths = mounted("mountPath");
     for (name, path) in devices.items().map(|device| (device.get("name"), device.get("devicePath")))
     {
         if names.contains(&name.text()) {
@@ -171,8 +177,11 @@ fn host_ports_are_free<'a>(
         let Some(number) = port.get("hostPort").as_i64().filter(|&number| number != 0) else {
             continue;
         };
-        let protocol =
-            port.get("protocol").as_str().filter(|it| !it.is_empty()).unwrap_or("TCP".into());
+        let protocol = port
+            .get("protocol")
+            .as_str()
+            .filter(|protocol| !protocol.is_empty())
+            .unwrap_or("TCP".into());
         if !taken.insert((protocol, port.get("hostIP").text(), number)) {
             port.get("hostPort")
                 .fault(FaultKind::Duplicate, format_args!("{number} is already used"));

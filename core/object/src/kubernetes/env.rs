@@ -92,7 +92,8 @@ fn resource_of(reference: &str) -> Option<&str> {
 
 fn divisor(reference: Field<'_>) {
     let field = reference.get("divisor");
-    let Some(divisor) = field.as_quantity().filter(|it| it.is_positive() || it.is_negative())
+    let Some(divisor) =
+        field.as_quantity().filter(|divisor| divisor.is_positive() || divisor.is_negative())
     else {
         return;
     };

@@ -54,10 +54,11 @@ pub enum Finalizers {
 
 /// Checks the metadata of an object whose name must have the form `name`.
 pub(crate) fn check(metadata: Field<'_>, name: Form, finalizers: Finalizers) {
-    let (prefix, own) = (metadata.get("generateName"), metadata.get("name"));
+    let prefix = metadata.get("generateName");
+    let own = metadata.get("name");
     let is_bad_prefix = match &*prefix.text() {
         "" => false,
-        // These are no path segments by themselves, but they are once they have a suffix.
+        // The prefixes `.` and `..` are valid path segments only once they have a suffix.
         "." | ".." => !name.accepts("..a"),
         given => !name.accepts(&names::as_prefix(given)),
     };
@@ -85,10 +86,12 @@ pub fn check_all_but_name(metadata: Field<'_>, finalizers: Finalizers) {
         Finalizers::Any => QUALIFIED_NAME,
         Finalizers::NeedDomain => DOMAIN_FINALIZER,
     };
-    given.items().for_each(|finalizer| Is(form).apply(finalizer));
+    for finalizer in given.items() {
+        Is(form).apply(finalizer);
+    }
     if ["orphan", "foregroundDeletion"]
         .iter()
-        .all(|name| given.items().any(|it| it.text() == *name))
+        .all(|name| given.items().any(|finalizer| finalizer.text() == *name))
     {
         given.invalid("may have only one of orphan or foregroundDeletion");
     }
@@ -98,7 +101,9 @@ fn one_controller(owners: Field<'_>) {
     let mut controllers = owners.items().filter(|owner| owner.get("controller").is_true());
     let Some(first) = controllers.next().and_then(Field::json) else { return };
     // The API server drops an entry that repeats an earlier one exactly.
-    for other in controllers.filter(|it| it.json().is_some_and(|it| !it.same_as(first))) {
+    for other in
+        controllers.filter(|controller| controller.json().is_some_and(|json| !json.same_as(first)))
+    {
         other.get("controller").invalid("may be true for only one owner");
     }
 }

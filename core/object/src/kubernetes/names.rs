@@ -135,7 +135,8 @@ mod tests {
 
     #[test]
     fn each_form_draws_its_line() {
-        let (longest, too_long) = ("a".repeat(63), "a".repeat(64));
+        let longest = "a".repeat(63);
+        let too_long = "a".repeat(64);
         let cases: [(Form, &[&str], &[&str]); 7] = [
             (LABEL, &["a", "0-a", &longest], &["", "A", "-a", "a-", "a.b", &too_long]),
             (SUBDOMAIN, &["a.b-c", &too_long], &["", "a..b", "a.-b", ".a", "a_b"]),
@@ -150,8 +151,12 @@ mod tests {
             (FILE_PATH, &["a/..b", "."], &["", "..a", "/a"]),
         ];
         for (form, valid, invalid) in cases {
-            valid.iter().for_each(|given| assert!(form.accepts(given), "{given}"));
-            invalid.iter().for_each(|given| assert!(!form.accepts(given), "{given}"));
+            for given in valid {
+                assert!(form.accepts(given), "{given}");
+            }
+            for given in invalid {
+                assert!(!form.accepts(given), "{given}");
+            }
         }
     }
 }

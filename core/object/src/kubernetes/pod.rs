@@ -60,7 +60,7 @@ const DNS_CONFIG: Check = Object(&[
             AtMost(32),
             Each(&Is(Like("a DNS name, in which '_' is allowed", is_search_domain))),
             With(|searches| {
-                if searches.items().map(|it| it.text().len() + 1).sum::<usize>() > 2049 {
+                if searches.items().map(|search| search.text().len() + 1).sum::<usize>() > 2049 {
                     searches.invalid("must be at most 2048 characters together");
                 }
             }),
@@ -96,12 +96,12 @@ pub(super) fn check(pod: Field<'_>, claims: Option<Field<'_>>, version: Kubernet
         // A StatefulSet sets the host name itself, and its claims replace volumes of the same name.
         Some(claims) => {
             let names = HashSet::<_>::from_iter(
-                claims.items().map(|it| it.get("metadata").get("name").text()),
+                claims.items().map(|claim| claim.get("metadata").get("name").text()),
             );
             let kept = spec
                 .get("volumes")
                 .set_items()
-                .filter(|it| !names.contains(&it.get("name").text()));
+                .filter(|volume| !names.contains(&volume.get("name").text()));
             let mut seen = Unique::default();
             for volume in kept {
                 VOLUME.apply(volume);
@@ -130,7 +130,8 @@ pub(super) fn check(pod: Field<'_>, claims: Option<Field<'_>>, version: Kubernet
 
 fn references_resolve(spec: Field<'_>, claims: Option<Field<'_>>) {
     let name_of = |item: Field<'_>| item.get("name").text().into_owned();
-    let claims = claims.into_iter().flat_map(Field::items).map(|it| name_of(it.get("metadata")));
+    let claims =
+        claims.into_iter().flat_map(Field::items).map(|claim| name_of(claim.get("metadata")));
     let volumes = HashSet::from_iter(spec.get("volumes").items().map(name_of).chain(claims));
     let resource_claims = HashSet::from_iter(spec.get("resourceClaims").items().map(name_of));
     let resolve = |users: Field<'_>, known: &HashSet<String>, thing: &str| {
@@ -157,7 +158,8 @@ fn restart_policies_agree(spec: Field<'_>, version: KubernetesVersion) {
                 .apply(container.get("restartPolicy"));
         }
     } else if version < KubernetesVersion(34) {
-        // 1.34 drops these values instead, unless a feature gate is on.
+        // Kubernetes 1.34 drops these restart policies instead of refusing them, unless a feature
+        // gate is on.
         for container in spec.get("containers").items() {
             container
                 .get("restartPolicy")
@@ -168,7 +170,9 @@ fn restart_policies_agree(spec: Field<'_>, version: KubernetesVersion) {
         }
     }
     if spec.get("restartPolicy").text() == "Never" {
-        for policy in all_containers(spec).flat_map(|it| it.get("resizePolicy").items()) {
+        for policy in
+            all_containers(spec).flat_map(|container| container.get("resizePolicy").items())
+        {
             if policy.get("restartPolicy").text() == "RestartContainer" {
                 policy
                     .get("restartPolicy")
@@ -184,18 +188,21 @@ fn namespaces_agree(spec: Field<'_>) {
         spec.get("shareProcessNamespace").invalid("may not be true beside hostPID");
     }
     if spec.get("hostNetwork").is_true() {
-        for port in spec.get("containers").items().flat_map(|it| it.get("ports").items()) {
+        for port in
+            spec.get("containers").items().flat_map(|container| container.get("ports").items())
+        {
             let on_host = port.get("hostPort").as_i64();
             if on_host.is_some() && on_host != port.get("containerPort").as_i64() {
                 port.get("hostPort").invalid("must equal containerPort, since hostNetwork is true");
             }
         }
     }
-    for name in spec.get("securityContext").get("sysctls").items().map(|it| it.get("name")) {
+    for name in spec.get("securityContext").get("sysctls").items().map(|sysctl| sysctl.get("name"))
+    {
         let dotted = name.text().replace('/', ".");
         let is_ipc = ["kernel.shm", "kernel.msg", "kernel.sem", "fs.mqueue."]
             .iter()
-            .any(|it| dotted.starts_with(it));
+            .any(|prefix| dotted.starts_with(prefix));
         for (shared, is_affected) in
             [("hostNetwork", dotted.starts_with("net.")), ("hostIPC", is_ipc)]
         {
@@ -205,14 +212,18 @@ fn namespaces_agree(spec: Field<'_>) {
         }
     }
     if spec.get("hostUsers").as_bool() == Some(false) {
-        let devices = all_containers(spec).map(|it| it.get("volumeDevices"));
-        for field in
-            ["hostNetwork", "hostPID", "hostIPC"].map(|it| spec.get(it)).into_iter().chain(devices)
+        let devices = all_containers(spec).map(|container| container.get("volumeDevices"));
+        for field in ["hostNetwork", "hostPID", "hostIPC"]
+            .map(|name| spec.get(name))
+            .into_iter()
+            .chain(devices)
         {
             field.forbid("may not be set, since hostUsers is false");
         }
     } else {
-        for mount in all_containers(spec).map(|it| it.get("securityContext").get("procMount")) {
+        for mount in
+            all_containers(spec).map(|container| container.get("securityContext").get("procMount"))
+        {
             if mount.text() == "Unmasked" {
                 mount.invalid("may be Unmasked only if hostUsers is false");
             }
@@ -222,7 +233,9 @@ fn namespaces_agree(spec: Field<'_>) {
 
 fn sleeps_fit(spec: Field<'_>) {
     let Some(grace) = spec.get("terminationGracePeriodSeconds").as_i64() else { return };
-    for lifecycle in all_containers(spec).filter_map(|it| it.get("lifecycle").if_set()) {
+    for lifecycle in
+        all_containers(spec).filter_map(|container| container.get("lifecycle").if_set())
+    {
         for seconds in
             ["postStart", "preStop"].map(|hook| lifecycle.get(hook).get("sleep").get("seconds"))
         {

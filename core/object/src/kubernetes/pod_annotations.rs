@@ -28,7 +28,8 @@ const DELETION_COST: Form = Like("a 32-bit integer, without '+' or leading zeros
 
 pub(super) fn check(pod: Field<'_>) {
     let spec = pod.get("spec");
-    let container = |name: &str| all_containers(spec).find(|it| it.get("name").text() == name);
+    let container =
+        |name: &str| all_containers(spec).find(|container| container.get("name").text() == name);
     for (key, value) in pod.get("metadata").get("annotations").entries() {
         if let Some(name) = key.strip_prefix(APP_ARMOR) {
             APP_ARMOR_PROFILE.check(value, &value.text());

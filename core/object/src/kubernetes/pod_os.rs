@@ -27,20 +27,23 @@ const LINUX_CONTEXT: [&str; 16] = [
 ];
 
 pub(super) fn check(spec: Field<'_>) {
-    let contexts = || all_containers(spec).chain([spec]).map(|it| it.get("securityContext"));
+    let contexts = || all_containers(spec).chain([spec]).map(|owner| owner.get("securityContext"));
     match &*spec.get("os").get("name").text() {
-        "linux" => contexts()
-            .for_each(|it| it.get("windowsOptions").forbid("may not be set on a Linux pod")),
+        "linux" => {
+            for context in contexts() {
+                context.get("windowsOptions").forbid("may not be set on a Linux pod");
+            }
+        }
         "windows" => {
             let in_contexts =
-                contexts().flat_map(|context| LINUX_CONTEXT.map(|it| context.get(it)));
-            for field in LINUX_POD.map(|it| spec.get(it)).into_iter().chain(in_contexts) {
+                contexts().flat_map(|context| LINUX_CONTEXT.map(|name| context.get(name)));
+            for field in LINUX_POD.map(|name| spec.get(name)).into_iter().chain(in_contexts) {
                 field.forbid("may not be set on a Windows pod");
             }
         }
         _ => {}
     }
-    if contexts().any(|it| it.get("windowsOptions").is_set()) {
+    if contexts().any(|context| context.get("windowsOptions").is_set()) {
         host_processes_agree(spec);
     }
 }

@@ -19,13 +19,16 @@ impl Portion {
     }
 
     fn up_to(field: Field<'_>, most_percent: u64) -> Self {
-        let Some(given) = field.json().and_then(|it| it.as_str()) else {
+        let Some(given) = field.json().and_then(|json| json.as_str()) else {
             Check::NOT_NEGATIVE.apply(field);
             return Self(field.as_i64().unwrap_or(0).try_into().ok());
         };
-        let is_digits = |it: &&str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit());
-        let percent =
-            given.strip_suffix('%').filter(is_digits).map(|it| it.parse().unwrap_or(u64::MAX));
+        let is_digits =
+            |digits: &&str| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        let percent = given
+            .strip_suffix('%')
+            .filter(is_digits)
+            .map(|digits| digits.parse().unwrap_or(u64::MAX));
         match percent {
             None => field.invalid(format_args!(
                 "{} must be a percentage such as 25%, or a number without quotes",

@@ -57,8 +57,8 @@ fn divide_up(amount: &BigInt, unit: &BigInt) -> BigInt {
 
 /// The notation, the power of ten and the power of 1024 of a suffix.
 fn suffix_value(suffix: &str) -> Option<(Notation, i64, usize)> {
-    let decimal = DECIMAL.iter().position(|it| *it == suffix);
-    let binary = BINARY.iter().position(|it| *it == suffix);
+    let decimal = DECIMAL.iter().position(|known| *known == suffix);
+    let binary = BINARY.iter().position(|known| *known == suffix);
     match (decimal, binary) {
         (Some(place), _) => Some((Notation::Decimal, 3 * place as i64 - NANO_DIGITS, 0)),
         (_, Some(place)) => Some((Notation::Binary, 0, place + 1)),
@@ -123,8 +123,8 @@ impl<'a> Spelling<'a> {
     /// Whether the API server stores the quantity as an integer, which it decides by counting
     /// digits.
     pub fn is_plainly_whole(&self) -> bool {
-        let (whole, fraction) =
-            (self.whole.trim_start_matches('0').len().max(1), self.fraction.len());
+        let whole = self.whole.trim_start_matches('0').len().max(1);
+        let fraction = self.fraction.len();
         match self.notation {
             Notation::Binary => fraction == 0 && whole + 3 * self.binary_power <= 14,
             _ => whole + fraction <= 18 && self.exponent >= fraction as i64,

@@ -74,7 +74,8 @@ fn problem_with(name: &str, amount: &Quantity) -> Option<&'static str> {
 }
 
 fn requests_and_limits(resources: Field<'_>) {
-    let (limits, requests) = (amounts(resources.get("limits")), amounts(resources.get("requests")));
+    let limits = amounts(resources.get("limits"));
+    let requests = amounts(resources.get("requests"));
     let limit_of: HashMap<_, _> = limits.iter().map(|(name, _, limit)| (name, limit)).collect();
     for (name, field, request) in &requests {
         let is_exact = !can_be_overcommitted(name);
@@ -103,8 +104,8 @@ fn requests_and_limits(resources: Field<'_>) {
 fn claims_differ(claims: Field<'_>) {
     let mut requests_of: HashMap<_, HashSet<_>> = HashMap::new();
     for claim in claims.items().filter(|claim| !claim.get("name").text().is_empty()) {
-        let (taken, request) =
-            (requests_of.entry(claim.get("name").text()).or_default(), claim.get("request").text());
+        let taken = requests_of.entry(claim.get("name").text()).or_default();
+        let request = claim.get("request").text();
         if taken.contains("") || request.is_empty() && !taken.is_empty() || taken.contains(&request)
         {
             claim.fault(FaultKind::Duplicate, "overlaps an earlier claim of the same name");
@@ -149,7 +150,7 @@ pub(super) fn check_pod_level(spec: Field<'_>) {
                     "is not supported for a whole pod; use cpu, memory or huge pages",
                 );
             } else if let Some(total) =
-                total(pod, side, &name).filter(|it| must_cover_all && it.nanos > amount.nanos)
+                total(pod, side, &name).filter(|sum| must_cover_all && sum.nanos > amount.nanos)
             {
                 field.invalid(format_args!(
                     "must be at least {total}, which the containers need together"
@@ -178,7 +179,8 @@ pub fn total(spec: Json<'_>, side: &str, name: &str) -> Option<Quantity> {
     };
     let list = |name| spec.get(name).into_iter().flat_map(Json::items);
     // A sidecar keeps running, so it counts beside all containers that start after it.
-    let (mut sidecars, mut peaks) = (None, Vec::new());
+    let mut sidecars = None;
+    let mut peaks = Vec::new();
     for container in list("initContainers") {
         let running = plus(sidecars.clone(), amount(container));
         if container.find_str(&["restartPolicy"]).as_deref() == Some("Always") {

@@ -84,7 +84,8 @@ pub(super) const SPREAD: Check = All(&[
 ]);
 
 fn node_operator(requirement: Field<'_>) {
-    let (operator, values) = (requirement.get("operator"), requirement.get("values"));
+    let operator = requirement.get("operator");
+    let values = requirement.get("values");
     Is(OneOf(&["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"])).apply(operator);
     let needs = match (&*operator.text(), values.items().count()) {
         ("In" | "NotIn", 0) => "needs an entry",
@@ -99,7 +100,8 @@ fn node_operator(requirement: Field<'_>) {
 /// so a key that the author also wrote there is in it twice.
 fn label_keys(term: Field<'_>) {
     let selector = term.get("labelSelector");
-    let (matching, mismatching) = (term.get("matchLabelKeys"), term.get("mismatchLabelKeys"));
+    let matching = term.get("matchLabelKeys");
+    let mismatching = term.get("mismatchLabelKeys");
     for keys in [matching, mismatching].into_iter().filter(|keys| keys.is_set()) {
         Each(&Is(QUALIFIED_NAME)).apply(keys);
         Present.apply(selector);
@@ -109,7 +111,8 @@ fn label_keys(term: Field<'_>) {
     }
     let mut seen =
         HashSet::<_>::from_iter(selector.get("matchLabels").entries().map(|(key, _)| key));
-    let expressions = selector.get("matchExpressions").items().map(|it| it.get("key").text());
+    let expressions =
+        selector.get("matchExpressions").items().map(|requirement| requirement.get("key").text());
     let repeated = HashSet::<_>::from_iter(expressions.filter(|key| !seen.insert(key.clone())));
     let mismatched = HashSet::<_>::from_iter(mismatching.items().map(Field::text));
     for key in matching.items() {
@@ -124,8 +127,8 @@ fn label_keys(term: Field<'_>) {
 fn constraints_agree(constraints: Field<'_>) {
     let mut seen = HashSet::new();
     for constraint in constraints.items() {
-        let (key, action) =
-            (constraint.get("topologyKey"), constraint.get("whenUnsatisfiable").text());
+        let key = constraint.get("topologyKey");
+        let action = constraint.get("whenUnsatisfiable").text();
         if action != "DoNotSchedule" {
             constraint.get("minDomains").forbid("needs whenUnsatisfiable to be DoNotSchedule");
         }

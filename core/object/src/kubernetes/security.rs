@@ -61,7 +61,8 @@ const WINDOWS_OPTIONS: Check = Object(&[
 ]);
 
 fn check_profile(profile: Field<'_>, name: Form) {
-    let (kind, local) = (profile.get("type"), profile.get("localhostProfile"));
+    let kind = profile.get("type");
+    let local = profile.get("localhostProfile");
     Is(OneOf(&["RuntimeDefault", "Unconfined", "Localhost"])).apply(kind);
     if kind.text() != "Localhost" {
         local.forbid("may be set only when the type is Localhost");

@@ -29,7 +29,8 @@ const REQUIREMENT: Check = All(&[
 ]);
 
 pub(super) fn values_suit_operator(requirement: Field<'_>) {
-    let (name, values) = (requirement.get("operator").text(), requirement.get("values"));
+    let name = requirement.get("operator").text();
+    let values = requirement.get("values");
     match (Operator::named(&name), values.items().next()) {
         (Some(Operator::In | Operator::NotIn), None) => {
             values.fault(
@@ -127,7 +128,8 @@ impl LabelSelector {
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<Cow<'a, str>>) -> bool {
         self.match_labels.iter().all(|(key, value)| label(key).as_deref() == Some(value))
             && self.match_expressions.iter().all(|Requirement { key, operator, values }| {
-                let is_listed = || label(key).is_some_and(|it| values.iter().any(|v| *v == it));
+                let is_listed =
+                    || label(key).is_some_and(|actual| values.iter().any(|v| *v == actual));
                 match operator {
                     Operator::In => is_listed(),
                     Operator::NotIn => !is_listed(),
@@ -140,11 +142,12 @@ impl LabelSelector {
     /// Each label that an object must have, with the values that it may have, if they are limited.
     pub fn required_labels(&self) -> impl Iterator<Item = (&str, Option<&[String]>)> {
         let labels = self.match_labels.iter();
-        let required = self.match_expressions.iter().filter_map(|it| match it.operator {
-            Operator::In => Some((&*it.key, Some(&*it.values))),
-            Operator::Exists => Some((&*it.key, None)),
-            Operator::NotIn | Operator::DoesNotExist => None,
-        });
+        let required =
+            self.match_expressions.iter().filter_map(|requirement| match requirement.operator {
+                Operator::In => Some((&*requirement.key, Some(&*requirement.values))),
+                Operator::Exists => Some((&*requirement.key, None)),
+                Operator::NotIn | Operator::DoesNotExist => None,
+            });
         labels.map(|(key, value)| (&**key, Some(std::slice::from_ref(value)))).chain(required)
     }
 
@@ -184,7 +187,8 @@ impl fmt::Display for Requirement {
         // Sort and deduplicate the values, because the API server's parser mishandles repeated
         // empty values.
         let values = BTreeSet::from_iter(self.values.iter().map(String::as_str));
-        let (key, values) = (&self.key, Vec::from_iter(values).join(","));
+        let key = &self.key;
+        let values = Vec::from_iter(values).join(",");
         match self.operator {
             Operator::In => write!(f, "{key} in ({values})"),
             Operator::NotIn => write!(f, "{key} notin ({values})"),

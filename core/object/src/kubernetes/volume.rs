@@ -73,7 +73,9 @@ const SOURCES: Members = &[
 
 /// Checks a source of a PersistentVolume that pods have too.
 pub(super) fn check_source(name: &str, source: Field<'_>) {
-    SOURCES.iter().filter(|(known, _)| *known == name).for_each(|(_, check)| check.apply(source));
+    for (_, check) in SOURCES.iter().filter(|(known, _)| *known == name) {
+        check.apply(source);
+    }
 }
 
 const BYTE: Check = Int(0, 255);
@@ -183,7 +185,8 @@ fn not_negative(size: Field<'_>) {
 }
 
 fn iscsi_name_fits(volume: Field<'_>) {
-    let (name, iscsi) = (volume.get("name"), volume.get("iscsi"));
+    let name = volume.get("name");
+    let iscsi = volume.get("iscsi");
     if iscsi.get("initiatorName").is_set()
         && name.text().len() + iscsi.get("targetPortal").text().len() > 63
     {
@@ -192,7 +195,8 @@ fn iscsi_name_fits(volume: Field<'_>) {
 }
 
 fn fibre_channel(source: Field<'_>) {
-    let (targets, lun) = (source.get("targetWWNs"), source.get("lun"));
+    let targets = source.get("targetWWNs");
+    let lun = source.get("lun");
     let has_targets = targets.items().next().is_some();
     match (has_targets, source.get("wwids").items().next().is_some()) {
         (false, false) => targets.fault(FaultKind::Required, "is required, unless wwids is given"),

@@ -42,7 +42,9 @@ const SEGMENT: Check = All(&[Req, Opt(PATH_SEGMENT)]);
 const REFERENCE: Check = Object(&[
     (
         "apiVersion",
-        Opt(Like("a version, or a group and a version", |it| it.matches('/').count() < 2)),
+        Opt(Like("a version, or a group and a version", |api_version| {
+            api_version.matches('/').count() < 2
+        })),
     ),
     ("kind", SEGMENT),
     ("name", SEGMENT),
@@ -67,7 +69,7 @@ const SCALING: Check = Object(&[
 const METRIC: (&str, Check) = ("metric", Object(&[("name", SEGMENT)]));
 
 const AMOUNT: Check = With(|amount| {
-    if amount.as_quantity().is_some_and(|it| !it.is_positive()) {
+    if amount.as_quantity().is_some_and(|quantity| !quantity.is_positive()) {
         amount.invalid("must be greater than 0");
     }
 });

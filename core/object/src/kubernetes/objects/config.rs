@@ -17,7 +17,8 @@ pub(super) const NAMESPACE: Check =
     Object(&[("spec", Object(&[("finalizers", Each(&Is(DOMAIN_FINALIZER)))]))]);
 
 pub(super) fn config_map(object: Field<'_>) {
-    let (mut bytes, mut keys) = (0, HashSet::new());
+    let mut bytes = 0;
+    let mut keys = HashSet::new();
     for (key, value) in object.get("data").entries() {
         DATA_KEY.check(value, &key);
         bytes += value.text().len();
@@ -49,11 +50,13 @@ pub(super) fn secret(object: Field<'_>) {
     let has = |key: &'static str| data.key(key).json().is_some();
     let docker_settings = |key: &'static str| {
         require(key, has(key));
-        let document =
-            String::from_utf8(decoded(data.key(key))).ok().and_then(|it| Document::parse(it).ok());
+        let document = String::from_utf8(decoded(data.key(key)))
+            .ok()
+            .and_then(|text| Document::parse(text).ok());
         if has(key)
-            && !document
-                .is_some_and(|it| matches!(it.root().kind(), JsonKind::Object | JsonKind::Null))
+            && !document.is_some_and(|document| {
+                matches!(document.root().kind(), JsonKind::Object | JsonKind::Null)
+            })
         {
             data.key(key).invalid("must hold a JSON object");
         }
@@ -70,7 +73,11 @@ pub(super) fn secret(object: Field<'_>) {
         Some("ssh-auth") => {
             require("ssh-privatekey", !data.key("ssh-privatekey").text().is_empty())
         }
-        Some("tls") => ["tls.crt", "tls.key"].into_iter().for_each(|key| require(key, has(key))),
+        Some("tls") => {
+            for key in ["tls.crt", "tls.key"] {
+                require(key, has(key));
+            }
+        }
         _ => {}
     }
 }
@@ -86,7 +93,7 @@ fn check_size(data: Field<'_>, bytes: usize) {
 }
 
 pub(super) fn keep_if_immutable(object: Change<'_>) {
-    if object.get("immutable").old.is_some_and(|it| it.as_bool() == Some(true)) {
+    if object.get("immutable").old.is_some_and(|old| old.as_bool() == Some(true)) {
         for name in ["immutable", "data", "binaryData"] {
             // The stored keys of a Secret are not named, so the whole map is reported.
             if object.get(name).is_changed() {

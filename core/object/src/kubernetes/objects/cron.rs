@@ -40,7 +40,10 @@ fn is_schedule(given: &str) -> bool {
 fn is_range(range: &str, (least, most, names): (u32, u32, &[&str])) -> bool {
     let value = |word: &str| {
         let named = (least..).zip(names).find(|(_, name)| name.eq_ignore_ascii_case(word));
-        named.map(|(value, _)| value).or(word.parse().ok()).filter(|it| (least..=most).contains(it))
+        named
+            .map(|(value, _)| value)
+            .or(word.parse().ok())
+            .filter(|number| (least..=most).contains(number))
     };
     let (span, step) = range.split_once('/').unwrap_or((range, "1"));
     let (from, to) = span.split_once('-').unwrap_or((span, span));

@@ -64,14 +64,15 @@ pub(super) const NEW_CRON_JOB: Check = Object(&[(
     "metadata",
     Object(&[(
         "name",
-        Is(Like("at most 52 characters, which leaves room for a Job's suffix", |it| {
-            it.len() <= 52
+        Is(Like("at most 52 characters, which leaves room for a Job's suffix", |name| {
+            name.len() <= 52
         })),
     )]),
 )]);
 
 pub(super) fn check(job: Field<'_>, version: KubernetesVersion) {
-    let (spec, name) = (job.get("spec"), job.get("metadata").get("name"));
+    let spec = job.get("spec");
+    let name = job.get("metadata").get("name");
     check_spec(spec, version);
     selects_template(spec);
     if !spec.get("manualSelector").is_true() {
@@ -122,7 +123,7 @@ pub(super) fn update(job: Change<'_>) {
     if !is_elastic {
         completions.keep();
     }
-    if spec.get("suspend").old.is_some_and(|it| it.as_bool() == Some(true)) {
+    if spec.get("suspend").old.is_some_and(|old| old.as_bool() == Some(true)) {
         spec.get("template").get("metadata").keep_all_but(&["annotations", "labels"]);
         keep_what_runs(spec.get("template").get("spec"));
     } else {
@@ -136,7 +137,9 @@ fn keep_what_runs(pod: Change<'_>) {
     let mut free = vec!["affinity", "nodeSelector", "schedulingGates", "tolerations"];
     for name in ["containers", "initContainers"] {
         if pod.version > KubernetesVersion(34) && pod.get(name).has_same_length() {
-            pod.get(name).items().for_each(|container| container.keep_all_but(&["resources"]));
+            for container in pod.get(name).items() {
+                container.keep_all_but(&["resources"]);
+            }
             free.push(name);
         }
     }
@@ -178,12 +181,14 @@ fn check_spec(spec: Field<'_>, version: KubernetesVersion) {
 
 /// Without a manual selector the API server adds labels, and the author's own must agree with them.
 fn has_generated_labels(job: Field<'_>) {
-    let (metadata, spec) = (job.get("metadata"), job.get("spec"));
+    let metadata = job.get("metadata");
+    let spec = job.get("spec");
     let labels = spec.get("template").get("metadata").get("labels");
     let mut generated = Vec::new();
     for prefix in ["", "batch.kubernetes.io/"] {
         for (key, member) in [("controller-uid", "uid"), ("job-name", "name")] {
-            let (key, value) = (format!("{prefix}{key}"), metadata.get(member).text());
+            let key = format!("{prefix}{key}");
+            let value = metadata.get(member).text();
             if labels.key(key.clone()).text() != value {
                 labels.key(key.clone()).invalid(format_args!(
                     "must be the Job's own {member}, unless manualSelector is true"
@@ -193,8 +198,9 @@ fn has_generated_labels(job: Field<'_>) {
         }
     }
     let selector = spec.get("selector");
-    let valid = selector.json().and_then(|it| Field::read_apart(it, LabelSelector::read));
-    let label = |key: &str| generated.iter().find(|it| it.0 == key).map(|it| it.1.clone());
+    let valid = selector.json().and_then(|json| Field::read_apart(json, LabelSelector::read));
+    let label =
+        |key: &str| generated.iter().find(|(name, _)| *name == key).map(|(_, value)| value.clone());
     if valid.is_some_and(|selector| !selector.matches(label)) {
         selector.invalid("is generated, unless manualSelector is true");
     }
@@ -219,14 +225,17 @@ fn failure_rules_fit(spec: Field<'_>) {
             rule.get("action").invalid("may be FailIndex only beside backoffLimitPerIndex");
         }
         let name = rule.get("onExitCodes").get("containerName");
-        if name.is_set() && all_containers(pod).all(|it| it.get("name").text() != name.text()) {
+        if name.is_set()
+            && all_containers(pod).all(|container| container.get("name").text() != name.text())
+        {
             name.invalid(format_args!("there is no container {}", text::quoted(&name.text())));
         }
     }
 }
 
 fn check_indexes(spec: Field<'_>) {
-    let (parallelism, most_failed) = (spec.get("parallelism"), spec.get("maxFailedIndexes"));
+    let parallelism = spec.get("parallelism");
+    let most_failed = spec.get("maxFailedIndexes");
     let is_per_index = spec.get("backoffLimitPerIndex").is_set();
     if !is_per_index {
         most_failed.forbid("needs backoffLimitPerIndex");
@@ -256,7 +265,8 @@ fn check_indexes(spec: Field<'_>) {
 }
 
 fn check_success_rule(rule: Field<'_>, completions: i64) {
-    let (indexes, count) = (rule.get("succeededIndexes"), rule.get("succeededCount"));
+    let indexes = rule.get("succeededIndexes");
+    let count = rule.get("succeededCount");
     if !indexes.is_set() && !count.is_set() {
         rule.fault(FaultKind::Required, "needs succeededIndexes or succeededCount");
     }
@@ -274,10 +284,12 @@ fn check_success_rule(rule: Field<'_>, completions: i64) {
 }
 
 fn count_indexes(given: &str, completions: i64) -> Option<i64> {
-    let (mut total, mut last) = (0, -1);
+    let mut total = 0;
+    let mut last = -1;
     for interval in given.split_terminator(',') {
         let (from, to) = interval.split_once('-').unwrap_or((interval, interval));
-        let (from, to): (i64, i64) = (from.parse().ok()?, to.parse().ok()?);
+        let from: i64 = from.parse().ok()?;
+        let to: i64 = to.parse().ok()?;
         if from <= last || to < from || to >= completions || to == from && interval.contains('-') {
             return None;
         }

@@ -36,7 +36,8 @@ pub const SYSTEM_PRIORITIES: [(&str, i64); 2] =
     [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 
 fn priority_is_not_reserved(class: Field<'_>) {
-    let (name, value) = (class.get("metadata").get("name"), class.get("value"));
+    let name = class.get("metadata").get("name");
+    let value = class.get("value");
     if !name.text().starts_with("system-") {
         Check::Int(i64::MIN, 1_000_000_000).apply(value);
     } else if !SYSTEM_PRIORITIES.contains(&(&name.text(), value.as_i64().unwrap_or(0))) {
@@ -70,7 +71,10 @@ pub(super) const QUOTA: Check = Object(&[(
         With(|spec| {
             let selected = spec.get("scopeSelector").get("matchExpressions").items();
             scopes_fit(&Vec::from_iter(spec.get("scopes").items()), spec.get("hard"));
-            scopes_fit(&Vec::from_iter(selected.map(|it| it.get("scopeName"))), spec.get("hard"));
+            scopes_fit(
+                &Vec::from_iter(selected.map(|requirement| requirement.get("scopeName"))),
+                spec.get("hard"),
+            );
         }),
     ]),
 )]);
@@ -145,7 +149,9 @@ fn scopes_fit(scopes: &[Field<'_>], hard: Field<'_>) {
         if let Some(resource) = limited.iter().find(|resource| !covers(resource)) {
             scope.invalid(format_args!("does not apply to {resource}"));
         }
-        if let Some(opposite) = name.strip_prefix("Not").filter(|it| given.contains(*it)) {
+        if let Some(opposite) =
+            name.strip_prefix("Not").filter(|opposite| given.contains(*opposite))
+        {
             scope.invalid(format_args!("may not be given beside {opposite}"));
         }
     }
@@ -153,7 +159,8 @@ fn scopes_fit(scopes: &[Field<'_>], hard: Field<'_>) {
 
 pub(super) fn update_quota(quota: Change<'_>) {
     let scopes = quota.get("spec").get("scopes");
-    let old = scopes.old.into_iter().flat_map(|it| it.items()).filter_map(|it| it.as_str());
+    let old =
+        scopes.old.into_iter().flat_map(|list| list.items()).filter_map(|scope| scope.as_str());
     if BTreeSet::from_iter(scopes.new.items().map(Field::text)) != BTreeSet::from_iter(old) {
         scopes.keep();
     }
@@ -176,7 +183,7 @@ fn limit(limit: Field<'_>) {
     Is(LIMIT_TYPE).apply(limit.get("type"));
     let mut limited = BTreeSet::new();
     for (name, field) in
-        BOUNDS.iter().chain(&["maxLimitRequestRatio"]).flat_map(|it| limit.get(it).entries())
+        BOUNDS.iter().chain(&["maxLimitRequestRatio"]).flat_map(|bound| limit.get(bound).entries())
     {
         match &*kind {
             "Container" | "Pod" => resources::NAME.check(field, &name),
@@ -187,24 +194,28 @@ fn limit(limit: Field<'_>) {
     }
     let storage = |bound| limit.get(bound).key("storage");
     match &*kind {
-        "Pod" => ["default", "defaultRequest"]
-            .iter()
-            .for_each(|it| limit.get(it).forbid("may not be set for the type Pod")),
+        "Pod" => {
+            for bound in ["default", "defaultRequest"] {
+                limit.get(bound).forbid("may not be set for the type Pod");
+            }
+        }
         "PersistentVolumeClaim" if !storage("min").is_set() && !storage("max").is_set() => {
             limit.fault(FaultKind::Required, "needs storage under min or max");
         }
         _ => {}
     }
-    limited.iter().for_each(|name| bounds_rise(limit, name));
+    for name in &limited {
+        bounds_rise(limit, name);
+    }
 }
 
 fn bounds_rise(limit: Field<'_>, name: &str) {
     let field = |bound| limit.get(bound).key(name.to_owned());
-    let amounts = BOUNDS.map(|bound| field(bound).as_quantity().map(|it| it.nanos));
-    for (place, amount) in amounts.iter().enumerate().filter(|(_, it)| it.is_some()) {
+    let amounts = BOUNDS.map(|bound| field(bound).as_quantity().map(|quantity| quantity.nanos));
+    for (place, amount) in amounts.iter().enumerate().filter(|(_, amount)| amount.is_some()) {
         let mut later = BOUNDS.iter().zip(&amounts).skip(place + 1);
         // Where a default is out of bounds, the default is at fault.
-        match later.find(|(_, it)| it.is_some() && *it < amount) {
+        match later.find(|(_, other)| other.is_some() && *other < amount) {
             Some((bound, _)) if place == 0 && *bound != "max" => {
                 field(bound).invalid("must not be below min")
             }
@@ -222,7 +233,8 @@ fn bounds_rise(limit: Field<'_>, name: &str) {
     let Some(ratio) = field("maxLimitRequestRatio").as_quantity() else { return };
     let one = Quantity::whole(1).nanos;
     let is_above_quotient = |(least, most): (&BigInt, &BigInt)| {
-        let (scaled, most) = (&ratio.nanos * least, most * &one);
+        let scaled = &ratio.nanos * least;
+        let most = most * &one;
         if least.sign() == Sign::Minus { scaled < most } else { scaled > most }
     };
     if ratio.nanos < one {

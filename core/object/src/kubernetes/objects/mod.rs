@@ -117,8 +117,10 @@ pub fn validate(
         Some(_) => metadata::check_all_but_name(object.get("metadata"), finalizers),
         None => metadata::check(object.get("metadata"), name, finalizers),
     };
-    let is_it = |it: &&Rules| it.kind == of.kind && TypeName::new(it.api_version, it.kind) == of;
-    let Some(rules) = KINDS.iter().find(is_it) else {
+    let is_for_type = |rules: &&Rules| {
+        rules.kind == of.kind && TypeName::new(rules.api_version, rules.kind) == of
+    };
+    let Some(rules) = KINDS.iter().find(is_for_type) else {
         // A kind without a known CRD may belong to an aggregated server, which has its own names.
         let name =
             if has_definition && BuiltIn::find(of).is_none() { SUBDOMAIN } else { PATH_SEGMENT };

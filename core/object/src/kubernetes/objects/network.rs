@@ -112,8 +112,9 @@ const PORTS: (&str, Check) = (
             ("endPort", IfSet(&PORT_NUMBER)),
         ]),
         With(|range| {
-            let (start, end) = (range.get("port").json(), range.get("endPort"));
-            match start.filter(|it| it.kind() == JsonKind::Number) {
+            let start = range.get("port").json();
+            let end = range.get("endPort");
+            match start.filter(|port| port.kind() == JsonKind::Number) {
                 Some(start) if end.is_set() && end.as_i64() < start.as_i64() => {
                     end.invalid("must be at least port")
                 }

@@ -13,18 +13,21 @@ const FIXED: &str = "cannot be changed in an existing pod";
 
 pub(super) fn check(pod: Field<'_>, version: KubernetesVersion) {
     pod::check(pod, None, version);
-    let (spec, name) = (pod.get("spec"), pod.get("metadata").get("name").text());
+    let spec = pod.get("spec");
+    let name = pod.get("metadata").get("name").text();
     container::check_images(spec);
     let mut own_claims = HashSet::new();
-    for volume in spec.get("volumes").items().filter(|it| it.get("ephemeral").is_set()) {
+    for volume in spec.get("volumes").items().filter(|volume| volume.get("ephemeral").is_set()) {
         let claim = format!("{name}-{}", volume.get("name").text());
         if SUBDOMAIN.accepts(&name) && claim.len() > 253 {
             volume.get("name").invalid("makes the name of its claim longer than 253 characters");
         }
         own_claims.insert(claim);
     }
-    for claim in
-        spec.get("volumes").items().map(|it| it.get("persistentVolumeClaim").get("claimName"))
+    for claim in spec
+        .get("volumes")
+        .items()
+        .map(|volume| volume.get("persistentVolumeClaim").get("claimName"))
     {
         if own_claims.contains(&*claim.text()) {
             claim.invalid("names the claim of one of the pod's ephemeral volumes");
@@ -53,12 +56,17 @@ pub(super) fn update(pod: Change<'_>) {
         free.extend(["nodeSelector", "affinity"]);
         only_narrows_placement(spec);
     }
-    // A stored pod has these from its class, even where a file of state does not show them.
-    free.extend(["priority", "preemptionPolicy"].iter().filter(|it| spec.get(it).old.is_none()));
+    // A stored pod has these two fields from its PriorityClass, even where a file of state does not
+    // show them.
+    free.extend(
+        ["priority", "preemptionPolicy"].iter().filter(|name| spec.get(name).old.is_none()),
+    );
     spec.forbid_changes(&free, FIXED);
     for containers in [spec.get("containers"), spec.get("initContainers")] {
         if containers.has_same_length() {
-            containers.items().for_each(|container| container.forbid_changes(&["image"], FIXED));
+            for container in containers.items() {
+                container.forbid_changes(&["image"], FIXED);
+            }
         } else {
             containers.forbid_changes(&[], FIXED);
         }
@@ -82,8 +90,9 @@ fn old_items(list: Change<'_>) -> impl Iterator<Item = Json<'_>> {
 }
 
 fn only_adds_tolerations(tolerations: Change<'_>) {
-    let identity = |it: Json<'_>| {
-        ["key", "operator", "value", "effect"].map(|name| it.find_str(&[name]).map(String::from))
+    let identity = |toleration: Json<'_>| {
+        ["key", "operator", "value", "effect"]
+            .map(|name| toleration.find_str(&[name]).map(String::from))
     };
     let kept =
         HashSet::<_>::from_iter(tolerations.new.items().filter_map(Field::json).map(identity));
@@ -115,6 +124,8 @@ fn only_narrows_placement(spec: Change<'_>) {
         if requirements.new.items().count() < count {
             requirements.new.invalid("can only be added to in an existing pod");
         }
-        requirements.items().take(count).for_each(|kept| kept.forbid_changes(&[], FIXED));
+        for kept in requirements.items().take(count) {
+            kept.forbid_changes(&[], FIXED);
+        }
     }
 }

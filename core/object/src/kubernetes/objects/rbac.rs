@@ -27,7 +27,9 @@ pub(super) fn role(role: Field<'_>) {
             Object(&[("apiGroups", NotEmpty), ("resources", NotEmpty)]).apply(rule);
         } else if is_namespaced(role) {
             urls.forbid("may be set only in a ClusterRole");
-        } else if ["apiGroups", "resources", "resourceNames"].iter().any(|it| rule.get(it).is_set())
+        } else if ["apiGroups", "resources", "resourceNames"]
+            .iter()
+            .any(|name| rule.get(name).is_set())
         {
             urls.forbid("may not be set in a rule on resources");
         }

@@ -60,8 +60,8 @@ const EXTERNAL_IP: Form =
     Like("an IP address that is not unspecified, loopback or link-local", |given| {
         parse_ip(given).is_some_and(|address| {
             let is_link_local = match address {
-                IpAddr::V4(it) => it.is_link_local() || it.octets()[..3] == [224, 0, 0],
-                IpAddr::V6(it) => it.is_unicast_link_local() || it.segments()[0] & 0xff0f == 0xff02,
+                IpAddr::V4(v4) => v4.is_link_local() || v4.octets()[..3] == [224, 0, 0],
+                IpAddr::V6(v6) => v6.is_unicast_link_local() || v6.segments()[0] & 0xff0f == 0xff02,
             };
             !address.is_unspecified() && !address.is_loopback() && !is_link_local
         })
@@ -93,7 +93,7 @@ fn fits_type(spec: Field<'_>) {
             for name in ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"] {
                 spec.get(name).forbid("may not be set, since the type is ExternalName");
             }
-            let is_host = |it: &str| names::is_subdomain(it.strip_suffix('.').unwrap_or(it));
+            let is_host = |host: &str| names::is_subdomain(host.strip_suffix('.').unwrap_or(host));
             return Is(Like("a DNS name", is_host)).apply(spec.get("externalName"));
         }
         "NodePort" | "LoadBalancer" if is_headless(spec) => {
@@ -113,7 +113,8 @@ fn fits_type(spec: Field<'_>) {
 }
 
 fn ports_differ(spec: Field<'_>) {
-    let (ports, mut seen) = (spec.get("ports"), HashSet::new());
+    let ports = spec.get("ports");
+    let mut seen = HashSet::new();
     let needs_names = ports.items().nth(1).is_some();
     for port in ports.items() {
         if needs_names && !port.get("name").is_set() {
@@ -132,16 +133,19 @@ fn ports_differ(spec: Field<'_>) {
 }
 
 fn addresses_agree(spec: Field<'_>) {
-    let (first, all) = (spec.get("clusterIP"), spec.get("clusterIPs"));
+    let first = spec.get("clusterIP");
+    let all = spec.get("clusterIPs");
     if !is_headless(spec) {
         Opt(IP).apply(first);
     }
     let mut families = Unique::default();
-    spec.get("ipFamilies").items().for_each(|family| families.check(family));
+    for family in spec.get("ipFamilies").items() {
+        families.check(family);
+    }
     for (address, family) in
         [first].into_iter().chain(all.items().skip(1)).zip(spec.get("ipFamilies").items())
     {
-        let own = parse_ip(&address.text()).map(|it| if it.is_ipv4() { "IPv4" } else { "IPv6" });
+        let own = parse_ip(&address.text()).map(|ip| if ip.is_ipv4() { "IPv4" } else { "IPv6" });
         if let Some(own) = own.filter(|&own| family.text() != own) {
             family.invalid(format_args!("must be {own}, as the Service's address is"));
         }
@@ -151,7 +155,7 @@ fn addresses_agree(spec: Field<'_>) {
         Some(given) => given == "SingleStack",
         None => !is_headless(spec) || spec.get("selector").is_set(),
     };
-    if is_single && [spec.get("ipFamilies"), all].iter().any(|it| it.items().nth(1).is_some()) {
+    if is_single && [spec.get("ipFamilies"), all].iter().any(|list| list.items().nth(1).is_some()) {
         policy.invalid("must be PreferDualStack or RequireDualStack, since there are two families");
     }
     let Some(listed) = all.items().next() else { return };
@@ -159,7 +163,7 @@ fn addresses_agree(spec: Field<'_>) {
         return all.invalid("must begin with the value of clusterIP");
     }
     if let Some(second) = all.items().nth(1) {
-        let is_v4 = |it: Field<'_>| parse_ip(&it.text()).map(|address| address.is_ipv4());
+        let is_v4 = |field: Field<'_>| parse_ip(&field.text()).map(|address| address.is_ipv4());
         if is_v4(listed).zip(is_v4(second)).is_none_or(|(first, second)| first == second) {
             second.invalid("must be an IP address of the other family");
         }
@@ -167,15 +171,17 @@ fn addresses_agree(spec: Field<'_>) {
 }
 
 fn annotated_ranges(service: Field<'_>) {
-    let (spec, ranges) =
-        (service.get("spec"), service.get("metadata").get("annotations").key(SOURCE_RANGES));
+    let spec = service.get("spec");
+    let ranges = service.get("metadata").get("annotations").key(SOURCE_RANGES);
     if spec.get("loadBalancerSourceRanges").is_set() {
         return;
     }
     if spec.get("type").text() != "LoadBalancer" {
         ranges.forbid("may be set only if the type is LoadBalancer");
     } else if !ranges.text().trim().is_empty() {
-        ranges.text().split(',').for_each(|range| CIDR.check(ranges, range.trim()));
+        for range in ranges.text().split(',') {
+            CIDR.check(ranges, range.trim());
+        }
     }
 }
 

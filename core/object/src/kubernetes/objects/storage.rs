@@ -61,8 +61,8 @@ const CSI: Check = Object(&[
 pub(super) const CLASS: Check = Object(&[
     (
         "provisioner",
-        Is(Like("a name such as example.com/disk", |it| {
-            names::is_qualified_name(&it.to_lowercase())
+        Is(Like("a name such as example.com/disk", |name| {
+            names::is_qualified_name(&name.to_lowercase())
         })),
     ),
     ("parameters", With(parameters)),
@@ -84,7 +84,9 @@ const TOPOLOGY: Check = Object(&[(
                     NotEmpty,
                     With(|values| {
                         let mut seen = Unique::default();
-                        values.items().for_each(|value| seen.check(value));
+                        for value in values.items() {
+                            seen.check(value);
+                        }
                     }),
                 ]),
             ),
@@ -101,8 +103,9 @@ fn capacity(spec: Field<'_>) {
 
 fn source(spec: Field<'_>) {
     let members = spec.json().into_iter().flat_map(Json::members);
-    let sources =
-        Vec::from_iter(members.map(|(name, _)| name).filter(|it| !NOT_SOURCES.contains(&&**it)));
+    let sources = Vec::from_iter(
+        members.map(|(name, _)| name).filter(|name| !NOT_SOURCES.contains(&&**name)),
+    );
     let name = match sources.as_slice() {
         [] => return spec.fault(FaultKind::Required, "needs a source, such as csi, nfs or local"),
         [name] => &**name,
@@ -125,8 +128,8 @@ fn source(spec: Field<'_>) {
     if name != "csi" {
         spec.get("volumeAttributesClassName").forbid("needs a csi volume");
     }
-    let (policy, path) =
-        (spec.get("persistentVolumeReclaimPolicy"), spec.get("hostPath").get("path").text());
+    let policy = spec.get("persistentVolumeReclaimPolicy");
+    let path = spec.get("hostPath").get("path").text();
     if policy.text() == "Recycle"
         && path.starts_with('/')
         && path.split('/').all(|step| matches!(step, "" | "."))
@@ -147,8 +150,11 @@ fn parameters(parameters: Field<'_>) {
 fn topologies_differ(terms: Field<'_>) {
     let mut seen = HashSet::new();
     for term in terms.items() {
-        let requirements = term.get("matchLabelExpressions").items().map(|it| {
-            (it.get("key").text(), BTreeSet::from_iter(it.get("values").items().map(Field::text)))
+        let requirements = term.get("matchLabelExpressions").items().map(|requirement| {
+            (
+                requirement.get("key").text(),
+                BTreeSet::from_iter(requirement.get("values").items().map(Field::text)),
+            )
         });
         if !seen.insert(BTreeMap::from_iter(requirements)) {
             term.fault(FaultKind::Duplicate, "is the same as an earlier term");
@@ -161,7 +167,7 @@ pub(super) fn update_claim(claim: Change<'_>) {
     let is_bound = claim.get("status").get("phase").old_text() == "Bound";
     // A claim can be given a volume or a class while it has none.
     let mut free = Vec::from_iter(
-        ["volumeName", "storageClassName"].into_iter().filter(|it| spec.get(it).old.is_none()),
+        ["volumeName", "storageClassName"].into_iter().filter(|name| spec.get(name).old.is_none()),
     );
     if is_bound {
         free.extend(["resources", "volumeAttributesClassName"]);
@@ -190,7 +196,7 @@ pub(super) fn update_volume(volume: Change<'_>) {
     spec.keep_all_but(&free);
     let can_be_added = ["controllerExpandSecretRef"]
         .into_iter()
-        .filter(|it| spec.get("csi").get(it).old.is_none());
+        .filter(|name| spec.get("csi").get(name).old.is_none());
     spec.get("csi").keep_all_but(&Vec::from_iter(can_be_added));
 }
 

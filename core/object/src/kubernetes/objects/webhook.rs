@@ -32,7 +32,7 @@ const WEBHOOK: Check = Object(&[
 
 const CONDITION: Check = Object(&[
     ("name", Is(QUALIFIED_NAME)),
-    ("expression", Is(Like("a CEL expression", |it| !it.trim().is_empty()))),
+    ("expression", Is(Like("a CEL expression", |expression| !expression.trim().is_empty()))),
 ]);
 
 const SERVICE: Check = Object(&[
@@ -80,7 +80,9 @@ fn is_service_path(path: &str) -> bool {
 
 fn review_versions(versions: Field<'_>) {
     let mut seen = Unique::default();
-    versions.items().for_each(|version| seen.check(version));
+    for version in versions.items() {
+        seen.check(version);
+    }
     if !seen.contains("v1") && !seen.contains("v1beta1") {
         versions.invalid("must include v1 or v1beta1");
     }
@@ -99,16 +101,19 @@ fn url(url: Field<'_>) {
 
 fn resources_do_not_overlap(resources: Field<'_>) {
     let all = Vec::from_iter(resources.items().map(Field::text));
-    let has = |name: &str| all.iter().any(|it| it == name);
+    let has = |name: &str| all.iter().any(|resource| resource == name);
     // The API server remembers only whether the last plain resource is `*`.
-    let last_plain = all.iter().rfind(|it| !it.contains('/') && !it.is_empty());
-    if has("*/*") && all.len() > 1 || has("*") && last_plain.is_some_and(|it| it != "*") {
+    let last_plain = all.iter().rfind(|resource| !resource.contains('/') && !resource.is_empty());
+    if has("*/*") && all.len() > 1 || has("*") && last_plain.is_some_and(|resource| resource != "*")
+    {
         return resources.invalid("has resources that its wildcard already covers");
     }
     let mut earlier = HashSet::new();
     for item in resources.items() {
         if let Some((resource, below)) = item.text().split_once('/')
-            && [format!("{resource}/*"), format!("*/{below}")].iter().any(|it| earlier.contains(it))
+            && [format!("{resource}/*"), format!("*/{below}")]
+                .iter()
+                .any(|wildcard| earlier.contains(wildcard))
         {
             item.fault(FaultKind::Duplicate, "is already covered by a wildcard");
         }

@@ -38,7 +38,8 @@ pub(super) fn pod_template(object: Field<'_>, version: KubernetesVersion) {
 
 pub(super) fn replication_controller(object: Field<'_>, version: KubernetesVersion) {
     let spec = object.get("spec");
-    let (selector, template) = (spec.get("selector"), spec.get("template"));
+    let selector = spec.get("selector");
+    let template = spec.get("template");
     COUNTS.apply(spec);
     Check::All(&[Check::Present, LABELS]).apply(selector);
     Check::Present.apply(template);
@@ -63,8 +64,8 @@ pub(super) fn deployment(object: Field<'_>, version: KubernetesVersion) {
     let spec = object.get("spec");
     check_spec(spec, None, version);
     Check::NOT_NEGATIVE.apply(spec.get("revisionHistoryLimit"));
-    let (deadline, ready) =
-        (spec.get("progressDeadlineSeconds"), spec.get("minReadySeconds").as_i64());
+    let deadline = spec.get("progressDeadlineSeconds");
+    let ready = spec.get("minReadySeconds").as_i64();
     if deadline.as_i64().is_some_and(|deadline| deadline <= ready.unwrap_or(0).max(0)) {
         deadline.invalid("must be greater than minReadySeconds");
     }
@@ -91,8 +92,8 @@ pub(super) fn daemon_set(object: Field<'_>, version: KubernetesVersion) {
     Is(OneOf(&["RollingUpdate", "OnDelete"])).apply(strategy.get("type"));
     if strategy.get("type").text() == "RollingUpdate" {
         let [unavailable, surge] =
-            ["maxUnavailable", "maxSurge"].map(|it| strategy.get("rollingUpdate").get(it));
-        match [unavailable, surge].map(|it| Portion::of_whole(it).is_zero()) {
+            ["maxUnavailable", "maxSurge"].map(|name| strategy.get("rollingUpdate").get(name));
+        match [unavailable, surge].map(|field| Portion::of_whole(field).is_zero()) {
             [true, true] => unavailable.invalid("may not be 0 while maxSurge is 0"),
             [false, false] => surge.invalid("must be 0 unless maxUnavailable is 0"),
             _ => {}
@@ -154,9 +155,9 @@ fn check_spec(spec: Field<'_>, claims: Option<Field<'_>>, version: KubernetesVer
 
 /// Checks that a workload has a valid selector, which matches the labels of its template.
 pub(super) fn selects_template(spec: Field<'_>) {
-    let (selector, labels) =
-        (spec.get("selector"), spec.get("template").get("metadata").get("labels"));
-    let Some(written) = selector.json().filter(|it| !it.is_null()) else {
+    let selector = spec.get("selector");
+    let labels = spec.get("template").get("metadata").get("labels");
+    let Some(written) = selector.json().filter(|json| !json.is_null()) else {
         return selector.report_missing();
     };
     match Field::read_apart(written, LabelSelector::read) {

@@ -76,7 +76,11 @@ impl Pod<'_> {
     }
 
     fn confines(&self, name: &'static str, thing: &str) {
-        for kind in self.everywhere(name).filter(|it| it.is_set()).map(|it| it.get("type")) {
+        for kind in self
+            .everywhere(name)
+            .filter(|profile| profile.is_set())
+            .map(|profile| profile.get("type"))
+        {
             self.allow_only(kind, thing, &[("RuntimeDefault", 0), ("Localhost", 0)]);
         }
     }
@@ -91,11 +95,13 @@ fn host_namespaces(pod: &Pod<'_>) {
 }
 
 fn privileged(pod: &Pod<'_>) {
-    for field in pod.of_containers("privileged").filter(|it| it.is_true()) {
+    for field in pod.of_containers("privileged").filter(|field| field.is_true()) {
         pod.refuse(field, "a privileged container is not allowed");
     }
-    for field in
-        pod.everywhere("windowsOptions").map(|it| it.get("hostProcess")).filter(|it| it.is_true())
+    for field in pod
+        .everywhere("windowsOptions")
+        .map(|options| options.get("hostProcess"))
+        .filter(|field| field.is_true())
     {
         pod.refuse(field, "a host process is not allowed");
     }
@@ -107,7 +113,9 @@ fn capabilities(pod: &Pod<'_>) {
         true => &["NET_BIND_SERVICE"],
         false => &CAPABILITIES,
     };
-    for added in pod.of_containers("capabilities").flat_map(|it| it.get("add").items()) {
+    for added in
+        pod.of_containers("capabilities").flat_map(|capabilities| capabilities.get("add").items())
+    {
         if !allowed.contains(&&*added.text()) {
             pod.refuse_value(added, "the capability");
         }
@@ -117,14 +125,19 @@ fn capabilities(pod: &Pod<'_>) {
 /// The restricted level has a rule on all volumes, which takes the place of this one.
 fn host_paths(pod: &Pod<'_>) {
     if pod.level == Level::Baseline {
-        for path in pod.spec.get("volumes").items().filter_map(|it| it.get("hostPath").if_set()) {
+        for path in
+            pod.spec.get("volumes").items().filter_map(|volume| volume.get("hostPath").if_set())
+        {
             pod.refuse(path, "a hostPath volume is not allowed");
         }
     }
 }
 
 fn host_ports(pod: &Pod<'_>) {
-    for port in pod.containers().flat_map(|it| it.get("ports").items()).map(|it| it.get("hostPort"))
+    for port in pod
+        .containers()
+        .flat_map(|container| container.get("ports").items())
+        .map(|port| port.get("hostPort"))
     {
         if port.as_i64().is_some_and(|number| number != 0) {
             pod.refuse(port, "a hostPort is not allowed");
@@ -138,10 +151,10 @@ fn probe_hosts(pod: &Pod<'_>) {
     }
     for container in pod.containers() {
         let probes =
-            ["livenessProbe", "readinessProbe", "startupProbe"].map(|it| container.get(it));
-        let hooks = ["postStart", "preStop"].map(|it| container.get("lifecycle").get(it));
-        for handler in probes.into_iter().chain(hooks).filter(|it| it.is_set()) {
-            for host in ["httpGet", "tcpSocket"].map(|it| handler.get(it).get("host")) {
+            ["livenessProbe", "readinessProbe", "startupProbe"].map(|probe| container.get(probe));
+        let hooks = ["postStart", "preStop"].map(|hook| container.get("lifecycle").get(hook));
+        for handler in probes.into_iter().chain(hooks).filter(|handler| handler.is_set()) {
+            for host in ["httpGet", "tcpSocket"].map(|action| handler.get(action).get("host")) {
                 if !host.text().is_empty() {
                     pod.refuse(host, "a probe or hook with a host is not allowed");
                 }
@@ -163,7 +176,7 @@ fn app_armor(pod: &Pod<'_>) {
 }
 
 fn se_linux(pod: &Pod<'_>) {
-    for options in pod.everywhere("seLinuxOptions").filter(|it| it.is_set()) {
+    for options in pod.everywhere("seLinuxOptions").filter(|options| options.is_set()) {
         pod.allow_only(options.get("type"), "the SELinux type", SE_LINUX_TYPES);
         pod.allow_only(options.get("user"), "the SELinux user", &[("", 0)]);
         pod.allow_only(options.get("role"), "the SELinux role", &[("", 0)]);
@@ -174,7 +187,7 @@ fn proc_mount(pod: &Pod<'_>) {
     if pod.level == Level::Baseline && pod.is_spared_by_user_namespace() {
         return;
     }
-    for mount in pod.of_containers("procMount").filter(|it| it.is_set()) {
+    for mount in pod.of_containers("procMount").filter(|mount| mount.is_set()) {
         pod.allow_only(mount, "the procMount", &[("Default", 0)]);
     }
 }
@@ -186,8 +199,9 @@ fn seccomp(pod: &Pod<'_>) {
     if pod.version >= 19 {
         return pod.confines("seccompProfile", "the seccomp profile");
     }
-    let of_containers =
-        pod.containers().map(|it| format!("{CONTAINER_SECCOMP}{}", it.get("name").text()));
+    let of_containers = pod
+        .containers()
+        .map(|container| format!("{CONTAINER_SECCOMP}{}", container.get("name").text()));
     for key in of_containers.chain([POD_SECCOMP.to_owned()]) {
         let value = pod.metadata.get("annotations").key(key);
         let profile = value.text();

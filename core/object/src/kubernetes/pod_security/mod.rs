@@ -35,7 +35,7 @@ pub fn faults(
 ) -> Vec<(Mode, Fault)> {
     let mut all: Vec<(Mode, Fault)> = Vec::new();
     for &(mode, standard) in standards {
-        let ((), mut faults) = Field::faults_of(pod, |it| check(it, standard, cluster));
+        let ((), mut faults) = Field::faults_of(pod, |root| check(root, standard, cluster));
         faults.retain(|fault| all.iter().all(|(_, earlier)| earlier.field() != fault.field()));
         all.extend(faults.into_iter().map(|fault| (mode, fault)));
     }
@@ -51,10 +51,14 @@ fn check(pod: Field<'_>, standard: Standard, cluster: KubernetesVersion) {
         version: version.in_cluster(cluster),
     };
     if level >= Level::Baseline {
-        baseline::CHECKS.iter().for_each(|check| check(&pod));
+        for check in baseline::CHECKS {
+            check(&pod);
+        }
     }
     if level >= Level::Restricted {
-        restricted::CHECKS.iter().for_each(|check| check(&pod));
+        for check in restricted::CHECKS {
+            check(&pod);
+        }
     }
 }
 

@@ -37,7 +37,7 @@ fn escalation(pod: &Pod<'_>) {
         return;
     }
     for field in
-        pod.of_containers("allowPrivilegeEscalation").filter(|it| it.as_bool() != Some(false))
+        pod.of_containers("allowPrivilegeEscalation").filter(|field| field.as_bool() != Some(false))
     {
         pod.refuse(field, "allowPrivilegeEscalation must be false");
     }
@@ -51,12 +51,12 @@ fn root(pod: &Pod<'_>) {
     let is_unset = |field: &Field<'_>| !field.is_set() && !of_pod.is_set();
     let unset = pod.of_containers("runAsNonRoot").filter(is_unset);
     for field in
-        pod.everywhere("runAsNonRoot").filter(|it| it.as_bool() == Some(false)).chain(unset)
+        pod.everywhere("runAsNonRoot").filter(|field| field.as_bool() == Some(false)).chain(unset)
     {
         pod.refuse(field, "runAsNonRoot must be true");
     }
     if pod.version >= 23 {
-        for field in pod.everywhere("runAsUser").filter(|it| it.as_i64() == Some(0)) {
+        for field in pod.everywhere("runAsUser").filter(|field| field.as_i64() == Some(0)) {
             pod.refuse(field, "runAsUser must not be 0");
         }
     }
@@ -67,7 +67,7 @@ fn seccomp(pod: &Pod<'_>) {
     if pod.version < 19 || pod.is_spared_as_windows() || pod.own("seccompProfile").is_set() {
         return;
     }
-    for field in pod.of_containers("seccompProfile").filter(|it| !it.is_set()) {
+    for field in pod.of_containers("seccompProfile").filter(|field| !field.is_set()) {
         pod.refuse(field, "a seccompProfile of the type RuntimeDefault or Localhost is required");
     }
 }
@@ -76,8 +76,8 @@ fn capabilities(pod: &Pod<'_>) {
     if pod.version < 22 || pod.is_spared_as_windows() {
         return;
     }
-    for dropped in pod.of_containers("capabilities").map(|it| it.get("drop")) {
-        if !dropped.items().any(|it| it.text() == "ALL") {
+    for dropped in pod.of_containers("capabilities").map(|capabilities| capabilities.get("drop")) {
+        if !dropped.items().any(|capability| capability.text() == "ALL") {
             pod.refuse(dropped, "capabilities.drop must include ALL");
         }
     }

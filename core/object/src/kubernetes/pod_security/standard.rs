@@ -18,7 +18,8 @@ const LEVELS: [(&str, Level); 3] = [
     ("restricted", Level::Restricted),
 ];
 
-const VERSION: Form = Like("latest, or a version such as v1.34", |it| Version::parse(it).is_some());
+const VERSION: Form =
+    Like("latest, or a version such as v1.34", |text| Version::parse(text).is_some());
 
 /// Each mode, with the label of its level and the label of its version.
 const LABELS: [(Mode, &str, &str); 3] = [
@@ -112,7 +113,7 @@ impl Standard {
                     .map_or(unreadable, |(_, level)| *level)
             });
             let version = label(namespace, version)
-                .map_or(default.version, |it| Version::parse(&it).unwrap_or_default());
+                .map_or(default.version, |text| Version::parse(&text).unwrap_or_default());
             (mode, Self { level, version })
         });
         each.filter(|(_, standard)| standard.level != Level::Privileged).collect()
