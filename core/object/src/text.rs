@@ -265,7 +265,9 @@ mod tests {
         let text = b"a\r\nb\rc\n\r\r\nde";
         for cut in 0..=text.len() {
             let mut cursor = Cursor::START;
-            [&text[..cut], b"", &text[cut..]].into_iter().for_each(|part| cursor.advance(part));
+            for part in [&text[..cut], b"", &text[cut..]] {
+                cursor.advance(part);
+            }
             assert_eq!(cursor.position, Position { line: 6, column: 3 }, "{cut}");
         }
     }

@@ -47,7 +47,7 @@ impl Edits<'_> {
     /// Leaves the items alone that are equal at the start or the end of both lists. The items in
     /// between are paired by index.
     fn diff_items(&mut self, old: Json<'_>, new: Json<'_>, at: &mut Vec<Step>) {
-        let [before, after] = [old, new].map(|it| Vec::from_iter(it.items()));
+        let [before, after] = [old, new].map(|list| Vec::from_iter(list.items()));
         let same_at_end =
             before.iter().rev().zip(after.iter().rev()).take_while(|(a, b)| a.same_as(**b)).count();
         let [before, after] = [&before, &after].map(|items| &items[..items.len() - same_at_end]);

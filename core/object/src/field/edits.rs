@@ -42,7 +42,8 @@ impl<'a> Edits<'a> {
 
     /// Adds an item at the end of a list.
     pub fn append(&mut self, to: impl Into<FieldPath>, item: impl Serialize) -> Result<(), Fault> {
-        let (path, item) = (to.into(), to_json(item)?);
+        let path = to.into();
+        let item = to_json(item)?;
         let now = self.shifted(&path)?.ok_or_else(|| is_gone(&path))?;
         match self.find(&now.0).filter(|list| !list.is_null()).map(Draft::open) {
             None => self.put(&now, format!("[{item}]")).ok_or_else(|| no_place(&path))?,
@@ -157,13 +158,12 @@ impl<'a> Edits<'a> {
 impl<'a> Edits<'a> {
     pub fn new(object: Option<Json<'a>>) -> Self {
         let draft = object.map_or_else(|| Draft::Written("null".to_owned()), Draft::Untouched);
-        let (operations, changed, removed) = Default::default();
         Self {
             original: object,
             draft,
-            operations,
-            changed,
-            removed,
+            operations: String::new(),
+            changed: Vec::new(),
+            removed: Removed::default(),
             has_moved_items: false,
             result: None,
         }

@@ -33,7 +33,8 @@ impl Edits<'_> {
         let mut object = object.ok_or_else(|| {
             Fault::failed("the object is nested too deeply for the policy's patch")
         })?;
-        let (mut made, mut moves_items) = (Vec::new(), false);
+        let mut made = Vec::new();
+        let mut moves_items = false;
         for (place, operation) in patch.iter().enumerate() {
             let paths = changed_by(operation).map(|pointer| path_in(&object, pointer));
             let paths = Vec::from_iter(paths);
@@ -60,7 +61,9 @@ impl Edits<'_> {
             let separator = if self.operations.is_empty() { "" } else { "," };
             self.operations
                 .extend([separator, &serde_json::to_string(operation).map_err(Fault::failed)?]);
-            paths.into_iter().for_each(|path| self.note(path));
+            for path in paths {
+                self.note(path);
+            }
         }
         self.draft = Draft::Written(object.to_string());
         self.has_moved_items |= moves_items;
@@ -81,7 +84,8 @@ fn changed_by(operation: &PatchOperation) -> impl Iterator<Item = &Pointer> {
 /// Converts a JSON pointer to a path. This needs the object, because a token of digits can be
 /// either a list index or a key.
 fn path_in(object: &Value, pointer: &Pointer) -> FieldPath {
-    let (mut value, mut steps) = (object, Vec::new());
+    let mut value = object;
+    let mut steps = Vec::new();
     for token in pointer.tokens() {
         let name = token.decoded();
         if let Value::Array(items) = value {

@@ -15,7 +15,9 @@ pub fn align(old: &[Json<'_>], new: &[Json<'_>]) -> Vec<Option<usize>> {
     let mut places: Vec<_> =
         new.iter().map(|item| by_identity.get_mut(identity(*item))?.pop_front()).collect();
     let mut is_taken = vec![false; old.len()];
-    places.iter().flatten().for_each(|&place| is_taken[place] = true);
+    for &place in places.iter().flatten() {
+        is_taken[place] = true;
+    }
     let mut next = 0;
     for place in &mut places {
         if place.is_none() && is_taken.get(next) == Some(&false) {

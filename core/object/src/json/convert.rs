@@ -39,7 +39,8 @@ impl Json<'_> {
         }
         let new_line = |text: &mut String, depth| text.extend(["\n", &"  ".repeat(depth)]);
         let named = self.named_members().map(|(name, value)| (Some(name), value));
-        for (place, (name, value)) in named.chain(self.items().map(|it| (None, it))).enumerate() {
+        for (place, (name, value)) in named.chain(self.items().map(|item| (None, item))).enumerate()
+        {
             text.push_str(if place == 0 { &self.raw()[..1] } else { "," });
             new_line(text, depth + 1);
             text.extend(name.into_iter().flat_map(|name| [name.raw(), ": "]));

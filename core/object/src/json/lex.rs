@@ -93,7 +93,7 @@ impl Marks {
         loop {
             match text.get(at) {
                 Some(b'"') => return Ok((at + 1, true)),
-                Some(b'\\') => at += escape_length(&text[at..]).map_err(|it| (at, it))?,
+                Some(b'\\') => at += escape_length(&text[at..]).map_err(|problem| (at, problem))?,
                 Some(_) => return Err((at, Problem::OpenString)),
                 None => return Err((at, Problem::CutShort)),
             }

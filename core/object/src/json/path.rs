@@ -109,7 +109,7 @@ impl FieldPath {
     pub fn between(mut outer: Json<'_>, inner: Json<'_>) -> Self {
         let steps = std::iter::from_fn(|| {
             let items = outer.items().enumerate().map(|(index, item)| (Ok(index), item));
-            let mut children = items.chain(outer.members().map(|(name, it)| (Err(name), it)));
+            let mut children = items.chain(outer.members().map(|(name, value)| (Err(name), value)));
             let (step, child) = children.find(|(_, child)| child.contains(inner))?;
             outer = child;
             Some(step.map_or_else(|name| Step::Member(name.into_owned().into()), Step::Index))

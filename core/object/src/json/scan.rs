@@ -196,7 +196,9 @@ impl Scanner {
     #[inline(always)]
     fn values(&mut self, text: &[u8], is_all: bool, last: &mut Checkpoint) -> Result<usize, Stop> {
         let Checkpoint { mut at, mut is_after_value } = *last;
-        let (mut closer, mut marks, mut room) = (self.closer(), Marks::default(), self.room());
+        let mut closer = self.closer();
+        let mut marks = Marks::default();
+        let mut room = self.room();
         loop {
             while is_after_value {
                 if self.open == NO_PARENT {
@@ -244,7 +246,8 @@ impl Scanner {
                     }
                 }
                 _ => {
-                    let (kind, length) = literal(&text[at..], is_all).map_err(|it| (at, it))?;
+                    let (kind, length) =
+                        literal(&text[at..], is_all).map_err(|problem| (at, problem))?;
                     at = self.push(kind, at, at + length, false);
                 }
             }
@@ -313,7 +316,7 @@ impl Scanner {
     #[inline(always)]
     fn closer(&self) -> u8 {
         let in_object =
-            self.tokens.get(self.open as usize).is_some_and(|it| it.kind == JsonKind::Object);
+            self.tokens.get(self.open as usize).is_some_and(|token| token.kind == JsonKind::Object);
         if in_object { b'}' } else { b']' }
     }
 }

@@ -50,7 +50,7 @@ impl Spliced<'_> {
     pub fn to_document(&self) -> Document<'static> {
         let mut writer = Writer::default();
         if let Self::Object(Amended { old: Some(old), .. }) = self {
-            // A small change then fits without moving the copy.
+            // The spare room lets a small change fit without reallocating the copy.
             writer.text.reserve(old.span().len() + 256);
             writer.tokens.reserve(old.inner_tokens().len() + 32);
         }

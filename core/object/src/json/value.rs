@@ -276,7 +276,10 @@ impl<'a> Json<'a> {
         self,
         changes: impl IntoIterator<Item = (Json<'b>, &'b str)>,
     ) -> String {
-        let (whole, first, mut text, mut done) = (self.raw(), self.span().start, String::new(), 0);
+        let whole = self.raw();
+        let first = self.span().start;
+        let mut text = String::new();
+        let mut done = 0;
         for (old, new) in changes {
             text.extend([&whole[done..old.span().start - first], new]);
             done = old.span().end - first;
@@ -286,7 +289,8 @@ impl<'a> Json<'a> {
 
     /// A copy that outlives this value's document.
     pub fn to_document(self) -> Document<'static> {
-        let (first, index) = (*self.token(), self.index as u32);
+        let first = *self.token();
+        let index = self.index as u32;
         let moved = |token: &Token| Token {
             start: token.start - first.start,
             end: token.end - first.start,
@@ -309,8 +313,12 @@ impl<'a> Json<'a> {
     /// Like `as_i64`, but also for a whole number that is written as `1.0` or `1e3`. kubectl sends
     /// those as integers.
     pub fn as_whole(self) -> Option<i64> {
-        let written =
-            || self.raw().parse::<f64>().ok().filter(|it| it.fract() == 0.0 && it.abs() < 1e15);
+        let written = || {
+            self.raw()
+                .parse::<f64>()
+                .ok()
+                .filter(|number| number.fract() == 0.0 && number.abs() < 1e15)
+        };
         self.as_i64().or_else(|| written().map(|whole| whole as i64))
     }
 
@@ -319,8 +327,10 @@ impl<'a> Json<'a> {
     pub fn search(self, name: &str, most: usize) -> (Option<Self>, usize) {
         let own = self.token();
         let end = if own.kind == JsonKind::Object { own.next as usize } else { 0 };
-        let (tokens, mut at) = (&self.document.tokens[..end], self.index + 1);
-        let (mut found, mut count) = (None, 0);
+        let tokens = &self.document.tokens[..end];
+        let mut at = self.index + 1;
+        let mut found = None;
+        let mut count = 0;
         // Policies spend most of their time here, so this steps through the tokens by hand, and
         // rules most names out by their length.
         while let Some([key, value, ..]) = tokens.get(at..)
@@ -363,7 +373,8 @@ impl<'a> Json<'a> {
 
     /// The members of an object whose names were written more than once, each in its last place.
     pub fn repeated_members(self) -> Vec<(Self, Self)> {
-        // Two names can only be the same if their bits here are, which in most objects none are.
+        // Each name sets one bit of `seen`, chosen by its hash. Equal names set the same bit, and in
+        // most objects no bit is set twice.
         let mut seen = [0u64; 16];
         let may_repeat = self.named_members().any(|(name, _)| {
             let Some(text) = name.as_plain_str().filter(|_| !name.token().was_repeated) else {
@@ -372,7 +383,8 @@ impl<'a> Json<'a> {
             let hash = text
                 .bytes()
                 .fold(0usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-            let (word, bit) = (&mut seen[hash / 64 % 16], 1 << (hash % 64));
+            let word = &mut seen[hash / 64 % 16];
+            let bit = 1 << (hash % 64);
             std::mem::replace(word, *word | bit) & bit != 0
         });
         if !may_repeat {

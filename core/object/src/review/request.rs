@@ -139,9 +139,11 @@ impl<'a> Request<'a> {
         let [uid, operation, resource, subresource, object, old_object] =
             json.pick(["uid", "operation", "resource", "subResource", "object", "oldObject"]);
         let text = |value: Option<Json<'a>>| value.and_then(Json::as_str).unwrap_or_default();
-        let [group, version, resource] =
-            resource.map_or([None; 3], |it| it.pick(["group", "version", "resource"])).map(text);
-        let (uid, operation) = (Some(text(uid)).filter(|uid| !uid.is_empty()), text(operation));
+        let [group, version, resource] = resource
+            .map_or([None; 3], |resource| resource.pick(["group", "version", "resource"]))
+            .map(text);
+        let uid = Some(text(uid)).filter(|uid| !uid.is_empty());
+        let operation = text(operation);
         Ok(Self {
             review_version,
             uid: uid.ok_or_else(|| refuse("request.uid must be a string that is not empty"))?,
@@ -196,7 +198,8 @@ impl std::fmt::Display for Request<'_> {
         let operation = self.operation.map_or("an unknown operation", Operation::as_str);
         let Self { group, version, resource, subresource, .. } = self;
         let slash = |beside: &str| if beside.is_empty() { "" } else { "/" };
-        let (inner, outer) = (slash(subresource), slash(group));
+        let inner = slash(subresource);
+        let outer = slash(group);
         write!(f, "{operation} of {resource}{inner}{subresource} ({group}{outer}{version})")
     }
 }

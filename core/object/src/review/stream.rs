@@ -38,7 +38,8 @@ pub struct ReviewStream<R> {
 impl<R: Read> ReviewStream<R> {
     /// Reads from `input`, which needs no buffer of its own.
     pub fn new(input: R) -> Self {
-        let (buffer, cursor) = (Vec::new(), Cursor::START);
+        let buffer = Vec::new();
+        let cursor = Cursor::START;
         Self { input, buffer, start: 0, end: 0, cursor, returned: 0, is_at_end: false }
     }
 

@@ -46,12 +46,17 @@ impl Workload {
     /// in which its controller names those.
     pub fn chain(group: &str, resource: &str, name: &str, metadata: Option<Json<'_>>) -> Vec<Self> {
         let new = |kind: &str, name: &str| Self { kind: kind.to_owned(), name: name.to_owned() };
-        let own =
-            KINDS.iter().find(|it| (it.0, it.1) == (group, resource)).map(|it| new(it.2, name));
+        let own = KINDS
+            .iter()
+            .find(|(known_group, plural, _)| (*known_group, *plural) == (group, resource))
+            .map(|(_, _, kind)| new(kind, name));
         let is_pod = (group, resource) == ("", "pods");
-        let mut owners =
-            metadata.and_then(|it| it.get("ownerReferences")).into_iter().flat_map(Json::items);
-        let owner = owners.find(|it| it.get("controller").and_then(Json::as_bool) == Some(true));
+        let mut owners = metadata
+            .and_then(|metadata| metadata.get("ownerReferences"))
+            .into_iter()
+            .flat_map(Json::items);
+        let owner =
+            owners.find(|owner| owner.get("controller").and_then(Json::as_bool) == Some(true));
         let Some(owner) = owner.filter(|_| is_pod || own.is_some()) else {
             return own.into_iter().collect();
         };
@@ -69,7 +74,7 @@ impl Workload {
                     Some(new("Rollout", stem))
                 }
                 // The suffix counts the minutes since 1970.
-                "Job" if suffix.len() == 8 && suffix.bytes().all(|it| it.is_ascii_digit()) => {
+                "Job" if suffix.len() == 8 && suffix.bytes().all(|byte| byte.is_ascii_digit()) => {
                     Some(new("CronJob", stem))
                 }
                 _ => None,

@@ -42,7 +42,7 @@ impl BuiltIn {
 
     /// The built-in kind of exactly this group, version and name.
     pub fn find(of: TypeName<'_>) -> Option<&'static Self> {
-        Self::all().find(|it| it.of.kind == of.kind && it.of == of)
+        Self::all().find(|built_in| built_in.of.kind == of.kind && built_in.of == of)
     }
 
     /// The name of a kind's structure. A version that has none gets that of `v1`.
@@ -54,12 +54,12 @@ impl BuiltIn {
     /// The version of a kind that is best to use in a release: one of the same group if there is
     /// any, and then the most stable and the newest.
     pub fn preferred(of: TypeName<'_>, release: KubernetesVersion) -> Option<&'static Self> {
-        let served =
-            Self::all().filter(|it| it.of.kind == of.kind && it.lifetime.includes(release));
-        served.max_by_key(|it| {
-            let version = it.of.version;
+        let served = Self::all()
+            .filter(|built_in| built_in.of.kind == of.kind && built_in.lifetime.includes(release));
+        served.max_by_key(|built_in| {
+            let version = built_in.of.version;
             let stability = ["alpha", "beta"].map(|stage| !version.contains(stage));
-            (it.of.group == of.group && of.group != "extensions", stability, version)
+            (built_in.of.group == of.group && of.group != "extensions", stability, version)
         })
     }
 }

@@ -68,20 +68,22 @@ impl Kind {
     /// Looks up a built-in kind. The version is ignored, since resource and scope are the same in
     /// all versions.
     pub fn built_in(of: TypeName<'_>) -> Option<Self> {
-        let known = BuiltIn::all().find(|it| (it.of.kind, it.of.group) == (of.kind, of.group))?;
+        let known = BuiltIn::all()
+            .find(|built_in| (built_in.of.kind, built_in.of.group) == (of.kind, of.group))?;
         Some(Self::new(of, known.plural, known.is_namespaced))
     }
 
     /// Like `built_in`, where `of` may also name the kind by its resource.
     pub fn built_in_by_any_name(of: TypeName<'_>) -> Option<Self> {
-        let known = BuiltIn::all()
-            .find(|it| it.of.group == of.group && [it.of.kind, it.plural].contains(&of.kind))?;
+        let known = BuiltIn::all().find(|built_in| {
+            built_in.of.group == of.group && [built_in.of.kind, built_in.plural].contains(&of.kind)
+        })?;
         Some(Self::new(TypeName { kind: known.of.kind, ..of }, known.plural, known.is_namespaced))
     }
 
     /// Whether Kubernetes itself has kinds in this API group.
     pub fn is_built_in_group(group: &str) -> bool {
-        BuiltIn::all().any(|it| it.of.group == group)
+        BuiltIn::all().any(|built_in| built_in.of.group == group)
     }
 
     /// Reads the resource and the scope from a CustomResourceDefinition, if it defines the kind

@@ -65,7 +65,8 @@ impl<'a> Schema<'a> {
     /// The schema that a CustomResourceDefinition gives to one of its versions.
     pub fn defined_by(definition: Json<'a>, version: &str) -> Option<Self> {
         let mut versions = definition.find(&["spec", "versions"])?.items();
-        let version = versions.find(|it| it.find_str(&["name"]).as_deref() == Some(version))?;
+        let version =
+            versions.find(|entry| entry.find_str(&["name"]).as_deref() == Some(version))?;
         version.find(&["schema", "openAPIV3Schema"]).map(Self::Custom)
     }
 
@@ -125,7 +126,9 @@ impl<'a> Schema<'a> {
     /// The type of a structure's field or a map's entry. None if there can be no such member.
     pub fn member(self, name: &str) -> Option<Self> {
         if let Self::BuiltIn(Typed::Structure(structure), _) = self {
-            return structure.member(name).map(|it| Self::BuiltIn(structure.type_of(it), Some(it)));
+            return structure
+                .member(name)
+                .map(|member| Self::BuiltIn(structure.type_of(member), Some(member)));
         }
         match self.shape() {
             Shape::Map(entry) => Some(entry),

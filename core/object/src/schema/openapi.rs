@@ -15,7 +15,7 @@ impl Types {
         let mut structures = Vec::from_iter(
             schemas
                 .members()
-                .filter_map(|(name, it)| Some((shortened(&name), it.get("properties")?))),
+                .filter_map(|(name, schema)| Some((shortened(&name), schema.get("properties")?))),
         );
         structures.sort_by(|left, right| left.0.cmp(&right.0));
         let types = Self(Vec::from_iter(structures.iter().map(|(name, _)| Definition {
@@ -35,7 +35,7 @@ impl Types {
     fn members_of(&self, structure: &str, properties: Json<'_>) -> Vec<Member> {
         let known = Self::built_in().named(structure);
         let mut members = Vec::from_iter(properties.members().map(|(name, schema)| {
-            let flags = known.and_then(|it| it.member(&name)).cloned();
+            let flags = known.and_then(|structure| structure.member(&name)).cloned();
             let flags = flags.unwrap_or(Member { is_optional: true, ..Member::default() });
             let of = self.type_of(schema, 0);
             Member { name: name.into(), of, lifetime: Lifetime::default(), ..flags }
@@ -61,7 +61,7 @@ impl Types {
             _ => Type::default(),
         };
         let [kind, format] =
-            ["type", "format"].map(|it| schema.find_str(&[it]).unwrap_or_default());
+            ["type", "format"].map(|keyword| schema.find_str(&[keyword]).unwrap_or_default());
         let scalar = match (&*kind, &*format) {
             ("string", "byte") => Scalar::Bytes,
             ("string", "int-or-string") => Scalar::IntOrString,
@@ -79,8 +79,8 @@ impl Types {
 
 fn describes(schema: Json<'_>, of: TypeName<'_>) -> bool {
     let mut kinds = schema.get("x-kubernetes-group-version-kind").into_iter().flat_map(Json::items);
-    kinds.any(|it| {
-        ["group", "version", "kind"].map(|name| it.find_str(&[name]).unwrap_or_default())
+    kinds.any(|kind| {
+        ["group", "version", "kind"].map(|name| kind.find_str(&[name]).unwrap_or_default())
             == [of.group, of.version, of.kind]
     })
 }

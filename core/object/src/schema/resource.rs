@@ -74,14 +74,15 @@ impl Resource {
     }
 
     pub fn definitions() -> Self {
-        let (kind, plural) = ("CustomResourceDefinition", "customresourcedefinitions");
+        let kind = "CustomResourceDefinition";
+        let plural = "customresourcedefinitions";
         Self::new("apiextensions.k8s.io", &["v1"], kind, plural)
     }
 
     /// A built-in resource in its version `v1`.
     pub fn built_in(group: &str, kind: &str) -> Self {
         let known = BuiltIn::find(TypeName { group, version: "v1", kind });
-        Self::new(group, &["v1"], kind, known.map_or("", |it| it.plural))
+        Self::new(group, &["v1"], kind, known.map_or("", |built_in| built_in.plural))
     }
 
     pub fn only_in(self, namespace: Option<String>) -> Self {
@@ -90,7 +91,7 @@ impl Resource {
 
     /// The namespace to which the permission to read this resource can be confined.
     pub fn namespace(&self) -> Option<&str> {
-        self.watched.as_ref().map_or(&self.only_in, |it| &it.namespace).as_deref()
+        self.watched.as_ref().map_or(&self.only_in, |watched| &watched.namespace).as_deref()
     }
 
     pub fn is_secrets(&self) -> bool {

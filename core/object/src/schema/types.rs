@@ -118,14 +118,15 @@ impl Types {
             let lines;
             (lines, table) = rest.split_at(fields.map(str::len).sum());
             let name = head.trim_end_matches(" atomic");
-            let (is_atomic, members) = (name != head, OnceLock::new());
+            let is_atomic = name != head;
+            let members = OnceLock::new();
             all.push(Definition { name: name.into(), is_atomic, lines, members });
         }
         Self(all)
     }
 
     pub(super) fn position(&self, name: &str) -> Option<usize> {
-        self.0.binary_search_by(|it| (*it.name).cmp(name)).ok()
+        self.0.binary_search_by(|member| (*member.name).cmp(name)).ok()
     }
 
     /// The structure of this name, such as `core.v1.Pod`.
@@ -135,7 +136,8 @@ impl Types {
 
     fn read_member(&self, line: &'static str) -> Member {
         let mut words = line.split_whitespace();
-        let (name, of) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+        let name = words.next().unwrap_or_default();
+        let of = words.next().unwrap_or_default();
         let has = |flag| words.clone().any(|word| word == flag);
         let value = |flag| words.clone().find_map(|word| word.strip_prefix(flag));
         let keys = value("keys=").map(|keys: &str| keys.split(',').collect());
@@ -241,7 +243,9 @@ impl<'a> Structure<'a> {
     pub fn member(self, name: &str) -> Option<&'a Member> {
         // The length and the first byte rule most names out, which is faster than a binary search.
         let outline = |name: &str| (name.len(), name.bytes().next());
-        self.members().iter().find(|it| outline(&it.name) == outline(name) && *it.name == *name)
+        self.members()
+            .iter()
+            .find(|member| outline(&member.name) == outline(name) && *member.name == *name)
     }
 
     /// The type of one of the structure's fields.

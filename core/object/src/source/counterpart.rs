@@ -21,7 +21,7 @@ impl<'a> Counterpart<'a> {
         for step in &path.0 {
             let next = match step {
                 Step::Member(name) | Step::Key(name) => {
-                    rendered.get(name).zip(written.get(name).map(|it| (step.clone(), it)))
+                    rendered.get(name).zip(written.get(name).map(|value| (step.clone(), value)))
                 }
                 Step::Index(index) => rendered.items().nth(*index).and_then(|item| {
                     let (index, found) = same_item(written, item, *index)?;
@@ -41,7 +41,7 @@ impl<'a> Counterpart<'a> {
 fn same_item<'a>(list: Json<'a>, item: Json<'_>, index: usize) -> Option<(usize, Json<'a>)> {
     let items = || list.items().enumerate();
     let name = item.find_str(&["name"]);
-    let alike = || items().filter(|it| it.1.find_str(&["name"]) == name);
-    let equal = alike().find(|it| it.1.same_as(item));
+    let alike = || items().filter(|(_, candidate)| candidate.find_str(&["name"]) == name);
+    let equal = alike().find(|(_, candidate)| candidate.same_as(item));
     equal.or_else(|| if name.is_some() { alike().next() } else { items().nth(index) })
 }

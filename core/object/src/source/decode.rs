@@ -31,7 +31,8 @@ enum State {
 impl<R: BufRead> Decoded<R> {
     /// Reads from `input`.
     pub fn new(input: R) -> Self {
-        let (decoder, end) = (UTF_8.new_decoder(), Cursor::START);
+        let decoder = UTF_8.new_decoder();
+        let end = Cursor::START;
         Self { input, decoder, buffer: Vec::new(), unread: 0..0, end, state: State::Reading }
     }
 
@@ -104,7 +105,8 @@ mod tests {
         let text = "a: 😀".to_owned() + &"語".repeat(100);
         let marked = format!("\u{FEFF}{text}");
         let utf16 = |unit: fn(u16) -> [u8; 2]| Vec::from_iter(marked.encode_utf16().flat_map(unit));
-        let (little, big) = (utf16(u16::to_le_bytes), utf16(u16::to_be_bytes));
+        let little = utf16(u16::to_le_bytes);
+        let big = utf16(u16::to_be_bytes);
         for bytes in [text.as_bytes(), marked.as_bytes(), &little, &big] {
             assert_eq!(decode(bytes).as_ref(), Ok(&text));
         }

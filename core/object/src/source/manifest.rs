@@ -42,7 +42,7 @@ impl Object<'_> {
 pub fn may_spell<'w>(text: &str, words: impl IntoIterator<Item = &'w str>) -> bool {
     let bytes = text.as_bytes();
     let may_hide_letters = |place: usize| match bytes[place..] {
-        // These two escapes are common, and make no letter.
+        // The escapes `\"` and `\n` are common, and neither stands for a letter.
         [b'\\', b'"' | b'n', ..] => false,
         [b'\\', ..] | [b'!', b'!' | b'<', ..] | [b'%', b'T', b'A', b'G', ..] => true,
         _ => false,

@@ -69,7 +69,9 @@ impl SourceDocument {
     /// Adjusts the spans of a document that was read from a changed copy of its source text.
     fn move_spans(&mut self, moved: impl Fn(usize) -> usize) {
         if let Spans::Translated(spans) = &mut self.spans {
-            spans.iter_mut().for_each(|span| *span = moved(span.start)..moved(span.end));
+            for span in spans.iter_mut() {
+                *span = moved(span.start)..moved(span.end);
+            }
         }
     }
 
@@ -105,8 +107,8 @@ impl SourceDocument {
     pub fn tagged_in(&self, object: Json<'_>) -> impl Iterator<Item = (FieldPath, LocalTag)> {
         let values = self.tagged.iter().map(move |&(ordinal, tag)| (object.other(ordinal), tag));
         values
-            .filter(move |it| object.contains(it.0))
-            .map(move |(it, tag)| (FieldPath::between(object, it), tag))
+            .filter(move |(value, _)| object.contains(*value))
+            .map(move |(value, tag)| (FieldPath::between(object, value), tag))
     }
 
     /// The offset in the source text of a value whose key its mapping has more than once.
@@ -144,7 +146,9 @@ impl SourceDocument {
         let scalar = self.span_of(value);
         let inside = (text.get(scalar.clone()).zip(value.as_str()))
             .and_then(|(written, value)| token::spelling_of(written, &value, token));
-        inside.map_or(self.span_of(name), |it| scalar.start + it.start..scalar.start + it.end)
+        inside.map_or(self.span_of(name), |range| {
+            scalar.start + range.start..scalar.start + range.end
+        })
     }
 
     /// The name and the value of the field at `path`, or of the nearest field that encloses it.
@@ -169,7 +173,7 @@ impl SourceDocument {
 /// begins like JSON, and otherwise as YAML. The iterator ends after its first error.
 pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<SourceDocument, SourceError>> + '_> {
     if let Some(document) =
-        Some(text).filter(|it| !it.trim_start().starts_with('{')).and_then(yaml::simple::read)
+        Some(text).filter(|text| !text.trim_start().starts_with('{')).and_then(yaml::simple::read)
     {
         return Box::new(std::iter::once(Ok(document)));
     }

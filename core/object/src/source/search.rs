@@ -66,7 +66,8 @@ pub fn files_below(folder: &Path, mut is_wanted: impl FnMut(&Path, bool) -> bool
                 }
             }
             Err(error) => {
-                // Only a link back to a folder above has no such cause, and it hides nothing.
+                // The only error without an I/O cause is a link back to a folder above, and
+                // skipping that link hides no file.
                 let Some(cause) = error.io_error() else { continue };
                 let path = error.path().unwrap_or(folder);
                 // A dangling link counts as a file. A link that we may not follow might be a folder.

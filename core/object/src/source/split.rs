@@ -89,7 +89,9 @@ impl<R: BufRead> Splitter<R> {
 
     /// The length of the pending text up to the next `---` that follows a document.
     fn yaml_length(&mut self) -> io::Result<usize> {
-        let (mut start, mut searched, mut has_begun) = (0, 0, false);
+        let mut start = 0;
+        let mut searched = 0;
+        let mut has_begun = false;
         loop {
             let end = match memchr::memchr(b'\n', &self.pending[searched..]) {
                 Some(line_break) => searched + line_break + 1,
@@ -120,7 +122,8 @@ impl<R: BufRead> Splitter<R> {
             Some((length, scanner)) => (length, Some(scanner)),
             None => (self.yaml_length()?, None),
         };
-        let (bytes, start) = (Vec::from_iter(self.pending.drain(..length)), self.position);
+        let bytes = Vec::from_iter(self.pending.drain(..length));
+        let start = self.position;
         self.position = start.after(&bytes);
         let text = String::from_utf8(bytes).map_err(io::Error::other)?;
         Ok((length > 0).then_some(Chunk { text, start, scanned }))

@@ -9,14 +9,17 @@ use std::ops::Range;
 /// `written` is not known to spell `value`.
 pub(super) fn spelling_of(written: &str, value: &str, part: Range<usize>) -> Option<Range<usize>> {
     let count = |end| {
-        value[..value.floor_char_boundary(end)].chars().filter(|it| !it.is_whitespace()).count()
+        value[..value.floor_char_boundary(end)]
+            .chars()
+            .filter(|character| !character.is_whitespace())
+            .count()
     };
-    let visible = || value.chars().filter(|it| !it.is_whitespace());
+    let visible = || value.chars().filter(|character| !character.is_whitespace());
     // The content of a block may begin with a quote too, so each reading is tried.
     let spelt = [Style::Plain, Style::SingleQuoted, Style::DoubleQuoted]
         .into_iter()
         .map(|style| characters(written, style))
-        .find(|all| all.iter().map(|it| it.0).eq(visible()))?;
+        .find(|all| all.iter().map(|(character, _)| *character).eq(visible()))?;
     // An error at the end of an expression marks its last character.
     let last = spelt.len().checked_sub(1)?;
     let first = count(part.start).min(last);
@@ -38,9 +41,12 @@ fn characters(written: &str, style: Style) -> Vec<(char, Range<usize>)> {
         Style::SingleQuoted => "'",
         Style::DoubleQuoted => "\"",
     };
-    let content =
-        written.strip_prefix(quote).and_then(|it| it.strip_suffix(quote)).unwrap_or_default();
-    let (mut all, mut rest) = (Vec::new(), content);
+    let content = written
+        .strip_prefix(quote)
+        .and_then(|inside| inside.strip_suffix(quote))
+        .unwrap_or_default();
+    let mut all = Vec::new();
+    let mut rest = content;
     while let Some(next) = rest.chars().next() {
         let (character, length) = match (next, style) {
             ('\'', Style::SingleQuoted) => ('\'', 2),

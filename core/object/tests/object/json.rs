@@ -24,7 +24,8 @@ fn rebuilt(json: Json<'_>) -> Value {
 
 #[test]
 fn damaged_texts_are_accepted_and_read_alike() {
-    let (mut random, mut accepted) = (Rng::with_seed(1), 0);
+    let mut random = Rng::with_seed(1);
+    let mut accepted = 0;
     for _ in 0..20_000 {
         let mut text: Vec<char> = SAMPLE.chars().collect();
         for _ in 0..random.usize(1..4) {
@@ -38,7 +39,8 @@ fn damaged_texts_are_accepted_and_read_alike() {
         }
         let text = String::from_iter(text);
         let ours = Document::parse(text.as_str());
-        // Like the API server, and unlike `Value`, both take half a surrogate pair.
+        // `Document` and `IgnoredAny` both accept half a surrogate pair, as the API server does.
+        // `Value` does not.
         assert_eq!(
             ours.is_ok(),
             serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok(),

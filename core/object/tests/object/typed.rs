@@ -31,7 +31,7 @@ enum Protocol {
 
 fn read<T: for<'a> Deserialize<'a>>(spec: &str) -> Result<T, (FaultKind, String)> {
     let object = Document::parse(format!(r#"{{"spec": {spec}}}"#)).unwrap();
-    let (read, reported) = Field::faults_of(object.root(), |it| it.get("spec").deserialize());
+    let (read, reported) = Field::faults_of(object.root(), |root| root.get("spec").deserialize());
     assert_eq!(reported, []);
     read.map_err(|fault| (fault.kind(), fault.to_string()))
 }

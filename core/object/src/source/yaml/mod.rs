@@ -54,7 +54,8 @@ impl<'a> Documents<'a> {
     fn next_document(&mut self) -> Result<Option<SourceDocument>, SourceError> {
         while let Some(event) = self.parser.next() {
             let (event, span) = event.map_err(|error| self.syntax_error(&error))?;
-            let (writer, span) = (&mut self.writer, bytes_of(span));
+            let writer = &mut self.writer;
+            let span = bytes_of(span);
             match event {
                 Event::Scalar { value, style, anchor_id, tag, .. } => {
                     let is_plain = matches!(style, ScalarStyle::Plain { .. });

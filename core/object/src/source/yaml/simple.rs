@@ -17,8 +17,9 @@ const MAX_DEPTH: usize = 64;
 const MAX_KEY_BYTES: usize = 1000;
 
 pub(crate) fn read(text: &str) -> Option<SourceDocument> {
-    // This has no early exit, so that it is vectorized.
-    let is_printable = text.bytes().fold(true, |all, it| all & matches!(it, b'\n' | b' '..=b'~'));
+    // The fold has no early exit, so that the compiler vectorizes it.
+    let is_printable =
+        text.bytes().fold(true, |all, byte| all & matches!(byte, b'\n' | b' '..=b'~'));
     if !is_printable || !text.ends_with('\n') {
         return None;
     }
@@ -63,7 +64,7 @@ impl Reader<'_> {
     }
 
     fn skip_spaces(&mut self) {
-        self.at += self.rest().iter().take_while(|&&it| it == b' ').count();
+        self.at += self.rest().iter().take_while(|&&byte| byte == b' ').count();
     }
 
     fn is_at_end_of_line(&self) -> bool {
@@ -104,7 +105,8 @@ impl Reader<'_> {
             _ if self.is_at(b'-') => self.list(self.at),
             [b'[' | b'{', ..] => self.flow(false).and_then(|()| self.end_line()),
             _ => {
-                let (column, first) = (self.column()?, self.scalar(false)?);
+                let column = self.column()?;
+                let first = self.scalar(false)?;
                 if self.is_at(b':') {
                     return self.map(column, first);
                 }
@@ -142,7 +144,7 @@ impl Reader<'_> {
             } else if self.column() == Some(column) && self.is_at(b'-') {
                 // To the parser, a list that is not indented begins with its first item.
                 self.list(
-                    self.at + 1 + self.rest()[1..].iter().take_while(|&&it| it == b' ').count(),
+                    self.at + 1 + self.rest()[1..].iter().take_while(|&&byte| byte == b' ').count(),
                 )?;
             } else {
                 self.writer.scalar("", true, None, 0, colon).ok()?;
@@ -159,7 +161,7 @@ impl Reader<'_> {
         let end = match self.rest() {
             [b'[', ..] => b']',
             [b'{', ..] => b'}',
-            _ => return self.scalar(is_in_brackets).and_then(|it| self.write(it)),
+            _ => return self.scalar(is_in_brackets).and_then(|scalar| self.write(scalar)),
         };
         self.open(end == b'}', self.at)?;
         self.at += 1;
@@ -194,7 +196,7 @@ impl Reader<'_> {
                 let end = memchr::memchr3(*quote, b'\\', b'\n', inside)?;
                 (inside[end] == *quote).then_some(end + 2)?
             }
-            // These may be the marks between documents.
+            // `---` and `...` may be the marks between documents.
             [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..] => return None,
             [b'-', b'-' | b'0'..=b'9' | b'a'..=b'z', ..] => plain_length(rest, is_in_brackets),
             [
@@ -277,7 +279,8 @@ f:
 
     #[test]
     fn whatever_it_reads_the_parser_reads_the_same() {
-        let (mut random, mut read_here) = (fastrand::Rng::with_seed(1), 0);
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut read_here = 0;
         assert!(read(SAMPLE).is_some());
         for text in [SAMPLE.to_owned()].into_iter().chain((0..20_000).map(|_| edited(&mut random)))
         {

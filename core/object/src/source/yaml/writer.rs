@@ -76,8 +76,14 @@ impl Writer {
         let room = text_length.min(16 << 10);
         let out =
             Written { json: String::with_capacity(room), marks: Vec::with_capacity(room / 8) };
-        let (open, names, anchors) = Default::default();
-        Self { dialect, out, open, names, anchors, alias_budget }
+        Self {
+            dialect,
+            out,
+            open: Vec::new(),
+            names: Vec::new(),
+            anchors: HashMap::new(),
+            alias_budget,
+        }
     }
 
     /// Returns the document once its outermost value is whole, and begins the next.
@@ -85,7 +91,8 @@ impl Writer {
         let Some(root) = self.out.marks.first().filter(|_| self.open.is_empty()) else {
             return Ok(None);
         };
-        let (start, Written { json, marks }) = (root.span.start, std::mem::take(&mut self.out));
+        let start = root.span.start;
+        let Written { json, marks } = std::mem::take(&mut self.out);
         let has_anchors = !self.anchors.is_empty();
         self.anchors.clear();
         let mut document = Document::parse(json).map_err(|error| SourceError::new(start, error))?;
@@ -98,7 +105,7 @@ impl Writer {
                 document.mark_repeated(ordinal);
             }
         }
-        let spans = marks.iter().map(|it| it.span.clone()).collect();
+        let spans = marks.iter().map(|mark| mark.span.clone()).collect();
         Ok(Some(SourceDocument {
             tagged,
             has_anchors,
@@ -122,8 +129,10 @@ impl Writer {
             scalar::resolve(text, is_plain, tag, self.dialect)
                 .map_err(|problem| SourceError::new(span.start, problem))?
         };
-        let is_local = tag.is_some_and(|it| it.suffix_in_namespace("tag:yaml.org,2002:").is_none());
-        let (start, tag) = (self.begin(), is_local.then_some(LocalTag { has_anchor: anchor != 0 }));
+        let is_local =
+            tag.is_some_and(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").is_none());
+        let start = self.begin();
+        let tag = is_local.then_some(LocalTag { has_anchor: anchor != 0 });
         self.out.marks.push(Mark { span, is_repeated: false, is_merge_key, tag });
         match &scalar {
             Scalar::Null => self.out.json.push_str("null"),
@@ -186,7 +195,7 @@ impl Writer {
 
     /// Writes what parts the next node from the one before it.
     fn begin(&mut self) -> Start {
-        if let Some(open) = self.open.last().filter(|it| it.children > 0) {
+        if let Some(open) = self.open.last().filter(|open| open.children > 0) {
             self.out.json.push(if open.is_map && open.children % 2 == 1 { ':' } else { ',' });
         }
         Start { json: self.out.json.len(), mark: self.out.marks.len() }
@@ -228,13 +237,13 @@ impl Writer {
     /// Takes the last `count` names off the stack, and returns whether two of them are the same.
     fn take_names(&mut self, count: usize) -> bool {
         let first = self.names.len() - count;
-        let (names, text) =
-            (&self.names[first..], |name: &Range<usize>| &self.out.json.as_bytes()[name.clone()]);
+        let names = &self.names[first..];
+        let text = |name: &Range<usize>| &self.out.json.as_bytes()[name.clone()];
         let has_repeats = if count <= FEW_MEMBERS {
             (1..count).any(|at| {
-                names[..at]
-                    .iter()
-                    .any(|it| it.len() == names[at].len() && text(it) == text(&names[at]))
+                names[..at].iter().any(|earlier| {
+                    earlier.len() == names[at].len() && text(earlier) == text(&names[at])
+                })
             })
         } else {
             HashSet::<_>::from_iter(names.iter().map(text)).len() < count
