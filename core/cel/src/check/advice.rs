@@ -56,10 +56,11 @@ pub(super) fn on_call(
     }
     // The other signatures for the same receiver show what is meant.
     let skipped = usize::from(is_method);
-    let is_plain = |it: &[Type<'_>]| !list(it).contains("dyn") && it.len() > skipped;
-    let alike = overloads.signatures.iter().map(|it| &it.takes[..]);
-    let alike = alike.filter(|it| is_plain(it) && list(&it[..skipped]) == list(&given[..skipped]));
-    match Vec::from_iter(alike.map(|it| format!("({})", list(&it[skipped..])))) {
+    let is_plain = |takes: &[Type<'_>]| !list(takes).contains("dyn") && takes.len() > skipped;
+    let alike = overloads.signatures.iter().map(|signature| &signature.takes[..]);
+    let alike =
+        alike.filter(|takes| is_plain(takes) && list(&takes[..skipped]) == list(&given[..skipped]));
+    match Vec::from_iter(alike.map(|takes| format!("({})", list(&takes[skipped..])))) {
         taken if operator == name && (1..=3).contains(&taken.len()) => {
             Problem::advised(problem, Some(format_args!("it takes {}", text::one_of(taken))))
         }
@@ -69,7 +70,7 @@ pub(super) fn on_call(
 
 fn cure(name: &str, given: &[Type<'_>]) -> Option<&'static str> {
     let has = |test: fn(&Type<'_>) -> bool| given.iter().any(test);
-    let has_text = has(|it| *it == Type::String);
+    let has_text = has(|argument| *argument == Type::String);
     let is_order = matches!(name, "_<_" | "_<=_" | "_>_" | "_>=_");
     let is_operator = name.starts_with(['_', '!']) && !name.contains('[');
     Some(match (name, given) {
@@ -77,23 +78,27 @@ fn cure(name: &str, given: &[Type<'_>]) -> Option<&'static str> {
             return None;
         }
         ("orValue" | "or" | "hasValue" | "value", _) => "a field is an optional only after .?",
-        _ if has(|it| it.within(Generic::Optional).is_some()) => UNWRAP,
+        _ if has(|argument| argument.within(Generic::Optional).is_some()) => UNWRAP,
         ("contains", [Type::Generic(Generic::List | Generic::Map, _), _]) => "write item in list",
         ("@in", [_, Type::String]) => "for a part of a string, write text.contains(part)",
-        _ if is_order && has(|it| matches!(it, Type::Opaque("Quantity") | Type::QuantityText)) => {
+        _ if is_order
+            && has(|argument| {
+                matches!(argument, Type::Opaque("Quantity") | Type::QuantityText)
+            }) =>
+        {
             QUANTITIES
         }
-        _ if is_order && has(|it| *it == Type::Opaque("Semver")) => {
+        _ if is_order && has(|argument| *argument == Type::Opaque("Semver")) => {
             "use isLessThan, isGreaterThan or compareTo"
         }
-        _ if has(|it| *it == Type::QuantityText) => {
+        _ if has(|argument| *argument == Type::QuantityText) => {
             "a quantity in an object is a string; read it with quantity(...)"
         }
-        _ if is_operator && has_text && has(|it| *it == Type::Timestamp) => {
+        _ if is_operator && has_text && has(|argument| *argument == Type::Timestamp) => {
             "a time in an object is a string; read it with timestamp(...)"
         }
         ("_+_", _) if has_text => "convert the other side with string(...)",
-        _ if is_order && has_text && has(|it| it.is_number()) => {
+        _ if is_order && has_text && has(|argument| argument.is_number()) => {
             "convert the string with int(...) or double(...)"
         }
         _ if is_operator && given.iter().all(Type::is_number) => {
@@ -118,7 +123,7 @@ pub(super) fn on_argument(name: &str, argument: &Inferred<'_>) -> Option<Error> 
 /// The cure for an unknown name. `before` is the source in front of it.
 pub(super) fn on_name(name: &str, before: &str) -> Option<&'static str> {
     let is_in_key =
-        before.strip_suffix(['-', '/']).is_some_and(|it| it.ends_with(char::is_alphanumeric));
+        before.strip_suffix(['-', '/']).is_some_and(|stem| stem.ends_with(char::is_alphanumeric));
     Some(match name {
         _ if is_in_key => "a key with - or / is written as in labels['app-name']",
         "self" => "a policy reads object",

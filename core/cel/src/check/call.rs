@@ -19,12 +19,14 @@ use crate::{Dialect, Error, Value, loops};
 
 impl<'a, 's> Checker<'a, 's> {
     pub(super) fn call(&mut self, call: &'a CallExpr, at: &Place) -> Outcome<'s> {
-        let (name, arguments) = (call.func_name.as_str(), call.args.as_slice());
+        let name = call.func_name.as_str();
+        let arguments = call.args.as_slice();
         let Some(target) = call.target.as_deref() else {
             return self.global_call(name, arguments, at);
         };
-        let is_namespace =
-            |it: &String| self.scope.dialect.is_namespace(it) && self.local(it).is_none();
+        let is_namespace = |prefix: &String| {
+            self.scope.dialect.is_namespace(prefix) && self.local(prefix).is_none()
+        };
         if let Some(namespace) = qualified_name(target).filter(is_namespace) {
             return self.namespaced_call(&format!("{namespace}.{name}"), arguments, at);
         }
@@ -63,7 +65,7 @@ impl<'a, 's> Checker<'a, 's> {
         }
         let given = self.each(arguments);
         let is_variadic =
-            dialect.overloads(name, false, given.len()).iter().any(|it| it.is_variadic);
+            dialect.overloads(name, false, given.len()).iter().any(|function| function.is_variadic);
         // The compiler checks the arguments of a lookup, whose forms depend on the policy.
         if dialect == Dialect::Kyverno && Verb::of(name).is_some() || is_variadic && given.len() > 1
         {
@@ -169,11 +171,12 @@ impl<'a, 's> Checker<'a, 's> {
             let chosen = self.infer(branches[usize::from(!truth)]);
             return (chosen.of, chosen.fact);
         }
-        let [then, otherwise] = branches.map(|it| self.infer(it));
+        let [then, otherwise] = branches.map(|branch| self.infer(branch));
         match self.apply("_?_:_", false, &[Type::Bool, then.of.clone(), otherwise.of.clone()]) {
             Some(of) => (of, Fact::Branches(Rc::new([then, otherwise]))),
             None => {
-                let [then, otherwise] = [then, otherwise].map(|it| self.bindings.settled(&it.of));
+                let [then, otherwise] =
+                    [then, otherwise].map(|branch| self.bindings.settled(&branch.of));
                 self.fault(at, format_args!("one branch gives {then}, and the other {otherwise}"))
             }
         }
@@ -192,8 +195,8 @@ impl<'a, 's> Checker<'a, 's> {
         match (self.request().and(optional.fact.has_value()), of.within(Generic::Optional)) {
             (Some(true), Some(_)) if name == "or" => (of, optional.fact),
             (Some(true), Some([inner])) => match optional.fact {
-                Fact::Constant(Value::Optional(Some(it))) => {
-                    (inner.clone(), Fact::Constant((*it).clone()))
+                Fact::Constant(Value::Optional(Some(value))) => {
+                    (inner.clone(), Fact::Constant((*value).clone()))
                 }
                 _ => (inner.clone(), Fact::Unknown),
             },
@@ -234,8 +237,9 @@ impl<'a, 's> Checker<'a, 's> {
         at: &Place,
     ) -> Outcome<'s> {
         let arguments = given.len() - usize::from(is_method);
-        let has_arity =
-            |it: &&Overloads| it.signatures.iter().any(|it| it.takes.len() == given.len());
+        let has_arity = |overloads: &&Overloads| {
+            overloads.signatures.iter().any(|signature| signature.takes.len() == given.len())
+        };
         let Some(overloads) =
             signature::overloads(self.scope.dialect, name, is_method).filter(has_arity)
         else {
@@ -245,9 +249,9 @@ impl<'a, 's> Checker<'a, 's> {
             return self.fault(at, format_args!("{name} exists only in mutations"));
         }
         self.needs_release(overloads.since, name, at);
-        let types = Vec::from_iter(given.iter().map(|it| it.of.clone()));
+        let types = Vec::from_iter(given.iter().map(|argument| argument.of.clone()));
         let Some(gives) = self.bindings.apply(&overloads.signatures, &types) else {
-            let types = Vec::from_iter(types.iter().map(|it| self.bindings.settled(it)));
+            let types = Vec::from_iter(types.iter().map(|of| self.bindings.settled(of)));
             return self.report(at, advice::on_call(name, is_method, &types, overloads));
         };
         if types.iter().any(Type::has_fault) && gives == Type::Dyn {
@@ -289,7 +293,7 @@ impl<'a, 's> Checker<'a, 's> {
                         &key.at,
                         format_args!("{} cannot be an index or a key", value.type_name()),
                     );
-                } else if matches!(&key.fact, Fact::Entries(all) if all.iter().flatten().all(|it| it.fact.constant().is_some()))
+                } else if matches!(&key.fact, Fact::Entries(all) if all.iter().flatten().all(|part| part.fact.constant().is_some()))
                 {
                     self.fault(&key.at, "map cannot be an index or a key");
                 }
@@ -298,7 +302,9 @@ impl<'a, 's> Checker<'a, 's> {
                 match facts::evaluate(self.scope.dialect, name, is_method, given, self.scope.budget)
                 {
                     Some(Ok(value)) => return Fact::Constant(value),
-                    Some(Err(error @ Error::Failed(_))) => _ = self.fault(&argument.at, error),
+                    Some(Err(error @ Error::Failed(_))) => {
+                        self.fault(&argument.at, error);
+                    }
                     _ => {}
                 }
             }
@@ -309,7 +315,7 @@ impl<'a, 's> Checker<'a, 's> {
 
     fn check_regex(&mut self, regex: &Inferred<'s>) {
         if let Some(Err(error @ Error::Failed(_))) =
-            regex.fact.string().map(|it| Pattern::literal(it, false, self.scope.budget))
+            regex.fact.string().map(|source| Pattern::literal(source, false, self.scope.budget))
         {
             self.fault(&regex.at, error);
         }
@@ -323,7 +329,9 @@ impl<'a, 's> Checker<'a, 's> {
         at: &Place,
     ) -> Fact<'s> {
         if matches!(name, "_<_" | "_<=_" | "_>_" | "_>=_")
-            && given.iter().any(|it| self.bindings.resolved(&it.of) == Type::QuantityText)
+            && given
+                .iter()
+                .any(|argument| self.bindings.resolved(&argument.of) == Type::QuantityText)
         {
             self.report(
                 at,

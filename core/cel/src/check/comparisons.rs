@@ -33,7 +33,9 @@ impl<'s> Checker<'_, 's> {
             ("@in", [left, right], [first, _]) => {
                 self.tested.insert(ANY_KEY.to_owned());
                 if let Expr::List(list) = &right.expr {
-                    list.elements.iter().for_each(|it| self.check_guard(first, left, it));
+                    for element in &list.elements {
+                        self.check_guard(first, left, element);
+                    }
                 }
             }
             _ => {}
@@ -47,7 +49,8 @@ impl<'s> Checker<'_, 's> {
         else {
             return;
         };
-        let (written, at) = (written.inner(), self.place(self.syntax.token(other)));
+        let written = written.inner();
+        let at = self.place(self.syntax.token(other));
         if written == actual {
             self.notes.push(Note::Found(at, String::new()));
         } else if is_slip(written, actual) {
@@ -93,12 +96,12 @@ impl<'s> Checker<'_, 's> {
 
 fn is_slip(written: &str, actual: &str) -> bool {
     let is_name =
-        |it: &str| (3..100).contains(&it.len()) && !it.contains(|c: char| c.is_ascii_digit());
+        |word: &str| (3..100).contains(&word.len()) && !word.contains(|c: char| c.is_ascii_digit());
     is_name(written)
         && strsim::damerau_levenshtein(&written.to_lowercase(), &actual.to_lowercase()) <= 1
-        && BuiltIn::all().all(|it| {
-            it.of.kind != written && it.plural != written
-                || it.of.kind.eq_ignore_ascii_case(actual)
-                || it.plural.eq_ignore_ascii_case(actual)
+        && BuiltIn::all().all(|built_in| {
+            built_in.of.kind != written && built_in.plural != written
+                || built_in.of.kind.eq_ignore_ascii_case(actual)
+                || built_in.plural.eq_ignore_ascii_case(actual)
         })
 }

@@ -90,7 +90,7 @@ impl<'s> Fact<'s> {
 
     /// What is known of a call whose arguments are not all constant.
     pub(super) fn of_call(name: &str, arguments: &[Inferred<'s>]) -> Self {
-        let facts = Vec::from_iter(arguments.iter().map(|it| &it.fact));
+        let facts = Vec::from_iter(arguments.iter().map(|argument| &argument.fact));
         match (name, &*facts, arguments) {
             ("hasValue", [optional], _) => optional.has_value().map_or(Self::Unknown, Self::of),
             ("_==_" | "_!=_", [Self::Partly(_), null] | [null, Self::Partly(_)], _)
@@ -124,8 +124,10 @@ pub(super) fn evaluate(
     arguments: &[Inferred<'_>],
     budget: &Budget,
 ) -> Option<Result<Value<'static>>> {
-    let values: Vec<_> =
-        arguments.iter().map(|it| it.fact.constant().cloned()).collect::<Option<_>>()?;
+    let values: Vec<_> = arguments
+        .iter()
+        .map(|argument| argument.fact.constant().cloned())
+        .collect::<Option<_>>()?;
     let overloads = dialect.overloads(name, is_method, values.len());
     let cost = overloads.first()?.cost;
     Some(library::call_early(&overloads, &values, cost, budget).map(|(value, _)| value))

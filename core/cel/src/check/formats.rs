@@ -37,7 +37,7 @@ impl<'a, 's> Checker<'a, 's> {
     fn match_clauses(&mut self, template: &Inferred<'s>, arguments: Vec<Inferred<'s>>) {
         let problem = match library::clauses(template.fact.text()) {
             Err(error) => error.to_string(),
-            Ok(ref verbs) if let Some(verb) = verbs.iter().find(|it| !VERBS.contains(**it)) => {
+            Ok(ref verbs) if let Some(verb) = verbs.iter().find(|verb| !VERBS.contains(**verb)) => {
                 format!("there is no clause %{verb}; %s takes most values")
             }
             Ok(verbs) if verbs.len() != arguments.len() => {
@@ -49,7 +49,9 @@ impl<'a, 's> Checker<'a, 's> {
             }
             Ok(verbs) => {
                 let pairs = verbs.into_iter().zip(arguments);
-                return self.deferred.extend(pairs.map(|(verb, it)| Deferred::Clause(verb, it)));
+                return self
+                    .deferred
+                    .extend(pairs.map(|(verb, argument)| Deferred::Clause(verb, argument)));
             }
         };
         self.fault(&template.at, problem);
@@ -57,7 +59,8 @@ impl<'a, 's> Checker<'a, 's> {
 
     pub(super) fn check_clause(&mut self, verb: char, argument: &Inferred<'s>) {
         use Type::{Bool, Bytes, Double, Int, Opaque, QuantityText, String, Uint, Variables};
-        let (of, has_schema) = (self.bindings.settled(&argument.of), self.request().is_some());
+        let of = self.bindings.settled(&argument.of);
+        let has_schema = self.request().is_some();
         let suits = |of: &Type<'_>| match (verb, of) {
             _ if of.is_open() => true,
             ('s', Opaque(_) | Variables | Type::Generic(Generic::Optional, _)) => false,
@@ -72,9 +75,15 @@ impl<'a, 's> Checker<'a, 's> {
             self.fault(&argument.at, format_args!("%{verb} cannot format {of}"));
         } else if !has_schema {
             match &argument.fact {
-                Fact::Items(items) => items.iter().for_each(|it| self.check_clause(verb, it)),
+                Fact::Items(items) => {
+                    for item in items.iter() {
+                        self.check_clause(verb, item);
+                    }
+                }
                 Fact::Entries(entries) => {
-                    entries.iter().flatten().for_each(|it| self.check_clause(verb, it))
+                    for part in entries.iter().flatten() {
+                        self.check_clause(verb, part);
+                    }
                 }
                 _ => {}
             }

@@ -22,12 +22,13 @@ pub(super) enum Deferred<'s> {
 impl<'a, 's> Checker<'a, 's> {
     pub(super) fn list(&mut self, list: &'a ListExpr) -> Outcome<'s> {
         let elements = list.elements.iter().enumerate();
-        let items = Vec::from_iter(
-            elements.map(|(place, it)| self.element(it, list.optional_indices.contains(&place))),
-        );
+        let items =
+            Vec::from_iter(elements.map(|(place, element)| {
+                self.element(element, list.optional_indices.contains(&place))
+            }));
         let of = Type::list(self.common_type("items of a list", &items));
         let constants: Option<Vec<_>> =
-            items.iter().map(|it| it.fact.constant().cloned()).collect();
+            items.iter().map(|item| item.fact.constant().cloned()).collect();
         match constants.filter(|_| list.optional_indices.is_empty()) {
             Some(constants) => (of, Fact::Constant(constants.into())),
             None => (of, Fact::Items(items.into())),
@@ -36,14 +37,15 @@ impl<'a, 's> Checker<'a, 's> {
 
     pub(super) fn map(&mut self, entries: &'a [IdedEntryExpr]) -> Outcome<'s> {
         let entries = self.entries(entries);
-        let column = |side: usize| Vec::from_iter(entries.iter().map(|it| it[side].clone()));
+        let column = |side: usize| Vec::from_iter(entries.iter().map(|entry| entry[side].clone()));
         let key = self.common_type("keys of a map", &column(0));
         let value = self.common_type("values of a map", &column(1));
         (Type::map(key, value), Fact::Entries(entries.into()))
     }
 
     pub(super) fn object(&mut self, object: &'a StructExpr, at: &Place) -> Outcome<'s> {
-        let (name, entries) = (object.type_name.as_str(), self.entries(&object.entries));
+        let name = object.type_name.as_str();
+        let entries = self.entries(&object.entries);
         let patch = Record::named(name).filter(|_| name == "JSONPatch");
         if patch.is_none() && name.split('.').next() != Some("Object") {
             return self.fault(at, format_args!("there is no type {}", text::quoted(name)));
@@ -58,7 +60,7 @@ impl<'a, 's> Checker<'a, 's> {
             let field = key.fact.text();
             match patch.member(field) {
                 None => {
-                    _ = self.report(&key.at, unknown(field, &Type::Record(patch), patch.names()))
+                    self.report(&key.at, unknown(field, &Type::Record(patch), patch.names()));
                 }
                 Some(expected) if !self.bindings.fits(&value.of, &expected) => {
                     let found = self.bindings.settled(&value.of);
@@ -75,19 +77,21 @@ impl<'a, 's> Checker<'a, 's> {
 
     fn entries(&mut self, entries: &'a [IdedEntryExpr]) -> Vec<[Inferred<'s>; 2]> {
         let pairs = entries.iter().map(|entry| match &entry.expr {
-            EntryExpr::MapEntry(it) => [self.infer(&it.key), self.element(&it.value, it.optional)],
-            EntryExpr::StructField(it) => {
-                let at = self.place(self.syntax.name_before(entry.id, &it.field));
+            EntryExpr::MapEntry(pair) => {
+                [self.infer(&pair.key), self.element(&pair.value, pair.optional)]
+            }
+            EntryExpr::StructField(field) => {
+                let at = self.place(self.syntax.name_before(entry.id, &field.field));
                 let key = Inferred {
                     of: Type::String,
-                    fact: Fact::Constant(it.field.clone().into()),
+                    fact: Fact::Constant(field.field.clone().into()),
                     at,
                 };
-                let value = self.infer(&it.value);
+                let value = self.infer(&field.value);
                 // Unlike in a list or a map, the API server takes a dynamic value for an optional.
                 [
                     key,
-                    if it.optional && value.of != Type::Dyn {
+                    if field.optional && value.of != Type::Dyn {
                         self.unwrapped(value)
                     } else {
                         value
@@ -151,7 +155,7 @@ impl<'a, 's> Checker<'a, 's> {
     }
 
     fn check_alike(&mut self, what: &str, all: &[Inferred<'s>]) {
-        let settled = all.iter().map(|it| (self.bindings.settled(&it.of), &it.at));
+        let settled = all.iter().map(|element| (self.bindings.settled(&element.of), &element.at));
         let mut settled = settled.filter(|(of, _)| !of.has_fault());
         let Some((first, _)) = settled.next() else { return };
         if let Some((other, at)) = settled.find(|(of, _)| *of != first) {

@@ -28,7 +28,8 @@ impl<'a, 's> Checker<'a, 's> {
         }
         let (names, parts) = call.args.split_at(variables);
         let range = self.infer(range);
-        let (types, outer) = (self.variables_over(&range, variables), self.locals.len());
+        let types = self.variables_over(&range, variables);
+        let outer = self.locals.len();
         if !self.bind(names, &types) {
             return FAULTY;
         }
@@ -50,7 +51,9 @@ impl<'a, 's> Checker<'a, 's> {
                 (Type::list(first), Fact::Unknown)
             }
             (_, [filter @ .., body]) => {
-                filter.iter().for_each(|test| _ = self.condition(test));
+                for test in filter {
+                    self.condition(test);
+                }
                 let body = self.infer(body);
                 self.gathered(fold, [range.of, first], body)
             }
@@ -73,7 +76,7 @@ impl<'a, 's> Checker<'a, 's> {
                 self.bindings.fits(&Type::Dyn, &of);
                 vec![Type::Dyn; 2]
             }
-            _ if is_lenient && of.choices().iter().any(|it| it.has_fields()) => {
+            _ if is_lenient && of.choices().iter().any(|choice| choice.has_fields()) => {
                 vec![Type::String, Type::Dyn]
             }
             _ => {

@@ -288,7 +288,7 @@ impl<'a, 's> Checker<'a, 's> {
     /// The value of a name such as `int`, which stands for a type.
     fn type_named(&self, tree: &IdedExpr) -> Option<Outcome<'s>> {
         let name = qualified_name(tree)?;
-        let name = TYPE_NAMES.into_iter().find(|it| *it == name)?;
+        let name = TYPE_NAMES.into_iter().find(|known| *known == name)?;
         let named = match name.rsplit('.').next().unwrap_or_default() {
             "null_type" => Type::Null,
             "list" => Type::list(Type::Dyn),
@@ -310,7 +310,8 @@ impl<'a, 's> Checker<'a, 's> {
             }
             return (of, fact);
         }
-        let input = self.scope.dialect.inputs().find(|(known, _)| *known == name).map(|it| it.1);
+        let input =
+            self.scope.dialect.inputs().find(|(known, _)| *known == name).map(|(_, input)| input);
         match (input, name, self.scope.role) {
             (Some(Input::Params), ..) if !self.scope.has_params => {
                 self.fault(at, "params needs a spec.paramKind")
@@ -396,7 +397,8 @@ impl<'a, 's> Checker<'a, 's> {
         };
         if !expected.contains(&result.of) && !result.of.has_fault() {
             let advice = advice::on_result(&result.of, &expected[0]);
-            let (expected, found) = (text::one_of(expected), &result.of);
+            let expected = text::one_of(expected);
+            let found = &result.of;
             self.report(
                 &result.at,
                 Problem::advised(

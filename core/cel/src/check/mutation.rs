@@ -46,9 +46,10 @@ impl<'s> Checker<'_, 's> {
         at: &Place,
     ) {
         let field =
-            |name| entries.iter().find(|[key, _]| key.fact.text() == name).map(|[_, it]| it);
-        let operation = field("op").and_then(|it| it.fact.string());
-        if let Some((given, op)) = operation.filter(|it| !OPERATIONS.contains(it)).zip(field("op"))
+            |name| entries.iter().find(|[key, _]| key.fact.text() == name).map(|[_, value]| value);
+        let operation = field("op").and_then(|op| op.fact.string());
+        if let Some((given, op)) =
+            operation.filter(|given| !OPERATIONS.contains(given)).zip(field("op"))
         {
             self.fault(
                 &op.at,
@@ -65,7 +66,7 @@ impl<'s> Checker<'_, 's> {
         {
             self.fault(&path.at, "- is the place after the last item, where one can only add");
         }
-        for name in ["op", "path"].into_iter().chain(source).filter(|it| field(it).is_none()) {
+        for name in ["op", "path"].into_iter().chain(source).filter(|name| field(name).is_none()) {
             self.fault(at, format_args!("the patch has no {name}"));
         }
         let [path, _] = ["path", "from"].map(|name| {
@@ -86,9 +87,13 @@ impl<'s> Checker<'_, 's> {
         let of = self.bindings.settled(&value.of);
         match (&value.fact, slot.schema.shape()) {
             _ if self.work > EXTRA_WORK || slot.of.is_open() => {}
-            (Fact::Branches(both), _) => both.iter().for_each(|it| self.check_written(it, slot)),
+            (Fact::Branches(both), _) => {
+                for branch in both.iter() {
+                    self.check_written(branch, slot);
+                }
+            }
             _ if let Some(problem) = objection(&of, value, slot) => {
-                _ = self.fault(&value.at, problem)
+                self.fault(&value.at, problem);
             }
             (Fact::Items(items), Shape::List(item)) => {
                 for value in items.iter() {
@@ -111,7 +116,9 @@ impl<'s> Checker<'_, 's> {
                     });
                     match member {
                         Ok(member) => self.check_written(value, &Slot::within(member, merged_as)),
-                        Err(problem) => _ = self.report(&key.at, problem),
+                        Err(problem) => {
+                            self.report(&key.at, problem);
+                        }
                     }
                 }
             }
@@ -126,12 +133,13 @@ impl<'s> Checker<'_, 's> {
             && list.merged_as.is_some()
         {
             for key in keys {
-                let may_be_it =
-                    |[name, _]: &[Inferred<'_>; 2]| name.fact.string().is_none_or(|it| it == key);
+                let may_be_it = |[name, _]: &[Inferred<'_>; 2]| {
+                    name.fact.string().is_none_or(|name| name == key)
+                };
                 // An empty string or a zero stands in for an absent key, but is never what is meant.
                 let default = item.member(&key).and_then(Schema::default_value);
                 if !entries.iter().any(may_be_it)
-                    && default.is_none_or(|it| it == "\"\"" || it == "0")
+                    && default.is_none_or(|default| default == "\"\"" || default == "0")
                 {
                     self.fault(
                         &value.at,
@@ -173,11 +181,13 @@ fn objection(of: &Type<'_>, value: &Inferred<'_>, slot: &Slot<'_>) -> Option<Str
 /// Whether the JSON of a value of the type `given` can have the type `expected`.
 fn can_become(given: &Type<'_>, expected: &Type<'_>, is_shallow: bool) -> bool {
     use Type::{Bytes, Duration, Either, Null, QuantityText, String, Timestamp};
-    let is_map = |it: &Type<'_>| it.has_fields() || it.within(Generic::Map).is_some();
+    let is_map = |of: &Type<'_>| of.has_fields() || of.within(Generic::Map).is_some();
     match (given, expected) {
         _ if given.is_open() || expected.is_open() || *given == Null => true,
-        (Either(choices), _) => choices.iter().any(|it| can_become(it, expected, is_shallow)),
-        (_, Either(choices)) => choices.iter().any(|it| can_become(given, it, is_shallow)),
+        (Either(choices), _) => {
+            choices.iter().any(|choice| can_become(choice, expected, is_shallow))
+        }
+        (_, Either(choices)) => choices.iter().any(|choice| can_become(given, choice, is_shallow)),
         (String | QuantityText | Bytes | Duration | Timestamp, String | QuantityText) => true,
         (Type::Generic(own, given), Type::Generic(other, expected)) => {
             let mut pairs = given.iter().zip(expected);
@@ -196,7 +206,8 @@ fn follow<'s>(pointer: &str, mut slot: Slot<'s>) -> Result<Option<Slot<'s>>, Pro
     };
     let mut follows_key = false;
     for step in steps.split('/') {
-        let (step, shape) = (step.replace("~1", "/").replace("~0", "~"), slot.schema.shape());
+        let step = step.replace("~1", "/").replace("~0", "~");
+        let shape = slot.schema.shape();
         let is_index = step == "-" || step.contains(GAP) || step.parse::<i64>().is_ok();
         let next = match (&slot.of, &shape) {
             (Type::Dyn, _) => return Ok(None),

@@ -13,7 +13,7 @@ pub struct Record {
 impl Record {
     /// The record type of this name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        RECORDS.iter().find(|it| it.name == name)
+        RECORDS.iter().find(|record| record.name == name)
     }
 
     pub(super) fn member(&self, name: &str) -> Option<Type<'static>> {
@@ -39,7 +39,7 @@ const fn record(name: &'static str, fields: &'static [(&'static str, &'static st
 static RECORDS: &[Record] = &[
     record("JSONPatch", &[("op", "string"), ("path", "string"), ("from", "string"), ("value", "dyn")]),
 
-    // `request`. The API server's checker does not know its `uid`.
+    // This is the type of `request`. The API server's checker does not know its `uid`.
     record("AdmissionRequest", &[
         ("kind", "GroupVersionKind"), ("resource", "GroupVersionResource"), ("subResource", "string"),
         ("requestKind", "GroupVersionKind"), ("requestResource", "GroupVersionResource"),
@@ -69,11 +69,11 @@ static RECORDS: &[Record] = &[
         ("lastTransitionTime", "timestamp"),
     ]),
 
-    // What only Kyverno has.
+    // These records exist only in Kyverno's dialect.
     record("Exceptions", &[("allowedImages", "list<string>"), ("allowedValues", "list<string>")]),
     record("ServiceAccount", &[("Namespace", "string"), ("Name", "string")]),
 
-    // The objects of subresources.
+    // These records are the objects of requests for subresources.
     record("Scale", &[
         ("apiVersion", "string"), ("kind", "string"), ("metadata", "ObjectMeta"), ("spec", "ScaleSpec"),
         ("status", "ScaleStatus"),

@@ -33,7 +33,8 @@ impl<'a, 's> Checker<'a, 's> {
 
     /// Checks `has(tree)`, where `select` is the content of `tree`.
     pub(super) fn presence(&mut self, tree: &IdedExpr, select: &'a SelectExpr) -> Outcome<'s> {
-        let (operand, at) = (self.infer(&select.operand), self.place(self.syntax.token(tree)));
+        let operand = self.infer(&select.operand);
+        let at = self.place(self.syntax.token(tree));
         self.tested.extend(dotted_name(tree, 32));
         self.select(&operand, &select.field, Access::Test, &at)
     }
@@ -58,7 +59,7 @@ impl<'a, 's> Checker<'a, 's> {
         // Once one step of a chain of selections is optional, every later step is optional too.
         let is_optional = inner.is_some() || access == Access::Optional;
         let is_tolerant = is_optional || access == Access::Test;
-        let is_kind_test = self.request().is_some_and(|it| it.kind_tests.contains(at));
+        let is_kind_test = self.request().is_some_and(|request| request.kind_tests.contains(at));
         let mut is_present = inner.and(operand.fact.has_value());
         let (of, fact) = match self.member(inner.unwrap_or(&resolved), field) {
             Ok((of, fact)) => {
@@ -110,7 +111,7 @@ impl<'a, 's> Checker<'a, 's> {
         let found = match of {
             Type::Dyn | Type::Object(_) => Type::Dyn,
             Type::Faulty => Type::Faulty,
-            // These are the items of `[]`, so the selection is never made.
+            // An unbound parameter stands for the items of `[]`, so the selection is never made.
             Type::Parameter(_) if self.request().is_some() => Type::Faulty,
             Type::Parameter(_) => {
                 self.bindings.fits(&Type::Dyn, of);
@@ -136,11 +137,11 @@ impl<'a, 's> Checker<'a, 's> {
             Type::Variables => return self.variable(field),
             Type::Structure(fields) => return member_of(*fields, field),
             Type::Either(choices) => {
-                let all = Vec::from_iter(choices.iter().map(|it| self.member(it, field)));
+                let all = Vec::from_iter(choices.iter().map(|choice| self.member(choice, field)));
                 let Some(Err(first)) = all.first().filter(|_| all.iter().all(Result::is_err))
                 else {
                     return Ok((
-                        Type::either(all.into_iter().flatten().map(|it| it.0)),
+                        Type::either(all.into_iter().flatten().map(|(of, _)| of)),
                         Fact::Unknown,
                     ));
                 };
@@ -190,12 +191,13 @@ impl<'a, 's> Checker<'a, 's> {
 
 /// The standard resource of which `key` is a misspelling. Any other key may be a resource too.
 fn resource_meant_by(key: &str) -> Option<&'static str> {
-    let is_meant = |it: &&str| {
+    let is_meant = |resource: &&str| {
         // `gpu` is no slip for `cpu`, so a short name may only differ in case or by an added letter.
-        let (typed, is_short) = (text::shortened(key, 20).to_lowercase(), it.len() < 4);
-        *it != key
-            && strsim::damerau_levenshtein(&typed, it) <= 1
-            && (!is_short || typed.starts_with(it))
+        let typed = text::shortened(key, 20).to_lowercase();
+        let is_short = resource.len() < 4;
+        *resource != key
+            && strsim::damerau_levenshtein(&typed, resource) <= 1
+            && (!is_short || typed.starts_with(resource))
     };
     ["cpu", "memory", "storage"].into_iter().find(is_meant)
 }
@@ -217,7 +219,7 @@ fn member_of<'s>(fields: Fields<'s>, field: &str) -> Result<Outcome<'s>, Missing
 pub(super) fn missing_from(fields: Fields<'_>, field: &str) -> Missing {
     let leads_to_it = |detour: &&&[&str]| {
         let end = detour.iter().try_fold(fields.schema, |schema, step| schema.member(step));
-        end.is_some_and(|it| it.fields().any(|name| name == field))
+        end.is_some_and(|schema| schema.fields().any(|name| name == field))
     };
     let of = Type::Structure(fields);
     match DETOURS.iter().find(leads_to_it) {

@@ -106,15 +106,15 @@ fn table(dialect: Dialect) -> Table {
     let always = KubernetesVersion(0);
     let own = |is_method| move |(name, written)| (name, is_method, written, always);
     let functions = library::with_releases()
-        .chain(dialect.additions().map(|it| (it, always)))
-        .map(|(it, since)| (it.name, it.is_method, it.signatures, since))
+        .chain(dialect.additions().map(|function| (function, always)))
+        .map(|(function, since)| (function.name, function.is_method, function.signatures, since))
         .chain(OPERATORS.map(own(false)))
         .chain(METHODS.map(own(true)));
     let mut all = Table::default();
     for (name, is_method, written, since) in functions {
         let entry = all[usize::from(is_method)].entry(name);
         let known = entry.or_insert(Overloads { signatures: Vec::new(), since });
-        known.signatures.extend(written.iter().flat_map(|it| read(it)));
+        known.signatures.extend(written.iter().flat_map(|signature| read(signature)));
         known.since = known.since.min(since);
     }
     all
@@ -127,7 +127,7 @@ pub(crate) fn arity(written: &str) -> usize {
 
 pub(super) fn read(written: &str) -> Vec<Signature> {
     if let Some((class, members)) = CLASSES.iter().find(|(class, _)| written.contains(class)) {
-        return members.iter().flat_map(|it| read(&written.replace(class, it))).collect();
+        return members.iter().flat_map(|member| read(&written.replace(class, member))).collect();
     }
     let (takes, gives) = written.split_once("->").unwrap_or_default();
     vec![Signature { takes: split(takes).map(read_type).collect(), gives: read_type(gives.trim()) }]
@@ -140,14 +140,16 @@ fn split(list: &str) -> impl Iterator<Item = &str> {
         depth += i32::from(character == '<') - i32::from(character == '>');
         character == ',' && depth == 0
     };
-    list.split(is_comma).map(str::trim).filter(|it| !it.is_empty())
+    list.split(is_comma).map(str::trim).filter(|part| !part.is_empty())
 }
 
 pub(super) fn read_type(written: &str) -> Type<'static> {
-    if let Some((name, inner)) = written.strip_suffix('>').and_then(|it| it.split_once('<')) {
-        let generic = Generic::ALL.into_iter().find(|it| it.name() == name);
-        return generic
-            .map_or(Type::Faulty, |it| Type::Generic(it, split(inner).map(read_type).collect()));
+    if let Some((name, inner)) = written.strip_suffix('>').and_then(|opened| opened.split_once('<'))
+    {
+        let generic = Generic::ALL.into_iter().find(|generic| generic.name() == name);
+        return generic.map_or(Type::Faulty, |generic| {
+            Type::Generic(generic, split(inner).map(read_type).collect())
+        });
     }
     match written {
         "A" => Type::Parameter(0),
@@ -162,7 +164,7 @@ pub(super) fn read_type(written: &str) -> Type<'static> {
         "duration" => Type::Duration,
         "timestamp" => Type::Timestamp,
         "ObjectMeta" => Type::of(Schema::metadata()),
-        name => (OPAQUE.into_iter().find(|it| *it == name).map(Type::Opaque))
+        name => (OPAQUE.into_iter().find(|opaque| *opaque == name).map(Type::Opaque))
             .or_else(|| Record::named(name).map(Type::Record))
             .unwrap_or(Type::Faulty),
     }
@@ -230,7 +232,7 @@ mod tests {
     fn tuples<T: Clone>(columns: &[&[T]]) -> Vec<Vec<T>> {
         columns.iter().fold(vec![Vec::new()], |heads, column| {
             let longer = |head: Vec<T>| {
-                column.iter().map(move |it| [head.clone(), vec![it.clone()]].concat())
+                column.iter().map(move |choice| [head.clone(), vec![choice.clone()]].concat())
             };
             heads.into_iter().flat_map(longer).collect()
         })
@@ -239,39 +241,49 @@ mod tests {
     #[test]
     fn each_function_takes_and_gives_what_its_signatures_say() {
         let environment = Environment { dialect: Dialect::Kyverno, ..Environment::default() };
-        let compile = |it: &&str| Expression::compile(it, environment).unwrap();
+        let compile = |source: &&str| Expression::compile(source, environment).unwrap();
         let compiled =
             with_room_to_parse(|| SAMPLES.map(|(_, all)| Vec::from_iter(all.iter().map(compile))));
-        let (compiled, account) = (compiled.unwrap(), Account::new(Allowance::Full));
+        let compiled = compiled.unwrap();
+        let account = Account::new(Allowance::Full);
         let meter = Meter::new(&account, u64::MAX >> 8);
         let mut evaluator = Evaluator::new(Inputs::default(), &meter);
-        let values = compiled
-            .each_ref()
-            .map(|all| Vec::from_iter(all.iter().map(|it| evaluator.evaluate(it).unwrap())));
+        let values = compiled.each_ref().map(|all| {
+            Vec::from_iter(all.iter().map(|expression| evaluator.evaluate(expression).unwrap()))
+        });
         let types = SAMPLES.map(|(written, _)| read_type(written));
         let places = Vec::from_iter(0..types.len());
 
-        let functions = library::with_releases().map(|it| it.0).chain(Dialect::Kyverno.additions());
-        for function in functions.filter(|it| !["@sortBy", "json.marshal"].contains(&it.name)) {
-            let signatures = Vec::from_iter(function.signatures.iter().flat_map(|it| read(it)));
-            let has_fault =
-                |it: &Signature| it.takes.iter().chain([&it.gives]).any(Type::has_fault);
+        let functions = library::with_releases()
+            .map(|(function, _)| function)
+            .chain(Dialect::Kyverno.additions());
+        for function in
+            functions.filter(|function| !["@sortBy", "json.marshal"].contains(&function.name))
+        {
+            let signatures =
+                Vec::from_iter(function.signatures.iter().flat_map(|written| read(written)));
+            let has_fault = |signature: &Signature| {
+                signature.takes.iter().chain([&signature.gives]).any(Type::has_fault)
+            };
             assert!(!signatures.iter().any(has_fault), "{}", function.name);
-            let mut arities = Vec::from_iter(signatures.iter().map(|it| it.takes.len()));
+            let mut arities =
+                Vec::from_iter(signatures.iter().map(|signature| signature.takes.len()));
             arities.dedup();
             // Beyond two arguments, only bools, ints and strings occur.
             let columns = |arity| {
-                Vec::from_iter((0..arity).map(|it| if it < 2 { &places[..] } else { &[0, 1, 5] }))
+                Vec::from_iter(
+                    (0..arity).map(|position| if position < 2 { &places[..] } else { &[0, 1, 5] }),
+                )
             };
             for tuple in arities.into_iter().flat_map(|arity| tuples(&columns(arity))) {
-                let given = Vec::from_iter(tuple.iter().map(|&it| types[it].clone()));
+                let given = Vec::from_iter(tuple.iter().map(|&place| types[place].clone()));
                 let call = format!("{}({})", function.name, doorward_object::text::one_of(&given));
                 let declared = Bindings::exact().apply(&signatures, &given);
-                let samples = Vec::from_iter(tuple.iter().map(|&it| &values[it][..]));
+                let samples = Vec::from_iter(tuple.iter().map(|&place| &values[place][..]));
                 let run = |arguments: Vec<Value<'_>>| {
                     let call = || {
                         library::call(&[function], &arguments, Cost::Free, &meter)
-                            .map(|it| it.type_name())
+                            .map(|result| result.type_name())
                     };
                     meter.releasing(|| meter.with_expression_limit(call)).ok()
                 };
@@ -291,10 +303,10 @@ mod tests {
                     // With `dyn`, a call can have arguments whose items the checker would refuse,
                     // and values of any two types can be compared.
                     (None, Some(_)) => assert!(
-                        given
-                            .iter()
-                            .any(|it| matches!(it, Type::Generic(..) | Type::Opaque("Image")))
-                            || ["_==_", "_!=_"].contains(&function.name),
+                        given.iter().any(|argument| matches!(
+                            argument,
+                            Type::Generic(..) | Type::Opaque("Image")
+                        )) || ["_==_", "_!=_"].contains(&function.name),
                         "{call} works, but is not declared"
                     ),
                     (None, None) => {}

@@ -101,7 +101,7 @@ impl<'s> Type<'s> {
     /// bytes are strings, although the API server's own checker says otherwise.
     pub(super) fn of(schema: Schema<'s>) -> Self {
         let is_built_in =
-            |it| matches!(schema, Schema::BuiltIn(Typed::Scalar(own), _) if own == it);
+            |scalar| matches!(schema, Schema::BuiltIn(Typed::Scalar(own), _) if own == scalar);
         if is_built_in(Scalar::IntOrString) || schema.affirms("x-kubernetes-int-or-string") {
             return Self::Either(vec![Self::Int, Self::String]);
         }
@@ -153,7 +153,7 @@ impl<'s> Type<'s> {
 
     pub(super) fn either(choices: impl IntoIterator<Item = Self>) -> Self {
         let mut distinct = Vec::new();
-        for choice in choices.into_iter().flat_map(|it| it.choices().to_vec()) {
+        for choice in choices.into_iter().flat_map(|choice| choice.choices().to_vec()) {
             if !distinct.contains(&choice) {
                 distinct.push(choice);
             }
@@ -231,8 +231,9 @@ impl fmt::Display for Type<'_> {
             Self::Object(name) => name,
             Self::Variables => "variables",
             Self::Structure(Fields {
-                schema: Schema::BuiltIn(Typed::Structure(it), _), ..
-            }) => it.name().rsplit('.').next().unwrap_or_default(),
+                schema: Schema::BuiltIn(Typed::Structure(structure), _),
+                ..
+            }) => structure.name().rsplit('.').next().unwrap_or_default(),
             Self::Structure(_) => "object",
             Self::Either(choices) => return f.write_str(&text::one_of(choices)),
             Self::Generic(generic, inner) => {

@@ -44,11 +44,12 @@ impl<'s> Bindings<'s> {
 
     fn substitute(&self, of: &Type<'s>, settles: bool, depth: usize) -> Type<'s> {
         let each = |all: &[_]| {
-            Vec::from_iter(all.iter().map(|it| self.substitute(it, settles, depth + 1)))
+            Vec::from_iter(all.iter().map(|inner| self.substitute(inner, settles, depth + 1)))
         };
         match self.followed(of) {
             _ if depth > MAX_DEPTH => Type::Dyn,
-            // Such items never exist, so with a schema they must not count as having any field.
+            // An unbound parameter stands for the items of an empty container. They never exist, so
+            // with a schema they must not count as having any field.
             Type::Parameter(_) if settles && self.is_lenient => Type::Faulty,
             Type::Parameter(_) if settles => Type::Dyn,
             Type::Generic(generic, inner) => Type::Generic(*generic, each(inner)),
@@ -74,12 +75,14 @@ impl<'s> Bindings<'s> {
         given: &[Type<'s>],
     ) -> Option<Type<'s>> {
         let mut result = None;
-        for signature in signatures.iter().filter(|it| it.takes.len() == given.len()) {
+        for signature in signatures.iter().filter(|signature| signature.takes.len() == given.len())
+        {
             let first = self.bound.len();
             self.bound.extend([None, None]);
             let mut pairs = given.iter().zip(&signature.takes);
-            let fits = self
-                .attempt(|it| pairs.all(|(given, taken)| it.fit(given, &renamed(taken, first), 0)));
+            let fits = self.attempt(|bindings| {
+                pairs.all(|(given, taken)| bindings.fit(given, &renamed(taken, first), 0))
+            });
             if !fits {
                 self.bound.truncate(first);
                 continue;
@@ -94,14 +97,14 @@ impl<'s> Bindings<'s> {
     }
 
     pub(super) fn fits(&mut self, given: &Type<'s>, expected: &Type<'s>) -> bool {
-        self.attempt(|it| it.fit(given, expected, 0))
+        self.attempt(|bindings| bindings.fit(given, expected, 0))
     }
 
     /// The type of a value that may have either type, or `None` if the two do not go together.
     pub(super) fn common(&mut self, first: &Type<'s>, second: &Type<'s>) -> Option<Type<'s>> {
         let mut common = None;
-        self.attempt(|it| {
-            common = it.join(first, second, 0);
+        self.attempt(|bindings| {
+            common = bindings.join(first, second, 0);
             common.is_some()
         });
         common
@@ -132,9 +135,9 @@ impl<'s> Bindings<'s> {
             (Parameter(place), _) => self.bind(*place, expected, depth),
             (Dyn | Faulty, _) | (_, Dyn | Faulty) => true,
             (Null, other) | (other, Null) => is_nullable(other),
-            (Either(choices), _) => {
-                choices.iter().any(|choice| self.attempt(|it| it.fit(choice, expected, depth + 1)))
-            }
+            (Either(choices), _) => choices
+                .iter()
+                .any(|choice| self.attempt(|bindings| bindings.fit(choice, expected, depth + 1))),
             (Type::Generic(Generic::Type, _), Type::Generic(Generic::Type, _)) => true,
             (Type::Generic(own, given), Type::Generic(other, expected)) => {
                 own == other && given.iter().zip(expected).all(|(a, b)| self.fit(a, b, depth + 1))
@@ -168,10 +171,12 @@ impl<'s> Bindings<'s> {
         match within {
             Type::Parameter(other) => {
                 *other == place
-                    || self.bound[*other].as_ref().is_some_and(|it| self.occurs(place, it, depth))
+                    || self.bound[*other]
+                        .as_ref()
+                        .is_some_and(|bound| self.occurs(place, bound, depth))
             }
             Type::Generic(_, inner) | Type::Either(inner) if depth <= MAX_DEPTH => {
-                inner.iter().any(|it| self.occurs(place, it, depth + 1))
+                inner.iter().any(|part| self.occurs(place, part, depth + 1))
             }
             _ => false,
         }
@@ -187,9 +192,9 @@ impl<'s> Bindings<'s> {
 
     fn join_leniently(&mut self, first: &Type<'s>, second: &Type<'s>) -> Option<Type<'s>> {
         use Type::{Dyn, Either, Faulty, Null, Parameter, QuantityText};
-        let is_map = |it: &Type<'_>| it.has_fields() || it.within(Generic::Map).is_some();
-        let is_container = |it: &Type<'_>| is_map(it) || it.within(Generic::List).is_some();
-        let is_empty = |it: &Type<'_>| match it {
+        let is_map = |of: &Type<'_>| of.has_fields() || of.within(Generic::Map).is_some();
+        let is_container = |of: &Type<'_>| is_map(of) || of.within(Generic::List).is_some();
+        let is_empty = |of: &Type<'_>| match of {
             Type::Generic(Generic::List | Generic::Map, inner) => matches!(inner[0], Parameter(_)),
             _ => false,
         };
@@ -201,7 +206,7 @@ impl<'s> Bindings<'s> {
             (Dyn, _) | (_, Dyn) => Dyn,
             (QuantityText, Type::String) | (Type::String, QuantityText) => QuantityText,
             (Either(choices), other) | (other, Either(choices)) => {
-                choices.iter().find_map(|it| self.join_leniently(it, other))?;
+                choices.iter().find_map(|choice| self.join_leniently(choice, other))?;
                 either()
             }
             (Type::Generic(Generic::Type, _), Type::Generic(Generic::Type, _)) => first.clone(),
@@ -226,7 +231,7 @@ fn renamed<'s>(of: &Type<'static>, first: usize) -> Type<'s> {
     match of {
         Type::Parameter(place) => Type::Parameter(first + place),
         Type::Generic(generic, inner) => {
-            Type::Generic(*generic, inner.iter().map(|it| renamed(it, first)).collect())
+            Type::Generic(*generic, inner.iter().map(|part| renamed(part, first)).collect())
         }
         other => other.clone(),
     }
