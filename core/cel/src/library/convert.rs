@@ -91,7 +91,7 @@ fn within(number: f64, above: f64, below: f64) -> Result<f64> {
 fn double(text: &str) -> Option<f64> {
     text.parse()
         .ok()
-        .filter(|it: &f64| it.is_finite() || !text.contains(|c: char| c.is_ascii_digit()))
+        .filter(|number: &f64| number.is_finite() || !text.contains(|c: char| c.is_ascii_digit()))
 }
 
 /// Implements `string(value)`.

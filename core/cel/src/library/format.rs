@@ -25,7 +25,8 @@ pub(super) const FUNCTIONS: &[Function] = &[method(
 )];
 
 fn format(mut template: &str, arguments: &value::List<'_>, meter: &Meter) -> Result<String> {
-    let (mut text, mut arguments) = (String::new(), arguments.items(meter));
+    let mut text = String::new();
+    let mut arguments = arguments.items(meter);
     while let Some((before, rest)) = template.split_once('%') {
         text.push_str(before);
         if let Some(rest) = rest.strip_prefix('%') {
@@ -88,7 +89,8 @@ fn clause(verb: char, precision: usize, value: &Value<'_>, meter: &Meter) -> Res
         ('b', Bool(truth)) => u8::from(*truth).to_string(),
         ('b' | 'o' | 'x', Int(_) | Uint(_)) => {
             let number = value.whole_number().unwrap_or_default();
-            let (sign, size) = (if number < 0 { "-" } else { "" }, number.unsigned_abs());
+            let sign = if number < 0 { "-" } else { "" };
+            let size = number.unsigned_abs();
             match verb {
                 'b' => format!("{sign}{size:b}"),
                 'o' => format!("{sign}{size:o}"),
@@ -139,10 +141,13 @@ fn quote(text: &str, meter: &Meter) -> Result<String> {
 
 /// Inserts commas between the thousands.
 fn grouped(number: &str) -> String {
-    let (mut text, point) = (String::new(), number.find('.').unwrap_or(number.len()));
+    let mut text = String::new();
+    let point = number.find('.').unwrap_or(number.len());
     for (place, character) in number.char_indices() {
         let follows_digit = text.ends_with(|c: char| c.is_ascii_digit());
-        text.extend((follows_digit && place < point && (point - place) % 3 == 0).then_some(','));
+        text.extend(
+            (follows_digit && place < point && (point - place).is_multiple_of(3)).then_some(','),
+        );
         text.push(character);
     }
     text
@@ -186,7 +191,10 @@ fn member(value: &Value<'_>, depth: usize, meter: &Meter) -> Result<String> {
             });
             let mut entries = entries.collect::<Result<Vec<_>>>()?;
             entries.sort();
-            format!("{{{}}}", Vec::from_iter(entries.iter().map(|it| it.join(":"))).join(", "))
+            format!(
+                "{{{}}}",
+                Vec::from_iter(entries.iter().map(|entry| entry.join(":"))).join(", ")
+            )
         }
         Bool(_) | Int(_) | Uint(_) => to_text(value)?.into_owned(),
         _ => return Err(Error::Mismatch),

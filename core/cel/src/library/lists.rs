@@ -74,7 +74,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 fn is_sorted(list: &value::List<'_>, meter: &Meter) -> Result<bool> {
-    let (mark, mut last) = (meter.mark(), None);
+    let mark = meter.mark();
+    let mut last = None;
     for item in list.items(meter) {
         let item = item?;
         if let Some(last) = &last
@@ -98,7 +99,8 @@ fn sum<'a>(list: &value::List<'a>, meter: &Meter) -> Result<Value<'a>> {
 }
 
 fn extreme<'a>(list: &value::List<'a>, wanted: Ordering, meter: &Meter) -> Result<Value<'a>> {
-    let (mark, mut items) = (meter.mark(), list.items(meter));
+    let mark = meter.mark();
+    let mut items = list.items(meter);
     let first =
         items.next().ok_or_else(|| Error::new("an empty list has no least or greatest item"))??;
     items.try_fold(first, |best, item| {

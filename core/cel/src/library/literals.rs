@@ -30,7 +30,7 @@ pub(super) fn insert(key: RegexKey, pattern: &Arc<Pattern>) {
     let mut all = literals();
     all.new_bytes += entry_bytes(&key);
     all.patterns.insert(key, Arc::downgrade(pattern));
-    // Dropping entries only after a share of growth keeps the time for each one constant.
+    // Entries are dropped only after growth by an eighth, so the time per entry stays constant.
     if all.new_bytes > all.old_bytes / 8 {
         all.patterns.retain(|_, pattern| pattern.strong_count() > 0);
         all.old_bytes = all.patterns.keys().map(entry_bytes).sum();

@@ -152,7 +152,7 @@ use takes;
 /// Every function of Kubernetes, with the first release that takes it in a new policy.
 pub(super) fn with_releases() -> impl Iterator<Item = (&'static Function, KubernetesVersion)> {
     let rows = |(table, since): (&'static [_], _)| {
-        table.iter().map(move |it| (it, KubernetesVersion(since)))
+        table.iter().map(move |function| (function, KubernetesVersion(since)))
     };
     TABLES.into_iter().flat_map(rows)
 }
@@ -178,7 +178,7 @@ pub(super) fn call<'a>(
             Err(error) => return Err(error),
         }
     }
-    Err(mismatch(overloads.first().map_or("", |it| it.name), arguments))
+    Err(mismatch(overloads.first().map_or("", |function| function.name), arguments))
 }
 
 fn charge_for_result(result: &Value<'_>, cost: Cost, meter: &Meter) -> Result<()> {
@@ -202,7 +202,7 @@ pub(super) fn call_early(
     cost: Cost,
     budget: &Budget,
 ) -> Result<(Value<'static>, usize)> {
-    if overloads.iter().any(|it| it.is_volatile) {
+    if overloads.iter().any(|function| function.is_volatile) {
         return Err(Error::Stopped(Stop::NoInput));
     }
     let account = Account::new(Allowance::Inline);
@@ -237,8 +237,8 @@ mod tests {
     fn every_function_is_in_the_list_of_calls() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/data/calls.cel");
         let calls = std::fs::read_to_string(path).unwrap();
-        for (function, _) in
-            super::with_releases().filter(|it| it.0.name.starts_with(char::is_alphabetic))
+        for (function, _) in super::with_releases()
+            .filter(|(function, _)| function.name.starts_with(char::is_alphabetic))
         {
             let dot = if function.is_method { "." } else { "" };
             assert!(calls.contains(&format!("{dot}{}(", function.name)), "{}", function.name);

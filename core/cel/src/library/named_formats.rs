@@ -37,16 +37,16 @@ formats! {
     "dns1123Label", 30 => names::LABEL,
     "dns1123Subdomain", 60 => names::SUBDOMAIN,
     "dns1035Label", 30 => Like("a DNS label that begins with a letter", is_letter_label),
-    "dns1123LabelPrefix", 30 => Like("the beginning of a DNS label", |it| is_label(&as_prefix(it))),
-    "dns1123SubdomainPrefix", 60 => Like("the beginning of a DNS name", |it| is_subdomain(&as_prefix(it))),
-    "dns1035LabelPrefix", 30 => Like("the beginning of a DNS label, with a letter first", |it| is_letter_label(&as_prefix(it))),
+    "dns1123LabelPrefix", 30 => Like("the beginning of a DNS label", |text| is_label(&as_prefix(text))),
+    "dns1123SubdomainPrefix", 60 => Like("the beginning of a DNS name", |text| is_subdomain(&as_prefix(text))),
+    "dns1035LabelPrefix", 30 => Like("the beginning of a DNS label, with a letter first", |text| is_letter_label(&as_prefix(text))),
     "qualifiedName", 60 => names::QUALIFIED_NAME,
     "labelValue", 40 => names::LABEL_VALUE,
     "uri", 1103 => Like("an absolute URL or path", url::is_url),
     "uuid", 70 => Like("a UUID", is_uuid),
     "byte", 84 => Like("base64", is_base64),
-    "date", 71 => Like("a date such as 2027-03-01", |it| has_shape(it, "0000-00-00") && it.parse::<jiff::civil::Date>().is_ok()),
-    "datetime", 71 => Like("a time such as 2027-03-01T12:00:00Z", |it| Time::parse(&it.to_uppercase()).is_some()),
+    "date", 71 => Like("a date such as 2027-03-01", |text| has_shape(text, "0000-00-00") && text.parse::<jiff::civil::Date>().is_ok()),
+    "datetime", 71 => Like("a time such as 2027-03-01T12:00:00Z", |text| Time::parse(&text.to_uppercase()).is_some()),
 }
 
 /// Whether `text` has the format of this name, or `None` if there is no such format.

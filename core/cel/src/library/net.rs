@@ -113,7 +113,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// Parses an IP address. Kubernetes refuses leading zeros, zones and IPv4-mapped IPv6 addresses.
 fn address(text: &str) -> Result<IpAddr> {
-    let address = text.parse().ok().filter(|it: &IpAddr| it.to_canonical() == *it);
+    let address = text.parse().ok().filter(|address: &IpAddr| address.to_canonical() == *address);
     address.ok_or_else(|| invalid(text, "an IP address"))
 }
 
@@ -134,7 +134,8 @@ pub struct Cidr {
 impl Cidr {
     fn parse(text: &str) -> Result<Self> {
         let parsed = text.split_once('/').and_then(|(given, digits)| {
-            let (address, length) = (address(given).ok()?, digits.parse::<u8>().ok()?);
+            let address = address(given).ok()?;
+            let length = digits.parse::<u8>().ok()?;
             let is_valid =
                 length.to_string() == digits && length <= if address.is_ipv4() { 32 } else { 128 };
             is_valid.then_some(Self { address, length })

@@ -90,7 +90,7 @@ impl Pattern {
     pub(crate) fn computed(source: &str, finds: bool, meter: &Meter) -> Result<Arc<Self>> {
         let kept = || KEPT.lock().unwrap_or_else(PoisonError::into_inner);
         let known = kept().patterns.get(source).cloned();
-        if let Some(pattern) = known.filter(|it| it.backward.is_some() || !finds) {
+        if let Some(pattern) = known.filter(|pattern| pattern.backward.is_some() || !finds) {
             return Ok(pattern);
         }
         meter.ensure_room(source.len() * MEMORY_PER_BYTE)?;
@@ -109,7 +109,8 @@ impl Pattern {
         let most_bytes = MAX_COMPILED_BYTES.min((meter.room_left() - parsing) / BUILDING);
         let compiled = Self::compile(source, &translation, finds, most_bytes);
         // The size is known only after compiling, so the memory that was used is recorded now.
-        let built = compiled.as_ref().map_or(most_bytes, |it| it.forward.bytes().min(most_bytes));
+        let built =
+            compiled.as_ref().map_or(most_bytes, |pattern| pattern.forward.bytes().min(most_bytes));
         meter.ensure_room(parsing + BUILDING * built)?;
         let pattern = match compiled {
             Err(Error::Stopped(_)) if most_bytes < MAX_COMPILED_BYTES => {

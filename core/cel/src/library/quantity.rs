@@ -130,7 +130,7 @@ impl Amount {
     }
 
     fn plus(&self, other: &Self, sign: i8) -> Self {
-        let is_zero = |it: &Self| it.compare(&Self::whole(0)).is_eq();
+        let is_zero = |quantity: &Self| quantity.compare(&Self::whole(0)).is_eq();
         let has_whole_spelling = if is_zero(other) {
             self.has_whole_spelling
         } else {

@@ -27,12 +27,16 @@ pub(super) struct Translation {
 const ALL: usize = char::MAX as usize;
 
 pub(super) fn translate(mut rest: &str) -> Read<Translation> {
-    let (mut regex, mut in_classes, mut ignores_case) = (String::new(), 0, false);
+    let mut regex = String::new();
+    let mut in_classes = 0;
+    let mut ignores_case = false;
     while !rest.is_empty() {
         if let Some(quoted) = rest.strip_prefix(r"\Q") {
             let literal;
             (literal, rest) = quoted.split_once(r"\E").unwrap_or((quoted, ""));
-            literal.chars().for_each(|character| push(&mut regex, &Atom::Literal(character)));
+            for character in literal.chars() {
+                push(&mut regex, &Atom::Literal(character));
+            }
         } else if let Some(inside) = rest.strip_prefix('[') {
             rest = class(inside, &mut regex, &mut in_classes)?;
         } else if let Some((same, after)) = unchanged(rest)?.map(|length| rest.split_at(length)) {
@@ -69,13 +73,15 @@ fn unchanged(rest: &str) -> Read<Option<usize>> {
         let (least, most) = bounds.split_once(',').unwrap_or((bounds, ""));
         let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         if !least.is_empty() && is_digits(least) && is_digits(most) {
-            let is_small =
-                |it: &str| it.is_empty() || it.parse().is_ok_and(|n: usize| n <= MAX_REPEAT);
+            let is_small = |count: &str| {
+                count.is_empty() || count.parse().is_ok_and(|n: usize| n <= MAX_REPEAT)
+            };
             let length = (is_small(least) && is_small(most)).then_some(Some(bounds.len() + 2));
             return length.ok_or("a repetition may count to 1000");
         }
     }
-    let is_assertion = [r"\A", r"\z", r"\b", r"\B"].iter().any(|it| rest.starts_with(it));
+    let is_assertion =
+        [r"\A", r"\z", r"\b", r"\B"].iter().any(|assertion| rest.starts_with(assertion));
     Ok(if is_assertion {
         Some(2)
     } else {
@@ -89,7 +95,9 @@ fn class<'a>(rest: &'a str, regex: &mut String, width: &mut usize) -> Read<&'a s
     let (opening, mut rest) = rest.strip_prefix('^').map_or(("[", rest), |rest| ("[^", rest));
     regex.push_str(opening);
     loop {
-        if let Some((name, after)) = rest.strip_prefix("[:").and_then(|it| it.split_once(":]")) {
+        if let Some((name, after)) =
+            rest.strip_prefix("[:").and_then(|class| class.split_once(":]"))
+        {
             regex.extend(["[:", name, ":]"]);
             *width += if name.starts_with('^') { ALL } else { 0 };
             rest = after;
@@ -131,7 +139,8 @@ fn atom(rest: &mut &str) -> Read<Atom> {
     if first != '\\' {
         return Ok(Atom::Literal(first));
     }
-    let (whole, escape) = (*rest, take(rest)?);
+    let whole = *rest;
+    let escape = take(rest)?;
     let negation = if escape.is_ascii_uppercase() { "^" } else { "" };
     let code = |digits: &str, radix| {
         let character = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
@@ -149,7 +158,8 @@ fn atom(rest: &mut &str) -> Read<Atom> {
         },
         'x' => code(argument(rest, 2)?, 16)?,
         '0'..='7' => {
-            let length = whole.bytes().take(3).take_while(|it| (b'0'..=b'7').contains(it)).count();
+            let length =
+                whole.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
             *rest = &whole[length..];
             if length == 1 && escape != '0' {
                 return Err("RE2 has no back-references");
@@ -166,7 +176,7 @@ fn atom(rest: &mut &str) -> Read<Atom> {
 
 /// Takes an escape's argument from `rest`: the text in braces, or else the next `length` bytes.
 fn argument<'a>(rest: &mut &'a str, length: usize) -> Read<&'a str> {
-    let braced = rest.strip_prefix('{').and_then(|it| it.split_once('}'));
+    let braced = rest.strip_prefix('{').and_then(|inside| inside.split_once('}'));
     let (argument, after) =
         braced.or_else(|| rest.split_at_checked(length)).ok_or("an escape is cut short")?;
     *rest = after;

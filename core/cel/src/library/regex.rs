@@ -20,7 +20,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Cost::Regex,
         takes! { |meter|
             [Value::String(text), given] => {
-                let found = with_pattern(given, true, meter, |it| it.find(text, 0, meter))?;
+                let found = with_pattern(given, true, meter, |pattern| pattern.find(text, 0, meter))?;
                 text.part(&text[found.unwrap_or_default()])
             },
         },
@@ -64,7 +64,9 @@ fn find_all<'a>(
     meter: &Meter,
 ) -> Result<Vec<Value<'a>>> {
     with_pattern(given, true, meter, |pattern| {
-        let (mut parts, mut from, mut last_end) = (Vec::new(), 0, None);
+        let mut parts = Vec::new();
+        let mut from = 0;
+        let mut last_end = None;
         while parts.len() < limit(most)
             && let Some(found) = pattern.find(text, from, meter)?
         {

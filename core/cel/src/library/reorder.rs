@@ -137,7 +137,8 @@ fn slice<'a>(
             " is not within the list",
         ));
     }
-    let (start, end) = (start as usize, end as usize);
+    let start = start as usize;
+    let end = end as usize;
     meter.ensure_room(2 * (end - start) * ITEM)?;
     meter.add_effort(start / 4)?;
     list.parts().take(end).skip(start).map(|item| item.value(meter)).collect()

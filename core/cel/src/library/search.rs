@@ -148,9 +148,11 @@ impl Automaton {
         meter: &Meter,
     ) -> Result<Option<usize>> {
         self.with_states(meter, |cache| {
-            let (total, mut known) = (bytes.len(), extent(cache));
+            let total = bytes.len();
+            let mut known = extent(cache);
             let mut state = self.dfa.start_state(cache, start).map_err(gave_up)?;
-            let (mut length, mut scanned) = (None, 0);
+            let mut length = None;
+            let mut scanned = 0;
             // The DFA reports a match one byte after the match ends.
             let mut is_over = |state: LazyStateID, before: usize| {
                 if state.is_match() {

@@ -204,7 +204,8 @@ fn split<'a>(text: &Text<'a>, separator: &str, most: i64, meter: &Meter) -> Resu
 }
 
 fn join(list: &value::List<'_>, separator: &str, meter: &Meter) -> Result<std::string::String> {
-    let (mark, mut joined) = (meter.mark(), std::string::String::new());
+    let mark = meter.mark();
+    let mut joined = std::string::String::new();
     for (place, item) in list.items(meter).enumerate() {
         let item = item?;
         let String(text) = &item else { return Err(item.is_not("a string to join")) };

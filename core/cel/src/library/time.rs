@@ -68,20 +68,32 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Cost::One,
         takes!(|_| [Duration(nanos)] => Int(nanos / 1_000_000)),
     ),
-    method("getFullYear", PARTS, Cost::One, |it, meter| part(it, meter, DateTime::year)),
-    method("getMonth", PARTS, Cost::One, |it, meter| part(it, meter, |time| time.month() - 1)),
-    method("getDayOfYear", PARTS, Cost::One, |it, meter| {
-        part(it, meter, |time| time.day_of_year() - 1)
+    method("getFullYear", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, DateTime::year)
     }),
-    method("getDate", PARTS, Cost::One, |it, meter| part(it, meter, DateTime::day)),
-    method("getDayOfMonth", PARTS, Cost::One, |it, meter| part(it, meter, |time| time.day() - 1)),
-    method("getDayOfWeek", PARTS, Cost::One, |it, meter| {
-        part(it, meter, |time| time.weekday().to_sunday_zero_offset())
+    method("getMonth", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, |time| time.month() - 1)
     }),
-    method("getHours", PARTS, Cost::One, |it, meter| part(it, meter, DateTime::hour)),
-    method("getMinutes", PARTS, Cost::One, |it, meter| part(it, meter, DateTime::minute)),
-    method("getSeconds", PARTS, Cost::One, |it, meter| part(it, meter, DateTime::second)),
-    method("getMilliseconds", PARTS, Cost::One, |it, meter| part(it, meter, DateTime::millisecond)),
+    method("getDayOfYear", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, |time| time.day_of_year() - 1)
+    }),
+    method("getDate", PARTS, Cost::One, |arguments, meter| part(arguments, meter, DateTime::day)),
+    method("getDayOfMonth", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, |time| time.day() - 1)
+    }),
+    method("getDayOfWeek", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, |time| time.weekday().to_sunday_zero_offset())
+    }),
+    method("getHours", PARTS, Cost::One, |arguments, meter| part(arguments, meter, DateTime::hour)),
+    method("getMinutes", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, DateTime::minute)
+    }),
+    method("getSeconds", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, DateTime::second)
+    }),
+    method("getMilliseconds", PARTS, Cost::One, |arguments, meter| {
+        part(arguments, meter, DateTime::millisecond)
+    }),
 ];
 
 /// An instant in the years 1 to 9999.
@@ -149,7 +161,8 @@ impl Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (local, minutes) = (self.local(), self.offset.abs() / 60);
+        let local = self.local();
+        let minutes = self.offset.abs() / 60;
         match self.offset {
             0 => write!(f, "{local}Z"),
             offset => write!(
@@ -173,7 +186,8 @@ pub(super) fn has_shape(text: &str, shape: &str) -> bool {
 
 fn fixed_offset(zone: &str) -> Option<i32> {
     let (hours, minutes) = zone.split_once(':')?;
-    let (hours, minutes) = (hours.parse::<i8>().ok()?, minutes.parse::<u8>().ok()?);
+    let hours = hours.parse::<i8>().ok()?;
+    let minutes = minutes.parse::<u8>().ok()?;
     let seconds = i32::from(hours).abs() * 3600 + i32::from(minutes) * 60;
     (hours.unsigned_abs() <= 24 && minutes <= 60).then_some(if zone.starts_with('-') {
         -seconds

@@ -13,8 +13,8 @@ use crate::{Meter, Result, Value};
 
 /// The characters that are percent-encoded when a path has to be re-encoded.
 const IN_PATH: &AsciiSet = &{
-    let (mut set, mut plain) =
-        (NON_ALPHANUMERIC.union(AsciiSet::EMPTY), b"-_.~$&+,/:;=@".as_slice());
+    let mut set = NON_ALPHANUMERIC.union(AsciiSet::EMPTY);
+    let mut plain = b"-_.~$&+,/:;=@".as_slice();
     while let [first, rest @ ..] = plain {
         (set, plain) = (set.remove(*first), rest);
     }
@@ -155,8 +155,9 @@ fn has_only(text: &str, also: &str) -> bool {
 
 /// Percent-decodes `text`. Returns `None` if a `%` is not followed by two hexadecimal digits.
 fn decoded(text: &str) -> Option<String> {
-    let has_digits =
-        |rest: &str| rest.get(..2).is_some_and(|it| it.bytes().all(|b| b.is_ascii_hexdigit()));
+    let has_digits = |rest: &str| {
+        rest.get(..2).is_some_and(|digits| digits.bytes().all(|b| b.is_ascii_hexdigit()))
+    };
     let is_valid = text.split('%').skip(1).all(has_digits);
     is_valid.then(|| percent_decode_str(text).decode_utf8_lossy().into_owned())
 }
@@ -166,8 +167,9 @@ fn is_host(host: &str) -> bool {
         Some(rest) => rest.rsplit_once(']').map(|(_, after)| after),
         None => Some(host.rfind(':').map_or("", |colon| &host[colon..])),
     };
-    let is_port = |it: &str| {
-        it.is_empty() || it.starts_with(':') && it[1..].bytes().all(|b| b.is_ascii_digit())
+    let is_port = |suffix: &str| {
+        suffix.is_empty()
+            || suffix.starts_with(':') && suffix[1..].bytes().all(|b| b.is_ascii_digit())
     };
     // A host may percent-encode only non-ASCII bytes, and the `%` before an IPv6 zone.
     let may_be_escaped =
@@ -180,7 +182,7 @@ fn is_host(host: &str) -> bool {
 fn split_port(host: &str) -> (&str, &str) {
     let split = host.rsplit_once(':').filter(|(_, port)| port.bytes().all(|b| b.is_ascii_digit()));
     let (name, port) = split.unwrap_or((host, ""));
-    (name.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(name), port)
+    (name.strip_prefix('[').and_then(|inside| inside.strip_suffix(']')).unwrap_or(name), port)
 }
 
 /// Parses a query into a map from each key to all its values. A pair that cannot be read is left
@@ -190,7 +192,8 @@ fn query(query: &str, meter: &Meter) -> Result<Entries<'static>> {
     meter.add_effort(20 * pairs)?;
     meter.ensure_room(4 * query.len() + pairs * (3 * ENTRY + 4 * (ITEM + ALLOCATION)))?;
     let mut lists: IndexMap<String, Vec<Value<'static>>> = IndexMap::new();
-    for pair in query.replace('+', " ").split('&').filter(|it| !it.is_empty() && !it.contains(';'))
+    for pair in
+        query.replace('+', " ").split('&').filter(|pair| !pair.is_empty() && !pair.contains(';'))
     {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         if let Some((key, value)) = decoded(key).zip(decoded(value)) {

@@ -73,7 +73,8 @@ fn pay_for_tree(document: &Document<'_>, meter: &Meter) -> Result<()> {
     if document.is_deeper_than(MAX_TREE_DEPTH) {
         return Err(too_deep());
     }
-    let (values, bytes) = (document.root().inner_tokens().len(), document.root().raw().len());
+    let values = document.root().inner_tokens().len();
+    let bytes = document.root().raw().len();
     meter.add_effort(10 + 8 * values + bytes / 4)?;
     meter.ensure_room(values * BYTES_PER_VALUE + 8 * bytes)
 }
@@ -91,7 +92,8 @@ fn owned<'a>(json: Json<'_>) -> Value<'a> {
         JsonKind::String => json.as_str().unwrap_or_default().into_owned().into(),
         JsonKind::List => Vec::from_iter(json.items().map(owned)).into(),
         JsonKind::Object => {
-            let members = json.named_members().map(|(name, it)| (Key(owned(name)), owned(it)));
+            let members =
+                json.named_members().map(|(name, value)| (Key(owned(name)), owned(value)));
             Entries { type_name: None, members: members.collect() }.into()
         }
     }

@@ -19,13 +19,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Cost::Tenths(1),
         takes!(|_| [String(text)] => Reference::parse(text).is_some()),
     ),
-    method("registry", PART, Cost::One, |it, meter| part(it, meter, "registry")),
-    method("repository", PART, Cost::One, |it, meter| part(it, meter, "repository")),
-    method("tag", PART, Cost::One, |it, meter| part(it, meter, "tag")),
-    method("digest", PART, Cost::One, |it, meter| part(it, meter, "digest")),
-    method("identifier", PART, Cost::One, |it, meter| part(it, meter, "identifier")),
-    method("containsDigest", &["Image -> bool"], Cost::One, |it, meter| {
-        Ok((part(it, meter, "digest")?.flat_bytes() > 0).into())
+    method("registry", PART, Cost::One, |arguments, meter| part(arguments, meter, "registry")),
+    method("repository", PART, Cost::One, |arguments, meter| part(arguments, meter, "repository")),
+    method("tag", PART, Cost::One, |arguments, meter| part(arguments, meter, "tag")),
+    method("digest", PART, Cost::One, |arguments, meter| part(arguments, meter, "digest")),
+    method("identifier", PART, Cost::One, |arguments, meter| part(arguments, meter, "identifier")),
+    method("containsDigest", &["Image -> bool"], Cost::One, |arguments, meter| {
+        Ok((part(arguments, meter, "digest")?.flat_bytes() > 0).into())
     }),
 ];
 
@@ -39,17 +39,22 @@ struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     fn parse(text: &'a str) -> Option<Self> {
-        let (named, digest) = text.split_once('@').map_or((text, None), |it| (it.0, Some(it.1)));
-        let (name, tag) =
-            named.rsplit_once(':').filter(|it| !it.1.contains('/')).unwrap_or((named, "latest"));
-        let (registry, repository) =
-            name.split_once('/').filter(|it| it.0.contains(['.', ':'])).unwrap_or((HUB, name));
+        let (named, digest) =
+            text.split_once('@').map_or((text, None), |(named, digest)| (named, Some(digest)));
+        let (name, tag) = named
+            .rsplit_once(':')
+            .filter(|(_, tag)| !tag.contains('/'))
+            .unwrap_or((named, "latest"));
+        let (registry, repository) = name
+            .split_once('/')
+            .filter(|(host, _)| host.contains(['.', ':']))
+            .unwrap_or((HUB, name));
         let is_valid = (1..=128).contains(&tag.len())
-            && tag.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-.".contains(&it))
+            && tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
             && (2..=255).contains(&repository.len())
             && repository
                 .bytes()
-                .all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' | b'.' | b'/'))
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' | b'.' | b'/'))
             && is_host(registry)
             && digest.is_none_or(is_digest);
         is_valid.then(|| Self {
@@ -64,17 +69,19 @@ impl<'a> Reference<'a> {
 /// Whether the text can be the host of a URL, with or without a port.
 fn is_host(text: &str) -> bool {
     let after_address =
-        text.rsplit_once(']').filter(|_| text.starts_with('[')).map_or(text, |it| it.1);
+        text.rsplit_once(']').filter(|_| text.starts_with('[')).map_or(text, |(_, after)| after);
     let port = after_address.rsplit_once(':').unwrap_or_default().1;
-    let is_allowed = |it: char| {
-        !it.is_ascii() || it.is_ascii_alphanumeric() || "-_.~!$&'()*+,;=:[]<>\"".contains(it)
+    let is_allowed = |character: char| {
+        !character.is_ascii()
+            || character.is_ascii_alphanumeric()
+            || "-_.~!$&'()*+,;=:[]<>\"".contains(character)
     };
-    text.chars().all(is_allowed) && port.bytes().all(|it| it.is_ascii_digit())
+    text.chars().all(is_allowed) && port.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn is_digest(text: &str) -> bool {
-    let is_hex = |it: u8| matches!(it, b'0'..=b'9' | b'a'..=b'f');
-    text.strip_prefix("sha256:").is_some_and(|it| it.len() == 64 && it.bytes().all(is_hex))
+    let is_hex = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(is_hex))
 }
 
 fn image<'a>(arguments: &[Value<'a>], _: &Meter) -> Result<Value<'a>> {

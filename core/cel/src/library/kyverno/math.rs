@@ -16,30 +16,30 @@ const EXTREME: &[&str] = &["Number -> Number", "list<A> -> dyn"];
 
 #[rustfmt::skip]
 pub(super) const FUNCTIONS: &[Function] = &[
-    global("math.least", EXTREME, Cost::Traversal, |it, meter| extreme(it, meter, Ordering::Less)).variadic(),
-    global("math.greatest", EXTREME, Cost::Traversal, |it, meter| extreme(it, meter, Ordering::Greater)).variadic(),
-    global("math.ceil", ROUNDING, Cost::One, takes!(|_| [Double(it)] => Double(it.ceil()))),
-    global("math.floor", ROUNDING, Cost::One, takes!(|_| [Double(it)] => Double(it.floor()))),
-    global("math.trunc", ROUNDING, Cost::One, takes!(|_| [Double(it)] => Double(it.trunc()))),
+    global("math.least", EXTREME, Cost::Traversal, |arguments, meter| extreme(arguments, meter, Ordering::Less)).variadic(),
+    global("math.greatest", EXTREME, Cost::Traversal, |arguments, meter| extreme(arguments, meter, Ordering::Greater)).variadic(),
+    global("math.ceil", ROUNDING, Cost::One, takes!(|_| [Double(number)] => Double(number.ceil()))),
+    global("math.floor", ROUNDING, Cost::One, takes!(|_| [Double(number)] => Double(number.floor()))),
+    global("math.trunc", ROUNDING, Cost::One, takes!(|_| [Double(number)] => Double(number.trunc()))),
     global("math.round", &["double -> double", "double, int -> double"], Cost::One, takes! { |_|
-        [Double(it)] => Double(it.round()),
-        [Double(it), Int(places)] => {
+        [Double(number)] => Double(number.round()),
+        [Double(number), Int(places)] => {
             let scale = 10_f64.powf(*places as f64);
-            Double((it * scale).round() / scale)
+            Double((number * scale).round() / scale)
         },
     }),
-    global("math.isInf", TEST, Cost::One, takes!(|_| [Double(it)] => it.is_infinite())),
-    global("math.isNaN", TEST, Cost::One, takes!(|_| [Double(it)] => it.is_nan())),
-    global("math.isFinite", TEST, Cost::One, takes!(|_| [Double(it)] => it.is_finite())),
+    global("math.isInf", TEST, Cost::One, takes!(|_| [Double(number)] => number.is_infinite())),
+    global("math.isNaN", TEST, Cost::One, takes!(|_| [Double(number)] => number.is_nan())),
+    global("math.isFinite", TEST, Cost::One, takes!(|_| [Double(number)] => number.is_finite())),
     global("math.abs", &["Number -> Number"], Cost::One, takes! { |_|
-        [Int(it)] => Int(it.checked_abs().ok_or_else(overflow)?),
-        [Uint(it)] => Uint(*it),
-        [Double(it)] => Double(it.abs()),
+        [Int(number)] => Int(number.checked_abs().ok_or_else(overflow)?),
+        [Uint(number)] => Uint(*number),
+        [Double(number)] => Double(number.abs()),
     }),
     global("math.sign", &["Number -> Number"], Cost::One, takes! { |_|
-        [Int(it)] => Int(it.signum()),
-        [Uint(it)] => Uint(1.min(*it)),
-        [Double(it)] => Double(if *it == 0.0 { 0.0 } else { it.signum() }),
+        [Int(number)] => Int(number.signum()),
+        [Uint(number)] => Uint(1.min(*number)),
+        [Double(number)] => Double(if *number == 0.0 { 0.0 } else { number.signum() }),
     }),
     global("math.sqrt", &["Number -> double"], Cost::One, takes! { |_|
         [number] => Double(as_double(number).ok_or(Error::Mismatch)?.sqrt()),
@@ -47,9 +47,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     global("math.bitAnd", BITS, Cost::One, takes!(|_| [Int(a), Int(b)] => Int(a & b), [Uint(a), Uint(b)] => Uint(a & b))),
     global("math.bitOr", BITS, Cost::One, takes!(|_| [Int(a), Int(b)] => Int(a | b), [Uint(a), Uint(b)] => Uint(a | b))),
     global("math.bitXor", BITS, Cost::One, takes!(|_| [Int(a), Int(b)] => Int(a ^ b), [Uint(a), Uint(b)] => Uint(a ^ b))),
-    global("math.bitNot", &["int -> int", "uint -> uint"], Cost::One, takes!(|_| [Int(it)] => Int(!it), [Uint(it)] => Uint(!it))),
-    global("math.bitShiftLeft", SHIFT, Cost::One, |it, _| shift(it, u64::checked_shl)),
-    global("math.bitShiftRight", SHIFT, Cost::One, |it, _| shift(it, u64::checked_shr)),
+    global("math.bitNot", &["int -> int", "uint -> uint"], Cost::One, takes!(|_| [Int(number)] => Int(!number), [Uint(number)] => Uint(!number))),
+    global("math.bitShiftLeft", SHIFT, Cost::One, |arguments, _| shift(arguments, u64::checked_shl)),
+    global("math.bitShiftRight", SHIFT, Cost::One, |arguments, _| shift(arguments, u64::checked_shr)),
 ];
 
 fn extreme<'a>(arguments: &[Value<'a>], meter: &Meter, wanted: Ordering) -> Result<Value<'a>> {
@@ -66,7 +66,7 @@ fn extreme<'a>(arguments: &[Value<'a>], meter: &Meter, wanted: Ordering) -> Resu
             .as_ref()
             .map(|best| order(&item, best, meter))
             .transpose()?
-            .is_none_or(|it| it == wanted)
+            .is_none_or(|ordering| ordering == wanted)
         {
             best = Some(item);
         }

@@ -64,7 +64,8 @@ const FUNCTIONS: &[Function] = &[
 
 fn service_account<'a>(arguments: &[Value<'a>], _: &Meter) -> Result<Value<'a>> {
     let [String(user)] = arguments else { return Err(Error::Mismatch) };
-    let names = user.strip_prefix("system:serviceaccount:").and_then(|it| it.split_once(':'));
+    let names =
+        user.strip_prefix("system:serviceaccount:").and_then(|account| account.split_once(':'));
     let (namespace, name) = names.unwrap_or_default();
     Ok(record(None, [("Namespace", user.part(namespace)), ("Name", user.part(name))]))
 }
