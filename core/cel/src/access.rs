@@ -116,7 +116,8 @@ impl Meter<'_> {
     }
 
     fn index(&self, container: Json<'_>) -> Result<Index> {
-        let (items, members) = (container.items().count(), container.named_members().count());
+        let items = container.items().count();
+        let members = container.named_members().count();
         self.add_effort(items / 2 + 3 * members)?;
         // The hash table has up to 16 slots of 5 bytes for every 7 names, or under 12 bytes a name.
         self.keep(4 * size_of::<Index>() + 4 * items + 12 * members)?;
@@ -257,7 +258,9 @@ pub(super) fn look_up<'a>(
 pub(super) fn absent(container: &Value<'_>, key: &Value<'_>, is_literal: bool) -> Error {
     let shown = match key {
         Value::String(name) => text::quoted(name),
-        _ => key.whole_number().map_or(format!("of type {}", key.type_name()), |it| it.to_string()),
+        _ => key
+            .whole_number()
+            .map_or(format!("of type {}", key.type_name()), |number| number.to_string()),
     };
     let (before, after) = match container {
         Value::Map(_) => ("the key ".to_owned(), " is absent"),

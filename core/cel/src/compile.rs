@@ -219,13 +219,18 @@ impl Compiler<'_> {
             },
             Node::Call(overloads, arguments, _) => {
                 let name = overloads.first().map_or("", |function| function.name);
-                Known::of_call(name, &Vec::from_iter(arguments.iter().map(|it| self.known(it))))
+                Known::of_call(
+                    name,
+                    &Vec::from_iter(arguments.iter().map(|argument| self.known(argument))),
+                )
             }
-            Node::List(items) if items.iter().all(|it| self.known(&it.node) == Known::String) => {
+            Node::List(items)
+                if items.iter().all(|item| self.known(&item.node) == Known::String) =>
+            {
                 Known::Strings
             }
             Node::List(_) => Known::List,
-            Node::Loop(it) => it.gives,
+            Node::Loop(comprehension) => comprehension.gives,
             _ => Known::Nothing,
         }
     }
@@ -283,7 +288,7 @@ impl Compiler<'_> {
                 });
                 let items: Vec<_> = items.collect::<Result<_, SourceError>>()?;
                 let values =
-                    constants(items.iter().map(|it| (!it.is_optional).then_some(&it.node)));
+                    constants(items.iter().map(|item| (!item.is_optional).then_some(&item.node)));
                 Ok(match values {
                     Some((values, None)) => Node::Constant(values.into()),
                     Some((values, Some(cost))) => Node::Computed(values.into(), cost + LIST_COST),
@@ -291,12 +296,12 @@ impl Compiler<'_> {
                 })
             }
             Expr::Map(map) => self.entries(None, &map.entries),
-            Expr::Struct(it) if self.is_structure(&it.type_name) => {
-                self.entries(Some(&it.type_name), &it.entries)
+            Expr::Struct(object) if self.is_structure(&object.type_name) => {
+                self.entries(Some(&object.type_name), &object.entries)
             }
-            Expr::Struct(it) => Err(self.error(
+            Expr::Struct(object) => Err(self.error(
                 tree.id,
-                format_args!("there is no type {} here", text::quoted(&it.type_name)),
+                format_args!("there is no type {} here", text::quoted(&object.type_name)),
             )),
             _ => Err(self.error(tree.id, "this kind of expression is not supported")),
         }
@@ -412,7 +417,9 @@ impl Compiler<'_> {
         // The call may be to a namespaced function such as `sets.contains`. A call into a library
         // that is not available is also reported as an unknown function.
         let dialect = self.environment.dialect;
-        if let Some(qualified) = qualified.filter(|it| dialect.has(it) || self.is_unknown(target)) {
+        if let Some(qualified) =
+            qualified.filter(|qualified| dialect.has(qualified) || self.is_unknown(target))
+        {
             return match (dialect, Verb::of(&qualified)) {
                 (Dialect::Kyverno, Some(verb)) => self.lookup(verb, &call.args, at),
                 (Dialect::Kyverno, _) if qualified == "cel.bind" => self.bind(&call.args, at),
@@ -448,7 +455,8 @@ impl Compiler<'_> {
     }
 
     fn lookup(&mut self, verb: Verb, arguments: &[IdedExpr], at: u64) -> Compiled {
-        let arguments = arguments.iter().map(|it| self.node(it)).collect::<Result<_, _>>()?;
+        let arguments =
+            arguments.iter().map(|argument| self.node(argument)).collect::<Result<_, _>>()?;
         let lookup = Lookup { verb, takes_namespace: !self.environment.is_namespaced, arguments };
         let reading = lookup.reading().map_err(|form| self.error(at, form))?;
         if reading.resource.as_ref().is_some_and(|resource| resource.name.contains('/')) {
@@ -568,15 +576,15 @@ impl Compiler<'_> {
     fn entries(&mut self, type_name: Option<&str>, entries: &[IdedEntryExpr]) -> Compiled {
         let entries = entries.iter().map(|entry| {
             let (key, value, is_optional) = match &entry.expr {
-                EntryExpr::MapEntry(it) => (self.node(&it.key)?, &it.value, it.optional),
-                EntryExpr::StructField(it) => {
-                    if type_name == Some("JSONPatch") && !PATCH_FIELDS.contains(&it.field.as_str())
+                EntryExpr::MapEntry(pair) => (self.node(&pair.key)?, &pair.value, pair.optional),
+                EntryExpr::StructField(field) => {
+                    if type_name == Some("JSONPatch")
+                        && !PATCH_FIELDS.contains(&field.field.as_str())
                     {
-                        return Err(
-                            self.error(entry.id, text::unknown("field", &it.field, PATCH_FIELDS))
-                        );
+                        return Err(self
+                            .error(entry.id, text::unknown("field", &field.field, PATCH_FIELDS)));
                     }
-                    (Node::Constant(it.field.clone().into()), &it.value, it.optional)
+                    (Node::Constant(field.field.clone().into()), &field.value, field.optional)
                 }
             };
             Ok((key, Element { node: self.node(value)?, is_optional }))
@@ -614,12 +622,12 @@ fn constant_map(entries: &[(Node, Element)]) -> Option<Value<'static>> {
 pub(super) fn constant(literal: &LiteralValue) -> Value<'static> {
     match literal {
         LiteralValue::Null => Value::Null,
-        LiteralValue::Boolean(it) => Value::Bool(*it.inner()),
-        LiteralValue::Int(it) => Value::Int(*it.inner()),
-        LiteralValue::UInt(it) => Value::Uint(*it.inner()),
-        LiteralValue::Double(it) => Value::Double(*it.inner()),
-        LiteralValue::String(it) => it.inner().to_owned().into(),
-        LiteralValue::Bytes(it) => Value::Bytes(it.inner().into()),
+        LiteralValue::Boolean(truth) => Value::Bool(*truth.inner()),
+        LiteralValue::Int(number) => Value::Int(*number.inner()),
+        LiteralValue::UInt(number) => Value::Uint(*number.inner()),
+        LiteralValue::Double(number) => Value::Double(*number.inner()),
+        LiteralValue::String(text) => text.inner().to_owned().into(),
+        LiteralValue::Bytes(bytes) => Value::Bytes(bytes.inner().into()),
     }
 }
 
@@ -628,7 +636,8 @@ pub(super) fn constant(literal: &LiteralValue) -> Value<'static> {
 fn constants<'a>(
     nodes: impl Iterator<Item = Option<&'a Node>>,
 ) -> Option<(Vec<Value<'static>>, Option<usize>)> {
-    let (mut values, mut total) = (Vec::new(), None);
+    let mut values = Vec::new();
+    let mut total = None;
     for node in nodes {
         match node? {
             Node::Constant(value) => values.push(value.clone()),

@@ -78,7 +78,11 @@ impl Cost {
     /// The cost of `function` in a call with these arguments.
     pub(super) fn of_call(function: &Function, arguments: &[Node], known: &[Known]) -> Self {
         match (function.cost, arguments, known) {
-            (Self::If(types, cost), ..) if known.iter().any(|it| types.contains(it)) => *cost,
+            (Self::If(types, cost), ..)
+                if known.iter().any(|argument| types.contains(argument)) =>
+            {
+                *cost
+            }
             (Self::If(..), ..) => Self::One,
             (Self::Membership, [_, Node::Constant(Value::List(list))], _)
                 if list.has_only_scalars() =>
@@ -97,7 +101,8 @@ impl Cost {
     /// The part of the cost that is charged before the call.
     #[inline]
     pub(super) fn before(self, arguments: &[Value<'_>], meter: &Meter) -> Result<usize> {
-        let size_of = |place: usize| arguments.get(place).map_or(Ok(1), |it| size(it, meter));
+        let size_of =
+            |place: usize| arguments.get(place).map_or(Ok(1), |argument| size(argument, meter));
         Ok(match self {
             Self::Free | Self::Result | Self::NewList => 0,
             Self::Sorting { stride } => {
@@ -128,7 +133,9 @@ impl Cost {
                 }
                 _ => 1,
             },
-            Self::Traversal => arguments.first().map_or(Ok(0), |it| traversal(it, meter))?,
+            Self::Traversal => {
+                arguments.first().map_or(Ok(0), |argument| traversal(argument, meter))?
+            }
             Self::Membership => size_of(1)?,
             Self::Pairs(times) => {
                 1 + size_of(0)?.saturating_mul(size_of(1)?).min(u32::MAX as usize >> 2)
@@ -199,7 +206,8 @@ fn smaller_size(arguments: &[Value<'_>], meter: &Meter) -> Result<usize> {
 }
 
 fn traversal(value: &Value<'_>, meter: &Meter) -> Result<usize> {
-    let (mark, mut total) = (meter.mark(), 0_usize);
+    let mark = meter.mark();
+    let mut total = 0_usize;
     let mut add = |part: Value<'_>| -> Result<()> {
         total = total.saturating_add(traversal(&part, meter)?);
         meter.release(mark);

@@ -42,7 +42,8 @@ impl Dialect {
     }
 
     pub(super) fn inputs(self) -> impl Iterator<Item = (&'static str, Input)> {
-        let exists = move |it: &(_, Input)| it.1 != Input::Exceptions || self == Self::Kyverno;
+        let exists =
+            move |(_, input): &(_, Input)| *input != Input::Exceptions || self == Self::Kyverno;
         Input::NAMED.into_iter().filter(exists)
     }
 
@@ -61,10 +62,12 @@ impl Dialect {
     /// Whether `name` is the namespace of functions named `<name>.something`, even if Doorward has
     /// none of them.
     pub(super) fn is_namespace(self, name: &str) -> bool {
-        let is_in = |function: &str| function.split_once('.').is_some_and(|it| it.0 == name);
+        let is_in = |function: &str| {
+            function.split_once('.').is_some_and(|(namespace, _)| namespace == name)
+        };
         ABSENT_NAMESPACES.contains(&name)
-            || self.functions().any(|it| is_in(it.name))
-            || self == Self::Kyverno && kyverno::NOT_RUN.iter().any(|it| is_in(it.0))
+            || self.functions().any(|function| is_in(function.name))
+            || self == Self::Kyverno && kyverno::NOT_RUN.iter().any(|(function, _)| is_in(function))
     }
 
     pub(super) fn overloads(
@@ -73,7 +76,9 @@ impl Dialect {
         is_method: bool,
         arity: usize,
     ) -> Vec<&'static Function> {
-        let fits = |it: &&Function| it.name == name && it.is_method == is_method && it.takes(arity);
+        let fits = |function: &&Function| {
+            function.name == name && function.is_method == is_method && function.takes(arity)
+        };
         self.functions().filter(fits).collect()
     }
 
@@ -81,8 +86,9 @@ impl Dialect {
     pub(super) fn refusal(self, name: &str) -> Option<String> {
         let is_meant =
             |known: &str| known == name || known.ends_with('.') && name.starts_with(known);
-        let (_, advice) =
-            kyverno::NOT_RUN.iter().find(|it| self == Self::Kyverno && is_meant(it.0))?;
+        let (_, advice) = kyverno::NOT_RUN
+            .iter()
+            .find(|(function, _)| self == Self::Kyverno && is_meant(function))?;
         Some(format!("Doorward does not run {name}, {advice}"))
     }
 
@@ -92,7 +98,10 @@ impl Dialect {
             refusal
         } else if let Some((_, form)) = loops::FORMS.iter().find(|(known, _)| *known == name) {
             format!("{name} is a method that takes {form}")
-        } else if self.functions().any(|it| it.name == name && it.is_method == is_method) {
+        } else if self
+            .functions()
+            .any(|function| function.name == name && function.is_method == is_method)
+        {
             format!("{name} does not take {arguments} argument(s)")
         } else if self.has(name) {
             let form = if is_method { format!("{name}(value)") } else { format!("value.{name}()") };
@@ -101,13 +110,16 @@ impl Dialect {
             let macros = loops::FORMS.map(|(name, _)| name);
             let lookups =
                 if self == Self::Kyverno { &["resource.Get", "resource.List"][..] } else { &[] };
-            let names =
-                self.functions().map(|it| it.name).chain(macros).chain(lookups.iter().copied());
+            let names = self
+                .functions()
+                .map(|function| function.name)
+                .chain(macros)
+                .chain(lookups.iter().copied());
             let meant = FOREIGN_NAMES.iter().find(|(foreign, _)| foreign.contains(&name));
             text::unknown(
                 "function",
                 name,
-                meant.map_or_else(|| text::alike(name, names), |it| vec![it.1]),
+                meant.map_or_else(|| text::alike(name, names), |(_, meant)| vec![*meant]),
             )
         }
     }

@@ -137,7 +137,8 @@ impl<'a> Evaluator<'a> {
             Node::Computed(value, cost) => self.meter.charge(*cost).map(|()| borrowed(value)),
             Node::Input(input) => self.input(*input),
             Node::Local(place)
-                if let Some((_, error)) = self.failed_locals.iter().find(|it| it.0 == *place) =>
+                if let Some((_, error)) =
+                    self.failed_locals.iter().find(|(failed, _)| *failed == *place) =>
             {
                 Err(error.clone())
             }
@@ -152,8 +153,8 @@ impl<'a> Evaluator<'a> {
             Node::Lazy(parts, lazy) => self.lazy(parts, *lazy),
             Node::List(items) => self.list(items),
             Node::Map(type_name, entries) => self.map(type_name.as_deref(), entries),
-            Node::Loop(it) => self.fold(it),
-            Node::Lookup(it) => self.look_up(it),
+            Node::Loop(comprehension) => self.fold(comprehension),
+            Node::Lookup(lookup) => self.look_up(lookup),
             Node::Bind(_, parts) => self.with_local(parts),
         }
     }
@@ -343,7 +344,11 @@ impl<'a> Evaluator<'a> {
                 self.locals.push(value);
                 let mapped = self.value(argument);
                 self.locals.pop();
-                if lazy == Lazy::Map { mapped.map(|it| Value::optional(Some(it))) } else { mapped }
+                if lazy == Lazy::Map {
+                    mapped.map(|value| Value::optional(Some(value)))
+                } else {
+                    mapped
+                }
             }
             (_, unchanged) => Ok(Value::optional(unchanged)),
         }
@@ -351,7 +356,8 @@ impl<'a> Evaluator<'a> {
 
     fn with_local(&mut self, [value, body]: &'a [Node; 2]) -> Result<Value<'a>> {
         self.meter.add_effort(2)?;
-        let (place, failed) = (self.locals.len(), self.failed_locals.len());
+        let place = self.locals.len();
+        let failed = self.failed_locals.len();
         let value = match self.value(value) {
             Err(error @ Error::Failed(_)) => {
                 self.meter.add_effort(FAILURE_EFFORT)?;

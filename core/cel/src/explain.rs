@@ -81,14 +81,18 @@ pub fn explain(
 }
 
 /// What a loop goes over: each index or key with its item. One variable takes the last of the two.
-fn pairs_of<'a>(range: Value<'a>, it: &Loop, meter: &'a Meter<'a>) -> Option<Vec<[Value<'a>; 2]>> {
+fn pairs_of<'a>(
+    range: Value<'a>,
+    comprehension: &Loop,
+    meter: &'a Meter<'a>,
+) -> Option<Vec<[Value<'a>; 2]>> {
     match range {
         Value::List(list) => list
             .items(meter)
             .enumerate()
             .map(|(place, item)| Some([place.into(), item.ok()?]))
             .collect(),
-        Value::Map(map) if it.names.len() == 1 => {
+        Value::Map(map) if comprehension.names.len() == 1 => {
             map.entries(meter).map(|entry| entry.ok().map(|[key, _]| [Value::Null, key])).collect()
         }
         Value::Map(map) => map.entries(meter).map(Result::ok).collect(),
@@ -138,9 +142,11 @@ impl<'a> Explainer<'a> {
         let result = self.truth(node);
         match node {
             Node::Logic(sides, settled_by) => {
-                let alike = Vec::from_iter(sides.iter().filter(|it| self.truth(it) == result));
+                let alike = Vec::from_iter(sides.iter().filter(|side| self.truth(side) == result));
                 let needed = if result == Some(!settled_by) { 2 } else { 1 };
-                alike.into_iter().take(needed).for_each(|side| self.decide(side));
+                for side in alike.into_iter().take(needed) {
+                    self.decide(side);
+                }
             }
             Node::Call(overloads, arguments, _) if overloads[0].name == "!_" => {
                 self.decide(&arguments[0])
@@ -159,11 +165,11 @@ impl<'a> Explainer<'a> {
                 (self.evaluator.locals, self.speller.locals, self.private_locals) =
                     (locals, names, private);
             }
-            Node::Loop(it)
-                if matches!(it.fold, Fold::All | Fold::Exists)
-                    && result != Some(it.fold == Fold::All) =>
+            Node::Loop(comprehension)
+                if matches!(comprehension.fold, Fold::All | Fold::Exists)
+                    && result != Some(comprehension.fold == Fold::All) =>
             {
-                if self.find_item(it, result).is_none() {
+                if self.find_item(comprehension, result).is_none() {
                     self.part(node);
                 }
             }
@@ -172,22 +178,24 @@ impl<'a> Explainer<'a> {
     }
 
     /// Shows the first item for which the loop's body has this `result`, and why it has.
-    fn find_item(&mut self, it: &'a Loop, result: Option<bool>) -> Option<()> {
-        let pairs = pairs_of(self.value(&it.range)?, it, self.evaluator.meter)?;
-        let (outer, is_private) = (self.evaluator.locals.len(), self.is_private(&it.range));
-        let mut bound = pairs.iter().map(|pair| &pair[2 - it.names.len()..]);
+    fn find_item(&mut self, comprehension: &'a Loop, result: Option<bool>) -> Option<()> {
+        let pairs =
+            pairs_of(self.value(&comprehension.range)?, comprehension, self.evaluator.meter)?;
+        let outer = self.evaluator.locals.len();
+        let is_private = self.is_private(&comprehension.range);
+        let mut bound = pairs.iter().map(|pair| &pair[2 - comprehension.names.len()..]);
         let found = bound.find(|values| {
             self.evaluator.locals.truncate(outer);
             self.evaluator.locals.extend_from_slice(values);
-            self.truth(&it.body) == result
+            self.truth(&comprehension.body) == result
         });
-        for (name, value) in it.names.iter().zip(found.into_iter().flatten()) {
+        for (name, value) in comprehension.names.iter().zip(found.into_iter().flatten()) {
             self.show_item(name, value, is_private);
             self.speller.locals.push(name);
             self.private_locals.push(is_private);
         }
         if found.is_some() {
-            self.decide(&it.body);
+            self.decide(&comprehension.body);
         }
         self.evaluator.locals.truncate(outer);
         self.speller.locals.truncate(outer);
@@ -203,7 +211,7 @@ impl<'a> Explainer<'a> {
         };
         let own = json
             .find_str(&["name"])
-            .map(|it| format!(", named {}", self.speller.value(&(&*it).into())));
+            .map(|name| format!(", named {}", self.speller.value(&(&*name).into())));
         let place =
             format!("object.{}{}", FieldPath::between(object, json), own.unwrap_or_default());
         self.say(Explained { text: name.to_owned(), value: Some(place) });
@@ -223,10 +231,16 @@ impl<'a> Explainer<'a> {
             (None, _) => self.say(Explained::plain(format!("{spelt} fails"))),
         }
         match node {
-            Node::Call(_, arguments, _) => arguments.iter().for_each(|it| self.part(it)),
-            Node::Loop(it) => {
-                self.part(&it.range);
-                it.filter.iter().chain([&it.body]).for_each(|it| self.outer_fields(it));
+            Node::Call(_, arguments, _) => {
+                for argument in arguments {
+                    self.part(argument);
+                }
+            }
+            Node::Loop(comprehension) => {
+                self.part(&comprehension.range);
+                for part in comprehension.filter.iter().chain([&comprehension.body]) {
+                    self.outer_fields(part);
+                }
             }
             Node::Lazy(parts, Lazy::OrValue | Lazy::LenientOrValue) | Node::Bind(_, parts) => {
                 self.part(&parts[0])
@@ -247,10 +261,14 @@ impl<'a> Explainer<'a> {
             (Node::Input(_) | Node::Variable(_), _) => self.part(node),
             (Node::Local(place), _) if *place < self.private_locals.len() => self.part(node),
             (_, Node::Logic(parts, _) | Node::Access(parts, ..)) => {
-                parts.iter().for_each(|it| self.outer_fields(it))
+                for part in parts.iter() {
+                    self.outer_fields(part);
+                }
             }
             (_, Node::Call(_, arguments, _)) => {
-                arguments.iter().for_each(|it| self.outer_fields(it))
+                for argument in arguments {
+                    self.outer_fields(argument);
+                }
             }
             _ => {}
         }
@@ -259,7 +277,7 @@ impl<'a> Explainer<'a> {
     /// Whether the node's value may be computed from a value of a Secret.
     fn is_private(&self, node: &Node) -> bool {
         let any = |nodes: &mut dyn Iterator<Item = &Node>| {
-            Iterator::any(&mut { nodes }, |it| self.is_private(it))
+            Iterator::any(&mut { nodes }, |node| self.is_private(node))
         };
         match node {
             Node::Constant(_) | Node::Computed(..) => false,
@@ -276,10 +294,15 @@ impl<'a> Explainer<'a> {
             | Node::Bind(_, parts) => any(&mut parts.iter()),
             Node::Choose(parts) => any(&mut parts.iter()),
             Node::Call(_, arguments, _) => any(&mut arguments.iter()),
-            Node::Lookup(it) => self.secrecy.finds_secrets || any(&mut it.arguments.iter()),
-            Node::List(items) => any(&mut items.iter().map(|it| &it.node)),
-            Node::Map(_, entries) => any(&mut entries.iter().flat_map(|(key, it)| [key, &it.node])),
-            Node::Loop(it) => any(&mut it.filter.iter().chain([&it.range, &it.body])),
+            Node::Lookup(lookup) => self.secrecy.finds_secrets || any(&mut lookup.arguments.iter()),
+            Node::List(items) => any(&mut items.iter().map(|item| &item.node)),
+            Node::Map(_, entries) => {
+                any(&mut entries.iter().flat_map(|(key, value)| [key, &value.node]))
+            }
+            Node::Loop(comprehension) => any(&mut comprehension
+                .filter
+                .iter()
+                .chain([&comprehension.range, &comprehension.body])),
         }
     }
 
@@ -296,7 +319,7 @@ impl<'a> Explainer<'a> {
             Node::Input(Input::Request) => !path.is_empty(),
             Node::Input(input) => {
                 !self.secrecy.tainted.contains(input)
-                    && PUBLIC.iter().any(|it| path.starts_with(it))
+                    && PUBLIC.iter().any(|public| path.starts_with(public))
             }
             _ => false,
         }

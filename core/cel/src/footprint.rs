@@ -90,7 +90,8 @@ impl Value<'_> {
             }
             Self::Map(Map::Made(entries)) if is_unique(entries) => {
                 let members = entries.members.iter();
-                let parts = members.map(|(key, it)| key.0.unshared_bytes() + it.unshared_bytes());
+                let parts =
+                    members.map(|(key, value)| key.0.unshared_bytes() + value.unshared_bytes());
                 size_of_val(&**entries) + entries.members.capacity() * ENTRY + parts.sum::<usize>()
             }
             _ => return 0,

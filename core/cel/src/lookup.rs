@@ -94,7 +94,7 @@ pub(super) struct Lookup {
 impl Lookup {
     /// Fails with the right form of the call if it has too few or too many arguments.
     pub(super) fn reading(&self) -> std::result::Result<Reading, String> {
-        let constants = Vec::from_iter(self.arguments.iter().map(|it| match it {
+        let constants = Vec::from_iter(self.arguments.iter().map(|argument| match argument {
             Node::Constant(value) | Node::Computed(value, _) => value.clone(),
             _ => Value::Null,
         }));
@@ -170,8 +170,8 @@ fn text<'v>(value: &'v Value<'_>) -> Option<&'v str> {
 fn resource_in<'v>(arguments: &'v [Value<'_>]) -> Option<([&'v str; 2], usize)> {
     match arguments {
         [Value::String(api_version), Value::String(plural), ..] => Some(([api_version, plural], 2)),
-        [Value::Map(Map::Made(it)), ..] if it.type_name == Some(RESOURCE_TYPE) => {
-            let mut names = it.members.values().filter_map(text);
+        [Value::Map(Map::Made(resource)), ..] if resource.type_name == Some(RESOURCE_TYPE) => {
+            let mut names = resource.members.values().filter_map(text);
             Some(([names.next()?, names.next()?], 1))
         }
         _ => None,
@@ -180,9 +180,13 @@ fn resource_in<'v>(arguments: &'v [Value<'_>]) -> Option<([&'v str; 2], usize)> 
 
 impl<'a> Evaluator<'a> {
     pub(super) fn look_up(&mut self, lookup: &'a Lookup) -> Result<Value<'a>> {
-        let (meter, mark) = (self.meter, self.meter.mark());
-        let values =
-            lookup.arguments.iter().map(|it| self.value(it)).collect::<Result<Vec<_>>>()?;
+        let meter = self.meter;
+        let mark = self.meter.mark();
+        let values = lookup
+            .arguments
+            .iter()
+            .map(|argument| self.value(argument))
+            .collect::<Result<Vec<_>>>()?;
         meter.charge(COST)?;
         meter.add_effort(100 + values.iter().map(Value::flat_bytes).sum::<usize>())?;
         let wanted = lookup.wanted(&values, meter)?;
@@ -192,7 +196,7 @@ impl<'a> Evaluator<'a> {
         meter.keep(ALLOCATION + objects.len() * ITEM)?;
         meter.release(mark);
         let api_version = Value::from(wanted.api_version.to_owned());
-        let items = objects.into_iter().map(|it| with_type(it, &api_version, kind, meter));
+        let items = objects.into_iter().map(|object| with_type(object, &api_version, kind, meter));
         let mut items = items.collect::<Result<Vec<_>>>()?;
         if wanted.name.is_none() {
             let kind = Value::from(format!("{kind}List"));

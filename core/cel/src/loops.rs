@@ -75,7 +75,8 @@ pub(super) fn compile(
 
 /// Passes the result of a keyed loop to a function that only this macro can name.
 fn sorted_by_keys(keyed: Node, keys: Known) -> Node {
-    let (overloads, arguments) = (Dialect::Kubernetes.overloads("@sortBy", false, 1), vec![keyed]);
+    let overloads = Dialect::Kubernetes.overloads("@sortBy", false, 1);
+    let arguments = vec![keyed];
     let cost = Cost::of_call(overloads[0], &arguments, &[keys]);
     Node::Call(overloads, arguments, cost)
 }
@@ -92,41 +93,48 @@ struct Gathered<'a> {
 type Pair<'v, 'a> = (Option<Part<'v, 'a>>, Part<'v, 'a>);
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn fold(&mut self, it: &'a Loop) -> Result<Value<'a>> {
+    pub(super) fn fold(&mut self, comprehension: &'a Loop) -> Result<Value<'a>> {
         let mark = self.meter.mark();
-        let result = match self.value(&it.range)? {
-            Value::List(list) => self.run(it, &mut list.parts().map(|item| (None, item))),
+        let result = match self.value(&comprehension.range)? {
+            Value::List(list) => {
+                self.run(comprehension, &mut list.parts().map(|item| (None, item)))
+            }
             Value::Map(map) => {
-                self.run(it, &mut map.parts().map(|[key, value]| (Some(key), value)))
+                self.run(comprehension, &mut map.parts().map(|[key, value]| (Some(key), value)))
             }
             other => Err(other.is_not("a list or a map to go over")),
         }?;
-        self.meter.charge(it.fold.result_cost())?;
+        self.meter.charge(comprehension.fold.result_cost())?;
         self.meter.release_all_but(mark, &result);
         Ok(result)
     }
 
     fn run(
         &mut self,
-        it: &'a Loop,
+        comprehension: &'a Loop,
         pairs: &mut dyn Iterator<Item = Pair<'_, 'a>>,
     ) -> Result<Value<'a>> {
-        let (outer, at_range) = (self.locals.len(), self.focus);
-        let (mut gathered, mut failure, mut at_first_match) = (Gathered::default(), None, None);
-        let is_quantifier = matches!(it.fold, Fold::All | Fold::Exists);
+        let outer = self.locals.len();
+        let at_range = self.focus;
+        let mut gathered = Gathered::default();
+        let mut failure = None;
+        let mut at_first_match = None;
+        let is_quantifier = matches!(comprehension.fold, Fold::All | Fold::Exists);
         let mut pairs = pairs.enumerate();
         while let Some((place, pair)) = pairs.next() {
             self.look_at(pair.1.container());
-            let step = self.step(it, place, pair, &mut gathered);
+            let step = self.step(comprehension, place, pair, &mut gathered);
             self.locals.truncate(outer);
             match step {
                 Ok(true) if is_quantifier => {
                     if pairs.next().is_some() {
-                        self.meter.charge(it.fold.condition_cost())?;
+                        self.meter.charge(comprehension.fold.condition_cost())?;
                     }
-                    return Ok((it.fold == Fold::Exists).into());
+                    return Ok((comprehension.fold == Fold::Exists).into());
                 }
-                Ok(true) if it.filter.is_some() => at_first_match = at_first_match.or(self.focus),
+                Ok(true) if comprehension.filter.is_some() => {
+                    at_first_match = at_first_match.or(self.focus)
+                }
                 Ok(_) => {}
                 // As with `&&` and `||`, a later item may still decide the result, so the failure
                 // is only remembered.
@@ -143,8 +151,8 @@ impl<'a> Evaluator<'a> {
         }
         self.focus = at_first_match.or(at_range);
         self.meter.hold(3 * ALLOCATION + size_of::<Entries<'_>>())?;
-        Ok(match it.fold {
-            Fold::All | Fold::Exists => (it.fold == Fold::All).into(),
+        Ok(match comprehension.fold {
+            Fold::All | Fold::Exists => (comprehension.fold == Fold::All).into(),
             Fold::ExistsOne => (gathered.matches == 1).into(),
             Fold::List | Fold::Keyed => gathered.items.into(),
             Fold::Map | Fold::MapEntries => gathered.entries.into(),
@@ -155,48 +163,56 @@ impl<'a> Evaluator<'a> {
     /// matches in `exists_one`, or passes the filter.
     fn step(
         &mut self,
-        it: &'a Loop,
+        comprehension: &'a Loop,
         place: usize,
         pair: Pair<'_, 'a>,
         gathered: &mut Gathered<'a>,
     ) -> Result<bool> {
-        let (meter, mark, first_variable) = (self.meter, self.meter.mark(), self.locals.len());
-        self.bind(it, place, pair)?;
-        if matches!(it.fold, Fold::All | Fold::Exists) {
-            meter.charge(it.fold.condition_cost() + it.fold.accumulation_cost())?;
-            let truth = self.truth(&it.body);
+        let meter = self.meter;
+        let mark = self.meter.mark();
+        let first_variable = self.locals.len();
+        self.bind(comprehension, place, pair)?;
+        if matches!(comprehension.fold, Fold::All | Fold::Exists) {
+            meter.charge(
+                comprehension.fold.condition_cost() + comprehension.fold.accumulation_cost(),
+            )?;
+            let truth = self.truth(&comprehension.body);
             meter.release(mark);
-            return Ok(truth? == (it.fold == Fold::Exists));
+            return Ok(truth? == (comprehension.fold == Fold::Exists));
         }
         // In `exists_one`, the body decides which items count.
-        let test = if it.fold == Fold::ExistsOne { Some(&it.body) } else { it.filter.as_ref() };
+        let test = if comprehension.fold == Fold::ExistsOne {
+            Some(&comprehension.body)
+        } else {
+            comprehension.filter.as_ref()
+        };
         if let Some(test) = test
             && !self.truth(test)?
         {
             meter.release(mark);
             return Ok(false);
         }
-        meter.charge(it.fold.accumulation_cost())?;
-        match it.fold {
+        meter.charge(comprehension.fold.accumulation_cost())?;
+        match comprehension.fold {
             Fold::List => {
-                let item = self.value(&it.body)?;
+                let item = self.value(&comprehension.body)?;
                 meter.release_all_but(mark, &item);
                 // A growing list may have capacity for twice its items.
                 meter.hold(2 * ITEM)?;
                 gathered.items.push(item);
             }
             Fold::Keyed => {
-                let key = self.value(&it.body)?;
+                let key = self.value(&comprehension.body)?;
                 meter.hold(4 * ITEM)?;
                 gathered.items.extend([key, self.locals[first_variable].clone()]);
             }
             Fold::Map => {
-                let value = self.value(&it.body)?;
+                let value = self.value(&comprehension.body)?;
                 gathered.insert([self.locals[first_variable].clone(), value], meter)?;
             }
-            Fold::MapEntries => match self.value(&it.body)? {
+            Fold::MapEntries => match self.value(&comprehension.body)? {
                 Value::Map(map) => {
-                    map.entries(meter).try_for_each(|it| gathered.insert(it?, meter))?
+                    map.entries(meter).try_for_each(|entry| gathered.insert(entry?, meter))?
                 }
                 other => return Err(other.is_not("a map")),
             },
@@ -210,13 +226,18 @@ impl<'a> Evaluator<'a> {
 
     /// Binds the loop's variables. With one variable, a loop over a map binds the key and leaves
     /// the value unread.
-    fn bind(&mut self, it: &Loop, place: usize, (key, item): Pair<'_, 'a>) -> Result<()> {
+    fn bind(
+        &mut self,
+        comprehension: &Loop,
+        place: usize,
+        (key, item): Pair<'_, 'a>,
+    ) -> Result<()> {
         match key {
             Some(key) => self.locals.push(key.value(self.meter)?),
-            None if it.names.len() == 2 => self.locals.push(place.into()),
+            None if comprehension.names.len() == 2 => self.locals.push(place.into()),
             None => {}
         }
-        if it.names.len() == 2 || key.is_none() {
+        if comprehension.names.len() == 2 || key.is_none() {
             self.locals.push(item.value(self.meter)?);
         }
         Ok(())

@@ -52,7 +52,9 @@ impl<'w> Meter<'w> {
     /// Runs `evaluate` under its own per-expression cost limit. A variable gets its own limit too,
     /// and its cost does not count against the limit of the expression that reads it.
     pub(super) fn with_expression_limit<T>(&self, evaluate: impl FnOnce() -> T) -> T {
-        let (start, ceiling, budget) = (self.cost.get(), self.ceiling.get(), self.budget.get());
+        let start = self.cost.get();
+        let ceiling = self.ceiling.get();
+        let budget = self.budget.get();
         self.ceiling.set((start + EXPRESSION_LIMIT).min(budget));
         let result = evaluate();
         self.ceiling.set((ceiling + self.cost.get() - start).min(budget));

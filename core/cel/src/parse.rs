@@ -51,8 +51,8 @@ impl Syntax {
             ));
         }
         let Extent { tokens, depth } = Extent::of(source);
-        // The parser gives up on such nesting by itself, and knows where. It is only kept from
-        // starting on a long expression.
+        // The parser rejects deep nesting by itself, and reports the position. This check only keeps it
+        // from starting on an expression that is also long.
         if depth > usize::from(MAX_LEVELS) + 1 && tokens > 8 * usize::from(MAX_LEVELS) {
             return Err(too_deep(0));
         }
@@ -85,7 +85,7 @@ impl Syntax {
 
     /// The bytes of the name that begins at `offset`, or of the one before a bracket that stands there.
     pub fn token_at(&self, offset: usize) -> Range<usize> {
-        let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
+        let is_in_name = |character: char| character.is_ascii_alphanumeric() || character == '_';
         let (before, after) = self.source.split_at(offset);
         let name = before.trim_end_matches(is_in_name).len()
             ..self.source.len() - after.trim_start_matches(is_in_name).len();
@@ -100,7 +100,8 @@ impl Syntax {
         let anchor = self.anchor(id);
         let rest = self.source[anchor.end..].trim_start().trim_start_matches('?').trim_start();
         let start = self.source.len() - rest.len();
-        match rest.bytes().take_while(|it| it.is_ascii_alphanumeric() || *it == b'_').count() {
+        match rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
+        {
             0 => anchor,
             length => start..start + length,
         }
@@ -115,7 +116,8 @@ impl Syntax {
 
 /// Returns the dotted name if the tree is only a name such as `a.b.c`, of up to `most` parts.
 pub(super) fn dotted_name(tree: &IdedExpr, most: usize) -> Option<String> {
-    let (mut parts, mut tree) = (Vec::new(), tree);
+    let mut parts = Vec::new();
+    let mut tree = tree;
     while let Expr::Select(select) = &tree.expr
         && parts.len() + 1 < most
     {
@@ -149,8 +151,10 @@ fn parse(source: &str) -> Result<(IdedExpr, SourceInfo), SourceError> {
     parsed.map_err(|failure| {
         let Some(error) = failure.errors.first() else { return too_deep(0) };
         let offset = offset_of(source, error.pos);
-        let is_too_deep =
-            failure.errors.iter().any(|it| it.to_string().to_lowercase().contains("recursion"));
+        let is_too_deep = failure
+            .errors
+            .iter()
+            .any(|error| error.to_string().to_lowercase().contains("recursion"));
         // Drop the parser's list of expected tokens, which uses the internal names of its grammar.
         let problem = error.msg.trim_start_matches("Syntax error: ");
         let problem = problem.split_once(" expecting {").map_or(problem, |(found, _)| found);

@@ -35,7 +35,7 @@ impl<'a> Speller<'a> {
         let (spelt, own) = match node {
             Node::Logic(sides, is_or) => self.binary(if *is_or { "||" } else { "&&" }, &**sides),
             Node::Choose(parts) => {
-                let [condition, then] = [0, 1].map(|it| self.within(&parts[it], 1));
+                let [condition, then] = [0, 1].map(|place| self.within(&parts[place], 1));
                 (format!("{condition} ? {then} : {}", self.node(&parts[2])), 0)
             }
             Node::Call(overloads, arguments, _) => self.call(overloads[0], arguments),
@@ -46,9 +46,13 @@ impl<'a> Speller<'a> {
     }
 
     fn binary(&mut self, operator: &str, sides: &'a [Node]) -> (String, usize) {
-        let level = OPERATORS.iter().position(|it| it.contains(&operator)).unwrap_or_default() + 1;
-        let (left, right) =
-            (self.within(&sides[0], level), self.within(&sides[1], level + usize::from(level > 2)));
+        let level = OPERATORS
+            .iter()
+            .position(|operators| operators.contains(&operator))
+            .unwrap_or_default()
+            + 1;
+        let left = self.within(&sides[0], level);
+        let right = self.within(&sides[1], level + usize::from(level > 2));
         (format!("{left} {operator} {right}"), level)
     }
 
@@ -69,7 +73,7 @@ impl<'a> Speller<'a> {
     }
 
     fn list(&mut self, nodes: impl IntoIterator<Item = &'a Node>) -> String {
-        Vec::from_iter(nodes.into_iter().map(|it| self.node(it))).join(", ")
+        Vec::from_iter(nodes.into_iter().map(|node| self.node(node))).join(", ")
     }
 
     fn operand(&mut self, node: &'a Node) -> String {
@@ -82,12 +86,13 @@ impl<'a> Speller<'a> {
             Node::Access(parts, access, _) => self.access(parts, *access),
             Node::Lazy(parts, lazy) => self.lazy(parts, *lazy),
             Node::List(items) => {
-                let items = items.iter().map(|it| format!("{}{}", mark(it), self.node(&it.node)));
+                let items =
+                    items.iter().map(|item| format!("{}{}", mark(item), self.node(&item.node)));
                 format!("[{}]", Vec::from_iter(items).join(", "))
             }
             Node::Map(name, entries) => {
-                let entries = entries.iter().map(|(key, it)| {
-                    format!("{}{}: {}", mark(it), self.node(key), self.node(&it.node))
+                let entries = entries.iter().map(|(key, value)| {
+                    format!("{}{}: {}", mark(value), self.node(key), self.node(&value.node))
                 });
                 format!(
                     "{}{{{}}}",
@@ -95,8 +100,10 @@ impl<'a> Speller<'a> {
                     Vec::from_iter(entries).join(", ")
                 )
             }
-            Node::Loop(it) => self.fold(it),
-            Node::Lookup(it) => format!("resource.{:?}({})", it.verb, self.list(&it.arguments)),
+            Node::Loop(comprehension) => self.fold(comprehension),
+            Node::Lookup(lookup) => {
+                format!("resource.{:?}({})", lookup.verb, self.list(&lookup.arguments))
+            }
             Node::Bind(name, parts) => {
                 let value = self.node(&parts[0]);
                 self.locals.push(name);
@@ -109,11 +116,11 @@ impl<'a> Speller<'a> {
     }
 
     fn access(&mut self, [operand, key]: &'a [Node; 2], access: Access) -> String {
-        let (operand, mark) =
-            (self.within(operand, TIGHTEST), if access == Access::Optional { "?" } else { "" });
-        let is_name = |it: &str| {
-            it.starts_with(char::is_alphabetic)
-                && it.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        let operand = self.within(operand, TIGHTEST);
+        let mark = if access == Access::Optional { "?" } else { "" };
+        let is_name = |text: &str| {
+            text.starts_with(char::is_alphabetic)
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         };
         let selection = match key {
             Node::Constant(Value::String(field)) if is_name(field) => {
@@ -125,7 +132,8 @@ impl<'a> Speller<'a> {
     }
 
     fn lazy(&mut self, [receiver, argument]: &'a [Node; 2], lazy: Lazy) -> String {
-        let (receiver, outer) = (self.within(receiver, TIGHTEST), self.locals.len());
+        let receiver = self.within(receiver, TIGHTEST);
+        let outer = self.locals.len();
         let opening = match lazy {
             Lazy::Or => "or(",
             Lazy::OrValue | Lazy::LenientOrValue => "orValue(",
@@ -138,26 +146,28 @@ impl<'a> Speller<'a> {
         format!("{receiver}.{opening}{argument})")
     }
 
-    fn fold(&mut self, it: &'a Loop) -> String {
-        let (range, outer) = (self.within(&it.range, TIGHTEST), self.locals.len());
-        let is_filter = it.filter.is_some()
-            && it.names.len() == 1
-            && matches!(it.body, Node::Local(place) if place == outer);
-        let name = match it.fold {
+    fn fold(&mut self, comprehension: &'a Loop) -> String {
+        let range = self.within(&comprehension.range, TIGHTEST);
+        let outer = self.locals.len();
+        let is_filter = comprehension.filter.is_some()
+            && comprehension.names.len() == 1
+            && matches!(comprehension.body, Node::Local(place) if place == outer);
+        let name = match comprehension.fold {
             Fold::All => "all",
             Fold::Exists => "exists",
             Fold::ExistsOne => "exists_one",
             Fold::List if is_filter => "filter",
-            Fold::List if it.names.len() == 1 => "map",
+            Fold::List if comprehension.names.len() == 1 => "map",
             Fold::List => "transformList",
             Fold::Keyed => "sortBy",
             Fold::Map => "transformMap",
             Fold::MapEntries => "transformMapEntry",
         };
-        self.locals.extend(it.names.iter().map(String::as_str));
-        let parts = self.list(it.filter.iter().chain((!is_filter).then_some(&it.body)));
+        self.locals.extend(comprehension.names.iter().map(String::as_str));
+        let parts = self
+            .list(comprehension.filter.iter().chain((!is_filter).then_some(&comprehension.body)));
         self.locals.truncate(outer);
-        format!("{range}.{name}({}, {parts})", it.names.join(", "))
+        format!("{range}.{name}({}, {parts})", comprehension.names.join(", "))
     }
 
     pub(super) fn value(&self, value: &Value<'_>) -> String {
@@ -189,8 +199,8 @@ impl<'a> Speller<'a> {
                     list.items(self.meter).map_while(Result::ok).take(MAX_CHARACTERS).enumerate()
                 {
                     out.push_str(if place > 0 { ", " } else { "" });
-                    // Several containers would not fit, and their names say most.
-                    match item.json().and_then(|it| it.find_str(&["name"])) {
+                    // A list of whole containers would not fit, so an item with a name shows only that.
+                    match item.json().and_then(|json| json.find_str(&["name"])) {
                         Some(name) => {
                             out.push_str("{\"name\": ");
                             self.write(&Value::from(&*name), out);
@@ -221,7 +231,7 @@ impl<'a> Speller<'a> {
             }
             _ => {
                 let name = value.type_name().rsplit('.').next().unwrap_or_default().to_lowercase();
-                let text = library::to_text(value).ok().filter(|it| !(self.is_secret)(it));
+                let text = library::to_text(value).ok().filter(|text| !(self.is_secret)(text));
                 write!(
                     out,
                     "{name}({:?})",

@@ -35,7 +35,7 @@ impl<'a> Value<'a> {
                 meter.hold(2 * ALLOCATION + 2 * json.items().count() * ITEM)?;
                 let items = json
                     .items()
-                    .map(|it| Self::typed(it, item, meter))
+                    .map(|element| Self::typed(element, item, meter))
                     .collect::<Result<Vec<_>>>()?;
                 match schema.list_type() {
                     ListType::Atomic => items.into(),
@@ -84,7 +84,8 @@ pub fn schema_duration(text: &str) -> Option<i64> {
     if let Some(nanos) = duration::parse(text) {
         return Some(nanos);
     }
-    let (mut rest, mut total) = (text, None);
+    let mut rest = text;
+    let mut total = None;
     while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
         rest = &rest[start..];
         let count;
@@ -111,7 +112,8 @@ pub fn matches(pattern: &str, text: &str, meter: &Meter) -> Result<bool> {
 /// Returns the name of the field that a rule selects. A rule escapes the characters that CEL's names
 /// cannot hold, and writes a reserved word such as `namespace` as `__namespace__`.
 pub(super) fn unescaped(name: &str) -> String {
-    let (mut plain, mut rest) = (String::new(), name);
+    let mut plain = String::new();
+    let mut rest = name;
     while let Some((before, after)) = rest.split_once("__")
         && let Some((word, after)) = after.split_once("__")
     {

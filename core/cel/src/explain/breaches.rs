@@ -82,7 +82,9 @@ impl<'a> Search<'a> {
     fn within(&mut self, node: &'a Node, needed: bool) {
         match node {
             Node::Logic(sides, settled_by) if *settled_by == needed => {
-                sides.iter().for_each(|side| self.within(side, needed))
+                for side in sides.iter() {
+                    self.within(side, needed);
+                }
             }
             Node::Logic(sides, _) => self.both_needed(sides, needed),
             Node::Call(overloads, arguments, _) => match (overloads[0].name, &arguments[..]) {
@@ -107,8 +109,10 @@ impl<'a> Search<'a> {
                     self.evaluator.locals.pop();
                 }
             }
-            Node::Loop(it) if it.fold == if needed { Fold::All } else { Fold::Exists } => {
-                self.each_item(it, needed);
+            Node::Loop(comprehension)
+                if comprehension.fold == if needed { Fold::All } else { Fold::Exists } =>
+            {
+                self.each_item(comprehension, needed);
             }
             _ => {}
         }
@@ -132,23 +136,24 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn each_item(&mut self, it: &'a Loop, needed: bool) -> Option<()> {
-        let pairs = pairs_of(self.value(&it.range).ok()?, it, self.evaluator.meter)?;
+    fn each_item(&mut self, comprehension: &'a Loop, needed: bool) -> Option<()> {
+        let pairs =
+            pairs_of(self.value(&comprehension.range).ok()?, comprehension, self.evaluator.meter)?;
         let at_range = self.evaluator.focus;
         let outer_locals = self.evaluator.locals.len();
         let outer_item = self.item.take();
         let mut is_first = true;
         for pair in &pairs {
-            self.evaluator.locals.extend_from_slice(&pair[2 - it.names.len()..]);
+            self.evaluator.locals.extend_from_slice(&pair[2 - comprehension.names.len()..]);
             self.evaluator.focus = at_range;
             self.evaluator.look_at(pair[1].json());
-            let outcome = self.outcome(&it.body, needed);
+            let outcome = self.outcome(&comprehension.body, needed);
             if outcome == Outcome::Broken || outcome == Outcome::Failed && self.counts_errors {
                 self.item = name_of(&pair[0]).or_else(|| name_of(&pair[1]));
                 if !std::mem::take(&mut is_first) {
                     self.add(self.evaluator.focus);
                 }
-                self.within(&it.body, needed);
+                self.within(&comprehension.body, needed);
             }
             self.evaluator.locals.truncate(outer_locals);
         }
