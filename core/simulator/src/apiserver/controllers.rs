@@ -131,8 +131,8 @@ pub(super) fn has_judged_owner(served: &Served, object: Json<'_>) -> bool {
             ["apiVersion", "kind"].map(|key| owner.find_str(&[key]).unwrap_or_default());
         let of = TypeName::new(&api_version, &kind);
         of.kind != own
-            && WORKLOADS.iter().any(|&(group, kind, _, child, ..)| {
-                (group, kind, child) == (of.group, of.kind, own)
+            && WORKLOADS.iter().any(|&(group, kind, _, pod_owner)| {
+                (group, kind, pod_owner) == (of.group, of.kind, own)
             })
     })
 }
