@@ -10,7 +10,7 @@ use doorward_engine::state::{ClusterState, Query, StoredObject};
 use doorward_kube::Cluster;
 use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
 use doorward_object::schema::{Kind, Resource};
-use doorward_simulator::{Admission, Scenario, Simulator};
+use doorward_simulator::{Admission, Note, Scenario, Simulator};
 
 use crate::report::{BaselineFlag, InputError, Report, ReportFlags};
 use crate::request::{AskerFlags, namespace};
@@ -75,7 +75,7 @@ impl Observer for Report {
     }
 
     fn note(&mut self, note: String) {
-        self.note(note);
+        self.note(Note::general(note));
     }
 
     fn progress(&mut self, resource: &Resource) {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use doorward_engine::Engine;
 use doorward_engine::settings::Settings;
-use doorward_simulator::{Scenario, Simulator};
+use doorward_simulator::{Note, Scenario, Simulator};
 use globset::GlobMatcher;
 
 use crate::Failure;
@@ -101,7 +101,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         None => reader.read(inputs.collect()),
     }
     if let Some(note) = unrendered.note() {
-        report.note(note);
+        report.note(Note::general(note));
     }
     report.require_objects();
     report.finish()

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use doorward_object::source::{Chunk, NOT_AN_OBJECT, Object, SourceDocument, objects};
 use doorward_object::text::printable;
-use doorward_simulator::{Admission, Judged, ManifestError, Simulator};
+use doorward_simulator::{Admission, Judged, ManifestError, Note, Simulator};
 
 use super::ahead::{Parsed, Step};
 use super::recognize::{
@@ -69,7 +69,7 @@ impl Reader<'_, '_> {
                     self.source.is_template = true;
                     return self
                         .report
-                        .note(format!("{}: skipped as a raw template", printable(&file)));
+                        .note(Note::about(printable(&file), "skipped as a raw template"));
                 }
                 Err(error) => {
                     self.take_for_manifests();

@@ -10,7 +10,7 @@ use doorward_object::field::Cause;
 use doorward_object::json::Json;
 use doorward_object::source::{Counterpart, Splitter};
 use doorward_object::text::printable;
-use doorward_simulator::{Admission, Finding, FindingSource};
+use doorward_simulator::{Admission, Finding, FindingSource, Note};
 
 use super::Survey;
 use super::flux::has_post_build;
@@ -44,7 +44,7 @@ impl<'a> Placeholders<'a> {
             match self.reason(object, admission, written, &finding) {
                 Some(what) => admission
                     .notes
-                    .push(format!("{}: {what} not validated", printable(&written.file))),
+                    .push(Note::about(printable(&written.file), format!("{what} not validated"))),
                 None => {
                     admission.findings.push(finding);
                     written.spots.push(spot);

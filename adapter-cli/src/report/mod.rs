@@ -22,7 +22,7 @@ use anstream::{AutoStream, ColorChoice};
 use doorward_core::program::complain;
 use doorward_engine::Engine;
 use doorward_object::text::{Escape, inert, printable};
-use doorward_simulator::{Admission, Finding, Level};
+use doorward_simulator::{Admission, Finding, Level, Note};
 
 pub(crate) use baseline::BaselineFlag;
 pub(crate) use locate::{Bookmark, InputError, Locator, Spot, Written};
@@ -287,7 +287,7 @@ impl Report {
         }
     }
 
-    pub fn note(&mut self, note: String) {
+    pub fn note(&mut self, note: Note) {
         self.notes.add(note);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use doorward_object::text::printable;
-use doorward_simulator::Admission;
+use doorward_simulator::{Admission, Note};
 
 /// A folded note names this many of the things that it is about.
 const MOST_NAMED: usize = 3;
@@ -11,13 +11,13 @@ const MOST_NAMED: usize = 3;
 #[derive(Default)]
 pub(super) struct Notes {
     pub is_unfolded: bool,
-    notes: Vec<String>,
+    notes: Vec<Note>,
     /// Each guessed kind, with its note.
     guesses: Vec<(String, String)>,
 }
 
 impl Notes {
-    pub fn add(&mut self, note: String) {
+    pub fn add(&mut self, note: Note) {
         self.notes.push(note);
     }
 
@@ -33,7 +33,7 @@ impl Notes {
         self.notes.retain(|note| seen.insert(note.clone()));
         let (mut kinds, guesses): (Vec<_>, Vec<_>) = self.guesses.into_iter().unzip();
         if self.is_unfolded {
-            return [guesses, self.notes].concat();
+            return guesses.into_iter().chain(self.notes.iter().map(Note::to_string)).collect();
         }
         let mut folded = guesses;
         if folded.len() > 1 {
@@ -44,23 +44,24 @@ impl Notes {
                 listed(&kinds)
             )];
         }
-        // A note about one policy or one file begins with its name.
-        let mut groups = Vec::<(Vec<&str>, &str)>::new();
+        // Notes that have a subject and share their text form one group. A subject with a space in it
+        // stays out of the list of names.
+        let mut groups = Vec::<(Vec<&str>, String)>::new();
         let mut places = HashMap::new();
         for note in &self.notes {
-            match note.split_once(": ").filter(|(name, _)| !name.contains(' ')) {
-                Some((name, text)) => {
-                    let place = *places.entry(text).or_insert_with(|| {
-                        groups.push((Vec::new(), text));
+            match note.subject.as_deref().filter(|subject| !subject.contains(' ')) {
+                Some(subject) => {
+                    let place = *places.entry(&note.text).or_insert_with(|| {
+                        groups.push((Vec::new(), note.text.clone()));
                         groups.len() - 1
                     });
-                    groups[place].0.push(name);
+                    groups[place].0.push(subject);
                 }
-                None => groups.push((Vec::new(), note)),
+                None => groups.push((Vec::new(), note.to_string())),
             }
         }
         folded.extend(groups.into_iter().map(|(names, text)| match names.is_empty() {
-            true => text.to_owned(),
+            true => text,
             false => format!("{}: {text}", listed(&names)),
         }));
         folded

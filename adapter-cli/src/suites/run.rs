@@ -11,7 +11,7 @@ use doorward_engine::{Engine, Installed, Origin};
 use doorward_formats::PolicyResult;
 use doorward_kube::Connector;
 use doorward_object::text::printable;
-use doorward_simulator::{Admission, Scenario, Simulator};
+use doorward_simulator::{Admission, Note, Scenario, Simulator};
 
 use super::Flags;
 use super::coverage::{Coverage, Loaded};
@@ -199,10 +199,11 @@ fn apply(
     let admissions = test.input.iter().map(|manifest| simulator.apply(&manifest.object()));
     let admissions =
         admissions.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
-    for note in
-        admissions.iter().flat_map(|admission| admission.guess.iter().chain(&admission.notes))
-    {
-        complain(PROGRAM, format_args!("note: {}: {note}", printable(&test.name)));
+    for admission in &admissions {
+        let guess = admission.guess.clone().map(Note::general);
+        for note in guess.iter().chain(&admission.notes) {
+            complain(PROGRAM, format_args!("note: {}: {note}", printable(&test.name)));
+        }
     }
     Ok(admissions)
 }

@@ -9,7 +9,7 @@ mod apiserver;
 mod offline;
 
 pub use apiserver::{
-    Admission, Finding, FindingSource, Level, ManifestError, Workloads, add_initial_namespaces,
-    as_stored, cluster,
+    Admission, Finding, FindingSource, Level, ManifestError, Note, Workloads,
+    add_initial_namespaces, as_stored, cluster,
 };
 pub use offline::{Judged, LintInput, LintOptions, Linted, Linter, Pass, Scenario, Simulator};

@@ -18,7 +18,8 @@ use super::findings::ChildOrigin;
 use super::hooks::SimulatedHooks;
 use super::write::text_of;
 use super::{
-    Admission, Decoded, ManifestError, PluginLookups, Served, Write, lifecycle, undefault, update,
+    Admission, Decoded, ManifestError, Note, PluginLookups, Served, Write, lifecycle, undefault,
+    update,
 };
 
 /// A simulated API server that has Doorward's webhooks registered.
@@ -335,12 +336,11 @@ impl<'a> ApiServer<'a> {
                 }
                 None => {
                     let of = served.kind.type_name().to_string();
-                    let name = &policy.name;
                     let of = text::printable(&of);
-                    let note = format!(
-                        "{name}: {of} is not judged, because the policy takes other versions and only a cluster can convert"
+                    let text = format!(
+                        "{of} is not judged, because the policy takes other versions and only a cluster can convert"
                     );
-                    in_progress.admission.notes.push(note);
+                    in_progress.admission.notes.push(Note::about(&policy.name, text));
                 }
             }
         }

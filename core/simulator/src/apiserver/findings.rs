@@ -18,7 +18,7 @@ use doorward_object::source::Object;
 use doorward_object::text;
 use doorward_object::text::Explained;
 
-use super::Identity;
+use super::{Identity, Note};
 
 /// What has made a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,7 +92,7 @@ pub struct Admission {
     /// The faults, warnings and changes that the policies reported.
     pub findings: Vec<Finding>,
     /// Notes on what was not known. A simulation gives each note only once.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// A note of the same sort, if the resource and the scope of the object's kind had to be guessed.
     pub guess: Option<String>,
     /// Why each policy matched or did not, if the scenario asks.
@@ -331,7 +331,7 @@ impl Admission {
             self.is_matched |= !outcome.findings.is_skipped;
             self.is_changed |= made.is_none() && outcome.verdict == Verdict::Mutated;
             let caveats = outcome.findings.caveats.iter();
-            self.notes.extend(caveats.map(|caveat| format!("{policy}: {caveat}")));
+            self.notes.extend(caveats.map(|caveat| Note::about(policy, caveat)));
             // What a policy has said of a controller's template, it would say again of the pods.
             let is_said = outcome.policy.declaration.traits.judges_controllers
                 && outcome.phase == Phase::Validate

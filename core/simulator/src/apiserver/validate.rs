@@ -11,7 +11,7 @@ use doorward_object::review::Operation;
 use doorward_object::text;
 
 use super::findings::{ChildOrigin, FindingSource};
-use super::{Admission, ApiServer, Decoded, PluginLookups, Write, cluster, strict};
+use super::{Admission, ApiServer, Decoded, Note, PluginLookups, Write, cluster, strict};
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest.
@@ -49,7 +49,9 @@ impl ApiServer<'_> {
         }
         match refusals_by_api_server(served.kind.type_name(), object, cluster(self.version, &[])) {
             Ok(refusals) => faults.extend(refusals),
-            Err(error) => admission.notes.push(format!("a policy is not validated: {error}")),
+            Err(error) => {
+                admission.notes.push(Note::general(format!("a policy is not validated: {error}")))
+            }
         }
         // Any fault of a workload itself would only be repeated for what its controller makes.
         if made.is_none() || !admission.is_refused {
@@ -108,10 +110,10 @@ impl ApiServer<'_> {
         // later.
         if pod_security::has_unreadable_level(namespace.json()) {
             standards.retain(|(mode, _)| *mode != Mode::Enforce);
-            admission.notes.push(format!(
+            admission.notes.push(Note::general(format!(
                 "Pod Security is not enforced in {}, because its level is not known",
                 text::quoted(&admission.namespace)
-            ));
+            )));
         }
         for (mode, fault) in pod_security::faults(pod, &standards, self.version) {
             match mode {

@@ -13,8 +13,8 @@ use super::kinds::Resolved;
 use super::overlay::View;
 use super::{Effect, Judged, Simulator};
 use crate::apiserver::{
-    Admission, ApiServer, Decoded, Level, ManifestError, Model, PluginLookups, Served, Unknown,
-    User, Write, controllers, is_read_by_plugins,
+    Admission, ApiServer, Decoded, Level, ManifestError, Model, Note, PluginLookups, Served,
+    Unknown, User, Write, controllers, is_read_by_plugins,
 };
 
 /// Why the objects of a kind matter to a run.
@@ -41,7 +41,7 @@ impl Simulator<'_> {
         let mut interest = self.interest_in(&kind.served);
         interest.is_kept &= !manifest.is_definition_fragment();
         let mut admission = Admission::of(manifest, &decoded.identity);
-        admission.notes.extend(self.release().note.clone());
+        admission.notes.extend(self.release().note.clone().map(Note::general));
 
         let validation = self.judge_kind(&kind, &mut admission);
         let server = ApiServer {
@@ -63,16 +63,17 @@ impl Simulator<'_> {
         {
             None => Effect::None,
             Some(Err(error @ ManifestError::TooDeep)) if !is_needed => {
-                admission.notes.push(format!("an object is not validated, because it is {error}"));
+                let note = format!("an object is not validated, because it is {error}");
+                admission.notes.push(Note::general(note));
                 Effect::None
             }
             Some(effect) => effect?,
         };
         if !admission.is_matched {
-            admission.notes.extend(self.note_on_namespace(&decoded, interest));
+            admission.notes.extend(self.note_on_namespace(&decoded, interest).map(Note::general));
         }
-        admission.notes.extend(cluster.notes.take());
-        admission.notes.extend(view.take_notes());
+        admission.notes.extend(cluster.notes.take().into_iter().map(Note::general));
+        admission.notes.extend(view.take_notes().into_iter().map(Note::general));
         let reads = self.writes.reads(view.take_subjects_read());
         admission.hide_secrets(manifest.json, view.into_secrets_read());
         let identity = decoded.identity;

@@ -28,7 +28,7 @@ pub use lint::{LintInput, LintOptions, Linted, Linter};
 pub use preload::Pass;
 
 use crate::apiserver::{
-    Admission, Identity, ManifestError, Served, Unreadable, as_stored, controllers,
+    Admission, Identity, ManifestError, Note, Served, Unreadable, as_stored, controllers,
 };
 use kinds::{Kinds, Resolved};
 use offers::Offers;
@@ -91,7 +91,7 @@ pub struct Simulator<'e> {
     param_kinds: Vec<Resource>,
     offers: Offers,
     /// The notes that were already given, since each is given once.
-    notes: HashSet<String>,
+    notes: HashSet<Note>,
     chosen_version: Option<KubernetesVersion>,
     release: OnceLock<Release>,
     unreadable: Unreadable,
@@ -267,7 +267,7 @@ impl<'e> Simulator<'e> {
 
     /// Takes out the notes that an earlier admission has given.
     pub fn without_repeated_notes(&mut self, mut admission: Admission) -> Admission {
-        admission.guess.take_if(|note| !self.notes.insert(note.clone()));
+        admission.guess.take_if(|note| !self.notes.insert(Note::general(note.clone())));
         admission.notes.retain(|note| self.notes.insert(note.clone()));
         admission
     }

@@ -24,6 +24,7 @@ use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 use super::ManifestError;
+use crate::apiserver::Note;
 
 /// The API server's limit on the cost of all rules of one object.
 const BUDGET: u64 = 10_000_000;
@@ -118,7 +119,7 @@ impl Definition {
         object: Json<'_>,
         old: Option<Json<'_>>,
         version: KubernetesVersion,
-        notes: &mut Vec<String>,
+        notes: &mut Vec<Note>,
     ) -> Vec<Fault> {
         let Some(schema) = self.schema() else { return Vec::new() };
         let account = Account::new(Allowance::Full);
@@ -136,7 +137,7 @@ impl Definition {
         }
         for failure in faults.extract_if(.., |fault| fault.kind() == FaultKind::Failed) {
             let note = format!("the CRD {} is not applied in full: {failure}", self.whole.name());
-            notes.push(text::printable(&note).into_owned());
+            notes.push(Note::general(text::printable(&note).into_owned()));
         }
         faults
     }

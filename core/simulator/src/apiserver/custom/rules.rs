@@ -9,11 +9,12 @@ use doorward_object::schema::Schema;
 use doorward_object::text;
 
 use super::{Definition, children};
+use crate::apiserver::Note;
 
 struct Rules<'a> {
     definition: &'a Definition,
     meter: &'a Meter<'a>,
-    notes: &'a mut Vec<String>,
+    notes: &'a mut Vec<Note>,
     /// Whether a limit was reached, after which every further rule would fail too.
     is_stopped: bool,
 }
@@ -34,7 +35,7 @@ pub(super) fn faults<'a>(
     old: Option<Json<'_>>,
     schema: Schema<'_>,
     meter: &'a Meter<'a>,
-    notes: &'a mut Vec<String>,
+    notes: &'a mut Vec<Note>,
 ) -> Vec<Fault> {
     let object = with_only_names(object);
     let old = old.map(with_only_names);
@@ -177,12 +178,8 @@ impl Rules<'_> {
         if let Err(problem) = compiled {
             let name = self.definition.whole.name();
             let rule = text::quoted(source);
-            self.notes.push(
-                text::printable(&format!(
-                    "the CRD {name}: the rule {rule} is not judged: {problem}"
-                ))
-                .into_owned(),
-            );
+            let note = format!("the CRD {name}: the rule {rule} is not judged: {problem}");
+            self.notes.push(Note::general(text::printable(&note).into_owned()));
         }
         compiled.as_ref().ok().cloned()
     }

@@ -25,7 +25,7 @@ use doorward_object::text::{self, Position};
 use indexmap::IndexMap;
 
 use super::{Scenario, Simulator};
-use crate::apiserver::{Admission, FindingSource, ManifestError, cluster};
+use crate::apiserver::{Admission, FindingSource, ManifestError, Note, cluster};
 
 /// What the policies would run under.
 pub struct LintOptions<'a> {
@@ -278,7 +278,7 @@ impl<'e> Linter<'e> {
         admission
             .findings
             .retain(|finding| finding.source == FindingSource::ApiServer && !is_for_doorward);
-        admission.notes.extend(self.note.take());
+        admission.notes.extend(self.note.take().map(Note::general));
         Ok(admission)
     }
 
