@@ -32,7 +32,7 @@ pub fn secrets_in(root: Json<'_>) -> Vec<Json<'_>> {
     for value in root.descendants() {
         // A reference to a Secret also has `kind: Secret`, but it has none of these fields.
         let has_content =
-            || ["metadata", "data", "stringData"].iter().any(|it| value.get(it).is_some());
+            || ["metadata", "data", "stringData"].iter().any(|field| value.get(field).is_some());
         match value.find_str(&["kind"]).as_deref() {
             Some(kind) if is_meant_as_secret(kind) && has_content() => secrets.push(value),
             Some("SecretList") => {
@@ -57,8 +57,12 @@ fn private_scalars(secret: Json<'_>) -> Vec<Json<'_>> {
             match value.kind() {
                 // In YAML, a stray comma or a missing space turns a value into a key whose value is
                 // null. Such keys are therefore hidden too.
-                JsonKind::Object => scalars
-                    .extend(value.named_members().filter(|(_, it)| it.is_null()).map(|it| it.0)),
+                JsonKind::Object => scalars.extend(
+                    value
+                        .named_members()
+                        .filter(|(_, value)| value.is_null())
+                        .map(|(name, _)| name),
+                ),
                 JsonKind::List | JsonKind::Null => {}
                 _ => scalars.push(value),
             }
@@ -106,7 +110,8 @@ pub struct SecretValues {
 impl SecretValues {
     /// Collects the values of these Secrets.
     pub fn of<'a>(secrets: impl IntoIterator<Item = Json<'a>>) -> Self {
-        let (mut short, mut parts) = (HashSet::new(), Vec::<Box<[u8]>>::new());
+        let mut short = HashSet::new();
+        let mut parts = Vec::<Box<[u8]>>::new();
         for value in secrets.into_iter().flat_map(private_scalars).flat_map(forms_of) {
             match value.len() {
                 0 => {}
@@ -219,11 +224,12 @@ impl<'a> Hidden<'a> {
             other.descendants().flat_map(Json::members).map(|(key, _)| key).collect();
         let is_hidden = |value: Json<'_>| {
             private.contains(&value.ordinal())
-                || value.as_str().is_some_and(|it| values.are_in(&it))
+                || value.as_str().is_some_and(|text| values.are_in(&text))
         };
         let mut scalars = Vec::new();
         for container in root.descendants() {
-            scalars.extend(container.items().filter(|&it| is_hidden(it)).map(|it| ("", it)));
+            scalars
+                .extend(container.items().filter(|&item| is_hidden(item)).map(|item| ("", item)));
             for (key, value) in container.named_members() {
                 // A key that both sides have was not copied from a secret value by the mutation.
                 let is_shared = key.as_str().is_some_and(|key| other_keys.contains(&key));
@@ -244,7 +250,7 @@ impl<'a> Hidden<'a> {
     fn replaced(&self, other: &Hidden<'_>, changed: &str) -> Document<'static> {
         let meaning = |value: Json<'_>| value.as_str().unwrap_or(value.raw().into()).into_owned();
         let others: HashSet<_> =
-            other.scalars.iter().map(|&(name, it)| (name, meaning(it))).collect();
+            other.scalars.iter().map(|&(name, value)| (name, meaning(value))).collect();
         let changes = self.scalars.iter().map(|&(name, scalar)| {
             (scalar, if others.contains(&(name, meaning(scalar))) { "\"***\"" } else { changed })
         });

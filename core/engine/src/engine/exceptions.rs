@@ -29,7 +29,8 @@ impl CommonSettings {
             return in_force;
         }
         for expired in covering() {
-            let (reason, end) = (text::quoted(expired.reason()), expired.end.unwrap_or(now));
+            let reason = text::quoted(expired.reason());
+            let end = expired.end.unwrap_or(now);
             warn(format!("the exception {reason} expired at {end}"));
         }
         None
@@ -46,12 +47,12 @@ impl Exception {
                 .written
                 .group
                 .as_ref()
-                .is_none_or(|group| request.user_groups().any(|it| it == *group))
+                .is_none_or(|group| request.user_groups().any(|own| own == *group))
             && self
                 .written
                 .workload
                 .as_ref()
-                .is_none_or(|name| request.workloads().iter().any(|it| it.is(name)))
+                .is_none_or(|name| request.workloads().iter().any(|workload| workload.is(name)))
             && self.written.user.as_ref().is_none_or(|user| *user == request.user())
             && self
                 .written

@@ -35,15 +35,15 @@ impl Decision<'_> {
 impl Explanation {
     /// Adds what each policy did in a decision.
     pub fn add(&mut self, decision: &Decision<'_>) {
-        for outcome in decision.outcomes.iter().filter(|it| !it.findings.is_skipped) {
+        for outcome in decision.outcomes.iter().filter(|outcome| !outcome.findings.is_skipped) {
             let record = self.0.entry(Arc::clone(&outcome.policy.name)).or_default();
             let mut rules = outcome.policy.declaration.rules(outcome.phase).iter();
             record.rule = record
                 .rule
                 .take()
-                .or_else(|| rules.find(|it| it.matches(&decision.request)).cloned());
+                .or_else(|| rules.find(|rule| rule.matches(&decision.request)).cloned());
             record.results.push(format!("{}: {}", outcome.phase, outcome.verdict.as_str()));
-            record.details.extend(outcome.findings.trace.iter().filter_map(|it| match it {
+            record.details.extend(outcome.findings.trace.iter().filter_map(|trace| match trace {
                 Trace::Detail(line) => Some(line.clone()),
                 _ => None,
             }));
@@ -67,7 +67,8 @@ impl Explanation {
                 Some(Record { skip_reason: Some(reason), .. }) => format!("not matched: {reason}"),
                 _ => why_no_rule_matches(policy, call.phase, request),
             };
-            let details = self.0.get(&policy.name).into_iter().flat_map(|it| it.details.clone());
+            let details =
+                self.0.get(&policy.name).into_iter().flat_map(|record| record.details.clone());
             let lines = [Explained::plain(why)].into_iter().chain(details);
             lines.map(|line| line.after(&format!("{}: ", policy.name)))
         });
@@ -76,7 +77,7 @@ impl Explanation {
 }
 
 fn why_no_rule_matches(policy: &Installed, only: Option<Phase>, request: &Request<'_>) -> String {
-    let phases = Phase::ALL.into_iter().filter(|&phase| only.is_none_or(|it| it == phase));
+    let phases = Phase::ALL.into_iter().filter(|&phase| only.is_none_or(|only| only == phase));
     let mut rules = Vec::from_iter(
         phases.flat_map(|phase| policy.declaration.rules(phase)).map(ToString::to_string),
     );

@@ -42,7 +42,8 @@ pub(super) struct Conclusion {
 
 impl Conclusion {
     pub(super) fn of(report: &Report) -> Self {
-        let (findings, skip_reason) = (report.findings.borrow(), report.skip_reason.borrow());
+        let findings = report.findings.borrow();
+        let skip_reason = report.skip_reason.borrow();
         Self { findings: findings.clone(), skip_reason: skip_reason.clone() }
     }
 

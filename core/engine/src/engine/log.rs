@@ -58,8 +58,8 @@ impl Decision<'_> {
                     faults = count(outcome.faults().len() + outcome.unlisted_faults()),
                     warnings = count(warnings),
                     fields = fields(outcome),
-                    binding = sources(outcome, |it| &it.binding),
-                    validation = sources(outcome, |it| &it.expression),
+                    binding = sources(outcome, |source| &source.binding),
+                    validation = sources(outcome, |source| &source.expression),
                     exception = outcome.exception_reason().map(safe),
                     error = error().map(|fault| fault.message()),
                     "decided",
@@ -95,8 +95,9 @@ fn fields(outcome: &Outcome<'_>) -> Option<String> {
 /// One part of the sources of a CEL policy's faults, without repeats.
 fn sources(outcome: &Outcome<'_>, part: fn(&FaultSource) -> &str) -> Option<String> {
     let faults = outcome.faults().iter().chain(&outcome.findings.ignored);
-    let parts =
-        faults.filter_map(|it| it.detail.source.as_deref().map(part)).filter(|it| !it.is_empty());
+    let parts = faults
+        .filter_map(|fault| fault.detail.source.as_deref().map(part))
+        .filter(|text| !text.is_empty());
     let shown = Vec::from_iter(IndexSet::<_>::from_iter(parts).into_iter().take(MAX_FIELDS));
     (!shown.is_empty()).then(|| safe(&shown.join(", ")))
 }

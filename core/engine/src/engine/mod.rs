@@ -126,10 +126,11 @@ impl Engine {
     ) -> Self {
         let mut mutating = policies
             .iter()
-            .map(|it| &it.declaration)
-            .filter(|it| !it.rules(Phase::Mutate).is_empty());
-        let mutates_from_secrets = mutating.any(|it| {
-            it.traits.reads_anything || it.resources_read().iter().any(Resource::is_secrets)
+            .map(|policy| &policy.declaration)
+            .filter(|declaration| !declaration.rules(Phase::Mutate).is_empty());
+        let mutates_from_secrets = mutating.any(|declaration| {
+            declaration.traits.reads_anything
+                || declaration.resources_read().iter().any(Resource::is_secrets)
         });
         Self {
             index: Index::new(&policies),
@@ -176,7 +177,8 @@ impl Engine {
         call: Call<'_>,
         hooks: Option<&dyn ApiServerHooks>,
     ) -> Result<Decision<'a>, ReviewError> {
-        let (deadlines, answers) = (call.deadlines(), RefCell::default());
+        let deadlines = call.deadlines();
+        let answers = RefCell::default();
         let source = call.state.or(self.state.as_deref());
         let attempt =
             Attempt::new(source, Blocking::Allowed, Allowance::Full, &deadlines, &answers);
@@ -195,10 +197,13 @@ impl Engine {
         &'a self,
         kind: &'a Kind,
     ) -> impl Iterator<Item = (&'a Installed, &'a Rule)> {
-        self.policies_near(kind).filter(|it| it.origin != Origin::Guard).flat_map(move |policy| {
-            let rules = Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
-            rules.filter(|rule| rule.is_about(kind)).map(move |rule| (policy, rule))
-        })
+        self.policies_near(kind).filter(|policy| policy.origin != Origin::Guard).flat_map(
+            move |policy| {
+                let rules =
+                    Phase::ALL.into_iter().flat_map(|phase| policy.declaration.rules(phase));
+                rules.filter(|rule| rule.is_about(kind)).map(move |rule| (policy, rule))
+            },
+        )
     }
 
     /// Warnings about configuration that is valid but suspicious, such as a policy with no binding.
@@ -232,8 +237,12 @@ impl Engine {
     /// Whether any policy has a rule on this API group.
     pub fn judges_group(&self, group: &str) -> bool {
         let enabled = self.policies.iter().filter(|policy| policy.is_enabled);
-        let rules = enabled.flat_map(|it| Phase::ALL.map(|phase| it.declaration.rules(phase)));
-        rules.flatten().flat_map(|rule| &rule.api_groups).any(|it| it == group || it == "*")
+        let rules =
+            enabled.flat_map(|policy| Phase::ALL.map(|phase| policy.declaration.rules(phase)));
+        rules
+            .flatten()
+            .flat_map(|rule| &rule.api_groups)
+            .any(|named| named == group || named == "*")
     }
 
     /// Every policy of the engine, enabled or not.

@@ -52,8 +52,10 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         request: &Request<'_>,
         is_validated: bool,
     ) -> (Vec<Outcome<'e>>, Changes) {
-        let earlier = self.finished.map(|it| std::mem::take(&mut it.borrow_mut().changes));
-        let (mut outcomes, mut changes) = (Vec::new(), earlier.unwrap_or_default());
+        let earlier =
+            self.finished.map(|finished| std::mem::take(&mut finished.borrow_mut().changes));
+        let mut outcomes = Vec::new();
+        let mut changes = earlier.unwrap_or_default();
         let policies = self.matching(request, Phase::Mutate);
         let is_result_read = is_validated || self.hooks.is_some();
         for (place, policy) in policies.iter().enumerate() {
@@ -98,7 +100,9 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         is_read_later: bool,
     ) -> Option<Outcome<'e>> {
         let report = Report::new(self.call.explains);
-        let earlier = self.finished.and_then(|it| it.borrow().mutations.get(changes.runs).cloned());
+        let earlier = self
+            .finished
+            .and_then(|finished| finished.borrow().mutations.get(changes.runs).cloned());
         changes.runs += 1;
         let changed = match earlier {
             Some(FinishedMutation { conclusion, changed }) => {
@@ -110,7 +114,8 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
                 if self.keeps_results()
                     && let Some(finished) = self.finished
                 {
-                    let (conclusion, changed) = (Conclusion::of(&report), changed.clone());
+                    let conclusion = Conclusion::of(&report);
+                    let changed = changed.clone();
                     finished.borrow_mut().mutations.push(FinishedMutation { conclusion, changed });
                 }
                 changed
@@ -142,9 +147,11 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let applies = policy.common.mutations == Mutations::Apply;
         let matters = applies || policy.common.enforces(request);
         let stakes = if matters { Stakes::Verdict } else { Stakes::Advice };
-        let (phase, bindings) = (Phase::Mutate, Bindings::All);
+        let phase = Phase::Mutate;
+        let bindings = Bindings::All;
         let task = Task { policy, phase, bindings, stakes, lookup_stakes: stakes };
-        let (before, mut after) = (changes.current(request), None);
+        let before = changes.current(request);
+        let mut after = None;
         let mut edits = Edits::new(before);
         let is_finished = self.consult(task, request, before, report, |context| {
             policy.policy.mutate(context, &mut edits)?;

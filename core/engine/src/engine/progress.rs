@@ -42,18 +42,18 @@ pub struct Progress {
 impl Progress {
     /// Creates the state for a request's first attempt.
     pub fn new(call: Call<'static>, allowance: Allowance) -> Self {
-        let (deadlines, (answers, usage)) = (call.deadlines(), Default::default());
+        let deadlines = call.deadlines();
         Self {
             call,
             share: None,
             allowance,
             deadlines,
-            answers,
+            answers: RefCell::default(),
             finished: None,
             needs_lookups: false,
             enough: None,
             gives_up_advice: false,
-            usage,
+            usage: Usage::default(),
         }
     }
 
@@ -98,8 +98,10 @@ impl Progress {
     /// If the verdict only needs a larger allowance, this returns at once, without waiting for
     /// lookups that only advice needs.
     pub async fn lookups(&mut self, patience: impl Future<Output = ()>) {
-        let (answers, mut patience) = (self.answers.get_mut(), pin!(patience));
-        let (needs_lookups, mut finished) = (self.needs_lookups, 0);
+        let answers = self.answers.get_mut();
+        let mut patience = pin!(patience);
+        let needs_lookups = self.needs_lookups;
+        let mut finished = 0;
         let wait = poll_fn(|context| {
             let polled = answers.poll(context);
             finished += polled.finished;
@@ -134,7 +136,8 @@ impl Progress {
         let decision = Run::new(engine, Call { share: self.share.as_ref(), ..*call }, &attempt)
             .resuming(finished.as_ref())
             .decide(Request::read(review)?);
-        let (awaits, outgrown) = (attempt.awaits.get(), attempt.outgrown());
+        let awaits = attempt.awaits.get();
+        let outgrown = attempt.outgrown();
         self.usage = attempt.account(Stakes::Verdict).usage();
         let Some(unfinished) = awaits.max(outgrown) else { return Ok(Some(decision)) };
         if let Some(finished) = &mut self.finished {

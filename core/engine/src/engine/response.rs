@@ -57,7 +57,8 @@ impl Decision<'_> {
                 json.extend([&BASE64_STANDARD.encode(["[", &self.operations, "]"].concat()), "\""]);
             }
         }
-        let (warnings, annotations) = (self.warnings(), self.audit_annotations());
+        let warnings = self.warnings();
+        let annotations = self.audit_annotations();
         if !warnings.is_empty() {
             json.extend([r#","warnings":"#, &to_json(&warnings)]);
         }
@@ -98,7 +99,8 @@ impl Decision<'_> {
         let faults = self.faults(Verdict::Denied);
         let lines = Vec::from_iter(faults.iter().map(|(policy, fault)| {
             // With any other code, kubectl shows the message and not the causes.
-            match fault.detail.location_hint.as_ref().filter(|it| code != 422 && !it.is_root()) {
+            match fault.detail.location_hint.as_ref().filter(|hint| code != 422 && !hint.is_root())
+            {
                 Some(place) => format!("{policy}: {fault} (at {place})"),
                 None => format!("{policy}: {fault}"),
             }
@@ -148,7 +150,8 @@ impl Decision<'_> {
     fn audit_annotations(&self) -> BTreeMap<String, String> {
         let mut records: BTreeMap<&str, Vec<serde_json::Value>> = BTreeMap::new();
         for outcome in &self.outcomes {
-            let (policy, faults) = (&*outcome.policy.name, || recorded(outcome.faults()));
+            let policy = &*outcome.policy.name;
+            let faults = || recorded(outcome.faults());
             for (key, value) in &outcome.findings.annotations {
                 let record = json!({"policy": policy, "key": key, "value": value});
                 records.entry("annotations").or_default().push(record);

@@ -41,7 +41,6 @@ pub(super) struct Task<'e> {
 
 impl<'e: 'c, 'c> Run<'e, 'c> {
     pub(super) fn new(engine: &'e Engine, call: Call<'c>, attempt: &'c Attempt<'c>) -> Self {
-        let (highest_stakes, skipped) = (Stakes::Verdict, RefCell::default());
         Self {
             engine,
             call,
@@ -49,8 +48,8 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             attempt,
             finished: None,
             is_provisional: Cell::new(false),
-            highest_stakes,
-            skipped,
+            highest_stakes: Stakes::Verdict,
+            skipped: RefCell::default(),
         }
     }
 
@@ -145,7 +144,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let context = Context::new(request, host);
         context.host.account.begin_policy();
         let if_called = || {
-            let skip_reason = self.hooks.map(|it| it.skip_reason(policy, phase, &context));
+            let skip_reason = self.hooks.map(|hooks| hooks.skip_reason(policy, phase, &context));
             match skip_reason.transpose()? {
                 Some(Some(reason)) => context.skip(|| reason.to_owned()),
                 _ => work(&context)?,

@@ -38,7 +38,8 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             let lookup_stakes = if can_deny { Stakes::Verdict } else { Stakes::Advice };
             let has_run = can_deny && policy.declaration.traits.strictest == Mode::Enforce;
             let report = Report::new(self.call.explains);
-            let (bindings, stakes) = (Bindings::Denying, Stakes::Verdict);
+            let bindings = Bindings::Denying;
+            let stakes = Stakes::Verdict;
             let task = Task { policy, phase, bindings, stakes, lookup_stakes };
             let is_finished = !has_run || self.validate(task, request, object, &report, true);
             Started { report, has_run, is_finished, lookup_stakes }
@@ -72,7 +73,9 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         is_report_final: bool,
     ) -> bool {
         let policy = task.policy;
-        let run = || self.consult(task, request, object, report, |it| policy.policy.validate(it));
+        let run = || {
+            self.consult(task, request, object, report, |context| policy.policy.validate(context))
+        };
         let Some(finished) = self.finished else { return run() };
         let key = (Arc::clone(&policy.name), task.bindings);
         if let Some(earlier) = finished.borrow().validations.get(&key) {

@@ -145,7 +145,9 @@ impl Gateway {
     pub fn log_setup(&self) {
         let policies = self.engine.policies().iter().filter(|policy| policy.is_enabled).count();
         tracing::info!(policies, tokens = self.tokens.len(), "loaded the configuration");
-        self.engine.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        for warning in self.engine.warnings() {
+            tracing::warn!("{warning}");
+        }
     }
 
     /// Routes or refuses a request by its head. The token is checked before the route is looked up,
@@ -172,7 +174,9 @@ impl Gateway {
             return Err(Refusal::WrongMethod("POST"));
         }
         let media_type = head.content_type.and_then(|all| all.split(|&byte| byte == b';').next());
-        if !media_type.is_some_and(|it| it.trim_ascii().eq_ignore_ascii_case(b"application/json")) {
+        if !media_type.is_some_and(|media_type| {
+            media_type.trim_ascii().eq_ignore_ascii_case(b"application/json")
+        }) {
             return Err(Refusal::WrongContentType);
         }
         let deadline = Some(arrived + time_to_work(head.query));

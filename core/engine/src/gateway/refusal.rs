@@ -72,7 +72,8 @@ impl Refusal {
 
     /// The body: a Kubernetes `Status`, whose message an API server passes on to its user.
     pub fn body(&self) -> String {
-        let (code, message) = (self.status(), self.to_string());
+        let code = self.status();
+        let message = self.to_string();
         json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": message})
             .to_string()
     }

@@ -105,8 +105,12 @@ impl Answers {
             Some(Poll::Pending) => polled.pending += 1,
             None => {}
         };
-        self.objects.values_mut().for_each(|answer| count(answer.poll(context)));
-        self.kinds.values_mut().for_each(|answer| count(answer.poll(context)));
+        for answer in self.objects.values_mut() {
+            count(answer.poll(context));
+        }
+        for answer in self.kinds.values_mut() {
+            count(answer.poll(context));
+        }
         polled
     }
 

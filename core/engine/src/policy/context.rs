@@ -161,7 +161,9 @@ impl<'a> Context<'a> {
 fn same_but_for(names: &[&str], left: Option<Json<'_>>, right: Option<Json<'_>>) -> bool {
     let [left, right] = [left, right].map(|object| {
         let members = object.into_iter().flat_map(Json::members);
-        BTreeMap::from_iter(members.filter(|(name, it)| !names.contains(&&**name) && !it.is_null()))
+        BTreeMap::from_iter(
+            members.filter(|(name, value)| !names.contains(&&**name) && !value.is_null()),
+        )
     });
     left.keys().eq(right.keys()) && left.values().zip(right.values()).all(|(a, b)| a.same_as(*b))
 }

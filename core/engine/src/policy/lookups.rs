@@ -116,7 +116,8 @@ impl Lookups<'_> {
     ) -> Result<T, Fault> {
         let Attempt { deadlines, blocking, gives_up_advice, awaits, .. } = self.attempt;
         let answer = answers.entry(key).or_insert_with(|| {
-            let (deadline, is_late) = (deadlines.lookups(), deadlines.is_late());
+            let deadline = deadlines.lookups();
+            let is_late = deadlines.is_late();
             match (blocking, self.stakes) {
                 (Blocking::Forbidden, _) => Answer::pending(subject(), is_late, start(deadline)),
                 (_, Stakes::Verdict) => Answer::blocking(subject(), is_late, || block(deadline)),

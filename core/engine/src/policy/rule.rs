@@ -64,11 +64,11 @@ impl Rule {
         let rule = Self {
             api_groups: without_covered(self.api_groups.iter(), is_any),
             api_versions: without_covered(
-                self.api_versions.iter().filter(|it| !it.is_empty()),
+                self.api_versions.iter().filter(|version| !version.is_empty()),
                 is_any,
             ),
             resources: without_covered(
-                self.resources.iter().filter(|it| !it.is_empty()),
+                self.resources.iter().filter(|resource| !resource.is_empty()),
                 |wide, name| match (wide.split_once('/'), name.split_once('/')) {
                     (None, None) => wide == "*",
                     (Some(wide), Some(name)) => {
@@ -80,7 +80,7 @@ impl Rule {
             ..self.clone()
         };
         let lists = [&rule.api_groups, &rule.api_versions, &rule.resources];
-        (!rule.operations.is_empty() && !lists.iter().any(|it| it.is_empty())).then_some(rule)
+        (!rule.operations.is_empty() && !lists.iter().any(|list| list.is_empty())).then_some(rule)
     }
 
     fn is_about_version(&self, kind: &Kind, version: &str) -> bool {

@@ -61,7 +61,8 @@ impl Webhook {
     /// Returns the reason why the `matchConditions` keep this request from the webhook, if they do.
     /// Conditions that depend on the user are not considered.
     pub(super) fn exemption(&self, request: &Request<'_>) -> Option<&'static str> {
-        let (group, resource) = (request.api_group(), request.resource());
+        let group = request.api_group();
+        let resource = request.resource();
         if REVIEW_GROUPS.contains(&group)
             && REVIEWS.contains(&resource)
             && self.leaves_reviews_out()

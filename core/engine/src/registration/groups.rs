@@ -89,7 +89,8 @@ pub(super) fn groups(policies: &[&Installed], phase: Phase, given: &WebhookSetti
     if phase == Phase::Mutate {
         return at_most(MAX_WEBHOOKS, in_order(singles));
     }
-    // Validations have no order, and those that only advise never share the fate of those that deny.
+    // Validations have no order, so they can be sorted. Groups that ignore failures never share a
+    // webhook with groups that fail closed.
     singles.sort_by(|left, right| left.terms.cmp(&right.terms));
     let exact = merged_where(singles, |left, right| left.terms == right.terms);
     let (failing, ignored): (Vec<_>, Vec<_>) =

@@ -66,7 +66,8 @@ impl Labels {
                 if key != NAME_LABEL {
                     continue;
                 }
-                // Every Namespace has this label, and the requirement keeps Doorward's own out.
+                // Every Namespace has the name label, and requiring it keeps Doorward's own
+                // namespace out.
                 allowed.may_be_absent = false;
             }
             if allowed != Allowed::ANY {

@@ -99,7 +99,7 @@ impl Registration {
             has_own_namespace_selector: settings
                 .webhooks
                 .values()
-                .any(|it| it.namespace_selector.is_some()),
+                .any(|webhook| webhook.namespace_selector.is_some()),
             namespace: namespace.to_owned(),
             left_out: left_out.iter().map(|&name| name.to_owned()).collect(),
             allows_wildcards: settings.allow_wildcards,
@@ -148,7 +148,9 @@ impl Registration {
         let mut permissions: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for read in &self.reads {
             let namespace = read.namespace();
-            let (group, resource, verbs) = (read.group(), read.plural(), read.verbs());
+            let group = read.group();
+            let resource = read.plural();
+            let verbs = read.verbs();
             permissions.entry(namespace).or_default().insert(Permission {
                 group,
                 resource,

@@ -106,7 +106,8 @@ impl Webhook {
     /// Adds a rule for each of these resources that a guessed rule is meant for but does not name.
     pub fn add_discovered<'r>(&mut self, resources: impl IntoIterator<Item = &'r Resource>) {
         for resource in resources {
-            let (group, plural) = (resource.group(), resource.plural());
+            let group = resource.group();
+            let plural = resource.plural();
             let missed = self.rules.iter().filter(|rule| {
                 rule.guessed_kind() == Some(resource.kind())
                     && rule.api_groups.iter().any(|own| own == "*" || own == group)
@@ -134,11 +135,11 @@ impl Webhook {
     /// The same webhook with other rules, which are given as they stand in a webhook configuration.
     pub fn with_rules(&self, rules: &serde_json::Value) -> serde_json::Result<Self> {
         let rules =
-            Vec::from_iter(Vec::<StoredRule>::deserialize(rules)?.into_iter().map(|it| Rule {
-                api_groups: it.api_groups,
-                api_versions: it.api_versions,
-                operations: it.operations,
-                resources: it.resources,
+            Vec::from_iter(Vec::<StoredRule>::deserialize(rules)?.into_iter().map(|stored| Rule {
+                api_groups: stored.api_groups,
+                api_versions: stored.api_versions,
+                operations: stored.operations,
+                resources: stored.resources,
                 ..Rule::new("", &[], "", &[])
             }));
         let wildcard_policy = rules.iter().any(Rule::has_any_resource).then(|| self.name.clone());

@@ -43,7 +43,10 @@ fn toml(path: &Path, text: &str) -> Result<Table, FileError> {
             line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit()).starts_with('|')
         };
         let error = error.to_string();
-        FileError::new(path, Vec::from_iter(error.lines().filter(|it| !is_drawn(it))).join(": "))
+        FileError::new(
+            path,
+            Vec::from_iter(error.lines().filter(|line| !is_drawn(line))).join(": "),
+        )
     })
 }
 
@@ -148,7 +151,11 @@ pub(super) fn split_kubeconfig(table: &mut Table, folder: &Path) {
 fn anchor(value: &mut Value, folder: &Path) {
     match &mut value.kind {
         ValueKind::String(path) => *path = folder.join(&path).display().to_string(),
-        ValueKind::Array(paths) => paths.iter_mut().for_each(|path| anchor(path, folder)),
+        ValueKind::Array(paths) => {
+            for path in paths {
+                anchor(path, folder);
+            }
+        }
         _ => {}
     }
 }

@@ -69,7 +69,7 @@ impl Inputs {
             (
                 "--kubeconfig",
                 &["state", "kubeconfig"],
-                self.kubeconfig.as_ref().map(|it| shown(it).into()),
+                self.kubeconfig.as_ref().map(|path| shown(path).into()),
             ),
             ("--context", &["state", "context"], self.context.clone().map(Into::into)),
             (
@@ -172,7 +172,7 @@ fn drop_replaced_state(weaker: &mut Table, layer: &Table) {
     let Some(ValueKind::Table(given)) = layer.get("state").map(|state| &state.kind) else { return };
     let is_chosen = |source: &str| given.get(source).is_some_and(is_on);
     if STATE_SOURCES.into_iter().any(is_chosen)
-        && let Some(ValueKind::Table(state)) = weaker.get_mut("state").map(|it| &mut it.kind)
+        && let Some(ValueKind::Table(state)) = weaker.get_mut("state").map(|value| &mut value.kind)
     {
         state.retain(|key, _| match key.as_str() {
             "context" => is_chosen("kubeconfig"),

@@ -77,7 +77,8 @@ impl Settings {
                 return Err(settings.error_at(["policy_config_maps", key], problem));
             }
         }
-        settings.state = keys.state.source().map_err(|it| settings.error_at(["state"], it))?;
+        settings.state =
+            keys.state.source().map_err(|problem| settings.error_at(["state"], problem))?;
         if keys.state.max_memory_mib() < MIN_STATE_MIB {
             let problem = format!("must be at least {MIN_STATE_MIB}");
             return Err(settings.error_at(["state", "max_memory_mib"], problem));
@@ -129,7 +130,8 @@ impl Settings {
                 self.error_at(path, text::unknown("key", &given, known))
             }
             Mismatch::UnknownVariant { given, known } => {
-                let (given, known) = (text::quoted(&given), text::one_of(known));
+                let given = text::quoted(&given);
+                let known = text::one_of(known);
                 self.error_at(path, format_args!("{given} is none of {known}"))
             }
             other => self.error_at(path, other),
@@ -169,7 +171,8 @@ impl Settings {
         name: &str,
     ) -> Result<(CommonSettings, P), SetupError> {
         let path = FieldPath::from(["policies"]).member(name.to_owned());
-        let given = self.values_along(&path).nth(1).and_then(|it| it.clone().into_table().ok());
+        let given =
+            self.values_along(&path).nth(1).and_then(|value| value.clone().into_table().ok());
         let (common, own): (Table, Table) = (given.into_iter().flatten())
             .partition(|(key, _)| CommonSettings::KEYS.contains(&key.as_str()));
         let policy = match own.is_empty() {

@@ -108,10 +108,10 @@ impl TryFrom<WrittenException> for Exception {
         if written.workload.is_some() && written.namespace.is_none() {
             return Err("anyone can name a pod's owner, so workload needs a namespace too".into());
         }
-        if written.workload.as_ref().is_some_and(|it| !is_workload(it)) {
+        if written.workload.as_ref().is_some_and(|workload| !is_workload(workload)) {
             return Err("workload must be an exact name, such as web or Deployment/web".into());
         }
-        if written.kind.as_ref().is_some_and(|it| !is_kind(it)) {
+        if written.kind.as_ref().is_some_and(|kind| !is_kind(kind)) {
             return Err("kind must be written as in a manifest, such as Deployment".into());
         }
         if !is_anchored && written.name.is_none() && written.kind.is_none() {

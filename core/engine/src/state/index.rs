@@ -48,7 +48,8 @@ impl Objects {
     pub(super) fn select(&self, query: &Query<'_>, found: &mut Vec<StoredObject>) {
         match (query.name(), query.selector()) {
             (Some(name), selector) => {
-                let is_selected = |it: &&StoredObject| selector.is_none_or(|by| selects(by, it));
+                let is_selected =
+                    |object: &&StoredObject| selector.is_none_or(|by| selects(by, object));
                 found.extend(self.by_name.get(name).filter(is_selected).cloned());
             }
             (None, None) => found.extend(self.by_name.values().cloned()),
@@ -123,7 +124,7 @@ impl Index {
         if !self.by_selector.contains_key(selector) {
             let candidates = self.candidates(selector).unwrap_or_else(|| objects.keys().collect());
             let is_selected =
-                |name: &&String| objects.get(*name).is_some_and(|it| selects(selector, it));
+                |name: &&String| objects.get(*name).is_some_and(|object| selects(selector, object));
             let names = candidates.into_iter().filter(is_selected).cloned().collect();
             self.by_selector.insert(selector.clone(), names);
         }
@@ -135,7 +136,9 @@ impl Index {
     fn candidates(&self, selector: &LabelSelector) -> Option<Vec<&String>> {
         let names = |key: &str, value| self.by_label.get(&(key.to_owned(), value));
         let each = selector.required_labels().map(|(key, values)| match values {
-            Some(values) => values.iter().filter_map(|it| names(key, Some(it.clone()))).collect(),
+            Some(values) => {
+                values.iter().filter_map(|value| names(key, Some(value.clone()))).collect()
+            }
             None => Vec::from_iter(names(key, None)),
         });
         let narrowest = each.min_by_key(|sets| sets.iter().map(|set| set.len()).sum::<usize>())?;
@@ -172,8 +175,11 @@ mod tests {
             json!({"matchExpressions": [{"key": "b", "operator": "DoesNotExist"}]}),
             json!({"matchLabels": {"b": ""}, "matchExpressions": [{"key": "a", "operator": "NotIn", "values": ["1"]}]}),
         ];
-        let selectors = selectors.map(|it| serde_json::from_value::<LabelSelector>(it).unwrap());
-        let (mut objects, resource, mut selected) = (Objects::default(), Resource::namespaces(), 0);
+        let selectors =
+            selectors.map(|selector| serde_json::from_value::<LabelSelector>(selector).unwrap());
+        let mut objects = Objects::default();
+        let resource = Resource::namespaces();
+        let mut selected = 0;
         for step in 0..100 {
             let mut labels = json!({"a": (step % 3).to_string()});
             if step % 4 < 2 {
@@ -183,9 +189,10 @@ mod tests {
             objects.insert(StoredObject::new(Document::parse(object.to_string()).unwrap()));
             objects.remove(&(step * 3 % 11).to_string());
             for selector in &selectors {
-                let (query, mut found) = (Query::all(&resource).selecting(selector), Vec::new());
+                let query = Query::all(&resource).selecting(selector);
+                let mut found = Vec::new();
                 objects.select(&query, &mut found);
-                let scanned = objects.by_name.values().filter(|it| selects(selector, it));
+                let scanned = objects.by_name.values().filter(|object| selects(selector, object));
                 let names = found.iter().map(StoredObject::name);
                 assert!(names.eq(scanned.map(StoredObject::name)), "{selector} at step {step}");
                 selected += found.len();

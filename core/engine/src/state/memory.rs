@@ -47,7 +47,8 @@ impl MemoryState {
     /// Adds an object from a manifest. An object of a built-in namespaced kind that states no
     /// namespace goes into `namespace`, as with kubectl.
     pub fn add(&mut self, object: &Object<'_>, namespace: &str) -> Result<(), &'static str> {
-        let (mut stored, of) = (StoredObject::copy_of(object.json), object.type_name());
+        let mut stored = StoredObject::copy_of(object.json);
+        let of = object.type_name();
         if stored.name().is_empty() {
             return Err("an object of cluster state needs a metadata.name");
         }
@@ -113,7 +114,8 @@ impl MemoryState {
         let names = self.definers.get(&wanted).into_iter().flatten();
         let mut definitions =
             names.flat_map(|name| self.select(&Query::all(&resource).named(name)));
-        definitions.find_map(|it| Some((Kind::defined_by(it.json(), of)?, it)))
+        definitions
+            .find_map(|definition| Some((Kind::defined_by(definition.json(), of)?, definition)))
     }
 
     /// The kind whose resource is `of.kind`, by a CRD or else by a guess.

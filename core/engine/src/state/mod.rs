@@ -156,7 +156,7 @@ impl<'a> Query<'a> {
         let names =
             [Some(self.resource.group()), Some(self.resource.kind()), self.namespace, self.name];
         QueryKey {
-            names: names.map(|it| it.map(str::to_owned)),
+            names: names.map(|names| names.map(str::to_owned)),
             selector: self.selector.map(ToString::to_string),
             versions: Vec::new(),
         }
