@@ -339,6 +339,7 @@ impl Compiler<'_> {
                 return Ok(Node::Input(input));
             }
             None if name == "authorizer" => {
+                self.is_unsupported = self.environment.dialect == Dialect::Kubernetes;
                 "authorizer is not supported: only the API server can ask its authorizers"
                     .to_owned()
             }
