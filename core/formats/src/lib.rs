@@ -1,8 +1,8 @@
 //! Turns documents into policies. This is an inner crate of Doorward, with no stable API.
 //!
-//! [`load()`] takes the [`Unit`]s of a [`PolicySource`], and returns policies and [`Diagnostic`]s. It hands each document to one
-//! of the formats in `kubernetes`, `kyverno` and `gatekeeper`, which implement the trait in `format`.
-//! `cel_policy` is the model into which all three read their CEL.
+//! [`load()`] takes the [`Unit`]s of a [`PolicySource`], and returns policies and [`Diagnostic`]s. It
+//! hands each document to one of the formats in `kubernetes`, `kyverno` and `gatekeeper`, which
+//! implement the trait in `format`. `cel_policy` is the model into which all three read their CEL.
 
 #![warn(unreachable_pub)]
 
