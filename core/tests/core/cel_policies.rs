@@ -69,6 +69,8 @@ fn judge(documents: &str, settings: &str, spec: Value) -> Answer {
 fn what_an_api_server_refuses_is_refused_with_its_place() {
     let bound = |binding| validating("validations: [{expression: 'true'}]", &[binding]);
     let unbound = |spec: &str| validating(spec, &[]);
+    let with_validation =
+        |spec: &str| unbound(&format!("{spec}\nvalidations: [{{expression: 'true'}}]"));
     let conditions =
         Vec::from_iter((0..65).map(|n| format!("{{name: c{n}, expression: 'true'}}"))).join(",");
     for (documents, said) in [
@@ -95,10 +97,15 @@ fn what_an_api_server_refuses_is_refused_with_its_place() {
         ),
         (unbound("validations: []"), "needs at least one entry"),
         (
-            unbound("variables: [{name: a, expression: variables.b}, {name: b, expression: '1'}]"),
+            with_validation(
+                "variables: [{name: a, expression: variables.b}, {name: b, expression: '1'}]",
+            ),
             "only earlier ones",
         ),
-        (unbound("matchConditions: [{name: a, expression: variables.b}]"), "cannot use variables"),
+        (
+            with_validation("matchConditions: [{name: a, expression: variables.b}]"),
+            "cannot use variables",
+        ),
         (unbound(&format!("matchConditions: [{conditions}]")), "at most 64"),
         (bound("validationActions: [Deny, Warn]"), "both Deny and Warn"),
         (bound("validationActions: [deny]"), "use Deny, Warn or Audit"),
