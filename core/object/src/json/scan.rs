@@ -130,8 +130,10 @@ impl Scanner {
         if text.len() > GUESSED_BYTES {
             let needed = most_tokens(text);
             let is_kept = self.token_limit < usize::MAX && KEPT_TOKENS.contains(&needed);
-            let reserved = self.make_room(if is_kept { KEPT_TOKENS.end } else { needed });
-            reserved.map_err(|problem| SyntaxError { offset: 0, problem })?;
+            // A limit on address space may leave no room for the unused part.
+            if !is_kept || self.make_room(KEPT_TOKENS.end).is_err() {
+                self.make_room(needed).map_err(|problem| SyntaxError { offset: 0, problem })?;
+            }
         }
         match peek(text, self.scan(text, true)?) {
             Ok((offset, _)) => Err(SyntaxError { offset, problem: Problem::Trailing }),
