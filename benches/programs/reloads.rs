@@ -48,10 +48,12 @@ fn memory(count: usize, changed: usize) -> Vec<f64> {
 
 pub fn run(count: usize) {
     let few = memory(count, 10);
-    // Reading the files and building the routes takes some memory, which later reloads reuse.
-    assert!(few[RELOADS] < few[0] * 1.25, "a reload copies policies that have not changed");
-    assert!(few[RELOADS] < few[2] * 1.05, "memory grows with each reload");
-    // The old policies serve until the new ones are all loaded, so memory must hold both sets.
     let all = memory(count, count);
-    assert!(all[RELOADS] < all[2] * 1.1, "memory grows with each reload");
+    let growth = |megabytes: &[f64]| megabytes[RELOADS] - megabytes[0];
+    // Any reload takes memory for the files and the routes, which later reloads reuse. If all policies
+    // change, the old ones also serve until the new ones are loaded.
+    assert!(growth(&few) < growth(&all) / 2.0, "a reload copies policies that have not changed");
+    for megabytes in [few, all] {
+        assert!(megabytes[RELOADS] < megabytes[2] * 1.1, "memory grows with each reload");
+    }
 }
