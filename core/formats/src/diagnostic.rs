@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use doorward_object::field::Fault;
+use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::FieldPath;
 use doorward_object::text::{self, Position};
 
@@ -85,6 +85,35 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    pub(crate) fn of_document(
+        info: &Arc<DocumentInfo>,
+        location: Location,
+        severity: Severity,
+        blame: Blame,
+        fault: Fault,
+    ) -> Self {
+        Self {
+            unit: info.unit.clone(),
+            document: Some(Arc::clone(info)),
+            location,
+            severity,
+            blame,
+            fault,
+        }
+    }
+
+    /// A diagnostic of a file that is not within any document.
+    pub(crate) fn of_text(
+        unit: &UnitId,
+        location: Location,
+        severity: Severity,
+        blame: Blame,
+        problem: impl fmt::Display,
+    ) -> Self {
+        let fault = Fault::new(FaultKind::Invalid, FieldPath::root(), problem);
+        Self { unit: unit.clone(), document: None, location, severity, blame, fault }
+    }
+
     /// Whether the unit must not come into force. A ConfigMap may bypass CI, so there every error of
     /// `lint` counts.
     pub fn rejects_unit(&self) -> bool {

@@ -44,7 +44,7 @@ impl DocumentInfo {
 
     /// The severity of passing a limit that only Doorward has.
     pub(crate) fn own_limit(&self) -> Severity {
-        if self.is_native() { Severity::Unsupported } else { Severity::Invalid }
+        self.pattern.map_or(Severity::Invalid, KindPattern::own_limit)
     }
 }
 

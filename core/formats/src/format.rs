@@ -6,6 +6,7 @@ use doorward_object::schema::TypeName;
 use doorward_object::source::Object;
 use doorward_object::text;
 
+use crate::Severity;
 use crate::document::Document;
 use crate::gatekeeper::Gatekeeper;
 use crate::kubernetes::Kubernetes;
@@ -75,6 +76,12 @@ pub enum Role {
     Refused(&'static str),
 }
 
+impl Role {
+    const fn is_run(self) -> bool {
+        !matches!(self, Self::Needless | Self::Refused(_))
+    }
+}
+
 /// The versions in which all three formats have their kinds.
 const VERSIONS: &[&str] = &["v1", "v1beta1", "v1alpha1"];
 
@@ -84,10 +91,9 @@ impl KindPattern {
     }
 
     pub(crate) const fn any_kind(group: &'static str, role: Role) -> Self {
-        let is_read = !matches!(role, Role::Needless | Role::Refused(_));
         Self {
             group,
-            versions: if is_read { VERSIONS } else { &[] },
+            versions: if role.is_run() { VERSIONS } else { &[] },
             kind: None,
             role,
             is_native: false,
@@ -108,13 +114,18 @@ impl KindPattern {
         }
     }
 
+    /// The severity of passing a limit that only Doorward has.
+    pub(crate) fn own_limit(&self) -> Severity {
+        if self.is_native { Severity::Unsupported } else { Severity::Invalid }
+    }
+
     pub(crate) fn becomes_policy(&self) -> bool {
         matches!(self.role, Role::Policy(_) | Role::Constraint)
     }
 
     /// Whether such a document has a part in what Doorward runs.
     pub(crate) fn is_run(&self) -> bool {
-        !matches!(self.role, Role::Needless | Role::Refused(_))
+        self.role.is_run()
     }
 }
 

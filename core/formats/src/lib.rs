@@ -36,7 +36,7 @@ pub use files::PolicyFiles;
 pub use format::{KindPattern, Role, is_for_loader, policy_name};
 pub use harness::{Harness, NotLoaded, PolicyResult, is_match};
 pub use kubernetes::refusals_by_api_server;
-pub use load::{Cluster, LoadOptions, Loaded, LoadedPolicy, Purpose};
+pub use load::{Cluster, LoadOptions, Loaded, LoadedPolicy, Purpose, at_name};
 pub use loader::{Loader, load, load_with};
 pub use tool_tests::{ToolTest, hidden_tool_tests, policy_files_at};
 pub use unit::{PolicySource, Unit, UnitId, Units};

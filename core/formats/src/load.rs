@@ -104,7 +104,7 @@ pub(crate) struct Load<'a> {
 }
 
 /// A fault of a document as a whole.
-pub(crate) fn at_name(problem: impl Display) -> Fault {
+pub fn at_name(problem: impl Display) -> Fault {
     Fault::new(FaultKind::Invalid, ["metadata", "name"], problem)
 }
 
@@ -208,15 +208,7 @@ impl<'a> Load<'a> {
         for (diagnostics, blame) in [(own, Blame::Unit), (clashes, Blame::Combination)] {
             for (severity, fault) in diagnostics.0 {
                 let location = text.locate_fault(source, object, &fault);
-                let document = Some(Arc::clone(info));
-                self.push(Diagnostic {
-                    unit: info.unit.clone(),
-                    document,
-                    location,
-                    severity,
-                    blame,
-                    fault,
-                });
+                self.push(Diagnostic::of_document(info, location, severity, blame, fault));
             }
         }
     }
@@ -229,16 +221,7 @@ impl<'a> Load<'a> {
         blame: Blame,
         fault: Fault,
     ) {
-        let document = Some(Arc::clone(info));
-        let location = info.location.clone();
-        self.push(Diagnostic {
-            unit: info.unit.clone(),
-            document,
-            location,
-            severity,
-            blame,
-            fault,
-        });
+        self.push(Diagnostic::of_document(info, info.location.clone(), severity, blame, fault));
     }
 
     pub(crate) fn warn(&mut self, info: &Arc<DocumentInfo>, fault: Fault) {
@@ -270,28 +253,20 @@ impl<'a> Load<'a> {
         severity: Severity,
         problem: impl Display,
     ) {
-        let fault = Fault::new(FaultKind::Invalid, FieldPath::root(), problem);
-        self.push(Diagnostic {
-            unit: unit.clone(),
-            document: None,
-            location,
-            severity,
-            blame: Blame::Unit,
-            fault,
-        });
+        self.push(Diagnostic::of_text(unit, location, severity, Blame::Unit, problem));
     }
 
     /// Reports a unit that comes after the load has stopped.
     pub(crate) fn report_unread(&mut self, unit: &UnitId, location: Location) {
-        let Some(overrun) = self.overrun else { return };
-        self.push(Diagnostic {
-            unit: unit.clone(),
-            document: None,
-            location,
-            severity: Severity::Invalid,
-            blame: Blame::Combination,
-            fault: Fault::new(FaultKind::Invalid, FieldPath::root(), overrun),
-        });
+        if let Some(overrun) = self.overrun {
+            self.push(Diagnostic::of_text(
+                unit,
+                location,
+                Severity::Invalid,
+                Blame::Combination,
+                overrun,
+            ));
+        }
     }
 
     pub(crate) fn into_loaded(mut self) -> Loaded {

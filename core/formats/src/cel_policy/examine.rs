@@ -56,7 +56,7 @@ pub(crate) fn examine<T: Compiled>(
     depth: Depth,
     read: impl FnOnce(Field<'_>, &mut Outline) -> T,
 ) -> Examined<T> {
-    let own_limit = if pattern.is_native { Severity::Unsupported } else { Severity::Invalid };
+    let own_limit = pattern.own_limit();
     let mut diagnostics = Diagnostics::default();
     let mut outline = match Outline::of(object) {
         Ok(outline) => outline,

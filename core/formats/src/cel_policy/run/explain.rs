@@ -11,16 +11,10 @@ use super::session::Session;
 const SEARCHED_BYTES: usize = 2048;
 
 pub(super) fn validation(session: &Session<'_>, place: usize, result: &Result<bool, Error>) {
+    let findings = &session.context.host.report.findings;
     let outcome = match result {
         Ok(true) => {
-            return session
-                .context
-                .host
-                .report
-                .findings
-                .borrow_mut()
-                .trace
-                .push(Trace::Held(place));
+            return findings.borrow_mut().trace.push(Trace::Held(place));
         }
         Ok(false) => Some(Trace::Failed(place)),
         Err(Error::Stopped(_)) => return,
@@ -28,14 +22,7 @@ pub(super) fn validation(session: &Session<'_>, place: usize, result: &Result<bo
     };
     let details = details(session, place).into_iter();
     let details = details.map(|line| Trace::Detail(line.after(&format!("validations[{place}]: "))));
-    session
-        .context
-        .host
-        .report
-        .findings
-        .borrow_mut()
-        .trace
-        .extend(outcome.into_iter().chain(details));
+    findings.borrow_mut().trace.extend(outcome.into_iter().chain(details));
 }
 
 fn details(session: &Session<'_>, place: usize) -> Vec<Explained> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use doorward_engine::Verdict;
-use doorward_formats::{Diagnostic, FoundConfigMap, Loaded, Unit, UnitId, key_of};
+use doorward_formats::{Diagnostic, FoundConfigMap, Loaded, Unit, UnitId, at_name, key_of};
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::FieldPath;
 
@@ -81,10 +81,6 @@ pub(super) fn faults_of(found: &FoundConfigMap, mut diagnostics: Vec<&Diagnostic
         faults.push((verdict_of(worst), at_name(format_args!("{count} more left out"))));
     }
     faults
-}
-
-pub(super) fn at_name(problem: impl Display) -> Fault {
-    Fault::new(FaultKind::Invalid, ["metadata", "name"], problem)
 }
 
 /// A fault at the bytes `span` of the value that the unit has as `file`.

@@ -16,7 +16,7 @@ use doorward_engine::state::{Query, StoredObject};
 use doorward_engine::{DEFAULT_TIMEOUT, Engine, Verdict};
 use doorward_formats::{
     Cache, Diagnostic, DocumentInfo, FoundConfigMap, LoadOptions, Purpose, REPEATED_CONFIG_MAP,
-    Role, Severity, SourceText, Standing, UnitId, is_for_loader, load_with,
+    Role, Severity, SourceText, Standing, UnitId, at_name, is_for_loader, load_with,
 };
 use doorward_object::field::Fault;
 use doorward_object::schema::{BuiltIn, KubernetesVersion, Resource};
@@ -226,7 +226,7 @@ impl<'e> Linter<'e> {
                     let mut admission = without_findings(&linted.object);
                     let mut faults = in_settings.remove(&found.unit.id).unwrap_or_default();
                     if !names.insert((inputs[input].file, admission.name.clone())) {
-                        faults.push((Verdict::Denied, config_map::at_name(REPEATED_CONFIG_MAP)));
+                        faults.push((Verdict::Denied, at_name(REPEATED_CONFIG_MAP)));
                     }
                     let diagnostics = by_unit.remove(&found.unit.id).unwrap_or_default();
                     faults.extend(config_map::faults_of(&found, diagnostics));
