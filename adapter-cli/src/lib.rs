@@ -32,8 +32,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use doorward_core::EngineBuilder;
 use doorward_core::program::{TROUBLE, complain, fail};
-use doorward_engine::Engine;
+use doorward_engine::{Engine, Origin};
+use doorward_formats::{PolicySource, Units};
 use doorward_kube::Connector;
+use doorward_object::source::is_blank;
 use doorward_object::text::{Escape, inert, printable};
 use doorward_simulator::LintOptions;
 
@@ -72,12 +74,19 @@ fn parse_flags() -> Flags {
 fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> {
     let inputs = flags.config.inputs();
     let mut connector = Connector::default();
+    let passes_a_verdict =
+        matches!(flags.command, Command::Check(_) | Command::Mutate(_) | Command::Audit(_));
     let mut load = || {
         let settings = inputs.load()?;
-        let engine = connector
-            .build(policies, &settings)
-            .map(doorward_core::Engine::into_inner)
-            .inspect(tell_warnings)?;
+        let units = doorward_core::policy_files(&settings).units().map_err(Failure::trouble)?;
+        let engine = connector.connect(policies, &settings)?.build_from(&settings, &units);
+        let engine = engine.inspect(tell_warnings).map_err(Failure::trouble)?;
+        if passes_a_verdict
+            && !settings.policy_files().is_empty()
+            && has_found_nothing(&engine, &units)
+        {
+            return Err(Failure::trouble("the files and folders of policies hold no policy"));
+        }
         Ok::<_, Failure>((engine, settings))
     };
     // Commands that only describe the policies load no state, so they work without a cluster.
@@ -132,6 +141,16 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             Ok(ExitCode::SUCCESS)
         }
     }
+}
+
+/// Whether the paths of policies have given nothing, as with a submodule that is not checked out or an
+/// export with a wrong label. Files that are all blank only get a warning, and a ConfigMap may rightly
+/// hold nothing but settings.
+fn has_found_nothing(engine: &Engine, units: &Units) -> bool {
+    let mut files = units.units.iter().flat_map(|unit| &unit.files);
+    let are_blank = !units.units.is_empty() && files.all(|file| is_blank(&file.text));
+    let has_policy = engine.policies().iter().any(|policy| policy.origin == Origin::Loaded);
+    !has_policy && !units.has_config_maps && !are_blank
 }
 
 fn tell_warnings(engine: &Engine) {

@@ -71,20 +71,28 @@ fn a_committed_file_counts_and_patterns_above_the_repository_do_not() {
 }
 
 #[test]
-fn a_source_of_policies_that_holds_none_is_named_in_a_warning() {
+fn a_blank_file_of_policies_is_named_in_a_warning() {
+    let folder = repository(&[("web.yaml", &deployment("web", "a:1")), ("blank.yaml", "")]);
+    for (level, code) in [("--fail-on=error", 0), ("--fail-on=warning", 1)] {
+        let ran = doorward_in(&folder, &["check", "web.yaml", "--policies", "blank.yaml", level]);
+        assert_eq!(ran.code, code, "{ran:?}");
+        assert_mentions(&ran.err, &["blank.yaml: the file holds no policy"]);
+    }
+}
+
+#[test]
+fn an_empty_folder_or_export_of_policies_fails_the_check() {
     let folder = repository(&[
         ("web.yaml", &deployment("web", "a:1")),
-        ("blank.yaml", ""),
+        ("export.yaml", "{apiVersion: v1, kind: List, items: []}"),
         ("submodule/.git", ""),
     ]);
     for (source, said) in [
-        ("blank.yaml", "blank.yaml: the file holds no policy"),
+        ("export.yaml", "export.yaml: the file holds no policy"),
         ("submodule", "submodule: the folder holds no policy"),
     ] {
-        for (level, code) in [("--fail-on=error", 0), ("--fail-on=warning", 1)] {
-            let ran = doorward_in(&folder, &["check", "web.yaml", "--policies", source, level]);
-            assert_eq!(ran.code, code, "{ran:?}");
-            assert_mentions(&ran.err, &[said]);
-        }
+        let ran = doorward_in(&folder, &["check", "web.yaml", "--policies", source]);
+        assert_eq!(ran.code, 2, "{ran:?}");
+        assert_mentions(&ran.err, &[said, "hold no policy"]);
     }
 }
