@@ -3,7 +3,7 @@
 use doorward_engine::settings::{Settings, Validation};
 use doorward_object::kubernetes::names::is_label;
 use doorward_object::review::Operation;
-use doorward_simulator::Scenario;
+use doorward_simulator::{Applier, Scenario, Way};
 
 /// The flags that shape each request.
 #[derive(clap::Args)]
@@ -19,6 +19,11 @@ pub(crate) struct RequestFlags {
     /// Make every request this [default: update what exists, create the rest]
     #[arg(long, value_enum, ignore_case = true)]
     operation: Option<Verb>,
+
+    /// The manifests are applied server-side, or with =false client-side [default: not known]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", hide_possible_values = true)]
+    server_side: Option<bool>,
 
     /// What to make of an object that the API server itself would refuse [default: strict]
     #[arg(long, value_enum, value_name = "MODE")]
@@ -68,9 +73,15 @@ impl RequestFlags {
     pub fn scenario(self, settings: &Settings) -> Scenario {
         let operation = self.operation.map(Operation::from);
         let validation = self.chosen_validation(settings).unwrap_or(Validation::Strict);
+        let applier = match self.server_side {
+            Some(true) => Applier::Applies(Way::ServerSide),
+            Some(false) => Applier::Applies(Way::ClientSide),
+            None => Applier::Unknown,
+        };
         Scenario {
             namespace: self.namespace,
             operation,
+            applier,
             validation,
             keeps_denied: true,
             ..self.asker.scenario()

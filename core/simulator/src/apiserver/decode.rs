@@ -62,7 +62,11 @@ impl<'a> Decoded<'a> {
     /// Returns `version` with its defaults, as the API server holds it in memory. `version` is
     /// either the manifest or the stored copy of the same object.
     pub(super) fn with_defaults(&self, version: Json<'_>) -> Result<Value, ManifestError> {
-        let mut object = version.to_tree().ok_or(ManifestError::TooDeep)?;
+        self.received(version.to_tree().ok_or(ManifestError::TooDeep)?)
+    }
+
+    /// Like `with_defaults`, for a tree.
+    pub(super) fn received(&self, mut object: Value) -> Result<Value, ManifestError> {
         receive(&mut object, self.served, &self.identity.namespace, self.unknown)?;
         Ok(object)
     }

@@ -4,6 +4,7 @@
 //!
 //! | Step | Module |
 //! |---|---|
+//! | Merge the manifest into the stored object | `apply` |
 //! | Decode the manifest, and report what does not fit its kind | `decode`, `strict`, `custom` |
 //! | Fill in defaults | `defaults`, `custom` |
 //! | Carry over what an update leaves out | `update` |
@@ -16,8 +17,8 @@
 //! `controllers` simulates what a workload's controller creates. `findings` and `undefault` turn the
 //! result into what a user sees.
 
-mod additions;
 mod admit;
+mod apply;
 pub(crate) mod controllers;
 mod convert;
 mod custom;
@@ -40,6 +41,7 @@ mod workloads;
 mod write;
 
 pub(crate) use admit::ApiServer;
+pub use apply::{Applier, Way};
 pub(crate) use custom::Definition;
 pub use custom::cluster;
 pub(crate) use decode::{Decoded, Identity};
@@ -51,4 +53,4 @@ pub(crate) use plugins::{PluginLookups, Unreadable, is_read_by_plugins};
 pub(crate) use served::{Model, Served};
 pub use stored::{add_initial_namespaces, as_stored};
 pub use workloads::Workloads;
-pub(crate) use write::{User, Write};
+pub(crate) use write::{Intent, User, Write};

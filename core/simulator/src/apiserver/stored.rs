@@ -44,6 +44,7 @@ pub fn as_stored(mut state: MemoryState) -> Result<MemoryState, String> {
         let Some(mut tree) = json.to_tree() else { continue };
         let mut namespace = object.namespace();
         let status = tree.get("status").cloned();
+        let managed = tree["metadata"].get("managedFields").cloned();
         if served.definition().is_none() {
             // Where a custom kind has no CRD, the object itself says whether it is namespaced.
             served.kind.is_namespaced = !namespace.is_empty();
@@ -63,6 +64,9 @@ pub fn as_stored(mut state: MemoryState) -> Result<MemoryState, String> {
         }
         if let Some(status) = status {
             tree["status"] = status;
+        }
+        if let Some(managed) = managed {
+            tree["metadata"]["managedFields"] = managed;
         }
         if let Ok(stored) = Document::parse(text_of(&tree)) {
             state.insert(&group, &kind, StoredObject::new(stored));

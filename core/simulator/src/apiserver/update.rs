@@ -1,68 +1,77 @@
 //! What an update keeps of the stored object.
 
-use doorward_object::json::Json;
-use doorward_object::schema::Schema;
 use serde_json::Value;
 
 use super::Served;
-use super::additions::{Sources, keep_additions};
+use super::apply::{self, Record, Way};
 use super::defaults::{child, items, put};
 use super::lifecycle::{self, OWNED};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
-/// Completes a manifest with what the cluster has added to the stored object and no tool would take
-/// away. `object` is the manifest with its defaults, and `written` is the manifest without.
-pub(super) fn inherit(object: &mut Value, written: Json<'_>, old: &Value, served: &Served) {
-    // In an object that a user wrote as state, nothing was filled in by controllers or webhooks.
-    let is_from_cluster = old["metadata"].get("resourceVersion").is_some();
-    if is_from_cluster {
-        keep_what_others_added(object, written, old, served);
-    }
-    let mut keep = |parent: &str, members: &[&str]| {
-        for &member in members {
-            if let Some(value) = old[parent].get(member) {
-                put(child(object, parent), member, || value.clone());
-            }
-        }
-    };
-    keep("metadata", &OWNED);
-    keep("metadata", &["finalizers"]);
+/// Gives an updated object what the API server takes over from the stored one, whatever the request says.
+pub(super) fn inherit(object: &mut Value, old: &Value, served: &Served) {
+    keep(object, old, "metadata", &OWNED);
     if served.is("", "Service") {
-        keep(
-            "spec",
-            &["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort"],
-        );
+        let allocated =
+            ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort"];
+        keep(object, old, "spec", &allocated);
         keep_node_ports(&mut object["spec"], &old["spec"]);
     } else if served.is("", "Namespace") {
         // Only a subresource can change the finalizers in a Namespace's spec.
         object["spec"] = old["spec"].clone();
-    } else if served.is("", "PersistentVolumeClaim") && is_from_cluster {
-        keep(
-            "spec",
-            &[
-                "volumeName",
-                "storageClassName",
-                "volumeAttributesClassName",
-                "dataSource",
-                "dataSourceRef",
-            ],
-        );
-    } else if served.is("", "PersistentVolume") && is_from_cluster {
-        keep("spec", &["claimRef"]);
-    } else if served.is("batch", "Job") && old["spec"]["manualSelector"] != true {
-        keep_job_labels(&mut object["spec"], &old["spec"]);
     } else if served.is("", "Pod") {
-        keep("spec", &["nodeName", "priority", "preemptionPolicy"]);
         lifecycle::admit(object, served);
-        if !is_from_cluster {
-            lifecycle::select_by_label_keys(object);
-        }
     }
     if let Some((object, status)) = object.as_object_mut().zip(old.get("status"))
         && served.definition().is_none_or(|definition| definition.keeps_status_apart())
     {
         object.insert("status".to_owned(), status.clone());
+    }
+}
+
+/// A stored object without a record stands for the earlier manifest. That manifest did not have what
+/// the cluster has added where no change is allowed, so this keeps those parts. `written` has no defaults.
+pub(super) fn keep_fixed_parts(written: &mut Value, old: &Value, served: &Served) {
+    // In an object that a user wrote as state, nothing was filled in by controllers or webhooks.
+    if old["metadata"].get("resourceVersion").is_none() {
+        return;
+    }
+    if served.is("", "Pod") || served.is("batch", "Job") {
+        let spec = Value::from_iter([("spec", old["spec"].clone())]);
+        *written = apply::merged(&spec, written, &Record::EMPTY, served, Way::ClientSide);
+    } else if served.is("", "Service") {
+        keep(written, old, "spec", &["loadBalancerClass"]);
+    } else if served.is("", "PersistentVolumeClaim") {
+        let bound = [
+            "volumeName",
+            "storageClassName",
+            "volumeAttributesClassName",
+            "dataSource",
+            "dataSourceRef",
+        ];
+        keep(written, old, "spec", &bound);
+    } else if served.is("", "PersistentVolume") {
+        keep(written, old, "spec", &["claimRef"]);
+    }
+}
+
+/// Likewise keeps what the API server added when it created the object. `object` has its defaults.
+pub(super) fn keep_assigned(object: &mut Value, old: &Value, served: &Served) {
+    keep(object, old, "metadata", &["finalizers"]);
+    if served.is("batch", "Job") && old["spec"]["manualSelector"] != true {
+        keep_job_labels(&mut object["spec"], &old["spec"]);
+    } else if served.is("", "Pod") {
+        keep(object, old, "spec", &["nodeName", "priority", "preemptionPolicy"]);
+        if old["metadata"].get("resourceVersion").is_none() {
+            lifecycle::select_by_label_keys(object);
+        }
+    }
+}
+
+fn keep(object: &mut Value, old: &Value, parent: &str, members: &[&str]) {
+    for &member in members {
+        if let Some(value) = old[parent].get(member) {
+            put(child(object, parent), member, || value.clone());
+        }
     }
 }
 
@@ -89,32 +98,6 @@ fn keep_node_ports(spec: &mut Value, old: &Value) {
             put(port, "nodePort", || number.clone());
         }
     }
-}
-
-/// Keeps what webhooks, controllers and other users have added to the parts of an object that may
-/// not change, and to the labels that choose a Namespace's Pod Security.
-fn keep_what_others_added(object: &mut Value, written: Json<'_>, old: &Value, served: &Served) {
-    let applied = old["metadata"]["annotations"][LAST_APPLIED].as_str();
-    let (parent, member) = if served.is("", "Pod") || served.is("batch", "Job") {
-        ("spec", None)
-    } else if served.is("", "Service") {
-        ("spec", Some("loadBalancerClass"))
-    } else if served.is("", "Namespace") && applied.is_some() {
-        // Without kubectl's record, a label that the manifest lacks may be one that it has dropped.
-        ("metadata", Some("labels"))
-    } else {
-        return;
-    };
-    let applied: Value =
-        applied.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let written = written.to_tree().unwrap_or_default();
-    let part = match member {
-        Some(name) => Value::from_iter(old[parent].get(name).map(|value| (name, value.clone()))),
-        None => old[parent].clone(),
-    };
-    let schema = served.structure().and_then(|structure| Schema::from(structure).member(parent));
-    let sources = Sources { written: &written[parent], applied: &applied[parent] };
-    keep_additions(child(object, parent), &part, sources, schema.unwrap_or_default());
 }
 
 /// Brings an updated object into the form in which validations receive it and it is stored.

@@ -5,7 +5,8 @@ use doorward_object::review::{Operation, Review};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Decoded, ManifestError, Served, lifecycle, update};
+use super::apply::{self, Record};
+use super::{Applier, Decoded, ManifestError, Served, Way, lifecycle, update};
 
 /// A request, with its objects as admission gets them.
 pub(crate) struct Write<'k> {
@@ -15,6 +16,19 @@ pub(crate) struct Write<'k> {
     pub old: Option<Value>,
     /// Whether `old` is an object of the cluster, so that the rules for an update apply.
     pub replaces_stored: bool,
+    /// Whether `object` has parts of `old` that the manifest lacks.
+    pub is_merged: bool,
+    pub user: User,
+}
+
+/// What a user means to do with a manifest.
+pub(crate) struct Intent {
+    /// With `None`, a stored object is updated and any other is created.
+    pub operation: Option<Operation>,
+    pub applier: Applier,
+    /// Whether the stored object is only an earlier manifest of the input. It may be a copy for another
+    /// environment, so the API server's rules against changes do not apply.
+    pub follows_copy: bool,
     pub user: User,
 }
 
@@ -64,50 +78,43 @@ struct Envelope<'a> {
 
 impl<'k> Write<'k> {
     /// Builds the request that applying a manifest causes. `stored` is the object with the same
-    /// name in the cluster, if there is one. Unless `operation` is given, the request updates that
-    /// object, or else creates a new one.
+    /// name in the cluster, if there is one.
     pub(crate) fn of(
         manifest: &Decoded<'k>,
         stored: Option<Json<'_>>,
-        operation: Option<Operation>,
-        user: User,
+        intent: Intent,
     ) -> Result<Self, ManifestError> {
         let served = manifest.served;
         let implied = if stored.is_some() { Operation::Update } else { Operation::Create };
-        let operation = operation.unwrap_or(implied);
-        let mut object = manifest.with_defaults(manifest.json)?;
+        let operation = intent.operation.unwrap_or(implied);
+        let mut written = manifest.json.to_tree().ok_or(ManifestError::TooDeep)?;
         if operation == Operation::Create {
-            return Ok(Self::creation(served, object, user));
+            return Ok(Self::creation(served, manifest.received(written)?, intent.user));
         }
-        let old = match stored {
-            Some(stored)
-                if stored
-                    .find_str(&["apiVersion"])
-                    .is_none_or(|api_version| object["apiVersion"] == *api_version) =>
-            {
-                manifest.with_defaults(stored)?
+        let old = old_version(manifest, stored)?;
+        let has_record = intent.applier != Applier::Verbatim && !intent.follows_copy;
+        let record = stored.filter(|_| has_record).and_then(|stored| Record::of(stored, &written));
+        let way = intent.applier.way(record.as_ref());
+        match &record {
+            Some(record) => {
+                let way = way.unwrap_or(Way::ClientSide);
+                written = apply::merged(&old, &written, record, served, way);
             }
-            Some(stored) => {
-                served.convert(stored.to_tree().ok_or(ManifestError::TooDeep)?, None)?
-            }
-            // An object that the cluster does not have stands in for its own old version.
-            None => {
-                let mut itself = object.clone();
-                lifecycle::begin(&mut itself);
-                lifecycle::admit(&mut itself, served);
-                lifecycle::store(&mut itself, served, *lifecycle::BEFORE_INPUT);
-                itself
-            }
-        };
-        update::inherit(&mut object, manifest.json, &old, served);
-        let object = (operation != Operation::Delete).then_some(object);
+            None => update::keep_fixed_parts(&mut written, &old, served),
+        }
+        let mut object = manifest.received(written)?;
+        if record.is_none() {
+            update::keep_assigned(&mut object, &old, served);
+        }
+        update::inherit(&mut object, &old, served);
         Ok(Self {
             served,
             operation,
-            object,
+            object: (operation != Operation::Delete).then_some(object),
             old: Some(old),
-            replaces_stored: stored.is_some(),
-            user,
+            replaces_stored: stored.is_some() && !intent.follows_copy,
+            is_merged: record.is_some(),
+            user: intent.user,
         })
     }
 
@@ -119,6 +126,7 @@ impl<'k> Write<'k> {
             object: Some(object),
             old: None,
             replaces_stored: false,
+            is_merged: false,
             user,
         }
     }
@@ -173,6 +181,25 @@ impl<'k> Write<'k> {
         let review =
             Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", request };
         Ok(Review(Document::parse(text_of(&review))?))
+    }
+}
+
+/// The stored object in the version of the manifest, with its defaults.
+fn old_version(manifest: &Decoded<'_>, stored: Option<Json<'_>>) -> Result<Value, ManifestError> {
+    let served = manifest.served;
+    let Some(stored) = stored else {
+        // An object that the cluster does not have stands in for its own old version.
+        let mut itself = manifest.with_defaults(manifest.json)?;
+        lifecycle::begin(&mut itself);
+        lifecycle::admit(&mut itself, served);
+        lifecycle::store(&mut itself, served, *lifecycle::BEFORE_INPUT);
+        return Ok(itself);
+    };
+    match stored.find_str(&["apiVersion"]) {
+        Some(api_version) if api_version != served.kind.type_name().api_version() => {
+            served.convert(stored.to_tree().ok_or(ManifestError::TooDeep)?, None)
+        }
+        _ => manifest.with_defaults(stored),
     }
 }
 

@@ -13,8 +13,8 @@ use super::kinds::Resolved;
 use super::overlay::View;
 use super::{Effect, Judged, Simulator};
 use crate::apiserver::{
-    Admission, ApiServer, Decoded, Level, ManifestError, Model, Note, PluginLookups, Served,
-    Unknown, User, Write, controllers, is_read_by_plugins,
+    Admission, ApiServer, Applier, Decoded, Intent, Level, ManifestError, Model, Note,
+    PluginLookups, Served, Unknown, User, Write, controllers, is_read_by_plugins,
 };
 
 /// Why the objects of a kind matter to a run.
@@ -110,7 +110,7 @@ impl Simulator<'_> {
         let mut admission = Admission::of(&manifest, &decoded.identity);
         let view = self.state.view().hiding(kind, &decoded.identity);
         let server = self.api_server(&view);
-        let write = Write::of(&decoded, None, Some(Operation::Create), self.user())?;
+        let write = Write::of(&decoded, None, self.creation())?;
         let result = server.admit(write, &decoded, &mut admission)?;
         // A workload may have no pods just now: between two runs, at zero, or because they are denied.
         if let Some(workload) =
@@ -156,15 +156,14 @@ impl Simulator<'_> {
         }
         let json = changed.as_ref().map_or(manifest.json, Document::root);
         let manifest = Decoded { json, identity: identity.clone(), ..*manifest };
-        let mut write = Write::of(
-            &manifest,
-            stored.as_ref().map(StoredObject::json),
-            self.scenario.operation,
-            self.user(),
-        )?;
-        // An object that came earlier in the input may be a copy for another environment, so the
-        // API server's rules against changes do not apply.
-        write.replaces_stored &= !view.is_from_input(kind, identity);
+        let intent = Intent {
+            operation: self.scenario.operation,
+            applier: self.scenario.applier,
+            follows_copy: view.is_from_input(kind, identity),
+            user: self.user(),
+        };
+        let write = Write::of(&manifest, stored.as_ref().map(StoredObject::json), intent)?;
+        let is_merged = write.is_merged;
         let operation = write.operation;
 
         let result = server.admit(write, &manifest, admission)?;
@@ -172,6 +171,9 @@ impl Simulator<'_> {
             result.as_ref().filter(|_| controllers::is_workload(manifest.served))
         {
             server.admit_children(manifest.served, workload.root(), admission)?;
+        }
+        if let Some(merged) = result.as_ref().filter(|_| is_merged) {
+            admission.place_in_manifest(merged.root(), json);
         }
         admission.changed = admission.changed.take().or(changed);
 
@@ -200,7 +202,7 @@ impl Simulator<'_> {
             return Ok(None);
         }
         let server = ApiServer { skips_updaters: true, validation: Validation::Ignore, ..*server };
-        server.admit(Write::of(manifest, None, None, self.user())?, manifest, admission)?;
+        server.admit(Write::of(manifest, None, self.creation())?, manifest, admission)?;
         Ok(admission.changed.take())
     }
 
@@ -247,6 +249,15 @@ impl Simulator<'_> {
             finds_further: self.scenario.finds_further,
             keeps_changes: self.scenario.keeps_changes,
             ..ApiServer::new(self.engine, &self.registration, Some(cluster))
+        }
+    }
+
+    fn creation(&self) -> Intent {
+        Intent {
+            operation: Some(Operation::Create),
+            applier: Applier::Verbatim,
+            follows_copy: false,
+            user: self.user(),
         }
     }
 

@@ -28,7 +28,7 @@ pub use lint::{LintInput, LintOptions, Linted, Linter};
 pub use preload::Pass;
 
 use crate::apiserver::{
-    Admission, Identity, ManifestError, Note, Served, Unreadable, as_stored, controllers,
+    Admission, Applier, Identity, ManifestError, Note, Served, Unreadable, as_stored, controllers,
 };
 use kinds::{Kinds, Resolved};
 use offers::Offers;
@@ -47,6 +47,8 @@ pub struct Scenario {
     /// The operation for every manifest. With `None`, an object that exists is updated and any
     /// other is created.
     pub operation: Option<Operation>,
+    /// What sends the manifests.
+    pub applier: Applier,
     /// Whether to say why each policy matched or did not.
     pub explains: bool,
     /// Whether to keep what each policy did.
@@ -69,6 +71,7 @@ impl Default for Scenario {
             user: "doorward".to_owned(),
             groups: Vec::new(),
             operation: None,
+            applier: Applier::Verbatim,
             explains: false,
             traces: false,
             finds_further: false,

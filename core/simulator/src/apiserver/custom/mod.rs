@@ -95,7 +95,7 @@ impl Definition {
         self.says(&["subresources", "status"]).is_some_and(|status| !status.is_null())
     }
 
-    fn schema(&self) -> Option<Schema<'_>> {
+    pub(super) fn schema(&self) -> Option<Schema<'_>> {
         self.says(&["schema", "openAPIV3Schema"]).map(Schema::Custom)
     }
 

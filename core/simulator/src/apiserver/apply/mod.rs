@@ -1,0 +1,74 @@
+//! What becomes of a manifest on its way to the API server, which depends on the tool that applies it.
+//!
+//! `record` reads what a stored object tells of the earlier manifest, and `merge` lays the new one over
+//! the stored object. `places` leads the findings about the result back to the manifest.
+
+mod merge;
+mod places;
+mod record;
+
+use doorward_object::schema::Schema;
+use serde_json::Value;
+
+pub(super) use merge::merged;
+pub(super) use record::Record;
+
+use super::Served;
+
+/// The annotation in which a client-side apply keeps a copy of the manifest.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// What sends the manifests to the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Applier {
+    /// Each manifest is the whole object of its request, as in a test.
+    Verbatim,
+    /// Any tool. A stored object may tell which way it takes.
+    Unknown,
+    /// A tool that is known to take this way.
+    Applies(Way),
+}
+
+/// Where a manifest is merged into the stored object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// The tool computes a patch, as `kubectl apply` does by default.
+    ClientSide,
+    /// The API server merges, and keeps track of who has set each field.
+    ServerSide,
+}
+
+impl Applier {
+    /// The way of one object, if it is known. A stored object tells only how it was applied last time.
+    pub(super) fn way(self, record: Option<&Record>) -> Option<Way> {
+        match self {
+            Self::Verbatim => None,
+            Self::Unknown => record?.way(),
+            Self::Applies(way) => Some(way),
+        }
+    }
+}
+
+/// The type of a whole object.
+fn schema_of(served: &Served) -> Schema<'_> {
+    let custom = served.definition().and_then(|definition| definition.schema());
+    custom.or(served.structure().map(Schema::from)).unwrap_or_default()
+}
+
+/// The type of a member of a whole object. No CRD describes `metadata` in full.
+fn top_level<'a>(schema: Schema<'a>, name: &str) -> Schema<'a> {
+    if name == "metadata" { Schema::metadata() } else { schema.member(name).unwrap_or_default() }
+}
+
+/// What identifies an item of a set, which has no keys, or of a keyed list. A key that the item leaves
+/// out counts with its default.
+fn identity(item: &Value, keys: &[impl AsRef<str>], schema: Schema<'_>) -> String {
+    if keys.is_empty() {
+        return item.to_string();
+    }
+    let part = |key: &str| match item.get(key).filter(|value| !value.is_null()) {
+        Some(value) => value.to_string(),
+        None => schema.member(key).and_then(Schema::default_value).unwrap_or_default().to_owned(),
+    };
+    Vec::from_iter(keys.iter().map(|key| part(key.as_ref()))).join(",")
+}
