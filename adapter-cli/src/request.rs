@@ -76,6 +76,7 @@ impl RequestFlags {
         let applier = match self.server_side {
             Some(true) => Applier::Applies(Way::ServerSide),
             Some(false) => Applier::Applies(Way::ClientSide),
+            None if operation == Some(Operation::Create) => Applier::Verbatim,
             None => Applier::Unknown,
         };
         Scenario {

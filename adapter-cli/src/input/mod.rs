@@ -188,6 +188,7 @@ impl<'a, 'e> Reader<'a, 'e> {
     fn root(&mut self, mut root: Built, excluded: &HashSet<PathBuf>) {
         if let Some(simulator) = &mut self.simulator {
             simulator.start_over();
+            simulator.expect_from(root.applier);
         }
         for &pass in self.simulator.as_ref().map_or(&[][..], Simulator::passes) {
             self.preload_root(&mut root, pass);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use doorward_object::source::{Chunk, FileError};
+use doorward_simulator::Applier;
 
 use super::{Helm, Origin, Package, Tool, blame, chart, kustomization, values};
 use crate::cores;
@@ -35,6 +36,8 @@ pub(super) struct Root {
 pub(crate) struct Built {
     /// The root's own file.
     pub file: PathBuf,
+    /// What sends its objects to the cluster.
+    pub applier: Applier,
     /// Each document, with where it came from.
     pub chunks: Result<Vec<(Chunk, Origin)>, InputError>,
 }
@@ -71,6 +74,10 @@ impl Root {
             Tool::Kustomize { patches, .. } => kustomization::render(&self.package.file, patches),
         };
         let chunks = rendered.map_err(|unbuilt| blame::input_error(&self, helm, unbuilt));
-        Built { file: self.package.file, chunks }
+        let applier = match self.package.tool {
+            Tool::Helm => Applier::Helm,
+            Tool::Kustomize { .. } => Applier::Unknown,
+        };
+        Built { file: self.package.file, applier, chunks }
     }
 }

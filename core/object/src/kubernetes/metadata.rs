@@ -11,7 +11,8 @@ use crate::json::Json;
 /// The API server keeps a Namespace's name in this label.
 pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
-const MAX_ANNOTATION_BYTES: usize = 256 << 10;
+/// The limit on the keys and values of all annotations of an object together.
+pub const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 /// A map of labels.
 pub const LABELS: Check = With(labels);

@@ -117,6 +117,8 @@ pub struct Finding {
     pub exception: Option<String>,
     /// Whether the policy failed with an error instead of judging the object.
     pub is_error: bool,
+    /// Whether the source is `ApiServer` and refuses, even if that is only reported as a warning.
+    pub is_refusal: bool,
     /// What has made the finding.
     pub source: FindingSource,
     /// The kind of the fault. A warning or a change counts as `Invalid`.
@@ -284,7 +286,8 @@ impl Admission {
     ) {
         let denies = validation == Validation::Strict;
         let verdict = if denies { Verdict::Denied } else { Verdict::Warned };
-        self.add_finding(source, verdict, fault, made);
+        let is_refusal = source == FindingSource::ApiServer;
+        self.findings.push(Finding { is_refusal, ..self.finding(source, verdict, fault, made) });
         self.is_refused = true;
         self.is_stopped |= denies && made.is_none();
     }
@@ -304,18 +307,27 @@ impl Admission {
         made: Option<&ChildOrigin>,
         validation: Validation,
     ) {
-        let earlier =
-            self.findings.iter().filter(|finding| finding.source == FindingSource::ApiServer);
+        for fault in self.not_yet_refused(faults, made) {
+            self.refuse(FindingSource::ApiServer, fault, made, validation);
+        }
+    }
+
+    /// The faults, each once, that lie in no field that the API server has refused.
+    pub(super) fn not_yet_refused<'f>(
+        &self,
+        faults: &'f [Fault],
+        made: Option<&ChildOrigin>,
+    ) -> Vec<&'f Fault> {
+        let earlier = self.findings.iter().filter(|finding| finding.is_refusal);
         let refused = Vec::from_iter(earlier.map(|finding| finding.field.to_string()));
         let mut seen = HashSet::new();
-        for fault in faults.iter().filter(|fault| seen.insert(*fault)) {
+        let is_new = |fault: &&Fault| {
             let field = self.finding(FindingSource::ApiServer, Verdict::Denied, fault, made).field;
             let mut outer =
                 (1..=field.0.len()).map(|length| FieldPath(field.0[..length].to_vec()).to_string());
-            if !outer.any(|path| refused.contains(&path)) {
-                self.refuse(FindingSource::ApiServer, fault, made, validation);
-            }
-        }
+            !outer.any(|path| refused.contains(&path))
+        };
+        faults.iter().filter(|fault| seen.insert(*fault)).filter(is_new).collect()
     }
 
     /// Adds the findings of a decision, which is about the object itself or about what is `made` of
@@ -411,6 +423,7 @@ impl Admission {
         Finding {
             verdict,
             exception: None,
+            is_refusal: false,
             is_error: fault.detail.is_error,
             source,
             kind: fault.kind(),

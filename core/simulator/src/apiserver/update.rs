@@ -37,7 +37,7 @@ pub(super) fn keep_fixed_parts(written: &mut Value, old: &Value, served: &Served
     }
     if served.is("", "Pod") || served.is("batch", "Job") {
         let spec = Value::from_iter([("spec", old["spec"].clone())]);
-        *written = apply::merged(&spec, written, &Record::EMPTY, served, Way::ClientSide);
+        *written = apply::merged(&spec, written.take(), &Record::EMPTY, served, Way::ClientSide);
     } else if served.is("", "Service") {
         keep(written, old, "spec", &["loadBalancerClass"]);
     } else if served.is("", "PersistentVolumeClaim") {
@@ -106,12 +106,26 @@ pub(super) fn store(object: &mut Value, old: &Value, served: &Served) {
         drop_needless_fields(&mut object["spec"], &old["spec"]);
     } else if served.is("", "PersistentVolumeClaim") {
         lifecycle::settle_data_source(&mut object["spec"]);
+    } else if served.is("apps", "DaemonSet") {
+        count_templates(object, old);
     }
     if let Some(generation) = old["metadata"]["generation"].as_i64()
         && object["spec"] != old["spec"]
         && let Some(metadata) = object["metadata"].as_object_mut()
     {
         metadata.insert("generation".to_owned(), generation.saturating_add(1).into());
+    }
+}
+
+/// A DaemonSet has an annotation that goes up with each new template.
+fn count_templates(object: &mut Value, old: &Value) {
+    const KEY: &str = "deprecated.daemonset.template.generation";
+    let earlier = old["metadata"]["annotations"][KEY].as_str().and_then(|text| text.parse().ok());
+    let is_changed = object["spec"]["template"] != old["spec"]["template"];
+    if let Some(count) = earlier.map(|count: u64| count.saturating_add(is_changed.into()))
+        && let Some(annotations) = child(child(object, "metadata"), "annotations").as_object_mut()
+    {
+        annotations.insert(KEY.to_owned(), count.to_string().into());
     }
 }
 

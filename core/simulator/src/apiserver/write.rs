@@ -18,6 +18,8 @@ pub(crate) struct Write<'k> {
     pub replaces_stored: bool,
     /// Whether `object` has parts of `old` that the manifest lacks.
     pub is_merged: bool,
+    /// The way of applying, if it is known.
+    pub way: Option<Way>,
     pub user: User,
 }
 
@@ -89,7 +91,8 @@ impl<'k> Write<'k> {
         let operation = intent.operation.unwrap_or(implied);
         let mut written = manifest.json.to_tree().ok_or(ManifestError::TooDeep)?;
         if operation == Operation::Create {
-            return Ok(Self::creation(served, manifest.received(written)?, intent.user));
+            let creation = Self::creation(served, manifest.received(written)?, intent.user);
+            return Ok(Self { way: intent.applier.way(None), ..creation });
         }
         let old = old_version(manifest, stored)?;
         let has_record = intent.applier != Applier::Verbatim && !intent.follows_copy;
@@ -98,7 +101,7 @@ impl<'k> Write<'k> {
         match &record {
             Some(record) => {
                 let way = way.unwrap_or(Way::ClientSide);
-                written = apply::merged(&old, &written, record, served, way);
+                written = apply::merged(&old, written, record, served, way);
             }
             None => update::keep_fixed_parts(&mut written, &old, served),
         }
@@ -114,6 +117,7 @@ impl<'k> Write<'k> {
             old: Some(old),
             replaces_stored: stored.is_some() && !intent.follows_copy,
             is_merged: record.is_some(),
+            way,
             user: intent.user,
         })
     }
@@ -127,6 +131,7 @@ impl<'k> Write<'k> {
             old: None,
             replaces_stored: false,
             is_merged: false,
+            way: None,
             user,
         }
     }

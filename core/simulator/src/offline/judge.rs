@@ -158,12 +158,13 @@ impl Simulator<'_> {
         let manifest = Decoded { json, identity: identity.clone(), ..*manifest };
         let intent = Intent {
             operation: self.scenario.operation,
-            applier: self.scenario.applier,
+            applier: self.applier,
             follows_copy: view.is_from_input(kind, identity),
             user: self.user(),
         };
         let write = Write::of(&manifest, stored.as_ref().map(StoredObject::json), intent)?;
         let is_merged = write.is_merged;
+        let way = write.way;
         let operation = write.operation;
 
         let result = server.admit(write, &manifest, admission)?;
@@ -174,6 +175,13 @@ impl Simulator<'_> {
         }
         if let Some(merged) = result.as_ref().filter(|_| is_merged) {
             admission.place_in_manifest(merged.root(), json);
+        }
+        let applier = self.applier;
+        if let Some(sent) = &result
+            && server.validation != Validation::Ignore
+            && applier != Applier::Verbatim
+        {
+            admission.judge_delivery(&manifest, sent.root(), (applier, way), server.validation);
         }
         admission.changed = admission.changed.take().or(changed);
 

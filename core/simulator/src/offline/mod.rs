@@ -88,6 +88,8 @@ pub struct Simulator<'e> {
     engine: &'e Engine,
     registration: Registration,
     scenario: Scenario,
+    /// What sends the manifests at hand.
+    applier: Applier,
     started: Timestamp,
     state: Overlay<'e>,
     kinds: Kinds,
@@ -131,6 +133,7 @@ impl<'e> Simulator<'e> {
         Self {
             engine,
             registration: Registration::new(engine.policies(), settings, None),
+            applier: scenario.applier,
             scenario,
             started: Timestamp::now(),
             state: Overlay::new(engine.state().map(|source| &**source)),
@@ -193,6 +196,11 @@ impl<'e> Simulator<'e> {
         self.state.clear();
         self.kinds.forget_custom();
         self.writes.add_to_everything();
+    }
+
+    /// Says what sends the next manifests, as far as their source tells.
+    pub fn expect_from(&mut self, applier: Applier) {
+        self.applier = applier.or(self.scenario.applier);
     }
 
     /// The release of Kubernetes that is simulated, as in `1.34`.

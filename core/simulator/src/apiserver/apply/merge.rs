@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::record::Earlier;
 use super::{Record, Way, identity, schema_of, top_level};
 use crate::apiserver::Served;
+use crate::apiserver::defaults::child;
 
 /// A client-side apply keeps only the written members of these structures, which exclude each other.
 const RETAINS_KEYS: [&str; 3] =
@@ -17,18 +18,22 @@ const RETAINS_KEYS: [&str; 3] =
 /// Returns the object that the API server goes on to decode. `manifest` has no defaults.
 pub(in crate::apiserver) fn merged(
     stored: &Value,
-    manifest: &Value,
+    mut manifest: Value,
     record: &Record,
     served: &Served,
     way: Way,
 ) -> Value {
     let merge = Merge { way, is_built_in: served.structure().is_some() };
     let schema = schema_of(served);
+    // kubectl always sends an annotation, so it never removes those of others with the map.
+    if way == Way::ClientSide {
+        child(child(&mut manifest, "metadata"), "annotations");
+    }
     match stored.as_object().zip(manifest.as_object()) {
         Some((stored, manifest)) => {
             merge.members(stored, manifest, &record.root(), |name| top_level(schema, name)).into()
         }
-        None => manifest.clone(),
+        None => manifest,
     }
 }
 

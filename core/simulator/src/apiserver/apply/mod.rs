@@ -1,11 +1,13 @@
 //! What becomes of a manifest on its way to the API server, which depends on the tool that applies it.
 //!
 //! `record` reads what a stored object tells of the earlier manifest, and `merge` lays the new one over
-//! the stored object. `places` leads the findings about the result back to the manifest.
+//! the stored object. `places` leads the findings about the result back to the manifest. `refusals` has
+//! what only one way of applying refuses.
 
 mod merge;
 mod places;
 mod record;
+mod refusals;
 
 use doorward_object::schema::Schema;
 use serde_json::Value;
@@ -25,6 +27,8 @@ pub enum Applier {
     Verbatim,
     /// Any tool. A stored object may tell which way it takes.
     Unknown,
+    /// Helm, whose way depends on its release and on what drives it.
+    Helm,
     /// A tool that is known to take this way.
     Applies(Way),
 }
@@ -39,11 +43,19 @@ pub enum Way {
 }
 
 impl Applier {
+    /// Adds what the user has said of all manifests to what is known of some.
+    pub(crate) fn or(self, general: Self) -> Self {
+        match (self, general) {
+            (Self::Applies(_), _) | (Self::Helm, Self::Unknown) => self,
+            _ => general,
+        }
+    }
+
     /// The way of one object, if it is known. A stored object tells only how it was applied last time.
     pub(super) fn way(self, record: Option<&Record>) -> Option<Way> {
         match self {
             Self::Verbatim => None,
-            Self::Unknown => record?.way(),
+            Self::Unknown | Self::Helm => record?.way(),
             Self::Applies(way) => Some(way),
         }
     }
