@@ -12,4 +12,7 @@ pub use apiserver::{
     Admission, Applier, Finding, FindingSource, Level, ManifestError, Note, Way, Workloads,
     add_initial_namespaces, as_stored, cluster,
 };
-pub use offline::{Judged, LintInput, LintOptions, Linted, Linter, Pass, Scenario, Simulator};
+pub use offline::{
+    Catalog, Judged, LintInput, LintOptions, Linted, Linter, Pass, Scenario, Simulator,
+    definition_from,
+};

@@ -95,6 +95,8 @@ pub struct Admission {
     pub notes: Vec<Note>,
     /// A note of the same sort, if the resource and the scope of the object's kind had to be guessed.
     pub guess: Option<String>,
+    /// Why the schema of the object's kind cannot be had. It is given once, and the run must fail.
+    pub error: Option<String>,
     /// Why each policy matched or did not, if the scenario asks.
     pub explanation: Vec<Explained>,
     /// What each policy did, if the scenario asks.

@@ -90,6 +90,7 @@ impl Simulator<'_> {
             return Validation::Ignore;
         }
         admission.guess.clone_from(&kind.guess);
+        admission.error.clone_from(&kind.error);
         if !validates {
             return Validation::Ignore;
         }

@@ -1,6 +1,6 @@
 //! Finding what the cluster knows of a manifest's kind: its resource, its scope and its schema.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
@@ -9,16 +9,23 @@ use doorward_engine::settings::Validation;
 use doorward_engine::state::{ClusterState, Query};
 use doorward_engine::{DEFAULT_TIMEOUT, Engine, Origin};
 use doorward_object::field::Fault;
-use doorward_object::schema::{BuiltIn, Kind, Resource, Types};
+use doorward_object::schema::{BuiltIn, Kind, Resource, TypeName, Types};
 use doorward_object::source::Object;
 use doorward_object::text;
 
 use super::{Simulator, unserved};
 use crate::apiserver::{Definition, ManifestError, Model, PluginLookups, Served};
 
-/// The kinds that have been resolved since the last CRD was applied, by `apiVersion` and kind.
+/// An `apiVersion` and a kind.
+type Key = (String, String);
+
 #[derive(Default)]
-pub(super) struct Kinds(Mutex<HashMap<(String, String), Arc<Resolved>>>);
+pub(super) struct Kinds {
+    /// The kinds that have been resolved since the last CRD was applied.
+    resolved: Mutex<HashMap<Key, Arc<Resolved>>>,
+    /// The catalog's definitions, which keep their compiled rules.
+    catalogued: Mutex<HashMap<Key, Arc<Definition>>>,
+}
 
 pub(super) struct Resolved {
     pub served: Served,
@@ -27,6 +34,8 @@ pub(super) struct Resolved {
     pub deprecation: Option<Fault>,
     /// A note for the user, if the resource and the scope are guesses.
     pub guess: Option<String>,
+    /// Why the catalog could not say whether it has the kind.
+    pub error: Option<String>,
     /// Whether the result also depends on the manifest that it was resolved for.
     is_from_manifest: bool,
 }
@@ -34,7 +43,7 @@ pub(super) struct Resolved {
 impl Kinds {
     /// Forgets the custom kinds, because a CRD has changed.
     pub(super) fn forget_custom(&mut self) {
-        let known = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let known = self.resolved.get_mut().unwrap_or_else(PoisonError::into_inner);
         known.retain(|_, resolved| matches!(resolved.served.model, Model::BuiltIn(..)));
     }
 
@@ -45,7 +54,7 @@ impl Kinds {
         if !resolved.is_from_manifest || kind.is_guessed {
             return false;
         }
-        let known = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let known = self.resolved.get_mut().unwrap_or_else(PoisonError::into_inner);
         let of = kind.type_name();
         known.insert((of.api_version(), of.kind.to_owned()), Arc::clone(resolved)).is_none()
     }
@@ -59,7 +68,7 @@ impl Simulator<'_> {
         cluster: &PluginLookups<'_>,
     ) -> Result<Arc<Resolved>, ManifestError> {
         let key = (manifest.api_version.to_string(), manifest.kind.to_string());
-        let known = || self.kinds.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.kinds.resolved.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(known) = known().get(&key) {
             return Ok(Arc::clone(known));
         }
@@ -100,6 +109,7 @@ impl Simulator<'_> {
             refusal,
             deprecation: unserved::deprecation(of, release.version),
             guess: None,
+            error: None,
             is_from_manifest: false,
         }
     }
@@ -116,6 +126,10 @@ impl Simulator<'_> {
             found.map_err(|cause| ManifestError::Discovery { kind: of.to_string(), cause })?;
         if let Some(kind) = found.clone().filter(|kind| !kind.is_guessed) {
             let definition = definition_named_after(&kind, cluster)?.map(Arc::new);
+            let (model, error) = match &definition {
+                Some(definition) => (Model::Custom(Arc::clone(definition)), None),
+                None => self.by_catalog(of),
+            };
             return Ok(Resolved {
                 refusal: definition
                     .as_deref()
@@ -123,8 +137,9 @@ impl Simulator<'_> {
                 deprecation: definition
                     .as_deref()
                     .and_then(|definition| unserved::deprecation_by_definition(of, definition)),
-                served: Served { kind, model: definition.map_or(Model::Unknown, Model::Custom) },
+                served: Served { kind, model },
                 guess: None,
+                error,
                 is_from_manifest: false,
             });
         }
@@ -156,13 +171,44 @@ impl Simulator<'_> {
             .transpose()?;
         let refusal =
             definition.flatten().and_then(|definition| unserved::by_definition(of, &definition));
+        let refusal = refusal.or_else(|| unserved::misspelt(of, version));
+        let (model, error) =
+            if refusal.is_none() { self.by_catalog(of) } else { (Model::Unknown, None) };
         Ok(Resolved {
-            served: Served { kind, model: Model::Unknown },
-            refusal: refusal.or_else(|| unserved::misspelt(of, version)),
+            served: Served { kind, model },
+            refusal,
             deprecation: None,
             guess,
+            error,
             is_from_manifest: true,
         })
+    }
+
+    /// Whether the catalog will be asked for this kind, as far as that is known before its turn.
+    pub fn needs_catalog(&self, of: TypeName<'_>) -> bool {
+        let view = self.state.view();
+        let is_known = || {
+            let found = view.kind(of, Instant::now() + DEFAULT_TIMEOUT);
+            found.is_ok_and(|kind| kind.is_some_and(|kind| !kind.is_guessed))
+        };
+        Kind::built_in(of).is_none() && !view.knows_every_kind() && !is_known()
+    }
+
+    /// Describes a kind that has no known CRD, and says why if the catalog has failed.
+    fn by_catalog(&self, of: TypeName<'_>) -> (Model, Option<String>) {
+        let whole = match self.catalog.map_or(Ok(None), |catalog| catalog.definition(of)) {
+            Ok(Some(whole)) => whole,
+            other => return (Model::Unknown, other.err()),
+        };
+        let mut known = self.kinds.catalogued.lock().unwrap_or_else(PoisonError::into_inner);
+        let definition = match known.entry((of.api_version(), of.kind.to_owned())) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => match Definition::read(whole, of.version) {
+                Ok(definition) => entry.insert(Arc::new(definition)),
+                Err(error) => return (Model::Unknown, Some(error.to_string())),
+            },
+        };
+        (Model::Custom(Arc::clone(definition)), None)
     }
 }
 

@@ -2,6 +2,7 @@
 //! `lint` and `audit`.
 
 mod answers;
+mod catalog;
 mod judge;
 mod kinds;
 mod lint;
@@ -24,6 +25,7 @@ use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource};
 use doorward_object::source::Object;
 use jiff::Timestamp;
 
+pub use catalog::{Catalog, definition_from};
 pub use lint::{LintInput, LintOptions, Linted, Linter};
 pub use preload::Pass;
 
@@ -93,6 +95,7 @@ pub struct Simulator<'e> {
     started: Timestamp,
     state: Overlay<'e>,
     kinds: Kinds,
+    catalog: Option<&'e dyn Catalog>,
     param_kinds: Vec<Resource>,
     offers: Offers,
     /// The notes that were already given, since each is given once.
@@ -138,6 +141,7 @@ impl<'e> Simulator<'e> {
             started: Timestamp::now(),
             state: Overlay::new(engine.state().map(|source| &**source)),
             kinds: Kinds::default(),
+            catalog: None,
             param_kinds: param_kinds(engine),
             offers: Offers::default(),
             notes: HashSet::new(),
@@ -174,6 +178,12 @@ impl<'e> Simulator<'e> {
     pub fn with_shared_state(mut self, objects: &'e MemoryState) -> Self {
         self.state.share(objects);
         self
+    }
+
+    /// Takes the schema of a custom kind from this catalog, if no CRD of the kind is known.
+    #[must_use]
+    pub fn with_catalog(self, catalog: &'e dyn Catalog) -> Self {
+        Self { catalog: Some(catalog), ..self }
     }
 
     /// Keeps at most about this many bytes of what a live cluster has answered.
@@ -279,6 +289,7 @@ impl<'e> Simulator<'e> {
     /// Takes out the notes that an earlier admission has given.
     pub fn without_repeated_notes(&mut self, mut admission: Admission) -> Admission {
         admission.guess.take_if(|note| !self.notes.insert(Note::general(note.clone())));
+        admission.error.take_if(|error| !self.notes.insert(Note::general(error.clone())));
         admission.notes.retain(|note| self.notes.insert(note.clone()));
         admission
     }
