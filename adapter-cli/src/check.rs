@@ -14,6 +14,7 @@ use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
 use crate::render::{Helm, Placeholders, Plan, Release, RootCounts, Survey, Unrendered, real};
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
+use crate::schemas::SchemasFlag;
 
 /// Say what the cluster would say of manifests, at the line
 ///
@@ -51,6 +52,9 @@ pub(crate) struct Flags {
     explain: bool,
 
     #[command(flatten)]
+    schemas: SchemasFlag,
+
+    #[command(flatten)]
     request: RequestFlags,
 }
 
@@ -84,7 +88,8 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         ..flags.request.scenario(settings)
     };
     let namespace = &scenario.namespace.clone();
-    let simulator = Simulator::new(engine, settings, scenario);
+    let catalogs = flags.schemas.catalogs(settings)?;
+    let simulator = Simulator::new(engine, settings, scenario).with_catalog(&catalogs);
     let plan =
         flags.render.then(|| plan(&survey, &simulator, namespace, &flags.values)).transpose()?;
     let mut unrendered =
@@ -95,6 +100,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         }
     };
     let mut reader = Reader::new(Some(simulator), &mut report, &mut each)
+        .prefetching(&catalogs)
         .suppressing(Placeholders::new(&survey, &files));
     match plan {
         Some(plan) => reader.render(inputs.collect(), plan, &excluded),

@@ -22,6 +22,7 @@ mod render;
 mod report;
 mod request;
 mod review;
+mod schemas;
 mod suites;
 mod webhooks;
 mod yaml;

@@ -15,6 +15,7 @@ use crate::input::{Input, JudgedChunk, Reader, manifest_inputs};
 use crate::render::{Placeholders, Survey};
 use crate::report::Report;
 use crate::request::RequestFlags;
+use crate::schemas::SchemasFlag;
 use crate::yaml::to_yaml;
 use crate::{Failure, diff};
 
@@ -33,6 +34,9 @@ pub(crate) struct Flags {
     /// Show what changes instead
     #[arg(long)]
     diff: bool,
+
+    #[command(flatten)]
+    schemas: SchemasFlag,
 
     #[command(flatten)]
     request: RequestFlags,
@@ -62,7 +66,8 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
             false => parts.push(part(judged)),
         }
     };
-    let simulator = Simulator::new(engine, settings, scenario);
+    let catalogs = flags.schemas.catalogs(settings)?;
+    let simulator = Simulator::new(engine, settings, scenario).with_catalog(&catalogs);
     let inputs = manifest_inputs(&flags.paths, &[])?;
     let files = Vec::from_iter(inputs.iter().filter_map(Input::file).map(PathBuf::from));
     let survey = Survey::of(&files, &HashSet::new());
@@ -72,6 +77,7 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         input => input,
     });
     Reader::new(Some(simulator), &mut report, &mut each)
+        .prefetching(&catalogs)
         .suppressing(Placeholders::new(&survey, &files))
         .passing_nameless()
         .read(inputs.collect());

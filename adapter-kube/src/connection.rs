@@ -40,7 +40,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 /// Opens a stream to the API server, directly or through a proxy. TLS is added on top of it.
 type Dialer = BoxCloneSyncService<http::Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
-type Pool = Client<HttpsConnector<Dialer>, Body>;
+pub(crate) type Pool = Client<HttpsConnector<Dialer>, Body>;
 
 pub(crate) fn client(config: &Config, proxy: Option<&Proxy>) -> Result<kube::Client, BoxError> {
     let connector = with_tls(dialer(proxy)?, config)?;
@@ -58,6 +58,13 @@ pub(crate) fn client(config: &Config, proxy: Option<&Proxy>) -> Result<kube::Cli
         .map_err(BoxError::from)
         .service_fn(move |request| Arc::clone(&connections).send(request));
     Ok(kube::Client::new(service, "default"))
+}
+
+/// A client for any server that the system's CAs vouch for.
+pub(crate) fn public_client(proxy: Option<&Proxy>) -> Result<Pool, BoxError> {
+    let mut tls = SslConnector::builder(SslMethod::tls())?;
+    trust_system(&mut tls)?;
+    Ok(new_pool(&HttpsConnector::with_connector(dialer(proxy)?, tls)?))
 }
 
 fn dialer(proxy: Option<&Proxy>) -> Result<Dialer, BoxError> {

@@ -81,7 +81,7 @@ impl From<tokio::time::error::Elapsed> for ApiError {
 
 /// Joins the error's causes, without repeats. The innermost cause alone would not say why a
 /// certificate was refused.
-fn causes(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn causes(error: &(dyn Error + 'static)) -> String {
     let mut said = Vec::<String>::new();
     for cause in std::iter::successors(error.source(), |&error| error.source()) {
         let text = cause.to_string();

@@ -11,6 +11,8 @@ mod config;
 mod connection;
 mod credentials;
 mod discovery;
+#[doc(hidden)]
+pub mod download;
 mod error;
 mod list;
 mod lookups;

@@ -24,6 +24,7 @@ use doorward_simulator::Simulator;
 
 use crate::render::{Built, Origin, Placeholders, Plan, SourceLines, Sources, real};
 use crate::report::{InputError, Report};
+use crate::schemas::Catalogs;
 use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
 use held::Held;
@@ -59,6 +60,8 @@ pub(crate) struct Reader<'a, 'e> {
     source: Source,
     sources: Sources,
     placeholders: Option<Placeholders<'a>>,
+    /// The simulator's catalogs, if they are remote.
+    catalogs: Option<&'a Catalogs>,
     passes_nameless: bool,
 }
 
@@ -111,8 +114,14 @@ impl<'a, 'e> Reader<'a, 'e> {
             source: Source::default(),
             sources: Sources::default(),
             placeholders: None,
+            catalogs: None,
             passes_nameless: false,
         }
+    }
+
+    /// Has the schemas that the input needs downloaded before any object is judged.
+    pub fn prefetching(self, catalogs: &'a Catalogs) -> Self {
+        Self { catalogs: catalogs.are_remote().then_some(catalogs), ..self }
     }
 
     pub fn suppressing(self, placeholders: Placeholders<'a>) -> Self {

@@ -133,6 +133,9 @@ impl Reader<'_, '_> {
             };
             match applied {
                 Ok(mut admission) => {
+                    if let Some(problem) = admission.error.take() {
+                        self.report.input_error(place.input_error(start, problem));
+                    }
                     changes.extend(admission.changed.take().map(|changed| (json, changed)));
                     secrets_read.append(&mut admission.secrets_read);
                     admission.fold_repeats();

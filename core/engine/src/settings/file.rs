@@ -12,7 +12,8 @@ use super::{SetupError, Table};
 
 /// The settings that hold paths. A relative path is resolved against the folder of the
 /// configuration file.
-const PATHS: [&[&str]; 3] = [&["policy_files"], &["state", "files"], &["state", "kubeconfig"]];
+const PATHS: [&[&str]; 4] =
+    [&["policy_files"], &["schemas"], &["state", "files"], &["state", "kubeconfig"]];
 
 /// The nesting limit. No valid setting is deeper, and converting a value recurses.
 const MAX_DEPTH: usize = 64;
@@ -150,6 +151,7 @@ pub(super) fn split_kubeconfig(table: &mut Table, folder: &Path) {
 /// Resolves a path, or each path of a list, against `folder`.
 fn anchor(value: &mut Value, folder: &Path) {
     match &mut value.kind {
+        ValueKind::String(url) if url.contains("://") => {}
         ValueKind::String(path) => *path = folder.join(&path).display().to_string(),
         ValueKind::Array(paths) => {
             for path in paths {

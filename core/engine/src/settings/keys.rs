@@ -38,6 +38,8 @@ pub(crate) struct Keys {
     /// Warns whoever applies a workload about what its pods would be told.
     pub workload_warnings: bool,
     pub validate: Option<Validation>,
+    /// Catalogs of JSON Schemas for `check`, `mutate` and `lint`: folders, URLs or templates.
+    pub schemas: Vec<String>,
     /// The release whose kinds, rules and CEL apply. By default it is the cluster's, or else 1.34.
     #[cfg_attr(feature = "schemars", schemars(with = "Option<String>", extend("type" = ["string", "number", "null"])))]
     pub kubernetes_version: Option<KubernetesVersion>,

@@ -12,8 +12,14 @@ const PREFIX: &str = "DOORWARD__";
 const STEM: &str = "DOORWARD_";
 
 /// The list settings that an environment variable can give as `a,b`.
-const LISTS: [&str; 5] =
-    ["enable", "policy_files", "state.files", "auth.tokens", "registration.exclude_namespaces"];
+const LISTS: [&str; 6] = [
+    "enable",
+    "policy_files",
+    "schemas",
+    "state.files",
+    "auth.tokens",
+    "registration.exclude_namespaces",
+];
 
 /// Settings whose keys are policy names, where a variable's `_` stands for `-`.
 const BY_POLICY: [&str; 3] = ["policies", "overrides", "registration.webhooks"];

@@ -228,6 +228,11 @@ impl Settings {
         self.keys.validate
     }
 
+    /// The catalogs of schemas for custom kinds.
+    pub fn schemas(&self) -> &[String] {
+        &self.keys.schemas
+    }
+
     /// The objects with which the server keeps its webhooks current, if it is to.
     pub fn managed_registration(&self) -> Option<Managed> {
         let RegistrationSettings { managed, name, namespace, secret, deployment, .. } =
