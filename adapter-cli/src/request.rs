@@ -84,6 +84,7 @@ impl RequestFlags {
             operation,
             applier,
             validation,
+            wants_schemas: true,
             keeps_denied: true,
             ..self.asker.scenario()
         }

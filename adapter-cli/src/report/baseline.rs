@@ -1,6 +1,6 @@
 //! The findings of an earlier JSON report, which are counted but neither shown nor failed on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use doorward_object::json::{Document, Json, JsonKind};
@@ -36,6 +36,8 @@ struct Key {
 pub(super) struct Baseline {
     keys: HashMap<Key, Tally>,
     copies: Copies,
+    /// Each `apiVersion` and kind without a schema. Its warning moves to whichever object comes first.
+    without_schema: HashSet<(String, String)>,
     /// The findings that one stored pod may have, with its workload in the place of its name.
     of_workloads: HashMap<Key, PerPod>,
     /// How many of those the object at hand has used.
@@ -139,6 +141,9 @@ impl Baseline {
         let text = |member| text_of(finding, member);
         finding.get("policy")?;
         let rank = if is_refusal { rank("error") } else { rank(&text("severity")) }?;
+        if text("policy") == FindingSource::NoSchema.name() {
+            self.without_schema.insert((text("apiVersion"), text("kind")));
+        }
         let further = finding.get("further").into_iter().flat_map(Json::items);
         for said in [finding].into_iter().chain(further) {
             let key = Key {
@@ -187,6 +192,11 @@ impl Baseline {
     ) -> bool {
         if self.is_empty() {
             return false;
+        }
+        if finding.source == FindingSource::NoSchema {
+            return self
+                .without_schema
+                .contains(&(object.api_version.clone(), object.kind.clone()));
         }
         let rank = rank(severity(finding.level())).unwrap_or_default();
         let file = spot.map_or("", |spot| &spot.file);

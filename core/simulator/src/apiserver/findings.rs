@@ -29,6 +29,8 @@ pub enum FindingSource {
     PodSecurity,
     /// Any other installed policy, whatever its name.
     Policy,
+    /// The simulation itself, when it has no schema for a kind.
+    NoSchema,
     /// The linter of policies.
     Lint,
 }
@@ -40,6 +42,7 @@ impl FindingSource {
             Self::ApiServer => "api-server",
             Self::PodSecurity => pod_security::NAME,
             Self::Policy => "policy",
+            Self::NoSchema => "no-schema",
             Self::Lint => "lint",
         }
     }

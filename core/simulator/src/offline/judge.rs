@@ -11,6 +11,7 @@ use doorward_object::source::Object;
 
 use super::kinds::Resolved;
 use super::overlay::View;
+use super::unknown::missing_namespace;
 use super::{Effect, Judged, Simulator};
 use crate::apiserver::{
     Admission, ApiServer, Applier, Decoded, Intent, Level, ManifestError, Model, Note,
@@ -53,6 +54,8 @@ impl Simulator<'_> {
         let validates = validation != Validation::Ignore;
         if validates {
             server.check_decoding(&decoded, &mut admission);
+            let missing = missing_namespace(&decoded.identity, &view, &cluster);
+            admission.refuse_all_new(missing.as_slice(), None, validation);
         }
         let is_needed = interest.is_judged
             || interest.is_kept

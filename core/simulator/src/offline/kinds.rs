@@ -171,7 +171,9 @@ impl Simulator<'_> {
             .transpose()?;
         let refusal =
             definition.flatten().and_then(|definition| unserved::by_definition(of, &definition));
-        let refusal = refusal.or_else(|| unserved::misspelt(of, version));
+        let refusal = refusal
+            .or_else(|| unserved::misspelt(of, version))
+            .or_else(|| state.knows_every_kind().then(|| self.unless_in_input(of))?);
         let (model, error) =
             if refusal.is_none() { self.by_catalog(of) } else { (Model::Unknown, None) };
         Ok(Resolved {

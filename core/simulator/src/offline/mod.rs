@@ -9,6 +9,7 @@ mod lint;
 mod offers;
 mod overlay;
 mod preload;
+mod unknown;
 mod unserved;
 mod writes;
 
@@ -35,6 +36,7 @@ use crate::apiserver::{
 use kinds::{Kinds, Resolved};
 use offers::Offers;
 use overlay::Overlay;
+use unknown::CustomKinds;
 use writes::{Reads, Writes};
 
 /// Who applies the manifests, and how.
@@ -61,6 +63,8 @@ pub struct Scenario {
     pub keeps_changes: bool,
     /// What to make of an object that the API server itself would refuse.
     pub validation: Validation,
+    /// Whether a kind without a schema gets a warning.
+    pub wants_schemas: bool,
     /// Whether later objects see a denied one, as they will once it is mended. A run that may forgive
     /// a denial needs this, and so does the run that writes its baseline.
     pub keeps_denied: bool,
@@ -79,6 +83,7 @@ impl Default for Scenario {
             finds_further: false,
             keeps_changes: false,
             validation: Validation::Ignore,
+            wants_schemas: false,
             keeps_denied: false,
         }
     }
@@ -95,6 +100,7 @@ pub struct Simulator<'e> {
     started: Timestamp,
     state: Overlay<'e>,
     kinds: Kinds,
+    custom: CustomKinds,
     catalog: Option<&'e dyn Catalog>,
     param_kinds: Vec<Resource>,
     offers: Offers,
@@ -141,6 +147,7 @@ impl<'e> Simulator<'e> {
             started: Timestamp::now(),
             state: Overlay::new(engine.state().map(|source| &**source)),
             kinds: Kinds::default(),
+            custom: CustomKinds::default(),
             catalog: None,
             param_kinds: param_kinds(engine),
             offers: Offers::default(),
@@ -231,7 +238,7 @@ impl<'e> Simulator<'e> {
 
     /// Lets a judged manifest take effect. Manifests must be committed in the order of the input.
     pub fn commit(&mut self, judged: Judged) -> Admission {
-        let Judged { admission, kind, identity, effect, .. } = judged;
+        let Judged { mut admission, kind, identity, effect, .. } = judged;
         if self.kinds.settle(&kind) {
             self.writes.add_to_everything();
         }
@@ -250,6 +257,7 @@ impl<'e> Simulator<'e> {
             Effect::Delete => self.state.delete(kind, &identity),
             Effect::None => {}
         }
+        self.warn_of_missing_schema(&mut admission);
         self.without_repeated_notes(admission)
     }
 

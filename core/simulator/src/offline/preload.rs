@@ -49,6 +49,10 @@ impl Simulator<'_> {
     /// Makes an object known before its turn comes, if it is one for this pass. Nothing is reported.
     pub fn preload(&mut self, manifest: &Object<'_>, pass: Pass) {
         let of = manifest.type_name();
+        let definitions = Resource::definitions();
+        if (of.group, of.kind) == (definitions.group(), definitions.kind()) {
+            self.custom.add(manifest.json);
+        }
         if self.kinds_of(pass).any(|kind| kind == (of.group, of.kind))
             && let Ok(Judged { kind, identity, effect: Effect::Store(object), .. }) =
                 self.judge(manifest)
