@@ -41,6 +41,7 @@ mod workloads;
 mod write;
 
 pub(crate) use admit::ApiServer;
+pub(crate) use apply::Delivery;
 pub use apply::{Applier, Way};
 pub(crate) use custom::Definition;
 pub use custom::cluster;

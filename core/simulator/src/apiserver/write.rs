@@ -5,7 +5,7 @@ use doorward_object::review::{Operation, Review};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::apply::{self, Record};
+use super::apply::{self, Delivery, Record};
 use super::{Applier, Decoded, ManifestError, Served, Way, lifecycle, update};
 
 /// A request, with its objects as admission gets them.
@@ -16,10 +16,7 @@ pub(crate) struct Write<'k> {
     pub old: Option<Value>,
     /// Whether `old` is an object of the cluster, so that the rules for an update apply.
     pub replaces_stored: bool,
-    /// Whether `object` has parts of `old` that the manifest lacks.
-    pub is_merged: bool,
-    /// The way of applying, if it is known.
-    pub way: Option<Way>,
+    pub delivery: Delivery,
     pub user: User,
 }
 
@@ -90,18 +87,21 @@ impl<'k> Write<'k> {
         let implied = if stored.is_some() { Operation::Update } else { Operation::Create };
         let operation = intent.operation.unwrap_or(implied);
         let mut written = manifest.json.to_tree().ok_or(ManifestError::TooDeep)?;
+        let applier = intent.applier;
+        let mut delivery = Delivery { applier, way: applier.way(None), merged: None };
         if operation == Operation::Create {
             let creation = Self::creation(served, manifest.received(written)?, intent.user);
-            return Ok(Self { way: intent.applier.way(None), ..creation });
+            return Ok(Self { delivery, ..creation });
         }
         let old = old_version(manifest, stored)?;
-        let has_record = intent.applier != Applier::Verbatim && !intent.follows_copy;
+        let has_record = applier != Applier::Verbatim && !intent.follows_copy;
         let record = stored.filter(|_| has_record).and_then(|stored| Record::of(stored, &written));
-        let way = intent.applier.way(record.as_ref());
+        delivery.way = applier.way(record.as_ref());
         match &record {
             Some(record) => {
-                let way = way.unwrap_or(Way::ClientSide);
+                let way = delivery.way.unwrap_or(Way::ClientSide);
                 written = apply::merged(&old, written, record, served, way);
+                delivery.merged = Some(Document::parse(text_of(&written))?);
             }
             None => update::keep_fixed_parts(&mut written, &old, served),
         }
@@ -116,8 +116,7 @@ impl<'k> Write<'k> {
             object: (operation != Operation::Delete).then_some(object),
             old: Some(old),
             replaces_stored: stored.is_some() && !intent.follows_copy,
-            is_merged: record.is_some(),
-            way,
+            delivery,
             user: intent.user,
         })
     }
@@ -130,8 +129,7 @@ impl<'k> Write<'k> {
             object: Some(object),
             old: None,
             replaces_stored: false,
-            is_merged: false,
-            way: None,
+            delivery: Delivery::VERBATIM,
             user,
         }
     }

@@ -14,7 +14,7 @@ use super::overlay::View;
 use super::unknown::missing_namespace;
 use super::{Effect, Judged, Simulator};
 use crate::apiserver::{
-    Admission, ApiServer, Applier, Decoded, Intent, Level, ManifestError, Model, Note,
+    Admission, ApiServer, Applier, Decoded, Delivery, Intent, Level, ManifestError, Model, Note,
     PluginLookups, Served, Unknown, User, Write, controllers, is_read_by_plugins,
 };
 
@@ -166,9 +166,8 @@ impl Simulator<'_> {
             follows_copy: view.is_from_input(kind, identity),
             user: self.user(),
         };
-        let write = Write::of(&manifest, stored.as_ref().map(StoredObject::json), intent)?;
-        let is_merged = write.is_merged;
-        let way = write.way;
+        let mut write = Write::of(&manifest, stored.as_ref().map(StoredObject::json), intent)?;
+        let delivery = std::mem::replace(&mut write.delivery, Delivery::VERBATIM);
         let operation = write.operation;
 
         let result = server.admit(write, &manifest, admission)?;
@@ -177,15 +176,11 @@ impl Simulator<'_> {
         {
             server.admit_children(manifest.served, workload.root(), admission)?;
         }
-        if let Some(merged) = result.as_ref().filter(|_| is_merged) {
-            admission.place_in_manifest(merged.root(), json);
-        }
-        let applier = self.applier;
-        if let Some(sent) = &result
-            && server.validation != Validation::Ignore
-            && applier != Applier::Verbatim
-        {
-            admission.judge_delivery(&manifest, sent.root(), (applier, way), server.validation);
+        if let Some(result) = &result {
+            admission.judge_delivery(&manifest, &delivery, server.validation);
+            if delivery.merged.is_some() {
+                admission.place_in_manifest(result.root(), json);
+            }
         }
         admission.changed = admission.changed.take().or(changed);
 

@@ -61,12 +61,16 @@ impl Merge {
                 if !is_server_side && !new.is_empty() && retains_keys(schema) {
                     merged.retain(|name, _| new.contains_key(name));
                 }
-                merged.into()
+                self.null_if_emptied(merged.into(), stored.len())
             }
             (Value::Array(stored), Value::Array(new), Shape::List(item))
                 if is_server_side || self.is_built_in =>
             {
-                self.items(stored, new, earlier, schema.list_type(), item).into()
+                let merged = self.items(stored, new, earlier, schema.list_type(), item);
+                match schema.list_type() {
+                    ListType::Atomic => merged.into(),
+                    _ => self.null_if_emptied(merged.into(), stored.len()),
+                }
             }
             // To the API server's merge, a null is a map or a list with nothing in it.
             (Value::Object(_) | Value::Array(_), Value::Null, _) if is_server_side => {
@@ -76,6 +80,12 @@ impl Merge {
         }
     }
 
+    /// The API server leaves a null where it has removed the last entry.
+    fn null_if_emptied(self, merged: Value, stored_entries: usize) -> Value {
+        let is_emptied = self.way == Way::ServerSide && stored_entries > 0 && is_empty(&merged);
+        if is_emptied { Value::Null } else { merged }
+    }
+
     /// What others have put into a value of which the manifest says nothing.
     fn remainder(self, stored: &Value, earlier: &Earlier<'_>, schema: Schema<'_>) -> Option<Value> {
         let rest = match stored {
@@ -83,7 +93,7 @@ impl Merge {
             Value::Array(_) => self.value(stored, &Value::Array(Vec::new()), earlier, schema),
             _ => return None,
         };
-        (!is_empty(&rest)).then_some(rest)
+        (!rest.is_null() && !is_empty(&rest)).then_some(rest)
     }
 
     /// What stays of a value that the manifest leaves out, and that does not go as a whole.
@@ -142,11 +152,23 @@ impl Merge {
         list: ListType<'_>,
         item: Schema<'_>,
     ) -> Vec<Value> {
-        let keys = match list {
+        let mut keys = match list {
             ListType::Atomic => return new.to_vec(),
             ListType::Set => Vec::new(),
             ListType::Keyed(keys) => keys,
         };
+        let is_told_apart = |items: &[Value]| {
+            let mut seen = HashSet::new();
+            items.iter().all(|value| seen.insert(identity(value, &keys[..1], item)))
+        };
+        // kubectl merges by one key, such as a port without its protocol.
+        if self.way == Way::ClientSide
+            && keys.len() > 1
+            && is_told_apart(stored)
+            && is_told_apart(new)
+        {
+            keys.truncate(1);
+        }
         let [stored_names, new_names] = [stored, new]
             .map(|items| Vec::from_iter(items.iter().map(|value| identity(value, &keys, item))));
         let written = HashSet::<_>::from_iter(&new_names);

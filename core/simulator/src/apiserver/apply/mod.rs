@@ -14,6 +14,7 @@ use serde_json::Value;
 
 pub(super) use merge::merged;
 pub(super) use record::Record;
+pub(crate) use refusals::Delivery;
 
 use super::Served;
 

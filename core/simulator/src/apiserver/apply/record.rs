@@ -92,13 +92,15 @@ impl<'a> Entry<'a> {
 }
 
 /// Controllers have entries too, so the manifest's own is the one that has the most in common with it.
+/// A controller may have taken over most fields, so the entry of a known tool goes first.
 fn own_entry(entries: &[Entry<'_>], manifest: &Value) -> Option<usize> {
     let candidates = entries.iter().enumerate().filter(|(_, entry)| !entry.is_for_subresource);
     let ranked = candidates.map(|(place, entry)| {
         let is_deployer = DEPLOYERS.contains(&&*entry.manager);
-        (shared_values(&entry.fields, manifest, 0), is_deployer, entry.is_by_apply, place)
+        let shared = shared_values(&entry.fields, manifest, 0);
+        (is_deployer && shared > 0, shared, is_deployer, entry.is_by_apply, place)
     });
-    let (shared, is_deployer, _, place) = ranked.max()?;
+    let (_, shared, is_deployer, _, place) = ranked.max()?;
     (shared > 0 || is_deployer).then_some(place)
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use doorward_engine::Verdict;
 use doorward_engine::settings::Validation;
 use doorward_object::field::{Fault, FaultKind};
-use doorward_object::json::{FieldPath, Json, JsonKind, MAX_TREE_DEPTH};
+use doorward_object::json::{Document, FieldPath, Json, JsonKind, MAX_TREE_DEPTH};
 use doorward_object::kubernetes::metadata::MAX_ANNOTATION_BYTES;
 use doorward_object::schema::{ListType, Schema, Shape};
 use doorward_object::text;
@@ -19,19 +19,34 @@ use crate::apiserver::{Admission, Decoded, FindingSource};
 /// The most faults that are listed for one object.
 const MAX_FAULTS: usize = 100;
 
+/// How a manifest reaches the API server.
+pub(crate) struct Delivery {
+    pub applier: Applier,
+    /// `None` if the way is not known.
+    pub way: Option<Way>,
+    /// The result of the merge into the stored object, before it is decoded.
+    pub merged: Option<Document<'static>>,
+}
+
+impl Delivery {
+    pub(crate) const VERBATIM: Self = Self { applier: Applier::Verbatim, way: None, merged: None };
+}
+
 impl Admission {
-    /// Adds what the way of applying refuses, or warnings for both ways if `way` is not known. `sent` is
-    /// the object that the API server went on with.
+    /// Adds what the way of applying refuses, or warnings for both ways if it is not known.
     pub(crate) fn judge_delivery(
         &mut self,
         manifest: &Decoded<'_>,
-        sent: Json<'_>,
-        (applier, way): (Applier, Option<Way>),
+        delivery: &Delivery,
         validation: Validation,
     ) {
+        let Delivery { applier, way, .. } = *delivery;
+        if applier == Applier::Verbatim || validation == Validation::Ignore {
+            return;
+        }
         let mut faults = Vec::from_iter(generated_name(manifest, applier));
         if way != Some(Way::ClientSide) {
-            faults.extend(by_server_side(manifest, sent));
+            faults.extend(by_server_side(manifest, delivery));
         }
         if way != Some(Way::ServerSide) {
             faults.extend(by_client_side(manifest));
@@ -90,11 +105,15 @@ fn by_client_side(manifest: &Decoded<'_>) -> Option<Fault> {
     })
 }
 
-fn by_server_side(manifest: &Decoded<'_>, sent: Json<'_>) -> Vec<Fault> {
+fn by_server_side(manifest: &Decoded<'_>, delivery: &Delivery) -> Vec<Fault> {
     let schema = schema_of(manifest.served);
     let definition = manifest.served.definition();
-    let mut walk = Walk { root: manifest.json, sent, faults: Vec::new(), nulls: 0 };
-    for (name, value) in manifest.json.members() {
+    // In a custom object, the merge can both fill a null and leave a new one.
+    let merged =
+        delivery.merged.as_ref().filter(|_| definition.is_some() && delivery.way.is_some());
+    let root = merged.map_or(manifest.json, Document::root);
+    let mut walk = Walk { root, manifest: manifest.json, faults: Vec::new() };
+    for (name, value) in root.members() {
         let is_dropped = name == "status" && definition.is_some_and(|crd| crd.keeps_status_apart());
         if !is_dropped {
             walk.value(value, top_level(schema, &name), 0);
@@ -105,16 +124,14 @@ fn by_server_side(manifest: &Decoded<'_>, sent: Json<'_>) -> Vec<Fault> {
 
 struct Walk<'a> {
     root: Json<'a>,
-    sent: Json<'a>,
+    manifest: Json<'a>,
     faults: Vec<Fault>,
-    /// How many nulls have been looked up in `sent`.
-    nulls: usize,
 }
 
 impl Walk<'_> {
     fn value(&mut self, value: Json<'_>, schema: Schema<'_>, depth: usize) {
         match value.kind() {
-            _ if depth > MAX_TREE_DEPTH || self.faults.len().max(self.nulls) >= MAX_FAULTS => {}
+            _ if depth > MAX_TREE_DEPTH || self.faults.len() >= MAX_FAULTS => {}
             _ if matches!(schema, Schema::Any) => {}
             JsonKind::Null => self.null(value, schema),
             JsonKind::Object => {
@@ -139,15 +156,14 @@ impl Walk<'_> {
         if !has_type || schema.affirms("nullable") || schema.says("default").is_some() {
             return;
         }
-        self.nulls += 1;
-        // What others have put into a map or a list takes the place of the null.
         let path = FieldPath::between(self.root, value);
-        let nearest = path.follow_in(self.sent);
-        if FieldPath::between(self.sent, nearest).0.len() < path.0.len() {
-            let problem =
-                "a server-side apply refuses a null here; give a value, or leave the field out";
-            self.faults.push(Fault::new(FaultKind::Unreadable, path, problem));
-        }
+        let problem = match path.follow_in(self.manifest).is_null() {
+            true => "a server-side apply refuses a null here; give a value, or leave the field out",
+            false => {
+                "a server-side apply refuses to take the last entry out of this; leave the field out"
+            }
+        };
+        self.faults.push(Fault::new(FaultKind::Unreadable, path, problem));
     }
 
     /// The API server merges a list by what identifies its items.
