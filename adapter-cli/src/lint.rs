@@ -1,20 +1,23 @@
 //! `doorward lint`: reports the mistakes in policy files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use doorward_engine::Engine;
 use doorward_engine::settings::Settings;
+use doorward_engine::state::StoredObject;
 use doorward_formats::policy_files_at;
+use doorward_object::schema::TypeName;
 use doorward_object::source::files_at;
 use doorward_object::text::printable;
-use doorward_simulator::{LintInput, LintOptions, Linted, Linter};
+use doorward_simulator::{Catalog, LintInput, LintOptions, Linted, Linter};
 
 use crate::Failure;
 use crate::input::{JudgedChunk, Reader, policy_inputs};
 use crate::render::Sources;
 use crate::report::{InputError, Locator, Report, ReportFlags, RunCounts};
+use crate::schemas::{Catalogs, SchemasFlag};
 
 /// Find the mistakes in policies, at the token
 ///
@@ -33,6 +36,9 @@ pub(crate) struct Flags {
 
     #[command(flatten)]
     report: ReportFlags,
+
+    #[command(flatten)]
+    schemas: SchemasFlag,
 }
 
 /// `engine` must have no policy files loaded. `configured` are the files that the settings name.
@@ -44,6 +50,7 @@ pub(crate) fn run(
     options: &LintOptions<'_>,
 ) -> Result<ExitCode, Failure> {
     let mut report = flags.report.report().of_policies();
+    let catalogs = flags.schemas.catalogs(settings)?;
     let paths = if flags.paths.is_empty() { configured } else { &flags.paths };
     let chunks = read(paths, options, &mut report)?;
     let inputs =
@@ -53,7 +60,10 @@ pub(crate) fn run(
             start: chunk.start,
             documents: documents.iter().map(|(document, _)| document).collect(),
         }));
-    let linted = Linter::new(engine, settings).lint(&inputs, options).map_err(Failure::trouble)?;
+    let linter = Linter::new(engine, settings);
+    let catalogued = find_schemas(&catalogs, &linter.kinds_without_schema(&inputs), &mut report);
+    let linted =
+        linter.with_catalogued(catalogued).lint(&inputs, options).map_err(Failure::trouble)?;
     if linted.iter().any(|object| object.is_foreign) {
         let count = |runs| linted.iter().filter(|object| object.would_run == Some(runs)).count();
         report.count_runs(RunCounts { supported: count(true), unsupported: count(false) });
@@ -68,6 +78,24 @@ pub(crate) fn run(
         report.input_error(InputError::new("the input holds no policy and no binding"));
     }
     report.finish()
+}
+
+/// Returns what the catalogs have for these kinds, and reports where they fail.
+fn find_schemas(
+    catalogs: &Catalogs,
+    kinds: &BTreeSet<(String, String)>,
+    report: &mut Report,
+) -> Vec<StoredObject> {
+    let wanted =
+        Vec::from_iter(kinds.iter().map(|(api_version, kind)| TypeName::new(api_version, kind)));
+    catalogs.prefetch(&wanted);
+    let found = wanted.into_iter().filter_map(|of| {
+        catalogs
+            .definition(of)
+            .map_err(|problem| report.input_error(InputError::new(problem)))
+            .ok()?
+    });
+    found.collect()
 }
 
 /// Reads the parts of the input that matter to a linter.

@@ -67,6 +67,9 @@ impl Catalogs {
 
     /// Looks for these kinds side by side, so that nobody has to wait for them one after another.
     pub fn prefetch(&self, wanted: &[TypeName<'_>]) {
+        if !self.are_remote() {
+            return;
+        }
         let queue = Mutex::new(wanted.iter());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         let work = || std::iter::from_fn(next).for_each(|&of| drop(self.definition(of)));

@@ -47,6 +47,9 @@ pub struct Cluster<'a> {
     pub release: KubernetesVersion,
     /// Its CustomResourceDefinitions, as far as they are known.
     pub definitions: &'a [StoredObject],
+    /// CRDs that were made from a catalog's schemas. They tell only the fields of a kind: their names
+    /// are guesses, and their groups and versions are not complete.
+    pub catalogued: &'a [StoredObject],
     /// Gives an object the defaults of a CRD's schema, and returns where it breaks that schema.
     pub conform: fn(&Value, &mut Value) -> Vec<Fault>,
 }

@@ -84,6 +84,7 @@ fn params<'a>(policy: &CelPolicy, cluster: Cluster<'a>) -> Type<'a> {
         let of = kind.assumed().type_name();
         cluster
             .resources_in(&[of.group])
+            .chain(cluster.catalogued_resources())
             .find(|known| known.type_name() == of)
             .map(|known| known.schema())
     });
@@ -104,17 +105,29 @@ fn targets<'a>(
     };
     let known = Vec::from_iter(cluster.resources_in(&rule.api_groups).filter(is_named));
     if known.is_empty() {
-        let is_plain = matches!(below, "" | "*" | "status");
-        let object = if is_plain { Type::object(Schema::default()) } else { Type::Dyn };
-        let operations = operations(rule, plural, below);
-        let known = json!({"object": {}});
-        return vec![Target {
+        let target = |schema, known| Target {
             kind: resource.to_owned(),
-            object,
+            object: if matches!(below, "" | "*" | "status") {
+                Type::object(schema)
+            } else {
+                Type::Dyn
+            },
             known,
-            operations,
+            operations: operations(rule, plural, below),
             may_be_namespaced: true,
-        }];
+        };
+        let catalogued = cluster.catalogued_resources().filter(is_named);
+        let mut targets = Vec::from_iter(catalogued.map(|found| {
+            let known = json!({
+                "object": {"apiVersion": found.type_name().api_version()},
+                "resource": {"group": found.group, "version": found.version, "resource": plural},
+            });
+            target(found.schema(), known)
+        }));
+        if targets.is_empty() {
+            targets.push(target(Schema::default(), json!({"object": {}})));
+        }
+        return targets;
     }
     // `pods/*` is the resource itself and each of its subresources.
     let all = subresources_of(plural)

@@ -59,6 +59,11 @@ impl<'a> Cluster<'a> {
         });
         built_in.chain(custom.flat_map(versions_of))
     }
+
+    /// The resources of which only a catalog has the schema.
+    pub(super) fn catalogued_resources(self) -> impl Iterator<Item = Known<'a>> {
+        self.catalogued.iter().flat_map(|definition| versions_of(definition.json()))
+    }
 }
 
 fn versions_of(definition: Json<'_>) -> impl Iterator<Item = Known<'_>> {

@@ -154,7 +154,7 @@ impl Definition {
 
 /// The cluster that policy documents are checked for.
 pub fn cluster(release: KubernetesVersion, definitions: &[StoredObject]) -> Cluster<'_> {
-    Cluster { release, definitions, conform }
+    Cluster { release, definitions, catalogued: &[], conform }
 }
 
 fn conform(schema: &Value, object: &mut Value) -> Vec<Fault> {

@@ -4,8 +4,9 @@
 //! same as those of `check`.
 
 mod config_map;
+mod wanted;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -15,11 +16,12 @@ use doorward_engine::settings::{PolicyConfigMaps, Settings, SetupError, Validati
 use doorward_engine::state::{Query, StoredObject};
 use doorward_engine::{DEFAULT_TIMEOUT, Engine, Verdict};
 use doorward_formats::{
-    Cache, Diagnostic, DocumentInfo, FoundConfigMap, LoadOptions, Purpose, REPEATED_CONFIG_MAP,
-    Role, Severity, SourceText, Standing, UnitId, at_name, is_for_loader, load_with,
+    Cache, Cluster, Diagnostic, DocumentInfo, FoundConfigMap, LoadOptions, Purpose,
+    REPEATED_CONFIG_MAP, Role, Severity, SourceText, Standing, UnitId, at_name, is_for_loader,
+    load_with,
 };
 use doorward_object::field::Fault;
-use doorward_object::schema::{BuiltIn, KubernetesVersion, Resource};
+use doorward_object::schema::{BuiltIn, Kind, KubernetesVersion, Resource, TypeName};
 use doorward_object::source::{Object, SourceDocument, objects};
 use doorward_object::text::{self, Position};
 use indexmap::IndexMap;
@@ -74,6 +76,7 @@ pub struct Linter<'e> {
     settings: &'e Settings,
     /// The CRDs, by name.
     definitions: IndexMap<String, StoredObject>,
+    catalogued: Vec<StoredObject>,
     /// Why the CRDs of the cluster are not known, until a finding has said so.
     note: Option<String>,
 }
@@ -131,12 +134,22 @@ fn objects_of(document: &SourceDocument) -> impl Iterator<Item = Object<'_>> {
     objects(document.root()).into_iter().flatten()
 }
 
+fn objects_in<'a>(inputs: &[LintInput<'a>]) -> impl Iterator<Item = Object<'a>> {
+    inputs.iter().flat_map(|input| &input.documents).flat_map(|document| objects_of(document))
+}
+
 impl<'e> Linter<'e> {
     /// The engine supplies the source of state, whose CRDs give the schemas of custom kinds.
     pub fn new(engine: &'e Engine, settings: &'e Settings) -> Self {
         let scenario = Scenario { validation: Validation::Strict, ..Scenario::default() };
         let simulator = Simulator::new(engine, settings, scenario);
-        let mut linter = Self { simulator, settings, definitions: IndexMap::new(), note: None };
+        let mut linter = Self {
+            simulator,
+            settings,
+            definitions: IndexMap::new(),
+            catalogued: Vec::new(),
+            note: None,
+        };
         let Some(state) = engine.state() else { return linter };
         let all = Resource::definitions();
         match state.find(&Query::all(&all), Instant::now() + DEFAULT_TIMEOUT) {
@@ -150,6 +163,31 @@ impl<'e> Linter<'e> {
         linter
     }
 
+    /// The kinds that the policies name and that have no known CRD, each as its `apiVersion` and kind.
+    pub fn kinds_without_schema(&self, inputs: &[LintInput<'_>]) -> BTreeSet<(String, String)> {
+        let policies = objects_in(inputs).filter(|object| is_for_loader(object.type_name()));
+        let mut kinds =
+            BTreeSet::from_iter(policies.flat_map(|policy| wanted::kinds_named_in(policy.json)));
+        let of_state = self.definitions.values().map(StoredObject::json);
+        let of_input = objects_in(inputs).filter(is_definition).map(|object| object.json);
+        let defined = HashSet::<_>::from_iter(of_state.chain(of_input).filter_map(|definition| {
+            let kind = definition.find_str(&["spec", "names", "kind"])?.to_lowercase();
+            Some((definition.find_str(&["spec", "group"])?.into_owned(), kind))
+        }));
+        kinds.retain(|(api_version, kind)| {
+            let of = TypeName::new(api_version, kind);
+            Kind::built_in(of).is_none()
+                && !defined.contains(&(of.group.to_owned(), kind.to_lowercase()))
+        });
+        kinds
+    }
+
+    /// Adds what a [`Catalog`](crate::Catalog) has for those kinds.
+    #[must_use]
+    pub fn with_catalogued(self, catalogued: Vec<StoredObject>) -> Self {
+        Self { catalogued, ..self }
+    }
+
     /// Checks each object that is meant as a policy, or as a part of one. It fails only if it
     /// cannot start a thread.
     pub fn lint<'a>(
@@ -157,15 +195,12 @@ impl<'e> Linter<'e> {
         inputs: &[LintInput<'a>],
         given: &LintOptions<'_>,
     ) -> io::Result<Vec<Linted<'a>>> {
-        let all = inputs
-            .iter()
-            .flat_map(|input| &input.documents)
-            .flat_map(|document| objects_of(document));
-        self.add_definitions(
-            all.filter(is_definition).map(|object| StoredObject::copy_of(object.json)),
-        );
+        let own = objects_in(inputs).filter(is_definition);
+        self.add_definitions(own.map(|object| StoredObject::copy_of(object.json)));
         let definitions = Vec::from_iter(self.definitions.values().cloned());
-        let cluster = cluster(self.simulator.release().version, &definitions);
+        let catalogued = &std::mem::take(&mut self.catalogued);
+        let cluster =
+            Cluster { catalogued, ..cluster(self.simulator.release().version, &definitions) };
         let options = LoadOptions { purpose: Purpose::Lint, cluster, reserved: given.reserved };
         let with_config_maps = given.files_with_config_maps(inputs);
         let mut added = Vec::new();
