@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use doorward_core::{EngineBuilder, Settings};
+use doorward_core::{EngineBuilder, FaultKind, Settings};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::list;
 use doorward_e2e::http::Response;
@@ -34,7 +34,7 @@ fn apply(
 ) -> Option<Response> {
     if way == Way::ServerSide {
         let dry = if is_dry { "&dryRun=All" } else { "" };
-        let query = format!("fieldManager=team&force=true&fieldValidation=Strict&timeout=1s{dry}");
+        let query = format!("fieldManager=helm&force=true&fieldValidation=Strict&timeout=1s{dry}");
         return plane.try_send("PATCH", &url_of(base, manifest, &query), APPLY, manifest);
     }
     let dry = if is_dry { "--dry-run=server" } else { "--dry-run=none" };
@@ -102,6 +102,20 @@ fn check(
     manifests.iter().map(judge).collect()
 }
 
+/// Whether the verdict is one of the accidents of a way that docs/applying.md lists.
+fn is_accident(theirs: &Response, ours: Option<&Admission>, way: Way) -> bool {
+    let mut findings = ours.into_iter().flat_map(|admission| &admission.findings);
+    match way {
+        Way::ServerSide if theirs.status >= 300 => {
+            theirs.body.contains("expected string, got &value.valueUnstructured{Value:[]")
+        }
+        Way::ServerSide => findings.any(|finding| finding.message.contains("must fit in 32 bits")),
+        Way::ClientSide => {
+            theirs.status < 300 && findings.any(|finding| finding.kind == FaultKind::Duplicate)
+        }
+    }
+}
+
 fn compare(way: Way, cases: u64) {
     let Some(plane) = ControlPlane::start_with_service_accounts() else { return };
     let random = &mut Rng::with_seed(setting("DOORWARD_TEST_SEED", 1));
@@ -134,7 +148,7 @@ fn compare(way: Way, cases: u64) {
         let ours = check(&plane, with_stored, &manifests, Applier::Applies(way));
         for ((manifest, ours), change) in manifests.iter().zip(ours).zip(changes) {
             let Some(theirs) = apply(&plane, &base, manifest, way, true) else { continue };
-            if is_not_judged(&theirs.body, manifest) {
+            if is_not_judged(&theirs.body, manifest) || is_accident(&theirs, ours.as_ref(), way) {
                 continue;
             }
             counts[usize::from(theirs.status < 300)] += 1;

@@ -4,6 +4,7 @@
 //! `DOORWARD_TEST_SEED` and `DOORWARD_TEST_CASES` choose other and more cases, and
 //! `DOORWARD_TEST_OBJECTS` names another file of valid objects.
 
+mod apply;
 mod changes;
 
 use std::collections::BTreeSet;
@@ -60,11 +61,13 @@ const ADDED_ON_READING: [&str; 3] =
 
 /// Tells the object that a validating policy gets.
 #[derive(Default, Deserialize, Serialize)]
-struct Witness {}
+struct Witness<const SEES_UPDATES: bool> {}
 
-impl Policy for Witness {
+impl<const SEES_UPDATES: bool> Policy for Witness<SEES_UPDATES> {
     fn declare(&self) -> Declaration {
-        Declaration::new("witness", "").validates(Rule::new("*", &["*"], "*", &[Operation::Create]))
+        let operations = [Operation::Create, Operation::Update];
+        let rule = Rule::new("*", &["*"], "*", &operations[..=usize::from(SEES_UPDATES)]);
+        Declaration::new("witness", "").validates(rule)
     }
 
     fn validate(&self, context: &Context<'_>) -> Result<(), Fault> {
@@ -146,10 +149,14 @@ fn comparable(mut object: Value) -> Value {
             .for_each(|it| it.retain(|name, _| !names.split(' ').any(|it| it == name)));
     };
     drop_all("", "status");
-    drop_all("/metadata", "uid creationTimestamp managedFields generation");
+    drop_all("/metadata", "uid creationTimestamp managedFields generation resourceVersion");
+    drop_all("/metadata/annotations", apply::LAST_APPLIED);
     if is_service {
         drop_all("/spec", "clusterIP clusterIPs ipFamilies ipFamilyPolicy healthCheckNodePort");
         (0..9).for_each(|port| drop_all(&format!("/spec/ports/{port}"), "nodePort"));
+    }
+    if object["metadata"]["annotations"] == json!({}) {
+        object["metadata"].as_object_mut().unwrap().shift_remove("annotations");
     }
     object
 }
@@ -201,14 +208,21 @@ fn difference(theirs: &Response, ours: Option<Admission>) -> Option<String> {
     }
 }
 
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |given| given.parse().unwrap())
+}
+
+fn valid_objects() -> Vec<Value> {
+    let given =
+        env::var("DOORWARD_TEST_OBJECTS").map(|file| std::fs::read_to_string(file).unwrap());
+    read_by_kubectl(given.unwrap_or_else(|_| recorded::input("valid.yaml")))
+}
+
 #[test]
 fn changed_objects_get_the_verdict_of_a_dry_run() {
     let Some(plane) = ControlPlane::start_with_service_accounts() else { return };
-    let setting = |name, default| env::var(name).map_or(default, |given| given.parse().unwrap());
     let random = &mut Rng::with_seed(setting("DOORWARD_TEST_SEED", 1));
-    let valid =
-        env::var("DOORWARD_TEST_OBJECTS").map(|file| std::fs::read_to_string(file).unwrap());
-    let valid = read_by_kubectl(valid.unwrap_or_else(|_| recorded::input("valid.yaml")));
+    let valid = valid_objects();
     let mut bases = Vec::from_iter(valid.iter().map(|object| {
         let base = Base::new(&plane, object.clone());
         let created = plane.create(&base.collection, object);
@@ -224,7 +238,8 @@ fn changed_objects_get_the_verdict_of_a_dry_run() {
     });
     let state = plane.folder.write("state.json", list(placed).to_string());
     let settings = Settings::from_yaml(&json!({"state": {"files": [state]}}).to_string()).unwrap();
-    let engine = EngineBuilder::empty().policy::<Witness>().build(&settings).unwrap().into_inner();
+    let engine =
+        EngineBuilder::empty().policy::<Witness<false>>().build(&settings).unwrap().into_inner();
 
     const DRY: &str = "dryRun=All&fieldValidation=Strict&timeout=1s";
     let (mut differences, mut counts) = (BTreeSet::new(), [[0; 2]; 2]);
