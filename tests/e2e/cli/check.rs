@@ -62,7 +62,7 @@ fn every_format_points_at_the_line_and_escapes_its_text() {
             "--> a,b c.yaml:10:14",
             "^^^^\n",
             "spec.template.volumes[0].name",
-            "1 object read, 1 matched by a policy, 0 changed, 1 denied, 1 finding",
+            "1 object read, 1 matched by a policy, 0 changed, 1 denied, 2 findings",
         ],
     );
     let finding = report(&check("json"))["findings"][0].take();
@@ -73,7 +73,8 @@ fn every_format_points_at_the_line_and_escapes_its_text() {
     let sarif = report(&check("sarif"))["runs"][0].take();
     let place = json!({"artifactLocation": {"uri": "a%2Cb%20c.yaml"}, "region": {"startLine": 10, "startColumn": 14}});
     assert_eq!(sarif["results"][0]["locations"][0]["physicalLocation"], place);
-    assert_eq!(sarif["tool"]["driver"]["rules"][0]["id"], sarif["results"][0]["ruleId"]);
+    let rules = sarif["tool"]["driver"]["rules"].as_array().unwrap();
+    assert!(rules.iter().any(|rule| rule["id"] == sarif["results"][0]["ruleId"]));
     assert_mentions(
         &check("junit").out,
         &[r#"tests="1" failures="1" errors="0""#, "&lt;\\u{1b}]0;%&amp;&gt;"],
@@ -164,7 +165,8 @@ fn flags_and_state_shape_the_request() {
     );
     let said = |arguments: &[&str], input: Value| {
         let findings = check_with(any.clone(), told.clone(), arguments, input)["findings"].take();
-        findings.as_array().unwrap().last().unwrap()["message"].as_str().unwrap().to_owned()
+        let own = findings.as_array().unwrap().iter().rfind(|finding| finding["policy"] == "p");
+        own.unwrap()["message"].as_str().unwrap().to_owned()
     };
     let named = |api_version, kind| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
     let (map, folder) = (named("v1", "ConfigMap"), Folder::default());
@@ -372,6 +374,6 @@ fn an_excepted_finding_keeps_its_place_and_names_its_reason() {
 #[test]
 fn a_comment_may_touch_a_separator() {
     let ran = doorward(&["check", "-o", "json"], format!("---#é\n{BAD}---#b\r\n{BAD}"));
-    let lines = [0, 1].map(|place| report(&ran)["findings"][place]["line"].take());
+    let lines = [0, 2].map(|place| report(&ran)["findings"][place]["line"].take());
     assert_eq!(lines, [9, 18], "{}", ran.out);
 }

@@ -1,5 +1,6 @@
 //! The commands of `doorward`, and the scripts that release and run it.
 
+mod applying;
 mod check;
 mod explain;
 mod filter;
@@ -11,6 +12,7 @@ mod mutate;
 mod quoting;
 mod release;
 mod repositories;
+mod schemas;
 mod secrets;
 mod suites;
 mod validate;

@@ -44,7 +44,7 @@ fn report(ran: &Ran) -> Value {
 }
 
 /// Each finding as `severity policy field`.
-fn findings(ran: &Ran) -> Vec<String> {
+pub fn findings(ran: &Ran) -> Vec<String> {
     let line = |it: &Value| {
         let parts = ["severity", "policy", "field"].map(|name| it[name].as_str().unwrap_or("-"));
         parts.join(" ")

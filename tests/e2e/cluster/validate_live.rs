@@ -168,3 +168,26 @@ fn an_update_keeps_what_others_added_as_kubectl_apply_does() {
     on_host["spec"]["hostPID"] = true.into();
     assert_mentions(&check(&list([namespace, on_host])).out, &["error[pod-security]"]);
 }
+
+#[test]
+fn a_kind_or_a_namespace_must_be_in_the_cluster_or_in_the_input() {
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
+    let check =
+        |input: Value| doorward(&["check", "--kubeconfig", &plane.kubeconfig], input.to_string());
+    let mut buoy = object("sea.example.com/v1", "Buoy", "a", json!({}));
+    buoy["metadata"]["namespace"] = "offshore".into();
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "offshore"}});
+    let mut misspelt = buoy.clone();
+    misspelt["apiVersion"] = "see.example.com/v1".into();
+    for (input, cause) in [
+        (vec![buoy.clone(), namespace.clone()], "does not serve sea.example.com/v1 Buoy"),
+        (vec![buoy.clone(), definition(&buoy)], r#"has the Namespace "offshore""#),
+        (vec![misspelt, definition(&buoy)], "did you mean the group sea.example.com?"),
+    ] {
+        let ran = check(list(input));
+        assert_eq!(ran.code, 1, "{ran:?}");
+        assert_mentions(&ran.out, &[cause]);
+    }
+    check(list([buoy.clone(), definition(&buoy), namespace])).ok();
+}

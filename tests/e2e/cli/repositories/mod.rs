@@ -106,11 +106,12 @@ fn report(folder: &Folder, arguments: &[&str]) -> Value {
     serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{ran:?}"))
 }
 
-/// Each finding as `file:line name`.
+/// Each finding as `file:line name`, apart from the warnings of kinds without a schema.
 fn places(report: &Value) -> Vec<String> {
     assert_eq!(report["errors"], Value::Array(Vec::new()));
     let findings = report["findings"].as_array().unwrap().iter();
     findings
+        .filter(|finding| finding["policy"] != "no-schema")
         .map(|it| format!("{}:{} {}", it["file"], it["line"], it["name"]).replace('"', ""))
         .collect()
 }
