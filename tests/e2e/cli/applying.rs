@@ -107,6 +107,17 @@ fn managed_fields_tell_that_an_apply_is_server_side() {
 }
 
 #[test]
+fn a_server_side_apply_drops_the_fields_of_a_bare_object() {
+    let mut crd = disks();
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+        json!({"type": "object"});
+    let with =
+        |flags| findings(&check(&disk(json!({"zone": "a"})), std::slice::from_ref(&crd), flags));
+    assert_eq!(with(&[]), ["error api-server spec.zone"]);
+    assert_eq!(with(&["--server-side"]), ["warning api-server spec.zone"]);
+}
+
+#[test]
 fn a_finding_points_into_the_manifest_although_the_stored_list_is_longer() {
     let mut manifest = deployment(&pod(json!({})));
     let containers = "/spec/template/spec/containers";

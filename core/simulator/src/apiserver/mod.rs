@@ -41,8 +41,8 @@ mod workloads;
 mod write;
 
 pub(crate) use admit::ApiServer;
-pub(crate) use apply::Delivery;
 pub use apply::{Applier, Way};
+pub(crate) use apply::{Delivery, is_dropped_in_silence};
 pub(crate) use custom::Definition;
 pub use custom::cluster;
 pub(crate) use decode::{Decoded, Identity};

@@ -3,8 +3,8 @@
 use doorward_engine::Verdict;
 use doorward_engine::settings::Validation;
 use doorward_formats::refusals_by_api_server;
-use doorward_object::field::{Fault, FaultKind, Field, Mode};
-use doorward_object::json::Json;
+use doorward_object::field::{Cause, Fault, FaultKind, Field, Mode};
+use doorward_object::json::{FieldPath, Json};
 use doorward_object::kubernetes::objects;
 use doorward_object::kubernetes::pod_security::{self, Standard};
 use doorward_object::review::Operation;
@@ -14,12 +14,22 @@ use super::findings::{ChildOrigin, FindingSource};
 use super::{Admission, ApiServer, Decoded, Note, PluginLookups, Write, cluster, strict};
 
 impl ApiServer<'_> {
-    /// Reports what strict decoding refuses in a manifest.
-    pub(crate) fn check_decoding(&self, manifest: &Decoded<'_>, admission: &mut Admission) {
+    /// Reports what strict decoding refuses in a manifest. An unknown field that `is_dropped` gets only
+    /// a warning.
+    pub(crate) fn check_decoding(
+        &self,
+        manifest: &Decoded<'_>,
+        is_dropped: impl Fn(&FieldPath) -> bool,
+        admission: &mut Admission,
+    ) {
         for fault in
             strict::faults(manifest.json, manifest.served, Some(self.version.nearest_described()))
         {
-            admission.refuse(FindingSource::ApiServer, &fault, None, self.validation);
+            if fault.detail.cause == Cause::UnknownField && is_dropped(fault.field()) {
+                admission.add_finding(FindingSource::ApiServer, Verdict::Warned, &fault, None);
+            } else {
+                admission.refuse(FindingSource::ApiServer, &fault, None, self.validation);
+            }
         }
     }
 

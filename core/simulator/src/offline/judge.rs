@@ -15,7 +15,8 @@ use super::unknown::missing_namespace;
 use super::{Effect, Judged, Simulator};
 use crate::apiserver::{
     Admission, ApiServer, Applier, Decoded, Delivery, Intent, Level, ManifestError, Model, Note,
-    PluginLookups, Served, Unknown, User, Write, controllers, is_read_by_plugins,
+    PluginLookups, Served, Unknown, User, Way, Write, controllers, is_dropped_in_silence,
+    is_read_by_plugins,
 };
 
 /// Why the objects of a kind matter to a run.
@@ -53,7 +54,10 @@ impl Simulator<'_> {
         };
         let validates = validation != Validation::Ignore;
         if validates {
-            server.check_decoding(&decoded, &mut admission);
+            let is_server_side = self.applier == Applier::Applies(Way::ServerSide);
+            let is_dropped =
+                |field: &_| is_server_side && is_dropped_in_silence(field, &kind.served);
+            server.check_decoding(&decoded, is_dropped, &mut admission);
             let missing = missing_namespace(&decoded.identity, &view, &cluster);
             admission.refuse_all_new(missing.as_slice(), None, validation);
         }

@@ -9,6 +9,7 @@ mod places;
 mod record;
 mod refusals;
 
+use doorward_object::json::{FieldPath, Step};
 use doorward_object::schema::Schema;
 use serde_json::Value;
 
@@ -60,6 +61,21 @@ impl Applier {
             Self::Applies(way) => Some(way),
         }
     }
+}
+
+/// Whether a server-side apply drops this unknown field in silence, as it does in an object for which
+/// the CRD lists no fields at all.
+pub(crate) fn is_dropped_in_silence(field: &FieldPath, served: &Served) -> bool {
+    let Some((_, parents)) = field.0.split_last() else { return false };
+    let parent = parents.iter().try_fold(schema_of(served), |schema, step| match step {
+        Step::Member(name) | Step::Key(name) => schema.member(name),
+        Step::Index(_) => schema.says("items").map(Schema::Custom),
+    });
+    let is_in_metadata = matches!(parents.first(), Some(Step::Member(name)) if name == "metadata");
+    !is_in_metadata
+        && parent.is_some_and(|parent| {
+            parent.text("type") == "object" && parent.fields().next().is_none()
+        })
 }
 
 /// The type of a whole object.

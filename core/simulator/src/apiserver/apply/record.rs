@@ -98,7 +98,13 @@ fn own_entry(entries: &[Entry<'_>], manifest: &Value) -> Option<usize> {
     let ranked = candidates.map(|(place, entry)| {
         let is_deployer = DEPLOYERS.contains(&&*entry.manager);
         let shared = shared_values(&entry.fields, manifest, 0);
-        (is_deployer && shared > 0, shared, is_deployer, entry.is_by_apply, place)
+        (
+            is_deployer && (shared > 0 || entry.is_by_apply),
+            shared,
+            is_deployer,
+            entry.is_by_apply,
+            place,
+        )
     });
     let (_, shared, is_deployer, _, place) = ranked.max()?;
     (shared > 0 || is_deployer).then_some(place)
