@@ -44,11 +44,11 @@ pub fn may_spell<'w>(text: &str, words: impl IntoIterator<Item = &'w str>) -> bo
     let may_hide_letters = |place: usize| match bytes[place..] {
         // The escapes `\"` and `\n` are common, and neither stands for a letter.
         [b'\\', b'"' | b'n', ..] => false,
-        [b'\\', ..] | [b'!', b'!' | b'<', ..] | [b'%', b'T', b'A', b'G', ..] => true,
+        [b'\\', ..] | [b'!', b'!' | b'<', ..] => true,
         _ => false,
     };
     words.into_iter().any(|word| text.contains(word))
-        || memchr::memchr3_iter(b'\\', b'!', b'%', bytes).any(may_hide_letters)
+        || memchr::memchr2_iter(b'\\', b'!', bytes).any(may_hide_letters)
 }
 
 /// The error message for a value that [`objects`] returns as an error.
@@ -104,7 +104,6 @@ mod tests {
             "kind: \"P\\\n  od\"",
             "kind: !!binary UG9k",
             "kind: !<tag:yaml.org,2002:binary> UG9k",
-            "%TAG !a! tag:yaml.org,2002:\n---\nkind: !a!binary UG9k",
         ] {
             let document = documents(text).next().unwrap().unwrap();
             assert_eq!(document.root().find_str(&["kind"]).unwrap(), "Pod", "{text}");

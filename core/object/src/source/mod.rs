@@ -66,15 +66,6 @@ impl SourceDocument {
         Self { document, spans: Spans::Verbatim(start), tagged: Vec::new(), has_anchors: false }
     }
 
-    /// Adjusts the spans of a document that was read from a changed copy of its source text.
-    fn move_spans(&mut self, moved: impl Fn(usize) -> usize) {
-        if let Spans::Translated(spans) = &mut self.spans {
-            for span in spans.iter_mut() {
-                *span = moved(span.start)..moved(span.end);
-            }
-        }
-    }
-
     /// Reads a text that is one JSON value.
     pub fn json(text: &str) -> Result<Self, SourceError> {
         Ok(Self::verbatim(Document::parse(text.to_owned())?, 0))
@@ -177,10 +168,7 @@ pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<SourceDocument, S
     {
         return Box::new(std::iter::once(Ok(document)));
     }
-    if let Some(text) = without_tight_comments(text) {
-        return Box::new(Vec::from_iter(documents(&text)).into_iter());
-    }
-    let as_yaml = || yaml::as_kubectl_reads(text);
+    let as_yaml = || yaml::Documents::new(text, yaml::Dialect::Kubectl);
     if !text.trim_start().starts_with('{') {
         return Box::new(as_yaml());
     }
@@ -191,22 +179,6 @@ pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<SourceDocument, S
     } else {
         Box::new(as_yaml())
     }
-}
-
-/// Blanks out the comment in each `---#text` line, because kubectl reads that as a separator and a
-/// comment, but YAML does not. Offsets stay the same. Returns `None` if there is no such line.
-fn without_tight_comments(text: &str) -> Option<String> {
-    if !text.starts_with("---#") && !text.contains("\n---#") {
-        return None;
-    }
-    let lines = text.split_inclusive('\n').map(|line| match line.strip_prefix("---#") {
-        Some(comment) => {
-            let end = &comment[comment.trim_end_matches(['\r', '\n']).len()..];
-            format!("---{}{end}", " ".repeat(comment.len() - end.len() + 1))
-        }
-        None => line.to_owned(),
-    });
-    Some(lines.collect())
 }
 
 fn json_values(text: &str) -> impl Iterator<Item = Result<SourceDocument, SourceError>> {

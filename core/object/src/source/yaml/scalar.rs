@@ -1,11 +1,20 @@
 //! What a YAML scalar means.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use granit_parser::Tag;
 
 use super::Dialect;
+use super::properties::Tag;
+
+/// A scalar whose quotes, escapes and line breaks are resolved, but not yet its type.
+pub(super) struct Spelled<'a> {
+    pub text: Cow<'a, str>,
+    /// Whether it is neither in quotes nor a block of text.
+    pub is_plain: bool,
+    pub span: Range<usize>,
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Scalar<'a> {
@@ -18,18 +27,14 @@ pub(super) enum Scalar<'a> {
 pub(super) fn resolve<'a>(
     text: &'a str,
     is_plain: bool,
-    tag: Option<&Tag>,
+    tag: Option<Tag>,
     dialect: Dialect,
 ) -> Result<Scalar<'a>, &'static str> {
-    if tag.is_some_and(|tag| {
-        tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref() == Some("binary")
-    }) {
-        return binary(text);
-    }
-    let typed = match tag.map(Tag::core_suffix) {
+    let typed = match tag {
         None => is_plain,
-        Some(Some("int" | "float" | "bool" | "null")) => true,
-        Some(_) => false,
+        Some(Tag::Binary) => return binary(text),
+        Some(Tag::Int | Tag::Float | Tag::Bool | Tag::Null) => true,
+        Some(Tag::Merge | Tag::Text | Tag::Local) => false,
     };
     if typed { infer(text, dialect) } else { Ok(Scalar::Text(text.into())) }
 }

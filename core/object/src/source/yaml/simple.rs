@@ -8,6 +8,7 @@
 use std::ops::Range;
 
 use super::Dialect;
+use super::scalar::Spelled;
 use super::writer::Writer;
 use crate::source::SourceDocument;
 
@@ -91,7 +92,7 @@ impl Reader<'_> {
 
     fn open(&mut self, is_map: bool, offset: usize) -> Option<()> {
         self.depth += 1;
-        (self.depth <= MAX_DEPTH).then(|| self.writer.open(is_map, 0, offset))
+        (self.depth <= MAX_DEPTH).then(|| self.writer.open(is_map, 0, offset).ok())?
     }
 
     fn close(&mut self) -> Option<()> {
@@ -142,12 +143,11 @@ impl Reader<'_> {
             } else if self.column() > Some(column) {
                 self.block()?;
             } else if self.column() == Some(column) && self.is_at(b'-') {
-                // To the parser, a list that is not indented begins with its first item.
-                self.list(
-                    self.at + 1 + self.rest()[1..].iter().take_while(|&&byte| byte == b' ').count(),
-                )?;
+                self.list(self.at)?;
             } else {
-                self.writer.scalar("", true, None, 0, colon).ok()?;
+                self.writer
+                    .scalar(Spelled { text: "".into(), is_plain: true, span: colon }, None, 0)
+                    .ok()?;
             }
             if self.column() != Some(column) {
                 return self.close().filter(|()| self.column() < Some(column));
@@ -213,7 +213,7 @@ impl Reader<'_> {
         let written = &self.text[span.clone()];
         let is_plain = !written.starts_with(['"', '\'']);
         let text = if is_plain { written } else { &written[1..written.len() - 1] };
-        self.writer.scalar(text, is_plain, None, 0, span).ok()
+        self.writer.scalar(Spelled { text: text.into(), is_plain, span }, None, 0).ok()
     }
 }
 

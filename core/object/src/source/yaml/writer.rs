@@ -3,15 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use granit_parser::Tag;
-
-use super::scalar::{self, Scalar};
+use super::problem::Problem;
+use super::properties::Tag;
+use super::scalar::{self, Scalar, Spelled};
 use super::{Dialect, merge};
 use crate::json::{Document, write_string};
 use crate::source::{LocalTag, SourceDocument};
 use crate::text::SourceError;
 
-/// The limit on a document's depth. Aliases can nest deeper than the parser allows.
+/// The limit on a document's depth, as it is written and once its aliases are resolved.
 const MAX_HEIGHT: usize = 256;
 
 /// Anchors and aliases may copy this many bytes, plus `ALIAS_GROWTH` times the text's length. That
@@ -116,21 +116,20 @@ impl Writer {
     /// Here and below, an `anchor` of 0 means none.
     pub(super) fn scalar(
         &mut self,
-        text: &str,
-        is_plain: bool,
-        tag: Option<&Tag>,
+        scalar: Spelled<'_>,
+        tag: Option<Tag>,
         anchor: usize,
-        span: Range<usize>,
     ) -> Outcome {
-        let is_merge_key = is_plain && text == "<<";
+        let Spelled { text, is_plain, span } = scalar;
+        let text = &*text;
+        let is_merge_key = text == "<<" && tag.map_or(is_plain, |tag| tag == Tag::Merge);
         let scalar = if is_merge_key || self.dialect == Dialect::Standard && self.awaits_key() {
             Scalar::Text(text.into())
         } else {
             scalar::resolve(text, is_plain, tag, self.dialect)
                 .map_err(|problem| SourceError::new(span.start, problem))?
         };
-        let is_local =
-            tag.is_some_and(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").is_none());
+        let is_local = tag == Some(Tag::Local);
         let start = self.begin();
         let tag = is_local.then_some(LocalTag { has_anchor: anchor != 0 });
         self.out.marks.push(Mark { span, is_repeated: false, is_merge_key, tag });
@@ -154,7 +153,10 @@ impl Writer {
         self.finish(start, 0, *height)
     }
 
-    pub(super) fn open(&mut self, is_map: bool, anchor: usize, offset: usize) {
+    pub(super) fn open(&mut self, is_map: bool, anchor: usize, offset: usize) -> Outcome {
+        if self.open.len() == MAX_HEIGHT {
+            return Err(too_deep(offset));
+        }
         let start = self.begin();
         self.out.json.push(if is_map { '{' } else { '[' });
         self.out.marks.push(Mark {
@@ -171,6 +173,7 @@ impl Writer {
             height: 1,
             has_merge_key: false,
         });
+        Ok(())
     }
 
     pub(super) fn close(&mut self, offset: usize) -> Outcome {
@@ -178,7 +181,7 @@ impl Writer {
         let span = &mut self.out.marks[open.start.mark].span;
         span.end = offset;
         if open.height > MAX_HEIGHT {
-            return Err(SourceError::new(span.start, format!("nested over {MAX_HEIGHT} deep")));
+            return Err(too_deep(span.start));
         }
         self.out.json.push(if open.is_map { '}' } else { ']' });
         if open.is_map && (self.take_names(open.children.div_ceil(2)) || open.has_merge_key) {
@@ -220,7 +223,7 @@ impl Writer {
             match json.as_bytes()[start.json] {
                 b'"' => {}
                 b'n' | b'[' | b'{' => {
-                    return Err(SourceError::new(offset, "a key must be a string"));
+                    return Err(Problem::KeyIsNoString.at(offset));
                 }
                 _ => {
                     json.insert(start.json, '"');
@@ -251,6 +254,10 @@ impl Writer {
         self.names.truncate(first);
         has_repeats
     }
+}
+
+fn too_deep(offset: usize) -> SourceError {
+    SourceError::new(offset, format!("nested over {MAX_HEIGHT} deep"))
 }
 
 fn spend(budget: usize, bytes: usize, offset: usize) -> Result<usize, SourceError> {

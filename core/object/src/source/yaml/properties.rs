@@ -1,0 +1,122 @@
+//! Reads the anchor and the tag that may stand before a value, and the name of an alias.
+
+use super::Dialect;
+use super::cursor::Cursor;
+use super::problem::Problem;
+use crate::text::SourceError;
+
+/// What a tag says about a scalar.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tag {
+    Null,
+    Bool,
+    Int,
+    Float,
+    Binary,
+    Merge,
+    /// Another of YAML's own tags, such as `!!str`. The scalar is a string.
+    Text,
+    /// An application's tag, such as `!name`. The scalar is a string.
+    Local,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Properties<'a> {
+    pub anchor: Option<&'a str>,
+    pub tag: Option<Tag>,
+}
+
+impl<'a> Properties<'a> {
+    /// Reads those on the cursor's line, and the blanks after them.
+    pub(super) fn read(cursor: &mut Cursor<'a>) -> Result<Self, SourceError> {
+        let mut all = Self::default();
+        loop {
+            let start = cursor.at;
+            let next = match cursor.peek() {
+                Some(b'&') => Self { anchor: Some(name(cursor)?), tag: None },
+                Some(b'!') => Self { anchor: None, tag: Some(tag(cursor)?) },
+                _ => return Ok(all),
+            };
+            all = all.with(next, start)?;
+            cursor.is_in_indentation = false;
+            cursor.skip_blanks();
+        }
+    }
+
+    pub(super) fn is_empty(self) -> bool {
+        self.anchor.is_none() && self.tag.is_none()
+    }
+
+    /// Adds the properties `more`, which are written at `offset`.
+    pub(super) fn with(self, more: Self, offset: usize) -> Result<Self, SourceError> {
+        if self.anchor.and(more.anchor).is_some() || self.tag.and(more.tag).is_some() {
+            return Err(Problem::ExtraProperty.at(offset));
+        }
+        Ok(Self { anchor: self.anchor.or(more.anchor), tag: self.tag.or(more.tag) })
+    }
+}
+
+/// Reads the `&` or `*` at the cursor, and returns the name after it.
+pub(super) fn name<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str, SourceError> {
+    let start = cursor.at;
+    cursor.at += 1;
+    match cursor.dialect {
+        Dialect::Kubectl => cursor.skip_while(is_in_name),
+        Dialect::Standard => cursor.skip_while(|byte| !b" \t\r\n,[]{}".contains(&byte)),
+    }
+    let name = &cursor.text[start + 1..cursor.at];
+    let ends_well = cursor.is_space_at(cursor.at)
+        || matches!(cursor.peek(), Some(b',' | b']' | b'}' | b':' | b'?' | b'%' | b'@' | b'`'));
+    if name.is_empty() || !ends_well { Err(Problem::AnchorName.at(start)) } else { Ok(name) }
+}
+
+fn is_in_name(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')
+}
+
+fn is_in_uri(byte: u8) -> bool {
+    is_in_name(byte) || b"!$%&'()*+,./:;=?@[]~".contains(&byte)
+}
+
+fn tag(cursor: &mut Cursor<'_>) -> Result<Tag, SourceError> {
+    let start = cursor.at;
+    cursor.skip_while(|byte| is_in_uri(byte) || matches!(byte, b'<' | b'>'));
+    let written = &cursor.text[start + 1..cursor.at];
+    let tag = meaning(written, cursor.dialect).filter(|_| cursor.is_space_at(cursor.at));
+    tag.ok_or_else(|| Problem::BadTag.at(start))
+}
+
+/// What the text after the `!` means, if it is a valid tag.
+fn meaning(written: &str, dialect: Dialect) -> Option<Tag> {
+    let (uri, own_name) = if let Some(verbatim) = written.strip_prefix('<') {
+        let uri = verbatim.strip_suffix('>')?;
+        (uri, uri.strip_prefix("tag:yaml.org,2002:"))
+    } else if let Some(name) = written.strip_prefix('!') {
+        (name, Some(name))
+    } else {
+        // `!prefix!name` needs a %TAG directive, which kubectl cannot read.
+        let has_prefix =
+            written.split_once('!').is_some_and(|(prefix, _)| prefix.bytes().all(is_in_name));
+        if has_prefix && dialect == Dialect::Kubectl {
+            return None;
+        }
+        (written, None)
+    };
+    let starts_with_code = |text: &str| {
+        text.get(..2).is_some_and(|code| code.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    };
+    let is_valid = uri.bytes().all(is_in_uri) && uri.split('%').skip(1).all(starts_with_code);
+    if !is_valid || uri.is_empty() && !written.is_empty() {
+        return None;
+    }
+    Some(match own_name {
+        Some("null") => Tag::Null,
+        Some("bool") => Tag::Bool,
+        Some("int") => Tag::Int,
+        Some("float") => Tag::Float,
+        Some("binary") => Tag::Binary,
+        Some("merge") => Tag::Merge,
+        Some(_) => Tag::Text,
+        None => Tag::Local,
+    })
+}

@@ -1,0 +1,123 @@
+//! Finds the documents of a YAML text.
+//!
+//! kubectl does not leave this to its parser. It first cuts the text at each line that starts with
+//! `---`, and then parses one document from each piece.
+
+use super::cursor::{Cursor, Scope};
+use super::problem::Problem;
+use super::writer::Writer;
+use super::{Dialect, parser};
+use crate::source::SourceDocument;
+use crate::text::SourceError;
+
+const OUTERMOST: Scope = Scope { indent: 0, is_in_brackets: false };
+
+/// An iterator over the documents of a YAML text. It ends after its first error.
+pub(crate) struct Documents<'a> {
+    text: &'a str,
+    dialect: Dialect,
+    writer: Writer,
+    /// The offset at which the next piece starts.
+    next: usize,
+}
+
+impl<'a> Documents<'a> {
+    pub(crate) fn new(text: &'a str, dialect: Dialect) -> Self {
+        Self { text, dialect, writer: Writer::new(dialect, text.len()), next: 0 }
+    }
+
+    /// Reads the text up to the next `---`. Returns `None` if that piece holds no document.
+    fn read_piece(&mut self) -> Result<Option<SourceDocument>, SourceError> {
+        let start = self.next;
+        let content = self.skip_separator(start)?;
+        self.next = self.separator_after(start);
+        let mut cursor = Cursor::new(&self.text[..self.next], content, self.dialect)?;
+        if self.dialect == Dialect::Standard && content > start {
+            // The document may start on the line of its `---`.
+            cursor.line = start;
+            cursor.is_in_indentation = false;
+        }
+        cursor.skip_to_content(OUTERMOST)?;
+        if cursor.is_at_directive() && self.dialect == Dialect::Kubectl {
+            return Err(Problem::Directive.at(cursor.at));
+        }
+        // A `---` is still here if a byte order mark, or a line break that is no line feed, hid it.
+        let has_hidden_marker = cursor.is_at_marker() && cursor.peek() == Some(b'-');
+        if has_hidden_marker {
+            cursor.at += "---".len();
+            cursor.is_in_indentation = false;
+        }
+        if content > start || !cursor.is_at_end_of_document() {
+            parser::read(&mut cursor, &mut self.writer)?;
+        }
+        skip_end_of_document(&mut cursor)?;
+        self.writer.take_document()
+    }
+
+    /// Returns the offset after the separator at `start`, or `start` if there is none.
+    fn skip_separator(&self, start: usize) -> Result<usize, SourceError> {
+        if !self.is_separator_at(start) {
+            return Ok(start);
+        }
+        let after = start + "---".len();
+        if self.dialect == Dialect::Standard {
+            return Ok(after);
+        }
+        let line = self.text[after..].split_inclusive('\n').next().unwrap_or_default();
+        let end = after + line.len();
+        match line.trim_start() {
+            text if text.is_empty() || text.starts_with('#') => Ok(end),
+            text => Err(Problem::TextAfterSeparator.at(end - text.len())),
+        }
+    }
+
+    /// The offset of the first separator on a later line than `start`, or the end of the text.
+    fn separator_after(&self, start: usize) -> usize {
+        memchr::memmem::find_iter(&self.text.as_bytes()[start..], b"\n---")
+            .map(|line_break| start + line_break + 1)
+            .find(|&line| self.is_separator_at(line))
+            .unwrap_or(self.text.len())
+    }
+
+    fn is_separator_at(&self, line: usize) -> bool {
+        self.text[line..].strip_prefix("---").is_some_and(|rest| {
+            self.dialect == Dialect::Kubectl
+                || rest.is_empty()
+                || rest.starts_with([' ', '\t', '\r', '\n'])
+        })
+    }
+}
+
+/// Steps over `...` and directives, and fails if anything else is left of the piece. kubectl would
+/// drop that text in silence, which its author cannot have meant.
+fn skip_end_of_document(cursor: &mut Cursor<'_>) -> Result<(), SourceError> {
+    while cursor.peek().is_some() {
+        if cursor.is_at_directive() {
+            cursor.skip_to_end_of_line();
+        } else if cursor.is_at_marker() {
+            cursor.at += "...".len();
+            cursor.is_in_indentation = false;
+        } else {
+            return Err(Problem::AfterDocument.at(cursor.at));
+        }
+        cursor.skip_to_content(OUTERMOST)?;
+    }
+    Ok(())
+}
+
+impl Iterator for Documents<'_> {
+    type Item = Result<SourceDocument, SourceError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.next < self.text.len() {
+            let read = self.read_piece();
+            if read.is_err() {
+                self.next = self.text.len();
+            }
+            if let Some(read) = read.transpose() {
+                return Some(read);
+            }
+        }
+        None
+    }
+}
