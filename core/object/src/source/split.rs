@@ -36,8 +36,9 @@ impl Chunk {
 /// An iterator over the chunks of an input.
 pub struct Splitter<R> {
     input: Decoded<R>,
-    /// The bytes that have been read but not yet returned in a chunk.
-    pending: Vec<u8>,
+    buffer: Vec<u8>,
+    /// How many bytes at the start of the buffer have been returned in chunks.
+    returned: usize,
     position: Position,
     /// Set once the input turns out not to be a sequence of JSON values. The rest of it is then
     /// read as YAML.
@@ -48,14 +49,20 @@ impl<R: BufRead> Splitter<R> {
     /// Reads from `input`.
     pub fn new(input: R) -> Self {
         let input = Decoded::new(input);
-        Self { input, pending: Vec::new(), position: Position::START, is_yaml: false }
+        Self { input, buffer: Vec::new(), returned: 0, position: Position::START, is_yaml: false }
     }
 
-    /// Appends more input to `pending`. Returns false at the end of the input.
+    /// The bytes that have been read but not yet returned in a chunk.
+    fn pending(&self) -> &[u8] {
+        &self.buffer[self.returned..]
+    }
+
+    /// Appends more input to the pending bytes. Returns false at the end of the input.
     fn read_more(&mut self) -> io::Result<bool> {
         let chunk = self.input.fill_buf()?;
         let length = chunk.len();
-        self.pending.extend_from_slice(chunk);
+        self.buffer.drain(..std::mem::take(&mut self.returned));
+        self.buffer.extend_from_slice(chunk);
         self.input.consume(length);
         Ok(length > 0)
     }
@@ -64,24 +71,24 @@ impl<R: BufRead> Splitter<R> {
     /// its index.
     fn scan_json(&mut self) -> io::Result<Option<(usize, Scanner)>> {
         let first = self.skip_space(0)?;
-        if self.pending.get(first) != Some(&b'{') {
+        if self.pending().get(first) != Some(&b'{') {
             return Ok(None);
         }
         let mut scanner = Scanner::new(0, usize::MAX);
         let end = loop {
-            match scanner.scan(&self.pending, false) {
+            match scanner.scan(self.pending(), false) {
                 Ok(end) => break self.skip_space(end)?,
                 Err(error) if error.problem == Problem::CutShort && self.read_more()? => {}
                 Err(_) => return Ok(None),
             }
         };
-        Ok(matches!(self.pending.get(end), None | Some(b'{' | b'-')).then_some((end, scanner)))
+        Ok(matches!(self.pending().get(end), None | Some(b'{' | b'-')).then_some((end, scanner)))
     }
 
     fn skip_space(&mut self, mut at: usize) -> io::Result<usize> {
         loop {
-            at += self.pending[at..].iter().take_while(|byte| byte.is_ascii_whitespace()).count();
-            if at < self.pending.len() || !self.read_more()? {
+            at += self.pending()[at..].iter().take_while(|byte| byte.is_ascii_whitespace()).count();
+            if at < self.pending().len() || !self.read_more()? {
                 return Ok(at);
             }
         }
@@ -93,17 +100,17 @@ impl<R: BufRead> Splitter<R> {
         let mut searched = 0;
         let mut has_begun = false;
         loop {
-            let end = match memchr::memchr(b'\n', &self.pending[searched..]) {
+            let end = match memchr::memchr(b'\n', &self.pending()[searched..]) {
                 Some(line_break) => searched + line_break + 1,
                 None => {
-                    searched = self.pending.len();
+                    searched = self.pending().len();
                     if self.read_more()? {
                         continue;
                     }
-                    return Ok(self.pending.len());
+                    return Ok(self.pending().len());
                 }
             };
-            let line = &self.pending[start..end];
+            let line = &self.pending()[start..end];
             if has_begun
                 && matches!(line, [b'-', b'-', b'-', b' ' | b'\t' | b'\r' | b'\n' | b'#', ..])
             {
@@ -122,7 +129,8 @@ impl<R: BufRead> Splitter<R> {
             Some((length, scanner)) => (length, Some(scanner)),
             None => (self.yaml_length()?, None),
         };
-        let bytes = Vec::from_iter(self.pending.drain(..length));
+        let bytes = self.pending()[..length].to_vec();
+        self.returned += length;
         let start = self.position;
         self.position = start.after(&bytes);
         let text = String::from_utf8(bytes).map_err(io::Error::other)?;
