@@ -163,11 +163,6 @@ impl SourceDocument {
 /// Reads the documents of a manifest text as kubectl does: as a sequence of JSON values if the text
 /// begins like JSON, and otherwise as YAML. The iterator ends after its first error.
 pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<SourceDocument, SourceError>> + '_> {
-    if let Some(document) =
-        Some(text).filter(|text| !text.trim_start().starts_with('{')).and_then(yaml::simple::read)
-    {
-        return Box::new(std::iter::once(Ok(document)));
-    }
     let as_yaml = || yaml::Documents::new(text, yaml::Dialect::Kubectl);
     if !text.trim_start().starts_with('{') {
         return Box::new(as_yaml());

@@ -13,7 +13,6 @@ mod problem;
 mod properties;
 mod quoted;
 mod scalar;
-pub(super) mod simple;
 mod stream;
 mod writer;
 
