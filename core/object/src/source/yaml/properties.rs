@@ -5,6 +5,9 @@ use super::cursor::Cursor;
 use super::problem::Problem;
 use crate::text::SourceError;
 
+/// What `!!` is short for.
+const OWN_TAGS: &str = "tag:yaml.org,2002:";
+
 /// What a tag says about a scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tag {
@@ -12,6 +15,7 @@ pub(super) enum Tag {
     Bool,
     Int,
     Float,
+    Timestamp,
     Binary,
     Merge,
     /// Another of YAML's own tags, such as `!!str`. The scalar is a string.
@@ -88,11 +92,10 @@ fn tag(cursor: &mut Cursor<'_>) -> Result<Tag, SourceError> {
 
 /// What the text after the `!` means, if it is a valid tag.
 fn meaning(written: &str, dialect: Dialect) -> Option<Tag> {
-    let (uri, own_name) = if let Some(verbatim) = written.strip_prefix('<') {
-        let uri = verbatim.strip_suffix('>')?;
-        (uri, uri.strip_prefix("tag:yaml.org,2002:"))
+    let uri = if let Some(verbatim) = written.strip_prefix('<') {
+        unescaped(verbatim.strip_suffix('>').filter(|uri| !uri.is_empty())?)?
     } else if let Some(name) = written.strip_prefix('!') {
-        (name, Some(name))
+        OWN_TAGS.to_owned() + &unescaped(name).filter(|name| !name.is_empty())?
     } else {
         // `!prefix!name` needs a %TAG directive, which kubectl cannot read.
         let has_prefix =
@@ -100,23 +103,32 @@ fn meaning(written: &str, dialect: Dialect) -> Option<Tag> {
         if has_prefix && dialect == Dialect::Kubectl {
             return None;
         }
-        (written, None)
+        return unescaped(written).map(|_| Tag::Local);
     };
-    let starts_with_code = |text: &str| {
-        text.get(..2).is_some_and(|code| code.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    };
-    let is_valid = uri.bytes().all(is_in_uri) && uri.split('%').skip(1).all(starts_with_code);
-    if !is_valid || uri.is_empty() && !written.is_empty() {
-        return None;
-    }
-    Some(match own_name {
+    Some(match uri.strip_prefix(OWN_TAGS) {
         Some("null") => Tag::Null,
         Some("bool") => Tag::Bool,
         Some("int") => Tag::Int,
         Some("float") => Tag::Float,
+        Some("timestamp") => Tag::Timestamp,
         Some("binary") => Tag::Binary,
         Some("merge") => Tag::Merge,
         Some(_) => Tag::Text,
         None => Tag::Local,
     })
+}
+
+/// Resolves escapes such as `%20`. Returns `None` if the text is no valid URI.
+fn unescaped(uri: &str) -> Option<String> {
+    if !uri.bytes().all(is_in_uri) {
+        return None;
+    }
+    let mut parts = uri.split('%');
+    let mut bytes = Vec::from(parts.next()?);
+    for part in parts {
+        let (code, rest) = part.split_at_checked(2).filter(|(code, _)| !code.starts_with('+'))?;
+        bytes.push(u8::from_str_radix(code, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    String::from_utf8(bytes).ok()
 }

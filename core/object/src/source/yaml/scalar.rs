@@ -1,12 +1,14 @@
 //! What a YAML scalar means.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 
 use super::Dialect;
 use super::properties::Tag;
+use crate::json::write_string;
 
 /// A scalar whose quotes, escapes and line breaks are resolved, but not yet its type.
 pub(super) struct Spelled<'a> {
@@ -19,8 +21,10 @@ pub(super) struct Spelled<'a> {
 #[derive(Debug, PartialEq)]
 pub(super) enum Scalar<'a> {
     Null,
-    /// A boolean or a number, in JSON's spelling.
-    Literal(Cow<'a, str>),
+    Bool(bool),
+    Integer(i128),
+    /// It is finite.
+    Float(f64),
     Text(Cow<'a, str>),
 }
 
@@ -30,13 +34,61 @@ pub(super) fn resolve<'a>(
     tag: Option<Tag>,
     dialect: Dialect,
 ) -> Result<Scalar<'a>, &'static str> {
-    let typed = match tag {
-        None => is_plain,
+    let tag = match tag {
+        None if is_plain => return infer(text, dialect),
+        None | Some(Tag::Merge | Tag::Text | Tag::Local) => return Ok(Scalar::Text(text.into())),
         Some(Tag::Binary) => return binary(text),
-        Some(Tag::Int | Tag::Float | Tag::Bool | Tag::Null) => true,
-        Some(Tag::Merge | Tag::Text | Tag::Local) => false,
+        Some(tag) => tag,
     };
-    if typed { infer(text, dialect) } else { Ok(Scalar::Text(text.into())) }
+    let scalar = infer(text, dialect)?;
+    let fits = match &scalar {
+        Scalar::Null => tag == Tag::Null,
+        Scalar::Bool(_) => tag == Tag::Bool,
+        Scalar::Integer(_) => matches!(tag, Tag::Int | Tag::Float),
+        Scalar::Float(_) => tag == Tag::Float,
+        Scalar::Text(text) => tag == Tag::Timestamp && starts_with_year(text),
+    };
+    if fits || dialect == Dialect::Standard {
+        return Ok(scalar);
+    }
+    Err("the value is not of the type that its tag names")
+}
+
+impl Scalar<'_> {
+    /// Appends the scalar as a JSON value.
+    pub(super) fn write(&self, json: &mut String, dialect: Dialect) {
+        // Writing to a string cannot fail.
+        let _ = match (self, dialect) {
+            (Self::Null, _) => json.write_str("null"),
+            (Self::Bool(value), _) => write!(json, "{value}"),
+            (Self::Integer(number), _) => write!(json, "{number}"),
+            // `Debug` formatting keeps the `.0`, so that a float is never taken for an integer.
+            (Self::Float(number), Dialect::Standard) => write!(json, "{number:?}"),
+            // kubectl writes whole floats as integers below 1e21, where Go switches to exponents.
+            (Self::Float(number), _) if number.abs() < 1e21 => write!(json, "{number}"),
+            (Self::Float(number), _) => write!(json, "{number:e}"),
+            (Self::Text(text), _) => return write_string(json, text),
+        };
+    }
+}
+
+/// The name that kubectl makes of a key such as `1.50`. It has the digits of a 32-bit float, and
+/// Go's notation for an exponent.
+pub(super) fn float_as_key(number: f64) -> String {
+    let number = number as f32;
+    let scientific = format!("{number:e}");
+    let Some((digits, exponent)) = scientific.split_once('e') else {
+        return if number < 0.0 { "-.inf" } else { ".inf" }.to_owned();
+    };
+    match exponent.parse::<i32>() {
+        Ok(exponent) if !(-4..6).contains(&exponent) => format!("{digits}e{exponent:+03}"),
+        _ => number.to_string(),
+    }
+}
+
+fn starts_with_year(text: &str) -> bool {
+    text.split_once('-')
+        .is_some_and(|(year, _)| year.len() == 4 && year.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Whether kubectl reads this as a string even without quotes.
@@ -49,25 +101,25 @@ fn infer(text: &str, dialect: Dialect) -> Result<Scalar<'_>, &'static str> {
     if text.len() > "false".len() && text.as_bytes()[0].is_ascii_alphabetic() {
         return Ok(Scalar::Text(text.into()));
     }
-    let literal = match (text, dialect) {
+    let typed = match (text, dialect) {
         ("" | "~" | "null" | "Null" | "NULL", _) => return Ok(Scalar::Null),
         ("true" | "True" | "TRUE", _)
         | ("y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON", Dialect::Kubectl) => {
-            Some("true".into())
+            Some(Scalar::Bool(true))
         }
         ("false" | "False" | "FALSE", _)
         | ("n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF", Dialect::Kubectl) => {
-            Some("false".into())
+            Some(Scalar::Bool(false))
         }
         (".nan" | ".NaN" | ".NAN", _) => return Err("JSON has no NaN; put the value in quotes"),
         _ if matches!(split_sign(text).1, ".inf" | ".Inf" | ".INF") => {
             return Err("JSON has no infinity; put the value in quotes");
         }
         _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => None,
-        (_, Dialect::Standard) => standard_number(text).map(Cow::Owned),
-        (_, Dialect::Kubectl) => kubectl_number(&text.replace('_', "")).map(Cow::Owned),
+        (_, Dialect::Standard) => standard_number(text),
+        (_, Dialect::Kubectl) => kubectl_number(text),
     };
-    Ok(literal.map_or_else(|| Scalar::Text(text.into()), Scalar::Literal))
+    Ok(typed.unwrap_or(Scalar::Text(text.into())))
 }
 
 fn binary(text: &str) -> Result<Scalar<'_>, &'static str> {
@@ -90,23 +142,35 @@ fn digits(text: &str, radix: u32) -> Option<i128> {
     u64::from_str_radix(text, radix).ok().map(i128::from)
 }
 
-fn float(text: &str) -> Option<f64> {
-    text.parse().ok().filter(|number: &f64| number.is_finite())
+fn float(text: &str) -> Option<Scalar<'static>> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).map(Scalar::Float)
 }
 
-fn standard_number(text: &str) -> Option<String> {
+fn standard_number(text: &str) -> Option<Scalar<'static>> {
     let (sign, unsigned) = split_sign(text);
     let whole = match text.split_at_checked(2) {
         Some(("0x", rest)) => digits(rest, 16),
         Some(("0o", rest)) => digits(rest, 8),
         _ => digits(unsigned, 10).map(|number| sign * number),
     };
-    // `Debug` formatting keeps the `.0`, so that a float is never taken for an integer.
-    whole.map(|number| number.to_string()).or_else(|| Some(format!("{:?}", float(text)?)))
+    whole.map(Scalar::Integer).or_else(|| float(text))
 }
 
-fn kubectl_number(text: &str) -> Option<String> {
-    let (sign, unsigned) = split_sign(text);
+fn kubectl_number(written: &str) -> Option<Scalar<'static>> {
+    // Underscores may stand anywhere, but in a number that starts with a dot only between digits.
+    let is_misplaced = |(place, _): (usize, &str)| {
+        !written[..place].ends_with(|before: char| before.is_ascii_digit())
+            || !written[place + 1..].starts_with(|after: char| after.is_ascii_digit())
+    };
+    if written.starts_with('.') && written.match_indices('_').any(is_misplaced) {
+        return None;
+    }
+    let text = written.replace('_', "");
+    // The sign of a binary number may also follow its prefix.
+    if let Some(Ok(number)) = text.strip_prefix("0b").map(|rest| i64::from_str_radix(rest, 2)) {
+        return Some(Scalar::Integer(number.into()));
+    }
+    let (sign, unsigned) = split_sign(&text);
     let whole = match unsigned.split_at_checked(2) {
         Some(("0x" | "0X", rest)) => digits(rest, 16),
         Some(("0o" | "0O", rest)) => digits(rest, 8),
@@ -114,10 +178,7 @@ fn kubectl_number(text: &str) -> Option<String> {
         _ if unsigned.starts_with('0') => digits(unsigned, 8),
         _ => digits(unsigned, 10),
     };
-    if let Some(number) = whole {
-        return Some((sign * number).to_string());
-    }
-    // kubectl writes whole floats as integers below 1e21, where Go switches to exponents.
-    let number = float(text)?;
-    Some(if number.abs() < 1e21 { number.to_string() } else { format!("{number:e}") })
+    // Only a number without a sign may use all 64 bits.
+    let fits = |number: &i128| unsigned.len() == text.len() || i64::try_from(*number).is_ok();
+    whole.map(|number| sign * number).filter(fits).map(Scalar::Integer).or_else(|| float(&text))
 }

@@ -7,7 +7,7 @@ use super::problem::Problem;
 use super::properties::Tag;
 use super::scalar::{self, Scalar, Spelled};
 use super::{Dialect, merge};
-use crate::json::{Document, write_string};
+use crate::json::Document;
 use crate::source::{LocalTag, SourceDocument};
 use crate::text::SourceError;
 
@@ -129,15 +129,17 @@ impl Writer {
             scalar::resolve(text, is_plain, tag, self.dialect)
                 .map_err(|problem| SourceError::new(span.start, problem))?
         };
+        let scalar = match scalar {
+            Scalar::Float(key) if self.awaits_key() => {
+                Scalar::Text(scalar::float_as_key(key).into())
+            }
+            other => other,
+        };
         let is_local = tag == Some(Tag::Local);
         let start = self.begin();
         let tag = is_local.then_some(LocalTag { has_anchor: anchor != 0 });
         self.out.marks.push(Mark { span, is_repeated: false, is_merge_key, tag });
-        match &scalar {
-            Scalar::Null => self.out.json.push_str("null"),
-            Scalar::Literal(literal) => self.out.json.push_str(literal),
-            Scalar::Text(text) => write_string(&mut self.out.json, text),
-        }
+        scalar.write(&mut self.out.json, self.dialect);
         self.finish(start, anchor, 0)
     }
 
