@@ -3,7 +3,7 @@
 
 use std::io::{self, BufRead};
 
-use super::{Decoded, SourceDocument, documents};
+use super::{Decoded, SourceDocument, documents, yaml};
 use crate::json::{Problem, Scanner};
 use crate::text::{Position, SourceError};
 
@@ -21,6 +21,9 @@ impl Chunk {
     /// Parses the chunk's documents, stopping after the first error. JSON is not scanned a second
     /// time.
     pub fn parse(&mut self) -> Vec<Result<SourceDocument, SourceError>> {
+        if let Err(error) = yaml::check_separator(&self.text, self.start == Position::START) {
+            return vec![Err(error)];
+        }
         match self.scanned.take() {
             Some(scanner) => {
                 vec![Ok(SourceDocument::verbatim(

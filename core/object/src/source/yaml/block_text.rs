@@ -54,9 +54,8 @@ pub(super) fn read<'a>(cursor: &mut Cursor<'a>, scope: Scope) -> Result<Spelled<
         }
     }
 
-    // kubectl ends the last line of its input, if the file does not.
-    let is_break_added = cursor.dialect == Dialect::Kubectl
-        && cursor.peek().is_none()
+    // The last line counts as ended, even if the file has no final line break.
+    let is_break_added = cursor.peek().is_none()
         && !cursor.text.ends_with(['\n', '\r'])
         && (gap < cursor.at || !text.is_empty());
     let breaks = cursor.breaks_in(gap..cursor.at).chain(is_break_added.then_some("\n"));

@@ -27,7 +27,7 @@ pub(super) fn rewrite(
     let document =
         Document::parse(json).map_err(|error| SourceError::new(marks[0].span.start, error))?;
     let mut kept = IndexMap::<_, Member<'_>>::new();
-    for member in members(document.root(), &marks)? {
+    for member in members(document.root(), &marks, dialect)? {
         let mut known = match kept.entry(member.name.raw()) {
             Entry::Vacant(place) => {
                 place.insert(member);
@@ -70,20 +70,26 @@ pub(super) fn rewrite(
 
 /// The members as they are written. In the place of `<<` stand those that it merges in, with the
 /// highest precedence last.
-fn members<'a>(map: Json<'a>, marks: &[Mark]) -> Result<Vec<Member<'a>>, SourceError> {
+fn members<'a>(
+    map: Json<'a>,
+    marks: &[Mark],
+    dialect: Dialect,
+) -> Result<Vec<Member<'a>>, SourceError> {
     let mut all = Vec::new();
     for (name, value) in map.named_members() {
         if !marks[name.ordinal()].is_merge_key {
             all.push(Member { name, value, is_written: true, is_repeated: false });
             continue;
         }
-        let sources =
-            if value.kind() == JsonKind::List { value.items().collect() } else { vec![value] };
+        // kubectl takes a list of maps only if it is written in place.
+        let is_list = value.kind() == JsonKind::List
+            && (dialect == Dialect::Standard || !marks[value.ordinal()].is_aliased);
+        let sources = if is_list { value.items().collect() } else { vec![value] };
         for source in sources.into_iter().rev() {
             if source.kind() != JsonKind::Object {
                 return Err(SourceError::new(
                     marks[source.ordinal()].span.start,
-                    "<< needs a map or a list of maps",
+                    "<< needs a map, or a list of maps that is no alias",
                 ));
             }
             all.extend(source.named_members().map(|(name, value)| Member {

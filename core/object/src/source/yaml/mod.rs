@@ -17,7 +17,7 @@ mod stream;
 mod writer;
 
 pub use scalar::is_text_when_plain;
-pub(crate) use stream::Documents;
+pub(crate) use stream::{Documents, check_separator};
 
 use crate::source::SourceDocument;
 use crate::text::SourceError;

@@ -11,6 +11,12 @@ pub(super) enum Problem {
     Tab,
     #[error("kubectl allows only a comment after `---`; start the document on the next line")]
     TextAfterSeparator,
+    #[error("in the first line, kubectl needs a space between `---` and a comment")]
+    TightComment,
+    #[error("kubectl would read this invisible byte order mark as text; remove it")]
+    ByteOrderMark,
+    #[error("kubectl cannot read `...` at the end of an empty document; remove the line")]
+    EndOfNothing,
     #[error("kubectl cannot read a directive such as %YAML; remove the line")]
     Directive,
     #[error("this follows the end of the document; correct its indentation, or put `---` above it")]

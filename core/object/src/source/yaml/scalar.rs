@@ -4,11 +4,18 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+use base64::{Engine as _, alphabet};
 
 use super::Dialect;
 use super::properties::Tag;
 use crate::json::write_string;
+
+/// Go does not check the unused bits of the last character.
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+);
 
 /// A scalar whose quotes, escapes and line breaks are resolved, but not yet its type.
 pub(super) struct Spelled<'a> {
@@ -72,9 +79,26 @@ impl Scalar<'_> {
     }
 }
 
+/// What kubectl makes of a key. It is typed like a value, before it becomes a name.
+pub(super) fn resolve_key(
+    text: &str,
+    is_plain: bool,
+    tag: Option<Tag>,
+) -> Result<Scalar<'_>, &'static str> {
+    match resolve(text, is_plain, tag, Dialect::Kubectl) {
+        Ok(Scalar::Float(number)) => Ok(Scalar::Text(float_as_key(number).into())),
+        Ok(Scalar::Integer(number)) if i64::try_from(number).is_err() => {
+            Err("kubectl needs quotes around a key that is so large a number")
+        }
+        // Only infinity and NaN fail without a tag, and JSON has room for them in a name.
+        Err(_) if tag.is_none() => Ok(Scalar::Text(text.replace('+', "").to_lowercase().into())),
+        other => other,
+    }
+}
+
 /// The name that kubectl makes of a key such as `1.50`. It has the digits of a 32-bit float, and
 /// Go's notation for an exponent.
-pub(super) fn float_as_key(number: f64) -> String {
+fn float_as_key(number: f64) -> String {
     let number = number as f32;
     let scientific = format!("{number:e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {
@@ -123,9 +147,15 @@ fn infer(text: &str, dialect: Dialect) -> Result<Scalar<'_>, &'static str> {
 }
 
 fn binary(text: &str) -> Result<Scalar<'_>, &'static str> {
-    let packed: String = text.split_whitespace().collect();
-    let bytes = BASE64_STANDARD.decode(packed).map_err(|_| "a !!binary value must be base64")?;
-    Ok(Scalar::Text(String::from_utf8_lossy(&bytes).into_owned().into()))
+    let bytes = BASE64.decode(text.replace(['\r', '\n'], ""));
+    let bytes = bytes.map_err(|_| "a !!binary value must be base64")?;
+    let mut decoded = String::new();
+    for chunk in bytes.utf8_chunks() {
+        decoded.push_str(chunk.valid());
+        // Go replaces each invalid byte, where Rust would replace each sequence of them.
+        decoded.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
+    }
+    Ok(Scalar::Text(decoded.into()))
 }
 
 fn split_sign(text: &str) -> (i128, &str) {

@@ -66,7 +66,9 @@ impl<'a> Documents<'a> {
         let line = self.text[after..].split_inclusive('\n').next().unwrap_or_default();
         let end = after + line.len();
         match line.trim_start() {
-            text if text.is_empty() || text.starts_with('#') => Ok(end),
+            "" => Ok(end),
+            // In a file whose lines end with a carriage return alone, the comment ends there too.
+            text if text.starts_with('#') => Ok(line.find('\r').map_or(end, |place| after + place)),
             text => Err(Problem::TextAfterSeparator.at(end - text.len())),
         }
     }
@@ -88,11 +90,34 @@ impl<'a> Documents<'a> {
     }
 }
 
+/// Fails on what kubectl takes after some separators, but not after the one that starts this chunk.
+/// The first line of an input differs from later ones, because kubectl leaves it to its parser.
+pub(crate) fn check_separator(chunk: &str, is_first: bool) -> Result<(), SourceError> {
+    let Some(rest) = chunk.strip_prefix("---") else { return Ok(()) };
+    if is_first && rest.starts_with('#') {
+        return Err(Problem::TightComment.at("---".len()));
+    }
+    let mut offset = chunk.find('\n').map_or(chunk.len(), |line_break| line_break + 1);
+    if is_first {
+        let has_mark = chunk[offset..].starts_with('\u{FEFF}');
+        return if has_mark { Err(Problem::ByteOrderMark.at(offset)) } else { Ok(()) };
+    }
+    for line in chunk[offset..].split_inclusive('\n') {
+        match line.split_whitespace().next() {
+            Some("...") if line.starts_with('.') => return Err(Problem::EndOfNothing.at(offset)),
+            Some(word) if !word.starts_with('#') => break,
+            _ => offset += line.len(),
+        }
+    }
+    Ok(())
+}
+
 /// Steps over `...` and directives, and fails if anything else is left of the piece. kubectl would
 /// drop that text in silence, which its author cannot have meant.
 fn skip_end_of_document(cursor: &mut Cursor<'_>) -> Result<(), SourceError> {
     while cursor.peek().is_some() {
-        if cursor.is_at_directive() {
+        let is_known = cursor.rest().starts_with(b"%YAML ") || cursor.rest().starts_with(b"%TAG ");
+        if cursor.is_at_directive() && (is_known || cursor.dialect == Dialect::Standard) {
             cursor.skip_to_end_of_line();
         } else if cursor.is_at_marker() {
             cursor.at += "...".len();
@@ -100,7 +125,8 @@ fn skip_end_of_document(cursor: &mut Cursor<'_>) -> Result<(), SourceError> {
         } else {
             return Err(Problem::AfterDocument.at(cursor.at));
         }
-        cursor.skip_to_content(OUTERMOST)?;
+        // As within brackets, indentation means nothing here, so tabs do no harm.
+        cursor.skip_to_content(Scope { is_in_brackets: true, ..OUTERMOST })?;
     }
     Ok(())
 }

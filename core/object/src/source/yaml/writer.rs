@@ -37,6 +37,8 @@ pub(super) struct Mark {
     pub is_repeated: bool,
     /// Whether this is an unquoted `<<`.
     pub is_merge_key: bool,
+    /// Whether an alias put this value here.
+    pub is_aliased: bool,
     tag: Option<LocalTag>,
 }
 
@@ -123,22 +125,22 @@ impl Writer {
         let Spelled { text, is_plain, span } = scalar;
         let text = &*text;
         let is_merge_key = text == "<<" && tag.map_or(is_plain, |tag| tag == Tag::Merge);
-        let scalar = if is_merge_key || self.dialect == Dialect::Standard && self.awaits_key() {
-            Scalar::Text(text.into())
-        } else {
-            scalar::resolve(text, is_plain, tag, self.dialect)
-                .map_err(|problem| SourceError::new(span.start, problem))?
+        let scalar = match (self.awaits_key(), self.dialect) {
+            (true, Dialect::Standard) => Ok(Scalar::Text(text.into())),
+            (true, Dialect::Kubectl) => scalar::resolve_key(text, is_plain, tag),
+            (false, dialect) => scalar::resolve(text, is_plain, tag, dialect),
         };
-        let scalar = match scalar {
-            Scalar::Float(key) if self.awaits_key() => {
-                Scalar::Text(scalar::float_as_key(key).into())
-            }
-            other => other,
-        };
+        let scalar = scalar.map_err(|problem| SourceError::new(span.start, problem))?;
         let is_local = tag == Some(Tag::Local);
         let start = self.begin();
         let tag = is_local.then_some(LocalTag { has_anchor: anchor != 0 });
-        self.out.marks.push(Mark { span, is_repeated: false, is_merge_key, tag });
+        self.out.marks.push(Mark {
+            span,
+            is_repeated: false,
+            is_merge_key,
+            is_aliased: false,
+            tag,
+        });
         scalar.write(&mut self.out.json, self.dialect);
         self.finish(start, anchor, 0)
     }
@@ -152,6 +154,7 @@ impl Writer {
         self.alias_budget = spend(self.alias_budget, node.json.len(), offset)?;
         self.out.json.push_str(&node.json);
         self.out.marks.extend_from_slice(&node.marks);
+        self.out.marks[start.mark].is_aliased = true;
         self.finish(start, 0, *height)
     }
 
@@ -165,6 +168,7 @@ impl Writer {
             span: offset..offset,
             is_repeated: false,
             is_merge_key: false,
+            is_aliased: false,
             tag: None,
         });
         self.open.push(Open {
