@@ -49,12 +49,19 @@ fn annotate(
         printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
     };
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    // GitHub shows ten annotations of a kind beside their lines. Its log has only the text of the rest.
+    let message = data(&match (file, position) {
+        (Some(file), Some(Position { line, column })) => {
+            format!("{file}:{line}:{column}: {message}")
+        }
+        (Some(file), None) => format!("{file}: {message}"),
+        (None, _) => message.to_owned(),
+    });
     let file = file.map(|file| format!("file={},", property(file))).unwrap_or_default();
     let position =
         position.map(|position| format!("line={},col={},", position.line, position.column));
     let position = position.unwrap_or_default();
     let title = property(title);
-    let message = data(message);
     let arguments = format!("{file}{position}title={title}::{message}");
     writeln!(out, "::{command} {}", inert(&arguments, Escape::Plain))
 }

@@ -81,7 +81,14 @@ fn every_format_points_at_the_line_and_escapes_its_text() {
     );
     assert_mentions(
         &check("github").out,
-        &["::error file=a%2Cb c.yaml,line=10,col=14,title=pod-decoration::", ";%25&"],
+        &[
+            "::error file=a%2Cb c.yaml,line=10,col=14,title=pod-decoration::a,b c.yaml:10:14: ",
+            ";%25&",
+        ],
+    );
+    assert_mentions(
+        &doorward(&["check", "--output=github", &folder.write("100%.yaml", "\na: [")], "").out,
+        &["100%25.yaml,line=2,col=4,title=doorward::", "100%25.yaml:2:4: this bracket"],
     );
 
     for (variable, is_coloured) in [("CLICOLOR_FORCE", true), ("NO_COLOR", false)] {
