@@ -48,6 +48,15 @@ pub fn check(file: &str, now: &[(String, Value)]) {
     assert!(now == recorded, "set {UPDATE} to record {file} again: {first_difference:?}");
 }
 
+/// The answer for a text that is not read as YAML.
+pub const UNREADABLE: &str = "cannot be read";
+
+/// The manifest for a line of `syntax.jsonl`, in which `OBJECT` stands for a type and a name.
+pub fn manifest(case: &str, name: &str) -> String {
+    let object = format!("apiVersion: example.test/v1\nkind: Thing\nmetadata: {{name: {name}}}");
+    case.replace("OBJECT", &object)
+}
+
 /// What the API server does with a new policy that has an expression.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reception {

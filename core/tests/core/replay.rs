@@ -127,3 +127,19 @@ fn yaml_is_read_as_kubectl_reads_it() {
         }
     }
 }
+
+#[test]
+fn yaml_syntax_is_taken_and_refused_as_by_kubectl() {
+    let cases = recorded::answers("syntax.jsonl");
+    assert_eq!(cases.len(), recorded::input("syntax.jsonl").lines().count());
+    for (case, theirs) in cases {
+        let text = recorded::manifest(&case, "a");
+        let mut parsed = Splitter::new(text.as_bytes()).flat_map(|chunk| chunk.unwrap().parse());
+        let ours = if parsed.all(|document| document.is_ok()) {
+            read(&text)[0]["spec"].take()
+        } else {
+            recorded::UNREADABLE.into()
+        };
+        assert_eq!(ours, theirs, "{case:?}");
+    }
+}

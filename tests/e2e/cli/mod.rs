@@ -17,3 +17,4 @@ mod secrets;
 mod suites;
 mod validate;
 mod webhooks;
+mod yaml;
