@@ -164,10 +164,12 @@ impl SourceDocument {
 /// begins like JSON, and otherwise as YAML. The iterator ends after its first error.
 pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<SourceDocument, SourceError>> + '_> {
     let as_yaml = || yaml::Documents::new(text, yaml::Dialect::Kubectl);
-    if !text.trim_start().starts_with('{') {
+    // A map whose first key has no double quotes is YAML, and should get YAML's errors.
+    let members = text.trim_start().strip_prefix('{').map(str::trim_start);
+    if !members.is_some_and(|members| members.starts_with(['"', '}'])) {
         return Box::new(as_yaml());
     }
-    // Flow-style YAML also begins with `{`, and so does YAML whose first document is JSON.
+    // YAML in brackets may begin in the same way, and so does YAML whose first document is JSON.
     let values = Vec::from_iter(json_values(text));
     if values.iter().all(Result::is_ok) || as_yaml().any(|document| document.is_err()) {
         Box::new(values.into_iter())

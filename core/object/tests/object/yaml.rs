@@ -25,7 +25,7 @@ fn an_error_names_its_place_and_cause_and_quotes_no_value() {
     // The `^` marks the place.
     for (marked, cause) in [
         ("a: [hunter2, ^:8080]", "starts with `:` must be in quotes"),
-        ("a: {b: ^:hunter2}", "starts with `:` must be in quotes"),
+        ("{a: ^:hunter2}", "starts with `:` must be in quotes"),
         ("a: [hunter2^?b]", "quotes around a value that has a `?`"),
         ("a: ^[hunter2,\n---\n", "bracket is never closed"),
         ("a: ['hunter2' ^b]", "expected `,` or `]`"),
