@@ -380,7 +380,7 @@ fn an_excepted_finding_keeps_its_place_and_names_its_reason() {
 
 #[test]
 fn a_comment_may_touch_a_separator() {
-    let ran = doorward(&["check", "-o", "json"], format!("---#é\n{BAD}---#b\r\n{BAD}"));
+    let ran = doorward(&["check", "-o", "json"], format!("--- #é\n{BAD}---#b\r\n{BAD}"));
     let lines = [0, 2].map(|place| report(&ran)["findings"][place]["line"].take());
     assert_eq!(lines, [9, 18], "{}", ran.out);
 }

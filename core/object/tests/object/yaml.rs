@@ -43,7 +43,9 @@ fn an_error_names_its_place_and_cause_and_quotes_no_value() {
         ("a: ^@hunter2", "must be in quotes"),
         ("a: ^*hunter2", "no anchor above"),
         ("a: ^&hunter2!", "need a name"),
-        ("a: ^!hunter2!", "no valid tag"),
+        ("a: ^!hunter2!", "starts a tag"),
+        ("a: ^!has(b) && hunter2", "expression in quotes"),
+        ("a: ^!has(b) || hunter2", "expression in quotes"),
         ("a: !!int ^hunter2", "not of the type"),
         ("a: |^hunter2", "may follow `|`"),
         ("a: hunter2^\u{1b}", "control character"),
@@ -51,7 +53,8 @@ fn an_error_names_its_place_and_cause_and_quotes_no_value() {
         ("a: &b [^*b]", "contains itself"),
         ("a: b\n--- ^hunter2", "only a comment after `---`"),
         ("^%YAML 1.1\n---\na: hunter2", "directive"),
-        // kubectl drops the rest of these two in silence.
+        // kubectl drops the rest of these in silence.
+        ("a: b\r^---\rc: hunter2", "LF or CRLF"),
         ("  a: b\n^c: hunter2", "follows the end of the document"),
         ("a: b\n...\n^c: hunter2", "follows the end of the document"),
     ] {

@@ -31,7 +31,10 @@ fn helm_is_led_back_to_the_template() {
         ("templates/_helpers.tpl", &helpers),
     ];
     for (text, said) in [
-        ("{{ include \"login\" . }}", &["templates/a.yaml:1:1: helm failed", "unknown anchor"][..]),
+        (
+            "{{ include \"login\" . }}",
+            &["templates/a.yaml:1:1: helm failed", "no anchor above"][..],
+        ),
         ("{{/* a */ -}}\na: 1\nb: {{ .Values.key }}", &["templates/a.yaml:3:1: "]),
         ("a: 1\nb: {{ required \"set b\" .Values.b }}", &["templates/a.yaml:2:7: ", "set b"]),
         ("a: 1\nb: {{ fail .Values.key }}", &["templates/a.yaml:2:7: "]),

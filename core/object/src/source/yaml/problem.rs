@@ -21,6 +21,8 @@ pub(super) enum Problem {
     Directive,
     #[error("this follows the end of the document; correct its indentation, or put `---` above it")]
     AfterDocument,
+    #[error("`---` counts only after a line feed; save the file with LF or CRLF line ends")]
+    HiddenSeparator,
     #[error("this line is not indented like the keys or items before it")]
     Indentation,
     #[error("expected a key, a colon and a space; check this line and its indentation")]
@@ -61,7 +63,7 @@ pub(super) enum Problem {
     AnchorName,
     #[error("no anchor above has the name of this alias; put text that starts with `*` in quotes")]
     UnknownAlias,
-    #[error("this is no valid tag; put text that starts with `!` in quotes")]
+    #[error("`!` starts a tag in YAML; put the text or the expression in quotes")]
     BadTag,
     #[error("a value may have one anchor and one tag, and an alias neither")]
     ExtraProperty,

@@ -34,9 +34,16 @@ impl<'a> Properties<'a> {
     /// Reads those on the cursor's line, and the blanks after them.
     pub(super) fn read(cursor: &mut Cursor<'a>) -> Result<Self, SourceError> {
         let mut all = Self::default();
+        let first = cursor.at;
         loop {
             let start = cursor.at;
             let next = match cursor.peek() {
+                // This is an expression such as `!a && b`, whose `!` is the real mistake.
+                _ if all.tag == Some(Tag::Local)
+                    && matches!(cursor.rest(), [b'&', b'&', ..] | [b'|', b'|', ..]) =>
+                {
+                    return Err(Problem::BadTag.at(first));
+                }
                 Some(b'&') => Self { anchor: Some(name(cursor)?), tag: None },
                 Some(b'!') => Self { anchor: None, tag: Some(tag(cursor)?) },
                 _ => return Ok(all),

@@ -115,13 +115,18 @@ pub(crate) fn check_separator(chunk: &str, is_first: bool) -> Result<(), SourceE
 /// Steps over `...` and directives, and fails if anything else is left of the piece. kubectl would
 /// drop that text in silence, which its author cannot have meant.
 fn skip_end_of_document(cursor: &mut Cursor<'_>) -> Result<(), SourceError> {
+    let mut hidden_separator = None;
     while cursor.peek().is_some() {
         let is_known = cursor.rest().starts_with(b"%YAML ") || cursor.rest().starts_with(b"%TAG ");
         if cursor.is_at_directive() && (is_known || cursor.dialect == Dialect::Standard) {
             cursor.skip_to_end_of_line();
         } else if cursor.is_at_marker() {
+            if cursor.peek() == Some(b'-') {
+                hidden_separator = Some(cursor.at);
+            }
             cursor.at += "...".len();
-            cursor.is_in_indentation = false;
+        } else if let Some(separator) = hidden_separator {
+            return Err(Problem::HiddenSeparator.at(separator));
         } else {
             return Err(Problem::AfterDocument.at(cursor.at));
         }
