@@ -24,6 +24,7 @@ pub use split::{Chunk, Splitter};
 
 use crate::json::{Document, FieldPath, Json, Scanner, Step, SyntaxError};
 use crate::text::SourceError;
+use yaml::Dialect;
 
 /// A document converted to JSON, with the position of each value in its source text.
 #[derive(Debug)]
@@ -162,8 +163,21 @@ impl SourceDocument {
 
 /// Reads the documents of a manifest text as kubectl does: as a sequence of JSON values if the text
 /// begins like JSON, and otherwise as YAML. The iterator ends after its first error.
-pub fn documents(text: &str) -> Box<dyn Iterator<Item = Result<SourceDocument, SourceError>> + '_> {
-    let as_yaml = || yaml::Documents::new(text, yaml::Dialect::Kubectl);
+pub fn documents(text: &str) -> impl Iterator<Item = Result<SourceDocument, SourceError>> {
+    documents_in(text, Dialect::Kubectl)
+}
+
+/// Like [`documents`], for a text that need not pass through kubectl, such as a policy file or a test
+/// suite. It may also use the syntax of YAML 1.2.
+pub fn own_documents(text: &str) -> impl Iterator<Item = Result<SourceDocument, SourceError>> {
+    documents_in(text, Dialect::Own)
+}
+
+fn documents_in(
+    text: &str,
+    dialect: Dialect,
+) -> Box<dyn Iterator<Item = Result<SourceDocument, SourceError>> + '_> {
+    let as_yaml = || yaml::Documents::new(text, dialect);
     // A map whose first key has no double quotes is YAML, and should get YAML's errors.
     let members = text.trim_start().strip_prefix('{').map(str::trim_start);
     if !members.is_some_and(|members| members.starts_with(['"', '}'])) {

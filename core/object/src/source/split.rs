@@ -3,7 +3,8 @@
 
 use std::io::{self, BufRead};
 
-use super::{Decoded, SourceDocument, documents, yaml};
+use super::yaml::Dialect;
+use super::{Decoded, SourceDocument, documents_in, yaml};
 use crate::json::{Problem, Scanner};
 use crate::text::{Position, SourceError};
 
@@ -18,10 +19,17 @@ pub struct Chunk {
 }
 
 impl Chunk {
-    /// Parses the chunk's documents, stopping after the first error. JSON is not scanned a second
-    /// time.
+    /// Parses the chunk's documents as kubectl does, stopping after the first error. JSON is not
+    /// scanned a second time.
     pub fn parse(&mut self) -> Vec<Result<SourceDocument, SourceError>> {
-        if let Err(error) = yaml::check_separator(&self.text, self.start == Position::START) {
+        self.parse_as(Dialect::Kubectl)
+    }
+
+    /// Like [`Self::parse`], in any dialect.
+    pub fn parse_as(&mut self, dialect: Dialect) -> Vec<Result<SourceDocument, SourceError>> {
+        if dialect == Dialect::Kubectl
+            && let Err(error) = yaml::check_separator(&self.text, self.start == Position::START)
+        {
             return vec![Err(error)];
         }
         match self.scanned.take() {
@@ -31,7 +39,7 @@ impl Chunk {
                     0,
                 ))]
             }
-            None => documents(&self.text).collect(),
+            None => documents_in(&self.text, dialect).collect(),
         }
     }
 }

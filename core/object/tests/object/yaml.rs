@@ -1,7 +1,7 @@
 //! What kubectl's recorded answers cannot show: positions, messages, limits and YAML 1.2.
 
 use doorward_object::source::yaml::{Dialect, single};
-use doorward_object::source::{SourceDocument, documents};
+use doorward_object::source::{SourceDocument, documents, own_documents};
 use doorward_object::text::SourceError;
 
 fn read(text: &str) -> Result<Vec<SourceDocument>, SourceError> {
@@ -74,9 +74,53 @@ fn the_standard_dialect_reads_what_only_yaml_1_2_allows() {
         ("%YAML 1.2\n--- [&a.b 1, *a.b]\n...\n", "[1,1]"),
         ("-\ta\n\t\n\t# b\n- c", r#"["a","c"]"#),
         ("a: b\r---\r", r#"{"a":"b"}"#),
+        ("a:\n \tb: yes", r#"{"a":{"b":"yes"}}"#),
+        (": {: a}", r#"{"~":{"~":"a"}}"#),
     ] {
         let document = single(text, Dialect::Standard).unwrap().unwrap();
         assert_eq!(document.root().raw(), json, "{text}");
+    }
+}
+
+#[test]
+fn own_documents_have_the_syntax_of_both_and_the_values_of_kubectl() {
+    for (text, json) in [
+        ("{a: 1, a: yes, b: 0644, 1.0: 2.0}", r#"{"a":true,"b":420,"1":2}"#),
+        // Only YAML 1.2 takes these.
+        ("{a: object.?spec, b: [:8080]}", r#"{"a":"object.?spec","b":[":8080"]}"#),
+        (r#"- "\/\ud83d\ude00""#, r#"["/😀"]"#),
+        ("%YAML 1.2\n%TAG !e! tag:e,1:\n--- [!e!a#b c, !!str, d]", r#"["c","","d"]"#),
+        ("- a\n\t\n  b\n\t# c\n-\td", r#"["a\nb","d"]"#),
+        ("- &a.b [{c: 1}]\n- <<: *a.b", r#"[[{"c":1}],{"c":1}]"#),
+        ("[!!int a, !!bool 1, !!timestamp 2]", r#"["a",1,"2"]"#),
+        ("- !!binary aG k=", r#"["hi"]"#),
+        ("a: !has(b) && c", r#"{"a":"c"}"#),
+        ("a: 1\n...\nb: 2\n...\n%YAML 1.2\n---\nc: 3", r#"{"a":1} {"b":2} {"c":3}"#),
+        ("a: 1\r---\rb: 2\r", r#"{"a":1} {"b":2}"#),
+        // Only kubectl takes these.
+        (r#"[cat, -, "it\'s"]#a"#, r#"["cat","-","it's"]"#),
+        ("{ip: fd00::}", r#"{"ip":"fd00::"}"#),
+        ("a: &b c\n*b: d", r#"{"a":"c","c":"d"}"#),
+        ("---#a\nb: 1\n---#c\n\u{FEFF}d: 2", r#"{"b":1} {"d":2}"#),
+        // kubectl gives these another value.
+        ("{a:, ?b: [c:]}", r#"{"a":null,"?b":[{"c":null}]}"#),
+        ("{3.14159265358: a, 1e6: ._5}", r#"{"3.14159265358":"a","1000000":0.5}"#),
+        ("- a\u{2028}  b", "[\"a\u{2028}  b\"]"),
+        ("- |+\n  a\n ", r#"["a\n"]"#),
+    ] {
+        let read = own_documents(text).map(|document| document.unwrap().root().raw().to_owned());
+        assert_eq!(Vec::from_iter(read).join(" "), json, "{text}");
+    }
+}
+
+#[test]
+fn own_documents_end_at_what_neither_syntax_takes() {
+    for marked in
+        ["a:\n^\tb: c", "a: b\n^\tc: d", "  a: b\n^c: d", "a: 1\n...\nb: ^'c", "{a: 'b'^:}"]
+    {
+        let text = marked.replace('^', "");
+        let error = own_documents(&text).last().unwrap().unwrap_err();
+        assert_eq!(Some(error.offset), marked.find('^'), "{marked}");
     }
 }
 
@@ -105,7 +149,7 @@ fn every_position_in_any_text_is_between_two_characters() {
     for _ in 0..50_000 {
         let length = random.usize(1..10);
         let text = String::from_iter((0..length).map(|_| pieces[random.usize(..pieces.len())]));
-        for dialect in [Dialect::Kubectl, Dialect::Standard] {
+        for dialect in [Dialect::Kubectl, Dialect::Standard, Dialect::Own] {
             match single(&text, dialect) {
                 Ok(None) => {}
                 Ok(Some(document)) => {

@@ -1,7 +1,7 @@
 //! Reads a block of text, which starts with `|` or `>`.
 
-use super::Dialect;
 use super::cursor::{Cursor, Scope};
+use super::dialect::Syntax;
 use super::problem::Problem;
 use super::scalar::Spelled;
 use crate::text::SourceError;
@@ -55,9 +55,13 @@ pub(super) fn read<'a>(cursor: &mut Cursor<'a>, scope: Scope) -> Result<Spelled<
     }
 
     // The last line counts as ended, even if the file has no final line break.
-    let is_break_added = cursor.peek().is_none()
-        && !cursor.text.ends_with(['\n', '\r'])
-        && (gap < cursor.at || !text.is_empty());
+    let has_open_line = match cursor.syntax {
+        Syntax::Kubectl => gap < cursor.at || !text.is_empty(),
+        // Spaces after a line break of the block are no line of their own.
+        Syntax::Wide => cursor.line <= gap && (gap < cursor.at || !text.is_empty()),
+    };
+    let is_break_added =
+        has_open_line && cursor.peek().is_none() && !cursor.text.ends_with(['\n', '\r']);
     let breaks = cursor.breaks_in(gap..cursor.at).chain(is_break_added.then_some("\n"));
     match header.final_breaks {
         FinalBreaks::All => text.extend(breaks),
@@ -99,7 +103,7 @@ fn skip_empty_lines(cursor: &mut Cursor<'_>, indent: usize) -> Result<usize, Sou
         cursor.at += cursor.rest().iter().take(indent).take_while(|&&byte| byte == b' ').count();
         deepest = deepest.max(cursor.column());
         let is_tab_in_indentation = cursor.column() < indent && cursor.peek() == Some(b'\t');
-        if is_tab_in_indentation && cursor.dialect == Dialect::Kubectl {
+        if is_tab_in_indentation && cursor.syntax == Syntax::Kubectl {
             return Err(Problem::Tab.at(cursor.at));
         }
         if !cursor.skip_break() {

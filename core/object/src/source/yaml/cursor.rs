@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Dialect;
+use super::dialect::Syntax;
 use super::problem::Problem;
 use crate::text::SourceError;
 
@@ -19,7 +19,7 @@ pub(super) struct Scope {
 
 pub(super) struct Cursor<'a> {
     pub text: &'a str,
-    pub dialect: Dialect,
+    pub syntax: Syntax,
     /// An offset between two characters of the text.
     pub at: usize,
     /// The start of the line that holds `at`.
@@ -32,7 +32,7 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     /// Starts at the offset `start`. Fails if a character from there on is not allowed in YAML.
-    pub(super) fn new(text: &'a str, start: usize, dialect: Dialect) -> Result<Self, SourceError> {
+    pub(super) fn new(text: &'a str, start: usize, syntax: Syntax) -> Result<Self, SourceError> {
         let rest = text[start..].strip_prefix('\u{FEFF}').unwrap_or(&text[start..]);
         let at = text.len() - rest.len();
         // The fold has no early exit, so that the compiler vectorizes it.
@@ -40,12 +40,12 @@ impl<'a> Cursor<'a> {
             rest.bytes().fold(true, |all, byte| all & matches!(byte, b'\n' | b'\r' | b' '..=b'~'));
         let mut has_unicode_breaks = false;
         if !is_printable_ascii {
-            if let Some(offset) = rest.find(|character| is_forbidden(character, dialect)) {
+            if let Some(offset) = rest.find(|character| is_forbidden(character, syntax)) {
                 return Err(Problem::ControlCharacter.at(at + offset));
             }
-            has_unicode_breaks = dialect == Dialect::Kubectl && rest.contains(UNICODE_BREAKS);
+            has_unicode_breaks = syntax == Syntax::Kubectl && rest.contains(UNICODE_BREAKS);
         }
-        Ok(Self { text, dialect, at, line: at, is_in_indentation: true, has_unicode_breaks })
+        Ok(Self { text, syntax, at, line: at, is_in_indentation: true, has_unicode_breaks })
     }
 
     pub(super) fn rest(&self) -> &'a [u8] {
@@ -66,7 +66,7 @@ impl<'a> Cursor<'a> {
         match self.text.as_bytes().get(offset..)? {
             [b'\n', ..] => Some((1, "\n")),
             // kubectl drops one carriage return from each line before it parses the text.
-            [b'\r', b'\r', b'\n', ..] if self.dialect == Dialect::Kubectl => Some((3, "\n")),
+            [b'\r', b'\r', b'\n', ..] if self.syntax == Syntax::Kubectl => Some((3, "\n")),
             [b'\r', b'\n', ..] => Some((2, "\n")),
             [b'\r', ..] => Some((1, "\n")),
             _ if !self.has_unicode_breaks => None,
@@ -101,11 +101,16 @@ impl<'a> Cursor<'a> {
     pub(super) fn is_at_marker(&self) -> bool {
         self.at == self.line
             && matches!(self.rest(), [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..])
-            && self.is_space_at(self.at + 3)
+            && (self.is_space_at(self.at + 3)
+                || self.syntax == Syntax::Wide && self.rest().starts_with(b"---#"))
     }
 
     pub(super) fn is_at_directive(&self) -> bool {
         self.at == self.line && self.peek() == Some(b'%')
+    }
+
+    pub(super) fn is_at_byte_order_mark(&self) -> bool {
+        self.at == self.line && self.text[self.at..].starts_with('\u{FEFF}')
     }
 
     pub(super) fn is_at_end_of_document(&self) -> bool {
@@ -160,14 +165,13 @@ impl<'a> Cursor<'a> {
         if scope.is_in_brackets || !self.is_in_indentation {
             return Ok(());
         }
-        // YAML 1.2 objects only if the tab decides what the line belongs to.
-        let is_harmless = tab - self.line >= scope.indent && scope.indent > 0
+        // The wide syntax objects only if the tab decides what the line belongs to.
+        let is_harmless = tab - self.line >= scope.indent
             || matches!(self.peek(), Some(b'#' | b'[' | b'{'))
             || self.is_space_at(self.at);
-        if self.dialect == Dialect::Kubectl || !is_harmless {
+        if self.syntax == Syntax::Kubectl || !is_harmless {
             return Err(Problem::Tab.at(tab));
         }
-        self.is_in_indentation = false;
         Ok(())
     }
 
@@ -182,12 +186,12 @@ impl<'a> Cursor<'a> {
     }
 }
 
-fn is_forbidden(character: char, dialect: Dialect) -> bool {
+fn is_forbidden(character: char, syntax: Syntax) -> bool {
     match character {
         '\t' | '\n' | '\r' | '\u{85}' => false,
         '\0'..' ' => true,
         // JSON allows these, and YAML 1.2 reads all JSON.
-        '\u{7F}'..'\u{A0}' | '\u{FFFE}' | '\u{FFFF}' => dialect == Dialect::Kubectl,
+        '\u{7F}'..'\u{A0}' | '\u{FFFE}' | '\u{FFFF}' => syntax == Syntax::Kubectl,
         _ => false,
     }
 }

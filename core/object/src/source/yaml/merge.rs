@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use super::Dialect;
+use super::dialect::{Dialect, Syntax, Values};
 use super::writer::{Mark, Written};
 use crate::json::{Document, Json, JsonKind};
 use crate::text::{self, SourceError};
@@ -36,15 +36,15 @@ pub(super) fn rewrite(
             Entry::Occupied(known) => known,
         };
         let known = known.get_mut();
-        match (dialect, known.is_written, member.is_written) {
-            (Dialect::Standard, true, true) => {
+        match (dialect.values(), known.is_written, member.is_written) {
+            (Values::Core, true, true) => {
                 let name = text::quoted(&member.name.as_str().unwrap_or_default());
                 return Err(SourceError::new(
                     marks[member.name.ordinal()].span.start,
                     format!("the key {name} is repeated"),
                 ));
             }
-            (Dialect::Standard, true, false) => {}
+            (Values::Core, true, false) => {}
             (_, was_written, is_written) => {
                 *known = Member {
                     is_repeated: known.is_repeated || was_written && is_written,
@@ -83,7 +83,7 @@ fn members<'a>(
         }
         // kubectl takes a list of maps only if it is written in place.
         let is_list = value.kind() == JsonKind::List
-            && (dialect == Dialect::Standard || !marks[value.ordinal()].is_aliased);
+            && (dialect.syntax() == Syntax::Wide || !marks[value.ordinal()].is_aliased);
         let sources = if is_list { value.items().collect() } else { vec![value] };
         for source in sources.into_iter().rev() {
             if source.kind() != JsonKind::Object {

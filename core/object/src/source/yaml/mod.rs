@@ -6,6 +6,7 @@
 
 mod block_text;
 mod cursor;
+mod dialect;
 mod merge;
 mod parser;
 mod plain;
@@ -16,21 +17,12 @@ mod scalar;
 mod stream;
 mod writer;
 
+pub use dialect::Dialect;
 pub use scalar::is_text_when_plain;
 pub(crate) use stream::{Documents, check_separator};
 
 use crate::source::SourceDocument;
 use crate::text::SourceError;
-
-/// Which rules turn YAML into JSON.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    /// YAML 1.2's core schema, and the syntax that 1.2 added, so that all JSON is read. A repeated
-    /// key is an error.
-    Standard,
-    /// What kubectl does: `yes` is true, `0644` is 420, and the last of two keys wins.
-    Kubectl,
-}
 
 /// Reads a text that may hold at most one document with content.
 pub fn single(text: &str, dialect: Dialect) -> Result<Option<SourceDocument>, SourceError> {

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Dialect;
 use super::cursor::{Cursor, Scope};
+use super::dialect::Syntax;
 use super::problem::Problem;
 use super::scalar::Spelled;
 use crate::text::SourceError;
@@ -11,7 +11,7 @@ use crate::text::SourceError;
 /// Whether such a scalar can start at the cursor.
 pub(super) fn starts(cursor: &Cursor<'_>, scope: Scope) -> bool {
     match cursor.peek() {
-        Some(b'?' | b':') if scope.is_in_brackets && cursor.dialect == Dialect::Kubectl => false,
+        Some(b'?' | b':') if scope.is_in_brackets && cursor.syntax == Syntax::Kubectl => false,
         Some(b':') => !ends_word(cursor, scope),
         Some(b'-' | b'?') => !cursor.is_space_at(cursor.at + 1),
         Some(b',' | b'[' | b']' | b'{' | b'}' | b'#' | b'&' | b'*' | b'!' | b'|' | b'>') => false,
@@ -63,7 +63,7 @@ fn skip_word(cursor: &mut Cursor<'_>, scope: Scope) {
 }
 
 fn ends_word(cursor: &Cursor<'_>, scope: Scope) -> bool {
-    let is_kubectl = cursor.dialect == Dialect::Kubectl;
+    let is_kubectl = cursor.syntax == Syntax::Kubectl;
     match cursor.rest() {
         [b':', b',' | b'[' | b']' | b'{' | b'}', ..] => scope.is_in_brackets && !is_kubectl,
         [b':', ..] => cursor.is_space_at(cursor.at + 1),
@@ -79,11 +79,14 @@ fn skip_to_next_word(cursor: &mut Cursor<'_>, scope: Scope) -> Result<bool, Sour
     while cursor.skip_break() {
         cursor.skip_while(|byte| byte == b' ');
         if cursor.peek() == Some(b'\t') && cursor.column() < scope.indent {
-            if !scope.is_in_brackets {
+            let is_wide = cursor.syntax == Syntax::Wide;
+            let blanks = cursor.rest().iter().take_while(|byte| matches!(byte, b' ' | b'\t'));
+            let is_empty_line = is_wide && cursor.is_space_at(cursor.at + blanks.count());
+            if !scope.is_in_brackets && !is_empty_line {
                 return Ok(false);
             }
             // Within brackets, kubectl objects to a tab only after a value that has no quotes.
-            if cursor.dialect == Dialect::Kubectl {
+            if !is_wide {
                 return Err(Problem::Tab.at(cursor.at));
             }
         }

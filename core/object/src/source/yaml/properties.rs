@@ -1,7 +1,7 @@
 //! Reads the anchor and the tag that may stand before a value, and the name of an alias.
 
-use super::Dialect;
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Scope};
+use super::dialect::Syntax;
 use super::problem::Problem;
 use crate::text::SourceError;
 
@@ -32,7 +32,7 @@ pub(super) struct Properties<'a> {
 
 impl<'a> Properties<'a> {
     /// Reads those on the cursor's line, and the blanks after them.
-    pub(super) fn read(cursor: &mut Cursor<'a>) -> Result<Self, SourceError> {
+    pub(super) fn read(cursor: &mut Cursor<'a>, scope: Scope) -> Result<Self, SourceError> {
         let mut all = Self::default();
         let first = cursor.at;
         loop {
@@ -40,12 +40,13 @@ impl<'a> Properties<'a> {
             let next = match cursor.peek() {
                 // This is an expression such as `!a && b`, whose `!` is the real mistake.
                 _ if all.tag == Some(Tag::Local)
+                    && cursor.syntax == Syntax::Kubectl
                     && matches!(cursor.rest(), [b'&', b'&', ..] | [b'|', b'|', ..]) =>
                 {
                     return Err(Problem::BadTag.at(first));
                 }
                 Some(b'&') => Self { anchor: Some(name(cursor)?), tag: None },
-                Some(b'!') => Self { anchor: None, tag: Some(tag(cursor)?) },
+                Some(b'!') => Self { anchor: None, tag: Some(tag(cursor, scope.is_in_brackets)?) },
                 _ => return Ok(all),
             };
             all = all.with(next, start)?;
@@ -71,13 +72,14 @@ impl<'a> Properties<'a> {
 pub(super) fn name<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str, SourceError> {
     let start = cursor.at;
     cursor.at += 1;
-    match cursor.dialect {
-        Dialect::Kubectl => cursor.skip_while(is_in_name),
-        Dialect::Standard => cursor.skip_while(|byte| !b" \t\r\n,[]{}".contains(&byte)),
+    match cursor.syntax {
+        Syntax::Kubectl => cursor.skip_while(is_in_name),
+        Syntax::Wide => cursor.skip_while(|byte| !b" \t\r\n,[]{}".contains(&byte)),
     }
     let name = &cursor.text[start + 1..cursor.at];
     let ends_well = cursor.is_space_at(cursor.at)
-        || matches!(cursor.peek(), Some(b',' | b']' | b'}' | b':' | b'?' | b'%' | b'@' | b'`'));
+        || matches!(cursor.peek(), Some(b',' | b']' | b'}' | b':' | b'?' | b'%' | b'@' | b'`'))
+        || cursor.syntax == Syntax::Wide && matches!(cursor.peek(), Some(b'[' | b'{'));
     if name.is_empty() || !ends_well { Err(Problem::AnchorName.at(start)) } else { Ok(name) }
 }
 
@@ -89,16 +91,25 @@ fn is_in_uri(byte: u8) -> bool {
     is_in_name(byte) || b"!$%&'()*+,./:;=?@[]~".contains(&byte)
 }
 
-fn tag(cursor: &mut Cursor<'_>) -> Result<Tag, SourceError> {
+fn tag(cursor: &mut Cursor<'_>, is_in_brackets: bool) -> Result<Tag, SourceError> {
     let start = cursor.at;
-    cursor.skip_while(|byte| is_in_uri(byte) || matches!(byte, b'<' | b'>'));
+    let is_wide = cursor.syntax == Syntax::Wide;
+    // In YAML 1.2 a tag may end an entry within brackets, as in `[!!str, a]`.
+    let may_end_entry = is_wide && is_in_brackets && !cursor.rest().starts_with(b"!<");
+    let ends_entry = |byte| may_end_entry && matches!(byte, b',' | b']' | b'}');
+    cursor.skip_while(|byte| {
+        (is_in_uri(byte) || matches!(byte, b'<' | b'>') || is_wide && byte == b'#')
+            && !ends_entry(byte)
+    });
     let written = &cursor.text[start + 1..cursor.at];
-    let tag = meaning(written, cursor.dialect).filter(|_| cursor.is_space_at(cursor.at));
+    let ends_well = cursor.is_space_at(cursor.at)
+        || is_wide && is_in_brackets && matches!(cursor.peek(), Some(b',' | b']' | b'}'));
+    let tag = meaning(written, cursor.syntax).filter(|_| ends_well);
     tag.ok_or_else(|| Problem::BadTag.at(start))
 }
 
 /// What the text after the `!` means, if it is a valid tag.
-fn meaning(written: &str, dialect: Dialect) -> Option<Tag> {
+fn meaning(written: &str, syntax: Syntax) -> Option<Tag> {
     let uri = if let Some(verbatim) = written.strip_prefix('<') {
         unescaped(verbatim.strip_suffix('>').filter(|uri| !uri.is_empty())?)?
     } else if let Some(name) = written.strip_prefix('!') {
@@ -107,7 +118,7 @@ fn meaning(written: &str, dialect: Dialect) -> Option<Tag> {
         // `!prefix!name` needs a %TAG directive, which kubectl cannot read.
         let has_prefix =
             written.split_once('!').is_some_and(|(prefix, _)| prefix.bytes().all(is_in_name));
-        if has_prefix && dialect == Dialect::Kubectl {
+        if has_prefix && syntax == Syntax::Kubectl {
             return None;
         }
         return unescaped(written).map(|_| Tag::Local);
@@ -127,7 +138,7 @@ fn meaning(written: &str, dialect: Dialect) -> Option<Tag> {
 
 /// Resolves escapes such as `%20`. Returns `None` if the text is no valid URI.
 fn unescaped(uri: &str) -> Option<String> {
-    if !uri.bytes().all(is_in_uri) {
+    if uri.contains(['<', '>']) {
         return None;
     }
     let mut parts = uri.split('%');

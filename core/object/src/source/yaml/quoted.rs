@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Dialect;
 use super::cursor::Cursor;
+use super::dialect::Syntax;
 use super::problem::Problem;
 use super::scalar::Spelled;
 use crate::text::SourceError;
@@ -71,7 +71,7 @@ fn escape(cursor: &mut Cursor<'_>) -> Result<char, SourceError> {
         Some(b'u') => return coded(cursor, 4),
         Some(b'U') => return coded(cursor, 8),
         Some(&itself @ (b'\\' | b'"' | b'\'' | b' ' | b'\t')) => char::from(itself),
-        Some(b'/') if cursor.dialect == Dialect::Standard => '/',
+        Some(b'/') if cursor.syntax == Syntax::Wide => '/',
         Some(b'n') => '\n',
         Some(b'r') => '\r',
         Some(b't') => '\t',
@@ -97,7 +97,7 @@ fn coded(cursor: &mut Cursor<'_>, digits: usize) -> Result<char, SourceError> {
     let mut code = take_code(cursor, digits);
     // JSON writes a character beyond 16 bits as two escapes, which kubectl refuses in YAML.
     if let Some(high @ 0xD800..0xDC00) = code
-        && cursor.dialect == Dialect::Standard
+        && cursor.syntax == Syntax::Wide
         && cursor.rest().starts_with(b"\\u")
         && let Some(low @ 0xDC00..0xE000) = take_code(cursor, 4)
     {

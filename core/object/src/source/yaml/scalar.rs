@@ -7,7 +7,7 @@ use std::ops::Range;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine as _, alphabet};
 
-use super::Dialect;
+use super::dialect::{Dialect, Syntax, Values};
 use super::properties::Tag;
 use crate::json::write_string;
 
@@ -41,10 +41,12 @@ pub(super) fn resolve<'a>(
     tag: Option<Tag>,
     dialect: Dialect,
 ) -> Result<Scalar<'a>, &'static str> {
+    let is_wide = dialect.syntax() == Syntax::Wide;
     let tag = match tag {
         None if is_plain => return infer(text, dialect),
         None | Some(Tag::Merge | Tag::Text | Tag::Local) => return Ok(Scalar::Text(text.into())),
-        Some(Tag::Binary) => return binary(text),
+        Some(Tag::Timestamp) if is_wide => return Ok(Scalar::Text(text.into())),
+        Some(Tag::Binary) => return binary(text, dialect.syntax()),
         Some(tag) => tag,
     };
     let scalar = infer(text, dialect)?;
@@ -55,7 +57,7 @@ pub(super) fn resolve<'a>(
         Scalar::Float(_) => tag == Tag::Float,
         Scalar::Text(text) => tag == Tag::Timestamp && starts_with_year(text),
     };
-    if fits || dialect == Dialect::Standard {
+    if fits || is_wide {
         return Ok(scalar);
     }
     Err("the value is not of the type that its tag names")
@@ -63,14 +65,14 @@ pub(super) fn resolve<'a>(
 
 impl Scalar<'_> {
     /// Appends the scalar as a JSON value.
-    pub(super) fn write(&self, json: &mut String, dialect: Dialect) {
+    pub(super) fn write(&self, json: &mut String, values: Values) {
         // Writing to a string cannot fail.
-        let _ = match (self, dialect) {
+        let _ = match (self, values) {
             (Self::Null, _) => json.write_str("null"),
             (Self::Bool(value), _) => write!(json, "{value}"),
             (Self::Integer(number), _) => write!(json, "{number}"),
             // `Debug` formatting keeps the `.0`, so that a float is never taken for an integer.
-            (Self::Float(number), Dialect::Standard) => write!(json, "{number:?}"),
+            (Self::Float(number), Values::Core) => write!(json, "{number:?}"),
             // kubectl writes whole floats as integers below 1e21, where Go switches to exponents.
             (Self::Float(number), _) if number.abs() < 1e21 => write!(json, "{number}"),
             (Self::Float(number), _) => write!(json, "{number:e}"),
@@ -79,13 +81,19 @@ impl Scalar<'_> {
     }
 }
 
-/// What kubectl makes of a key. It is typed like a value, before it becomes a name.
+/// What a key means. With kubectl's values it is typed like a value, before it becomes a name.
 pub(super) fn resolve_key(
     text: &str,
     is_plain: bool,
     tag: Option<Tag>,
+    dialect: Dialect,
 ) -> Result<Scalar<'_>, &'static str> {
-    match resolve(text, is_plain, tag, Dialect::Kubectl) {
+    if dialect.values() == Values::Core {
+        let is_left_out = text.is_empty() && is_plain && tag.is_none();
+        return Ok(Scalar::Text(if is_left_out { "~" } else { text }.into()));
+    }
+    match resolve(text, is_plain, tag, dialect) {
+        Ok(scalar) if dialect.syntax() == Syntax::Wide => Ok(scalar),
         Ok(Scalar::Float(number)) => Ok(Scalar::Text(float_as_key(number).into())),
         Ok(Scalar::Integer(number)) if i64::try_from(number).is_err() => {
             Err("kubectl needs quotes around a key that is so large a number")
@@ -125,14 +133,14 @@ fn infer(text: &str, dialect: Dialect) -> Result<Scalar<'_>, &'static str> {
     if text.len() > "false".len() && text.as_bytes()[0].is_ascii_alphabetic() {
         return Ok(Scalar::Text(text.into()));
     }
-    let typed = match (text, dialect) {
+    let typed = match (text, dialect.values()) {
         ("" | "~" | "null" | "Null" | "NULL", _) => return Ok(Scalar::Null),
         ("true" | "True" | "TRUE", _)
-        | ("y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON", Dialect::Kubectl) => {
+        | ("y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON", Values::Kubectl) => {
             Some(Scalar::Bool(true))
         }
         ("false" | "False" | "FALSE", _)
-        | ("n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF", Dialect::Kubectl) => {
+        | ("n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF", Values::Kubectl) => {
             Some(Scalar::Bool(false))
         }
         (".nan" | ".NaN" | ".NAN", _) => return Err("JSON has no NaN; put the value in quotes"),
@@ -140,15 +148,21 @@ fn infer(text: &str, dialect: Dialect) -> Result<Scalar<'_>, &'static str> {
             return Err("JSON has no infinity; put the value in quotes");
         }
         _ if !text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => None,
-        (_, Dialect::Standard) => standard_number(text),
-        (_, Dialect::Kubectl) => kubectl_number(text),
+        (_, Values::Core) => standard_number(text),
+        (_, Values::Kubectl) => kubectl_number(text, dialect.syntax()),
     };
     Ok(typed.unwrap_or(Scalar::Text(text.into())))
 }
 
-fn binary(text: &str) -> Result<Scalar<'_>, &'static str> {
-    let bytes = BASE64.decode(text.replace(['\r', '\n'], ""));
+fn binary(text: &str, syntax: Syntax) -> Result<Scalar<'_>, &'static str> {
+    let bytes = BASE64.decode(match syntax {
+        Syntax::Kubectl => text.replace(['\r', '\n'], ""),
+        Syntax::Wide => text.split_whitespace().collect(),
+    });
     let bytes = bytes.map_err(|_| "a !!binary value must be base64")?;
+    if syntax == Syntax::Wide {
+        return Ok(Scalar::Text(String::from_utf8_lossy(&bytes).into_owned().into()));
+    }
     let mut decoded = String::new();
     for chunk in bytes.utf8_chunks() {
         decoded.push_str(chunk.valid());
@@ -186,18 +200,21 @@ fn standard_number(text: &str) -> Option<Scalar<'static>> {
     whole.map(Scalar::Integer).or_else(|| float(text))
 }
 
-fn kubectl_number(written: &str) -> Option<Scalar<'static>> {
+fn kubectl_number(written: &str, syntax: Syntax) -> Option<Scalar<'static>> {
+    let has_quirks = syntax == Syntax::Kubectl;
     // Underscores may stand anywhere, but in a number that starts with a dot only between digits.
     let is_misplaced = |(place, _): (usize, &str)| {
         !written[..place].ends_with(|before: char| before.is_ascii_digit())
             || !written[place + 1..].starts_with(|after: char| after.is_ascii_digit())
     };
-    if written.starts_with('.') && written.match_indices('_').any(is_misplaced) {
+    if has_quirks && written.starts_with('.') && written.match_indices('_').any(is_misplaced) {
         return None;
     }
     let text = written.replace('_', "");
     // The sign of a binary number may also follow its prefix.
-    if let Some(Ok(number)) = text.strip_prefix("0b").map(|rest| i64::from_str_radix(rest, 2)) {
+    if has_quirks
+        && let Some(Ok(number)) = text.strip_prefix("0b").map(|rest| i64::from_str_radix(rest, 2))
+    {
         return Some(Scalar::Integer(number.into()));
     }
     let (sign, unsigned) = split_sign(&text);
@@ -209,6 +226,8 @@ fn kubectl_number(written: &str) -> Option<Scalar<'static>> {
         _ => digits(unsigned, 10),
     };
     // Only a number without a sign may use all 64 bits.
-    let fits = |number: &i128| unsigned.len() == text.len() || i64::try_from(*number).is_ok();
+    let fits = |number: &i128| {
+        !has_quirks || unsigned.len() == text.len() || i64::try_from(*number).is_ok()
+    };
     whole.map(|number| sign * number).filter(fits).map(Scalar::Integer).or_else(|| float(&text))
 }

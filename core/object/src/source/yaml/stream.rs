@@ -4,6 +4,7 @@
 //! `---`, and then parses one document from each piece.
 
 use super::cursor::{Cursor, Scope};
+use super::dialect::Syntax;
 use super::problem::Problem;
 use super::writer::Writer;
 use super::{Dialect, parser};
@@ -15,30 +16,35 @@ const OUTERMOST: Scope = Scope { indent: 0, is_in_brackets: false };
 /// An iterator over the documents of a YAML text. It ends after its first error.
 pub(crate) struct Documents<'a> {
     text: &'a str,
-    dialect: Dialect,
+    syntax: Syntax,
     writer: Writer,
     /// The offset at which the next piece starts.
     next: usize,
+    /// The rest of the current piece, if it may hold more documents.
+    unfinished: Option<Cursor<'a>>,
 }
 
 impl<'a> Documents<'a> {
     pub(crate) fn new(text: &'a str, dialect: Dialect) -> Self {
-        Self { text, dialect, writer: Writer::new(dialect, text.len()), next: 0 }
+        let writer = Writer::new(dialect, text.len());
+        Self { text, syntax: dialect.syntax(), writer, next: 0, unfinished: None }
     }
 
-    /// Reads the text up to the next `---`. Returns `None` if that piece holds no document.
-    fn read_piece(&mut self) -> Result<Option<SourceDocument>, SourceError> {
+    /// Reads on to the end of a document or of a piece. Returns `None` if there was no document.
+    fn read_next(&mut self) -> Result<Option<SourceDocument>, SourceError> {
+        match self.syntax {
+            Syntax::Kubectl => self.read_as_kubectl()?,
+            Syntax::Wide => self.read_wide()?,
+        }
+        self.writer.take_document()
+    }
+
+    fn read_as_kubectl(&mut self) -> Result<(), SourceError> {
         let start = self.next;
         let content = self.skip_separator(start)?;
-        self.next = self.separator_after(start);
-        let mut cursor = Cursor::new(&self.text[..self.next], content, self.dialect)?;
-        if self.dialect == Dialect::Standard && content > start {
-            // The document may start on the line of its `---`.
-            cursor.line = start;
-            cursor.is_in_indentation = false;
-        }
+        let mut cursor = self.cut_piece(content)?;
         cursor.skip_to_content(OUTERMOST)?;
-        if cursor.is_at_directive() && self.dialect == Dialect::Kubectl {
+        if cursor.is_at_directive() {
             return Err(Problem::Directive.at(cursor.at));
         }
         // A `---` is still here if a byte order mark, or a line break that is no line feed, hid it.
@@ -50,8 +56,40 @@ impl<'a> Documents<'a> {
         if content > start || !cursor.is_at_end_of_document() {
             parser::read(&mut cursor, &mut self.writer)?;
         }
-        skip_end_of_document(&mut cursor)?;
-        self.writer.take_document()
+        skip_end_of_document(&mut cursor)
+    }
+
+    /// Here a piece may hold several documents, and each may start on the line of its `---`.
+    fn read_wide(&mut self) -> Result<(), SourceError> {
+        let mut cursor = match self.unfinished.take() {
+            Some(cursor) => cursor,
+            None => self.cut_piece(self.next)?,
+        };
+        skip_to_document(&mut cursor)?;
+        if cursor.is_at_directive() {
+            cursor.skip_to_end_of_line();
+        } else if cursor.is_at_marker() && cursor.peek() == Some(b'.') {
+            cursor.at += "...".len();
+            cursor.is_in_indentation = false;
+        } else if cursor.peek().is_some() {
+            if cursor.is_at_marker() {
+                cursor.at += "---".len();
+                cursor.is_in_indentation = false;
+                skip_to_document(&mut cursor)?;
+            }
+            parser::read(&mut cursor, &mut self.writer)?;
+            if !cursor.is_at_end_of_document() {
+                return Err(Problem::AfterDocument.at(cursor.at));
+            }
+        }
+        self.unfinished = cursor.peek().is_some().then_some(cursor);
+        Ok(())
+    }
+
+    /// Takes the text up to the next separator, and returns a cursor at the offset `content` in it.
+    fn cut_piece(&mut self, content: usize) -> Result<Cursor<'a>, SourceError> {
+        self.next = self.separator_after(self.next);
+        Cursor::new(&self.text[..self.next], content, self.syntax)
     }
 
     /// Returns the offset after the separator at `start`, or `start` if there is none.
@@ -60,9 +98,6 @@ impl<'a> Documents<'a> {
             return Ok(start);
         }
         let after = start + "---".len();
-        if self.dialect == Dialect::Standard {
-            return Ok(after);
-        }
         let line = self.text[after..].split_inclusive('\n').next().unwrap_or_default();
         let end = after + line.len();
         match line.trim_start() {
@@ -83,9 +118,9 @@ impl<'a> Documents<'a> {
 
     fn is_separator_at(&self, line: usize) -> bool {
         self.text[line..].strip_prefix("---").is_some_and(|rest| {
-            self.dialect == Dialect::Kubectl
+            self.syntax == Syntax::Kubectl
                 || rest.is_empty()
-                || rest.starts_with([' ', '\t', '\r', '\n'])
+                || rest.starts_with([' ', '\t', '\r', '\n', '#'])
         })
     }
 }
@@ -112,13 +147,24 @@ pub(crate) fn check_separator(chunk: &str, is_first: bool) -> Result<(), SourceE
     Ok(())
 }
 
+/// Steps over white space and comments, and over the byte order marks of files that were joined.
+fn skip_to_document(cursor: &mut Cursor<'_>) -> Result<(), SourceError> {
+    cursor.skip_to_content(OUTERMOST)?;
+    while cursor.is_at_byte_order_mark() {
+        cursor.at += '\u{FEFF}'.len_utf8();
+        cursor.line = cursor.at;
+        cursor.skip_to_content(OUTERMOST)?;
+    }
+    Ok(())
+}
+
 /// Steps over `...` and directives, and fails if anything else is left of the piece. kubectl would
 /// drop that text in silence, which its author cannot have meant.
 fn skip_end_of_document(cursor: &mut Cursor<'_>) -> Result<(), SourceError> {
     let mut hidden_separator = None;
     while cursor.peek().is_some() {
         let is_known = cursor.rest().starts_with(b"%YAML ") || cursor.rest().starts_with(b"%TAG ");
-        if cursor.is_at_directive() && (is_known || cursor.dialect == Dialect::Standard) {
+        if cursor.is_at_directive() && is_known {
             cursor.skip_to_end_of_line();
         } else if cursor.is_at_marker() {
             if cursor.peek() == Some(b'-') {
@@ -140,8 +186,8 @@ impl Iterator for Documents<'_> {
     type Item = Result<SourceDocument, SourceError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        while self.next < self.text.len() {
-            let read = self.read_piece();
+        while self.next < self.text.len() || self.unfinished.is_some() {
+            let read = self.read_next();
             if read.is_err() {
                 self.next = self.text.len();
             }

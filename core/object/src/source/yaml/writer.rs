@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::dialect::{Dialect, Syntax};
+use super::merge;
 use super::problem::Problem;
 use super::properties::Tag;
-use super::scalar::{self, Scalar, Spelled};
-use super::{Dialect, merge};
+use super::scalar::{self, Spelled};
 use crate::json::Document;
 use crate::source::{LocalTag, SourceDocument};
 use crate::text::SourceError;
@@ -124,12 +125,13 @@ impl Writer {
     ) -> Outcome {
         let Spelled { text, is_plain, span } = scalar;
         let text = &*text;
-        let is_merge_key = text == "<<" && tag.map_or(is_plain, |tag| tag == Tag::Merge);
-        let scalar = match (self.awaits_key(), self.dialect) {
-            (true, Dialect::Standard) => Ok(Scalar::Text(text.into())),
-            (true, Dialect::Kubectl) => scalar::resolve_key(text, is_plain, tag),
-            (false, dialect) => scalar::resolve(text, is_plain, tag, dialect),
-        };
+        let is_merge_key = text == "<<"
+            && match (tag, self.dialect.syntax()) {
+                (Some(tag), Syntax::Kubectl) => tag == Tag::Merge,
+                _ => is_plain,
+            };
+        let resolve = if self.awaits_key() { scalar::resolve_key } else { scalar::resolve };
+        let scalar = resolve(text, is_plain, tag, self.dialect);
         let scalar = scalar.map_err(|problem| SourceError::new(span.start, problem))?;
         let is_local = tag == Some(Tag::Local);
         let start = self.begin();
@@ -141,7 +143,7 @@ impl Writer {
             is_aliased: false,
             tag,
         });
-        scalar.write(&mut self.out.json, self.dialect);
+        scalar.write(&mut self.out.json, self.dialect.values());
         self.finish(start, anchor, 0)
     }
 

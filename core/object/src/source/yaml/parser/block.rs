@@ -5,6 +5,7 @@
 use super::{Leaf, Outcome, Parser};
 use crate::source::yaml::block_text;
 use crate::source::yaml::cursor::Scope;
+use crate::source::yaml::dialect::Syntax;
 use crate::source::yaml::problem::Problem;
 use crate::source::yaml::properties::Properties;
 use crate::text::SourceError;
@@ -51,7 +52,7 @@ impl<'a> Parser<'a, '_> {
                 self.open_map(above, start)?;
                 return self.block_members(self.cursor.column());
             }
-            let beside = Properties::read(self.cursor)?;
+            let beside = Properties::read(self.cursor, scope)?;
             if self.cursor.peek() == Some(b'#') || self.cursor.is_space_at(self.cursor.at) {
                 above = above.with(beside, start)?;
                 continue;
@@ -162,8 +163,9 @@ impl<'a> Parser<'a, '_> {
                 self.announced_member(column)?;
                 continue;
             }
-            let properties = Properties::read(self.cursor)?;
-            let key = self.leaf(Parent::Map(column).scope())?;
+            let scope = Parent::Map(column).scope();
+            let properties = Properties::read(self.cursor, scope)?;
+            let key = self.leaf(scope)?;
             if !self.is_after_key(start) {
                 return Err(Problem::ExpectedKey.at(start));
             }
@@ -175,7 +177,7 @@ impl<'a> Parser<'a, '_> {
     /// Writes the key that began at the offset `start`, and reads the colon and the value.
     fn block_member(&mut self, key: Leaf<'a>, properties: Properties<'a>, start: usize) -> Outcome {
         let colon = self.cursor.at;
-        if colon == start {
+        if colon == start && self.cursor.syntax == Syntax::Kubectl {
             return Err(Problem::ExpectedKey.at(start));
         }
         self.check_key_length(start)?;

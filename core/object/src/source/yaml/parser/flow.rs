@@ -1,8 +1,8 @@
 //! Lists and maps in brackets, which YAML calls flow style.
 
 use super::{Leaf, Outcome, Parser};
-use crate::source::yaml::Dialect;
 use crate::source::yaml::cursor::Scope;
+use crate::source::yaml::dialect::Syntax;
 use crate::source::yaml::problem::Problem;
 use crate::source::yaml::properties::Properties;
 use crate::text::SourceError;
@@ -58,9 +58,9 @@ impl<'a> Parser<'a, '_> {
     fn entry(&mut self, brackets: Brackets) -> Outcome {
         let start = self.cursor.at;
         let is_in_map = brackets.closing == b'}';
-        let is_standard = self.cursor.dialect == Dialect::Standard;
+        let is_wide = self.cursor.syntax == Syntax::Wide;
         let is_announced =
-            if is_standard { self.cursor.is_at(b'?') } else { self.cursor.peek() == Some(b'?') };
+            if is_wide { self.cursor.is_at(b'?') } else { self.cursor.peek() == Some(b'?') };
         if is_announced {
             self.cursor.at += 1;
         }
@@ -71,13 +71,13 @@ impl<'a> Parser<'a, '_> {
             return if is_key { Err(Problem::KeyIsNoString.at(start)) } else { Ok(()) };
         }
         let leaf = self.flow_leaf(brackets)?;
-        if self.cursor.at == start {
-            let is_colon = self.cursor.peek() == Some(b':');
+        let is_colon = self.cursor.peek() == Some(b':');
+        if self.cursor.at == start && !(is_colon && is_wide) {
             let problem = if is_colon { Problem::ColonInBrackets } else { Problem::ExpectedValue };
             return Err(problem.at(start));
         }
         let mut has_value = self.next_in(brackets)? == b':';
-        if has_value && !is_announced && !is_standard {
+        if has_value && !is_announced && !is_wide {
             // kubectl looks for the colon of a key only nearby.
             self.check_key_length(start)?;
             has_value = self.cursor.line <= start;
@@ -105,9 +105,19 @@ impl<'a> Parser<'a, '_> {
             Some(b'[' | b'{') => self.bracketed(brackets.scope, properties),
             _ => {
                 let start = self.cursor.at;
-                let leaf = self.flow_leaf(brackets)?;
+                let mut leaf = self.flow_leaf(brackets)?;
                 if self.cursor.at == start && self.cursor.peek() == Some(b':') {
                     return Err(Problem::ColonInBrackets.at(start));
+                }
+                // YAML 1.2 stops before the last colon of `{ip: fd00::}` and fails, where kubectl reads on.
+                if let Leaf::Scalar(scalar) = &mut leaf
+                    && scalar.is_plain
+                    && scalar.span.end == self.cursor.at
+                    && matches!(self.cursor.rest(), [b':', b',' | b']' | b'}', ..])
+                {
+                    scalar.text.to_mut().push(':');
+                    scalar.span.end += 1;
+                    self.cursor.at += 1;
                 }
                 self.write(leaf, properties)
             }
@@ -119,7 +129,7 @@ impl<'a> Parser<'a, '_> {
         let mut all = Properties::default();
         while matches!(self.next_in(brackets)?, b'&' | b'!') {
             let start = self.cursor.at;
-            all = all.with(Properties::read(self.cursor)?, start)?;
+            all = all.with(Properties::read(self.cursor, brackets.scope)?, start)?;
         }
         Ok(all)
     }

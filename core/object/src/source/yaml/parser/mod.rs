@@ -49,7 +49,15 @@ impl<'a> Parser<'a, '_> {
         let leaf = match cursor.peek() {
             Some(b'*') => {
                 cursor.is_in_indentation = false;
-                Leaf::Alias { name: properties::name(cursor)?, offset }
+                let mut name = properties::name(cursor)?;
+                // To YAML 1.2 the colon in `*a: b` is part of the name, and to kubectl it ends a key.
+                if let Some(key) = name.strip_suffix(':')
+                    && !self.anchors.contains_key(name)
+                {
+                    name = key;
+                    cursor.at -= 1;
+                }
+                Leaf::Alias { name, offset }
             }
             Some(quote @ (b'"' | b'\'')) => Leaf::Scalar(quoted::read(cursor, quote)?),
             _ if plain::starts(cursor, scope) => Leaf::Scalar(plain::read(cursor, scope)?),
