@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use doorward_formats::{PolicyFiles, PolicySource, policy_name};
 use doorward_object::field::Trace;
 use doorward_object::json::{FieldPath, Json};
-use doorward_object::source::{File, documents, objects};
+use doorward_object::source::{File, objects, own_documents};
 use doorward_object::text::{Position, printable};
 use doorward_simulator::{Admission, Level};
 
@@ -159,7 +159,7 @@ impl Policy {
 fn policies_in(File { path: file, text }: &File) -> Vec<Policy> {
     let mut all = Vec::new();
     let mut last = (0, Position::START);
-    for document in documents(text).flatten() {
+    for document in own_documents(text).flatten() {
         for object in objects(document.root()).into_iter().flatten() {
             let Some(name) = policy_name(&object) else { continue };
             let mut place_of = |start: usize| {

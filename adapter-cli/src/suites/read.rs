@@ -8,7 +8,9 @@ use doorward_engine::settings::Validation;
 use doorward_engine::state::StoredObject;
 use doorward_object::field::{FaultKind, Field};
 use doorward_object::json::{Json, JsonKind};
-use doorward_object::source::{FileError, NOT_AN_OBJECT, Object, documents, objects, read_text};
+use doorward_object::source::{
+    FileError, NOT_AN_OBJECT, Object, objects, own_documents, read_text,
+};
 use doorward_object::text::SourceError;
 use doorward_simulator::Scenario;
 use serde_json::Value;
@@ -92,7 +94,7 @@ pub(super) fn one_document<T>(
     let text = read_text(file)?;
     let folder = file.parent().unwrap_or(Path::new(""));
     let failed = |error: SourceError| FileError::new(file, error.describe(&text));
-    let mut all = documents(&text).collect::<Result<Vec<_>, _>>().map_err(failed)?;
+    let mut all = own_documents(&text).collect::<Result<Vec<_>, _>>().map_err(failed)?;
     all.retain(|document| !document.root().is_null());
     let [document] = all.as_slice() else {
         return Err(FileError::new(
@@ -249,7 +251,7 @@ pub(super) fn manifests_in(file: &Path) -> Result<Vec<Manifest>, FileError> {
 
 fn add_file(all: &mut Vec<Manifest>, file: &Path) -> Result<(), FileError> {
     let text = read_text(file)?;
-    let added = documents(&text).try_for_each(|document| {
+    let added = own_documents(&text).try_for_each(|document| {
         let document = document?;
         let wrong = |json| SourceError {
             offset: document.span_of(json).start,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use doorward_engine::settings::PolicyConfigMaps;
 use doorward_object::source::{
-    File, FileError, documents, is_blank, may_spell, objects, read_files, read_text, stamp,
+    File, FileError, is_blank, may_spell, objects, own_documents, read_files, read_text, stamp,
 };
 use doorward_object::text::printable;
 
@@ -91,7 +91,7 @@ impl PolicyFiles<'_> {
         let mut found = Vec::new();
         // Most files have no ConfigMap, and need not be parsed twice.
         if may_spell(&file.text, ["ConfigMap"]) {
-            for document in documents(&file.text).flatten() {
+            for document in own_documents(&file.text).flatten() {
                 let objects = objects(document.root()).into_iter().flatten();
                 found.extend(
                     objects.filter_map(|object| FoundConfigMap::of(&object, self.followed)),

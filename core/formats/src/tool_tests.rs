@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use doorward_object::json::Json;
 use doorward_object::schema::TypeName;
 use doorward_object::source::{
-    FileError, SourceDocument, documents, files_at, files_even_hidden, is_kustomization,
-    is_test_suite, may_spell, objects, read_text,
+    FileError, SourceDocument, files_at, files_even_hidden, is_kustomization, is_test_suite,
+    may_spell, objects, own_documents, read_text,
 };
 
 use crate::KindPattern;
@@ -37,7 +37,7 @@ fn is_named_for_kyverno(file: &Path) -> bool {
 fn read(file: &Path) -> Option<(ToolTest, Vec<SourceDocument>)> {
     let text = read_text(file).unwrap_or_default();
     if is_named_for_kyverno(file) {
-        return Some((ToolTest::Kyverno, documents(&text).flatten().collect()));
+        return Some((ToolTest::Kyverno, own_documents(&text).flatten().collect()));
     }
     // Most files are no suite, and need not be parsed to show that.
     if !may_spell(&text, TEST_GROUP.split('.').nth(1)) {
@@ -47,14 +47,14 @@ fn read(file: &Path) -> Option<(ToolTest, Vec<SourceDocument>)> {
         let api_version = document.root().find_str(&["apiVersion"]).unwrap_or_default();
         TypeName::new(&api_version, "").group == TEST_GROUP
     };
-    let mut all = Vec::from_iter(documents(&text).flatten());
+    let mut all = Vec::from_iter(own_documents(&text).flatten());
     all.retain(|document| !document.root().is_null());
     // A suite with a syntax error must still be found, so that it is reported. The line with its
     // `apiVersion` still parses by itself.
     let is_suite = match all.is_empty() {
-        true => {
-            text.lines().any(|line| documents(line).flatten().any(|document| is_suite(&document)))
-        }
+        true => text
+            .lines()
+            .any(|line| own_documents(line).flatten().any(|document| is_suite(&document))),
         false => all.iter().all(is_suite),
     };
     is_suite.then_some((ToolTest::Gator, all))
@@ -135,7 +135,7 @@ impl Use {
     fn warning(self, file: &Path) -> Option<String> {
         let has_policy = || {
             let text = read_text(file).unwrap_or_default();
-            documents(&text).flatten().any(|document| {
+            own_documents(&text).flatten().any(|document| {
                 let mut found = objects(document.root()).into_iter().flatten();
                 found.any(|object| pattern_of(object.type_name()).is_some_and(KindPattern::is_run))
             })

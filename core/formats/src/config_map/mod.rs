@@ -132,7 +132,7 @@ impl Content {
         if is_blank(&file.text) {
             return if file.text.contains('#') { Self::Nothing } else { Self::Blank };
         }
-        let documents = source::documents(&file.text);
+        let documents = source::own_documents(&file.text);
         let each = documents
             .map(|read| read.map_or(Self::Policies, |document| Self::of_document(document.root())));
         each.max().unwrap_or(Self::Nothing)
@@ -163,7 +163,8 @@ fn is_exception(object: &Object<'_>) -> bool {
 }
 
 fn holds_settings(file: &File) -> bool {
-    let first = source::documents(&file.text).flatten().find(|document| !document.root().is_null());
+    let first =
+        source::own_documents(&file.text).flatten().find(|document| !document.root().is_null());
     first.is_some_and(|document| {
         document.root().get("policies").is_some() && document.root().get("kind").is_none()
     })

@@ -1,7 +1,7 @@
 //! Tells the ConfigMaps of policies in a manifest from those that are only deployed with them.
 
 use doorward_engine::settings::PolicyConfigMaps;
-use doorward_object::source::{File, Object, documents, is_blank, is_data_file, objects};
+use doorward_object::source::{File, Object, is_blank, is_data_file, objects, own_documents};
 
 use crate::{Unit, is_for_loader};
 
@@ -66,7 +66,7 @@ impl FoundConfigMap {
 fn by_documents(unit: &Unit) -> Standing {
     let mut has_policy = false;
     let mut has_other = false;
-    for document in unit.files.iter().flat_map(|file| documents(&file.text)).flatten() {
+    for document in unit.files.iter().flat_map(|file| own_documents(&file.text)).flatten() {
         for object in objects(document.root()).into_iter().flatten() {
             let is_policy = is_for_loader(object.type_name());
             has_policy |= is_policy;
@@ -82,7 +82,7 @@ fn by_documents(unit: &Unit) -> Standing {
 
 fn has_broken_manifest(unit: &Unit) -> bool {
     let is_broken =
-        |file: &&File| is_blank(&file.text) || documents(&file.text).any(|read| read.is_err());
+        |file: &&File| is_blank(&file.text) || own_documents(&file.text).any(|read| read.is_err());
     let mut broken = unit.files.iter().filter(is_broken).map(|file| &file.path).chain(&unit.binary);
     broken.any(|path| is_data_file(path))
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use super::{Decoded, NOT_AN_OBJECT, Object, SourceDocument, documents, files_at, objects};
+use super::{Decoded, NOT_AN_OBJECT, Object, SourceDocument, files_at, objects, own_documents};
 use crate::json::MAX_TREE_DEPTH;
 use crate::text::{self, SourceError};
 
@@ -84,7 +84,7 @@ impl File {
         &self,
         mut visit: impl FnMut(&SourceDocument, &Object<'_>) -> Result<(), SourceError>,
     ) -> Result<(), SourceError> {
-        for document in documents(&self.text) {
+        for document in own_documents(&self.text) {
             let document = document?;
             if document.root().is_in_document_deeper_than(MAX_TREE_DEPTH) {
                 let start = document.span_of(document.root()).start;
