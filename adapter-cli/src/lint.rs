@@ -110,7 +110,7 @@ fn read(
             chunks.push(chunk);
         }
     };
-    Reader::new(None, report, &mut keep).read(policy_inputs(paths)?);
+    Reader::new(None, report, &mut keep).of_policies().read(policy_inputs(paths)?);
     // The reader has reported a folder that cannot be searched.
     let Ok(found) = policy_files_at(paths) else { return Ok(chunks) };
     for warning in &found.warnings {

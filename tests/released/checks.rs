@@ -139,6 +139,17 @@ fn suites_still_pass() {
 }
 
 #[test]
+fn policies_and_suites_may_still_use_what_only_yaml_1_2_allows() {
+    for folder in releases() {
+        let doorward = |arguments: [&str; 2]| {
+            run(program("doorward").current_dir(folder.join("yaml-1.2")).args(arguments), "").ok()
+        };
+        assert_mentions(&doorward(["test", "team-label.test.yaml"]), &["3 passed"]);
+        doorward(["lint", "config-map.yaml"]);
+    }
+}
+
+#[test]
 fn the_server_still_serves_the_policies_and_reports_the_same_members_and_metrics() {
     for folder in releases() {
         let ingress = object("networking.k8s.io/v1", "Ingress", "web", json!({}));

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use doorward_object::source::yaml::Dialect;
 use doorward_object::source::{Chunk, SourceDocument, objects};
 use doorward_object::text::SourceError;
 use doorward_simulator::{Judged, Simulator};
@@ -52,11 +53,11 @@ impl Batch {
         self.bytes >= BYTES_PER_CORE && self.bytes >= BYTES_PER_CORE * cores::count()
     }
 
-    pub fn parse(self, simulator: Option<&Simulator<'_>>) -> Vec<Step<Parsed>> {
+    pub fn parse(self, dialect: Dialect, simulator: Option<&Simulator<'_>>) -> Vec<Step<Parsed>> {
         let is_spread = self.bytes >= BYTES_PER_CORE / 8 && cores::count() > 1;
         let parse = |step| match step {
             Step::Chunk((chunk, origin)) => {
-                Step::Chunk(Parsed::of(chunk, origin, simulator.filter(|_| is_spread)))
+                Step::Chunk(Parsed::of(chunk, origin, dialect, simulator.filter(|_| is_spread)))
             }
             Step::Begin(source) => Step::Begin(source),
             Step::Unreadable(error) => Step::Unreadable(error),
@@ -73,8 +74,13 @@ impl Batch {
 }
 
 impl Parsed {
-    fn of(mut chunk: Chunk, origin: Origin, simulator: Option<&Simulator<'_>>) -> Self {
-        let documents = chunk.parse();
+    fn of(
+        mut chunk: Chunk,
+        origin: Origin,
+        dialect: Dialect,
+        simulator: Option<&Simulator<'_>>,
+    ) -> Self {
+        let documents = chunk.parse_as(dialect);
         let judge = |simulator: &Simulator<'_>, document: &SourceDocument| {
             // An object that fails here is judged again in its turn, which reports the cause.
             cores::map(objects(document.root()), |object| {

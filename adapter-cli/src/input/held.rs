@@ -1,5 +1,6 @@
 //! The start of a file that may yet turn out to hold manifests.
 
+use doorward_object::source::yaml::Dialect;
 use doorward_object::source::{Chunk, NOT_AN_OBJECT};
 use doorward_object::text::Position;
 
@@ -38,13 +39,13 @@ impl Held {
 
     /// Takes out the chunks, and passes each on. They were parsed without an error before, and
     /// nothing in them was judged.
-    pub fn release(&mut self, file: &str, each: &mut dyn FnMut(JudgedChunk)) {
+    pub fn release(&mut self, file: &str, dialect: Dialect, each: &mut dyn FnMut(JudgedChunk)) {
         if self.text.is_empty() {
             return;
         }
         let text = std::mem::take(&mut self.text);
         for mut chunk in chunks_of(text.as_bytes()).flatten() {
-            let parsed = chunk.parse().into_iter().flatten();
+            let parsed = chunk.parse_as(dialect).into_iter().flatten();
             let documents = parsed.map(|document| (document, None)).collect();
             each(JudgedChunk { file: file.to_owned(), chunk, origin: Origin::Itself, documents });
         }

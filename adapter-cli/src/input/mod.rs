@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 use doorward_engine::state::StoredObject;
 use doorward_object::json::Document;
+use doorward_object::source::yaml::Dialect;
 use doorward_object::source::{Chunk, SourceDocument, Splitter};
 use doorward_simulator::Simulator;
 
@@ -63,6 +64,7 @@ pub(crate) struct Reader<'a, 'e> {
     /// The simulator's catalogs, if they are remote.
     catalogs: Option<&'a Catalogs>,
     passes_nameless: bool,
+    dialect: Dialect,
 }
 
 /// An input, with its content if that can be read only once.
@@ -116,6 +118,7 @@ impl<'a, 'e> Reader<'a, 'e> {
             placeholders: None,
             catalogs: None,
             passes_nameless: false,
+            dialect: Dialect::Kubectl,
         }
     }
 
@@ -132,6 +135,11 @@ impl<'a, 'e> Reader<'a, 'e> {
     /// then refuses the file, where `kubectl apply --prune` would delete an object that is left out.
     pub fn passing_nameless(self) -> Self {
         Self { passes_nameless: true, ..self }
+    }
+
+    /// Reads the input as a server reads its policy files, which need not pass through kubectl.
+    pub fn of_policies(self) -> Self {
+        Self { dialect: Dialect::Own, ..self }
     }
 
     /// Reads and judges the inputs, as if they were applied one after another.
@@ -266,7 +274,7 @@ impl<'a, 'e> Reader<'a, 'e> {
     }
 
     fn flush(&mut self) {
-        for step in std::mem::take(&mut self.batch).parse(self.simulator.as_ref()) {
+        for step in std::mem::take(&mut self.batch).parse(self.dialect, self.simulator.as_ref()) {
             self.take(step);
         }
     }

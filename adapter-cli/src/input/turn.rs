@@ -80,7 +80,7 @@ impl Reader<'_, '_> {
         if self.source.may_be_other {
             self.source.held.add_chunk(&chunk);
         } else {
-            self.source.held.release(&file, self.each);
+            self.source.held.release(&file, self.dialect, self.each);
             (self.each)(JudgedChunk { file, chunk, origin, documents: judged });
         }
     }

@@ -1,8 +1,11 @@
-//! Records how kubectl reads the corners of YAML's syntax. The core's tests replay its answers.
+//! How kubectl reads the corners of YAML's syntax, and which files need not follow it. The core's
+//! tests replay kubectl's answers.
+
+use std::fs;
 
 use doorward_e2e::fixtures::values;
-use doorward_e2e::process::{self, run, tool};
-use doorward_e2e::{Folder, recorded};
+use doorward_e2e::process::{self, doorward, run, tool};
+use doorward_e2e::{Folder, assert_mentions, in_repository, recorded};
 
 #[test]
 fn kubectl_gives_the_recorded_answers() {
@@ -34,4 +37,16 @@ fn kubectl_gives_the_recorded_answers() {
         }
     });
     recorded::check("syntax.jsonl", &Vec::from_iter(answers));
+}
+
+#[test]
+fn lint_and_a_start_take_a_policy_file_that_is_no_manifest_to_kubectl() {
+    let example = fs::read_to_string(in_repository("examples/policies/replica-cap.yaml")).unwrap();
+    let folder = Folder::default();
+    let file = folder.write("cap.yaml", format!("%YAML 1.2\n---\n{example}"));
+    assert_mentions(&doorward(&["policies", "--policies", &file], "").ok(), &["replica-cap"]);
+    doorward(&["lint", &file], "").ok();
+    let ran = doorward(&["check", &file], "");
+    assert_eq!(ran.code, 2);
+    assert_mentions(&ran.err, &["cap.yaml:1:1", "directive"]);
 }

@@ -186,8 +186,11 @@ fn no_expression_makes_the_checker_run_away() {
 #[test]
 fn habits_from_other_languages_get_their_cure() {
     for (expression, code, said) in [
-        // kubectl cannot parse this one.
-        ("!has(object.spec.hostPID) && object.metadata.name != 'x'", 2, "the expression in quotes"),
+        (
+            "!has(object.spec.hostPID) && object.metadata.name != 'x'",
+            1,
+            "put the expression in quotes",
+        ),
         ("!has(object.spec.hostPID)", 1, "put the expression in quotes"),
         ("! has(object.spec.hostPID)", 0, "put the expression in quotes"),
         ("len(object.spec.containers) > 1", 1, "the nearest is \"size\""),
@@ -200,7 +203,7 @@ fn habits_from_other_languages_get_their_cure() {
         let input = format!("{}  - expression: {expression}\n{}", &SLOPPY[..start], &SLOPPY[end..]);
         let ran = doorward(&["lint", "-"], input);
         assert_eq!(ran.code, code, "{}{}", ran.out, ran.err);
-        assert_mentions(if code == 2 { &ran.err } else { &ran.out }, &[said]);
+        assert_mentions(&ran.out, &[said]);
     }
 }
 
