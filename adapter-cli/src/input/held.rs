@@ -15,6 +15,8 @@ pub(super) struct Held {
     text: String,
     /// The places of the values that are no Kubernetes objects.
     non_objects: Vec<Position>,
+    /// The first place at which the file is YAML that kubectl cannot parse.
+    refusal: Option<InputError>,
 }
 
 impl Held {
@@ -28,17 +30,23 @@ impl Held {
         self.non_objects.push(position);
     }
 
-    /// Takes out an error for each such value.
-    pub fn take_errors(&mut self, file: &str) -> impl Iterator<Item = InputError> {
-        let positions = std::mem::take(&mut self.non_objects).into_iter();
-        positions.map(|position| InputError {
-            position: Some(position),
-            ..InputError::in_file(file, NOT_AN_OBJECT)
-        })
+    /// Keeps a syntax error that counts only in a file of manifests.
+    pub fn add_refusal(&mut self, error: InputError) {
+        self.refusal.get_or_insert(error);
     }
 
-    /// Takes out the chunks, and passes each on. They were parsed without an error before, and
-    /// nothing in them was judged.
+    /// Takes out the errors that were kept.
+    pub fn take_errors(&mut self, file: &str) -> impl Iterator<Item = InputError> {
+        let positions = std::mem::take(&mut self.non_objects).into_iter();
+        let errors = positions.map(|position| InputError {
+            position: Some(position),
+            ..InputError::in_file(file, NOT_AN_OBJECT)
+        });
+        errors.chain(self.refusal.take())
+    }
+
+    /// Takes out the chunks, and passes each on. Their errors have been reported, and nothing in
+    /// them was judged.
     pub fn release(&mut self, file: &str, dialect: Dialect, each: &mut dyn FnMut(JudgedChunk)) {
         if self.text.is_empty() {
             return;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use doorward_object::json::Json;
 use doorward_object::schema::Kind;
-use doorward_object::source::{Object, SourceDocument, read_text};
+use doorward_object::source::{Object, SourceDocument, objects, own_documents, read_text};
 
 use crate::render::real;
 
@@ -41,6 +41,18 @@ pub(super) fn resembles_object(json: Json<'_>) -> bool {
         value.get("metadata").is_some() && value.members().any(|(key, _)| names_type(&key))
     };
     is_typed(json) || json.items().next().is_some() && json.items().all(is_typed)
+}
+
+/// Whether a text that kubectl cannot parse is YAML 1.2 with nothing in it that is meant for a cluster.
+pub(super) fn is_other_yaml(text: &str) -> bool {
+    let is_for_cluster = |found: Result<Object<'_>, Json<'_>>| {
+        found.map_or_else(resembles_object, |object| {
+            is_manifest(&object) || has_lost_metadata(&object)
+        })
+    };
+    own_documents(text).all(|document| {
+        document.is_ok_and(|document| !objects(document.root()).into_iter().any(is_for_cluster))
+    })
 }
 
 /// Whether the object is an item of a `ResourceList` that is marked as local configuration, such as

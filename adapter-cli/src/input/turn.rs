@@ -8,7 +8,8 @@ use doorward_simulator::{Admission, Judged, ManifestError, Note, Simulator};
 
 use super::ahead::{Parsed, Step};
 use super::recognize::{
-    has_lost_metadata, is_at_template, is_local, is_manifest, may_be_chart_data, resembles_object,
+    has_lost_metadata, is_at_template, is_local, is_manifest, is_other_yaml, may_be_chart_data,
+    resembles_object,
 };
 use super::{Changed, JudgedChunk, Reader};
 use crate::render::Origin;
@@ -70,6 +71,9 @@ impl Reader<'_, '_> {
                     return self
                         .report
                         .note(Note::about(printable(&file), "skipped as a raw template"));
+                }
+                Err(error) if self.source.may_be_other && is_other_yaml(&chunk.text) => {
+                    self.source.held.add_refusal(place.input_error(error.offset, error.problem));
                 }
                 Err(error) => {
                     self.take_for_manifests();

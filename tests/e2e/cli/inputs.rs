@@ -69,3 +69,25 @@ fn what_lies_beside_an_unreadable_folder_is_still_checked() {
         assert_mentions(&ran.err, &["/m/xxx", "too long"]);
     }
 }
+
+#[test]
+fn yaml_that_only_kubectl_refuses_is_an_error_only_beside_a_manifest() {
+    let other = "exceptions: [{namespace: sho?}]\n";
+    let manifest = "apiVersion: v1\nkind: Namespace\nmetadata: {name: shop}\n";
+    let folder = Folder::default();
+    folder.write("shop.yaml", manifest);
+    let file = folder.write("other.yaml", other);
+    assert_mentions(&doorward(&["check", &folder.path("")], "").ok(), &["1 object", "skipped"]);
+    assert_eq!(doorward(&["check", &file], "").code, 2);
+    for (text, place) in [
+        (format!("{other}---\n{manifest}"), "other.yaml:1:29"),
+        (format!("{manifest}---\n{other}"), "other.yaml:5:29"),
+        (format!("{manifest}{other}"), "other.yaml:4:29"),
+        (format!("{other}a: [b\n"), "other.yaml:1:29"),
+    ] {
+        folder.write("other.yaml", &text);
+        let ran = doorward(&["check", &folder.path("")], "");
+        assert_eq!(ran.code, 2, "{text}");
+        assert_mentions(&ran.err, &[place, "needs quotes"]);
+    }
+}
