@@ -80,6 +80,9 @@ fn cure(name: &str, given: &[Type<'_>]) -> Option<&'static str> {
         ("orValue" | "or" | "hasValue" | "value", _) => "a field is an optional only after .?",
         _ if has(|argument| argument.within(Generic::Optional).is_some()) => UNWRAP,
         ("contains", [Type::Generic(Generic::List | Generic::Map, _), _]) => "write item in list",
+        ("_==_" | "_!=_", [Type::Declared(_), Type::Declared(_)]) => {
+            "each object in a schema has a type of its own, so compare their fields"
+        }
         ("@in", [_, Type::String]) => "for a part of a string, write text.contains(part)",
         _ if is_order
             && has(|argument| {

@@ -11,7 +11,7 @@ use super::signature::{self, Overloads};
 use super::types::{Generic, Type};
 use super::{Checker, FAULTY, Inferred, Outcome, Pass, Place, advice};
 use crate::compile::{CONVERSIONS, TAKE_REGEXES};
-use crate::library::Pattern;
+use crate::library::{Pattern, check_regex_syntax};
 use crate::lookup::Verb;
 use crate::node::Access;
 use crate::parse::qualified_name;
@@ -24,8 +24,11 @@ impl<'a, 's> Checker<'a, 's> {
         let Some(target) = call.target.as_deref() else {
             return self.global_call(name, arguments, at);
         };
-        let is_namespace = |prefix: &String| {
-            self.scope.dialect.is_namespace(prefix) && self.local(prefix).is_none()
+        // A variable named `ip` does not hide the function `ip.isCanonical`.
+        let is_namespace = |prefix: &String| match self.local(prefix) {
+            Some(_) => signature::overloads(self.scope.dialect, &format!("{prefix}.{name}"), false)
+                .is_some(),
+            None => self.scope.dialect.is_namespace(prefix),
         };
         if let Some(namespace) = qualified_name(target).filter(is_namespace) {
             return self.namespaced_call(&format!("{namespace}.{name}"), arguments, at);
@@ -268,10 +271,11 @@ impl<'a, 's> Checker<'a, 's> {
         if let Pass::Apply(release) = self.scope.pass
             && release < since
         {
+            let user = if self.rule.is_some() { "rule" } else { "policy" };
             self.fault(
                 at,
                 format_args!(
-                    "a new policy can use {what} from Kubernetes {since} on, and this is {release}"
+                    "a new {user} can use {what} from Kubernetes {since} on, and this is {release}"
                 ),
             );
         }
@@ -314,9 +318,13 @@ impl<'a, 's> Checker<'a, 's> {
     }
 
     fn check_regex(&mut self, regex: &Inferred<'s>) {
-        if let Some(Err(error @ Error::Failed(_))) =
-            regex.fact.string().map(|source| Pattern::literal(source, false, self.scope.budget))
-        {
+        let Some(source) = regex.fact.string() else { return };
+        // A policy will run its regexes, but those of a CRD may never be needed.
+        let checked = match self.rule {
+            Some(_) => check_regex_syntax(source, self.scope.budget),
+            None => Pattern::literal(source, false, self.scope.budget).map(drop),
+        };
+        if let Err(error @ Error::Failed(_)) = checked {
             self.fault(&regex.at, error);
         }
     }

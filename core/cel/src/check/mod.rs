@@ -13,6 +13,7 @@ mod loops;
 mod mutation;
 mod problem;
 mod records;
+pub(super) mod rule;
 mod select;
 pub(super) mod signature;
 mod types;
@@ -28,6 +29,7 @@ use doorward_object::text;
 pub use problem::Problem;
 
 pub use records::Record;
+pub(super) use types::Generic;
 pub use types::Type;
 
 use super::compile::constant;
@@ -35,7 +37,6 @@ use super::parse::{MAX_LEVELS, Syntax, qualified_name, too_deep};
 use super::value::TYPE_NAMES;
 use super::{Budget, Dialect, Input, Value};
 use facts::Fact;
-use types::Generic;
 use unify::Bindings;
 
 /// Bounds the work that one expression may cause beyond a single walk, counted in nodes.
@@ -167,24 +168,7 @@ pub fn check<'s>(
     expression: usize,
     scope: Scope<'_, 's>,
 ) -> (Inferred<'s>, Vec<Note>) {
-    let mut checker = Checker {
-        syntax,
-        expression,
-        scope,
-        bindings: if let Pass::Apply(_) = scope.pass {
-            Bindings::exact()
-        } else {
-            Bindings::lenient()
-        },
-        locals: Vec::new(),
-        notes: Vec::new(),
-        deferred: Vec::new(),
-        tested: HashSet::new(),
-        is_in_format: false,
-        why_null: None,
-        depth: 0,
-        work: 0,
-    };
+    let mut checker = Checker::new(syntax, expression, scope);
     let mut result = checker.infer(&syntax.tree);
     result.of = checker.bindings.settled(&result.of);
     checker.finish_deferred();
@@ -216,6 +200,8 @@ struct Checker<'a, 's> {
     depth: usize,
     /// What has been spent of [`EXTRA_WORK`].
     work: usize,
+    /// Is set if the expression belongs to a CRD.
+    rule: Option<rule::Observed<'s>>,
 }
 
 /// A type and a fact, before they are tied to a place.
@@ -224,6 +210,28 @@ type Outcome<'s> = (Type<'s>, Fact<'s>);
 const FAULTY: Outcome<'static> = (Type::Faulty, Fact::Unknown);
 
 impl<'a, 's> Checker<'a, 's> {
+    fn new(syntax: &'a Syntax, expression: usize, scope: Scope<'a, 's>) -> Self {
+        let bindings = match scope.pass {
+            Pass::Apply(_) => Bindings::exact(),
+            Pass::Request(_) => Bindings::lenient(),
+        };
+        Self {
+            syntax,
+            expression,
+            scope,
+            bindings,
+            locals: Vec::new(),
+            notes: Vec::new(),
+            deferred: Vec::new(),
+            tested: HashSet::new(),
+            is_in_format: false,
+            why_null: None,
+            depth: 0,
+            work: 0,
+            rule: None,
+        }
+    }
+
     /// What is known of the request, if this is the check against a schema.
     fn request(&self) -> Option<&'s RequestTypes<'s>> {
         match self.scope.pass {
@@ -278,6 +286,9 @@ impl<'a, 's> Checker<'a, 's> {
         let parts = of.parts();
         let names = self.locals.len() + self.scope.variables.len();
         self.charge(NODE_EFFORT + parts * TYPE_EFFORT + names / 4, NODE_BYTES + parts * TYPE_BYTES);
+        if let Some(rule) = &mut self.rule {
+            rule.observe(tree, &of);
+        }
         Inferred { of, fact, at }
     }
 
@@ -309,6 +320,9 @@ impl<'a, 's> Checker<'a, 's> {
                 self.deferred.push(literals::Deferred::Local(of.clone(), at.clone()));
             }
             return (of, fact);
+        }
+        if self.rule.is_some() {
+            return self.unknown_name_in_rule(name, at);
         }
         let input =
             self.scope.dialect.inputs().find(|(known, _)| *known == name).map(|(_, input)| input);

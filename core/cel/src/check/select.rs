@@ -134,6 +134,10 @@ impl<'a, 's> Checker<'a, 's> {
             Type::Record(record) => {
                 record.member(field).ok_or_else(|| (unknown(field, of, record.names()), false))?
             }
+            Type::Declared(object) => match object.selected(field) {
+                Some(declared) => declared.cel_type(),
+                None => return Err((self.undeclared(object, field), false)),
+            },
             Type::Variables => return self.variable(field),
             Type::Structure(fields) => return member_of(*fields, field),
             Type::Either(choices) => {

@@ -7,6 +7,7 @@ use doorward_object::schema::{Scalar, Schema, Shape, Typed};
 use doorward_object::text;
 
 use super::records::Record;
+use crate::rule::Declared;
 
 /// The static type of an expression.
 #[derive(Clone, Default, PartialEq)]
@@ -36,6 +37,8 @@ pub enum Type<'s> {
     Object(String),
     /// The type of `variables`.
     Variables,
+    /// An object as the rules of a CRD see it. Each place in the schema is a type of its own.
+    Declared(&'s Declared),
     /// A part of an object with fixed fields. This and the next two occur only with a schema.
     Structure(Fields<'s>),
     /// A quantity as it stands in an object, which is a string.
@@ -123,20 +126,20 @@ impl<'s> Type<'s> {
         }
     }
 
-    pub(super) fn list(item: Self) -> Self {
+    pub(crate) fn list(item: Self) -> Self {
         Self::Generic(Generic::List, vec![item])
     }
 
-    pub(super) fn map(key: Self, value: Self) -> Self {
+    pub(crate) fn map(key: Self, value: Self) -> Self {
         Self::Generic(Generic::Map, vec![key, value])
     }
 
-    pub(super) fn optional(inner: Self) -> Self {
+    pub(crate) fn optional(inner: Self) -> Self {
         Self::Generic(Generic::Optional, vec![inner])
     }
 
     /// The type's arguments, if it is made by `generic`.
-    pub(super) fn within(&self, generic: Generic) -> Option<&[Self]> {
+    pub(crate) fn within(&self, generic: Generic) -> Option<&[Self]> {
         match self {
             Self::Generic(own, arguments) if *own == generic => Some(arguments),
             _ => None,
@@ -176,7 +179,7 @@ impl<'s> Type<'s> {
 
     /// Whether values of the type are maps with fixed keys at run time.
     pub(super) fn has_fields(&self) -> bool {
-        matches!(self, Self::Structure(_) | Self::Record(_) | Self::Object(_))
+        matches!(self, Self::Structure(_) | Self::Record(_) | Self::Object(_) | Self::Declared(_))
     }
 
     /// How many types this one is made of, itself included.
@@ -234,7 +237,7 @@ impl fmt::Display for Type<'_> {
                 schema: Schema::BuiltIn(Typed::Structure(structure), _),
                 ..
             }) => structure.name().rsplit('.').next().unwrap_or_default(),
-            Self::Structure(_) => "object",
+            Self::Structure(_) | Self::Declared(_) => "object",
             Self::Either(choices) => return f.write_str(&text::one_of(choices)),
             Self::Generic(generic, inner) => {
                 let inner = Vec::from_iter(inner.iter().map(Self::to_string)).join(", ");

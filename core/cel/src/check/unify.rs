@@ -8,7 +8,7 @@ use super::signature::Signature;
 use super::types::{Generic, Type};
 
 /// Types are followed this deep and are `dyn` below, because each loop can double a type's size.
-const MAX_DEPTH: usize = 10;
+pub(super) const MAX_DEPTH: usize = 10;
 
 /// What is known of the type parameters of one expression.
 pub(super) struct Bindings<'s> {

@@ -20,6 +20,7 @@ mod pattern;
 mod quantity;
 mod re2;
 mod regex;
+mod regex_grammar;
 mod reorder;
 mod search;
 mod semver;
@@ -36,6 +37,7 @@ pub use named_formats::has_format;
 pub(super) use net::Cidr;
 pub use pattern::Pattern;
 pub(super) use quantity::Amount;
+pub use regex_grammar::check_regex_syntax;
 pub(super) use time::Time;
 pub(super) use url::Url;
 

@@ -26,7 +26,7 @@ const MAX_COMPILING_EFFORT: usize = 10_000_000;
 /// it.
 const MEMORY_PER_BYTE: usize = 512;
 const MEMORY_PER_CLASS: usize = 32 << 10;
-const EFFORT_PER_BYTE: usize = 40;
+pub(super) const EFFORT_PER_BYTE: usize = 40;
 const EFFORT_PER_CLASS: usize = 5_000;
 
 static KEPT: Mutex<Kept> = Mutex::new(Kept { patterns: BTreeMap::new(), bytes: 0 });
@@ -183,11 +183,11 @@ impl Kept {
     }
 }
 
-fn parsing_bytes(source: &str, translation: &Translation) -> usize {
+pub(super) fn parsing_bytes(source: &str, translation: &Translation) -> usize {
     source.len() * MEMORY_PER_BYTE + translation.unicode_classes * MEMORY_PER_CLASS
 }
 
-fn parsing_effort(translation: &Translation) -> usize {
+pub(super) fn parsing_effort(translation: &Translation) -> usize {
     translation.unicode_classes * EFFORT_PER_CLASS + translation.folded_characters / 2
 }
 
@@ -195,10 +195,10 @@ fn building_effort(bytes: usize) -> usize {
     2_000 + bytes / 2
 }
 
-fn translate(source: &str) -> Result<Translation> {
+pub(super) fn translate(source: &str) -> Result<Translation> {
     re2::translate(source).map_err(|why| invalid(source, why))
 }
 
-fn invalid(source: &str, why: &str) -> Error {
+pub(super) fn invalid(source: &str, why: &str) -> Error {
     Error::quoting("", source, format_args!(" is no valid regex: {why}"))
 }
