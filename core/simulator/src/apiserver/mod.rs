@@ -24,6 +24,7 @@ mod convert;
 mod custom;
 mod decode;
 mod defaults;
+mod definition;
 mod discretion;
 mod error;
 mod findings;

@@ -11,7 +11,9 @@ use doorward_object::review::Operation;
 use doorward_object::text;
 
 use super::findings::{ChildOrigin, FindingSource};
-use super::{Admission, ApiServer, Decoded, Note, PluginLookups, Write, cluster, strict};
+use super::{
+    Admission, ApiServer, Decoded, Note, PluginLookups, Write, cluster, definition, strict,
+};
 
 impl ApiServer<'_> {
     /// Reports what strict decoding refuses in a manifest. An unknown field that `is_dropped` gets only
@@ -56,6 +58,9 @@ impl ApiServer<'_> {
         });
         if let Some(definition) = definition {
             faults.extend(definition.validate(object, old, self.version, &mut admission.notes));
+        }
+        if served.kind.type_name() == definition::TYPE {
+            faults.extend(definition::faults(object, old, self.version, &mut admission.notes));
         }
         match refusals_by_api_server(served.kind.type_name(), object, cluster(self.version, &[])) {
             Ok(refusals) => faults.extend(refusals),

@@ -3,6 +3,7 @@
 //! The schema is read in place from the CRD's JSON. Its rules are compiled when an object first
 //! reaches them, because a large CRD has hundreds and an object meets few.
 
+mod defaults;
 mod formats;
 mod prune;
 mod rules;
@@ -23,8 +24,9 @@ use doorward_object::text;
 use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
+pub(super) use self::defaults::{Defaults, Position};
 use super::ManifestError;
-use crate::apiserver::Note;
+use crate::apiserver::{Note, strict};
 
 /// The API server's limit on the cost of all rules of one object.
 const BUDGET: u64 = 10_000_000;
@@ -102,7 +104,7 @@ impl Definition {
     /// Reports the fields that pruning would drop.
     pub(super) fn report_unknown(&self, object: Field<'_>) {
         if let Some(schema) = self.schema() {
-            prune::report(object, prune::Place::root(schema));
+            prune::report(object, prune::Place::root(schema), strict::check_metadata);
         }
     }
 
@@ -126,7 +128,7 @@ impl Definition {
         account.end_at(Instant::now() + DEFAULT_TIMEOUT);
         let meter = &Meter::new(&account, BUDGET);
         let mut faults = Field::all_faults_of(object, |object| {
-            values::check(object, schema, old, values::Judge { meter, version });
+            values::check(object, schema, old, values::Judge { meter, version, is_default: false });
             self.check_scale(object);
         });
         // Rules assume that values have their types and that required fields exist.

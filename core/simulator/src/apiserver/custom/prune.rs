@@ -7,7 +7,7 @@ use doorward_object::text;
 use serde_json::Value;
 
 use crate::apiserver::error::{MAX_DEFAULT_MIB, MAX_DEFAULT_VALUES};
-use crate::apiserver::{ManifestError, defaults, strict};
+use crate::apiserver::{ManifestError, defaults};
 
 /// A place in a schema.
 #[derive(Clone, Copy)]
@@ -37,7 +37,7 @@ impl<'s> Place<'s> {
         Self { is_resource: true, ..Self::of(schema) }
     }
 
-    fn of(schema: Schema<'s>) -> Self {
+    pub(super) fn of(schema: Schema<'s>) -> Self {
         Self {
             schema,
             is_resource: schema.affirms("x-kubernetes-embedded-resource"),
@@ -87,22 +87,23 @@ impl<'s> Place<'s> {
     }
 }
 
-/// Reports each field that `fill` would drop as unknown.
-pub(super) fn report(field: Field<'_>, place: Place<'_>) {
+/// Reports each field that `fill` would drop as unknown, and hands each resource's `metadata` to
+/// `check_metadata`.
+pub(super) fn report(field: Field<'_>, place: Place<'_>, check_metadata: fn(Field<'_>)) {
     match field.json().map(Json::kind) {
         _ if place.takes_scalar() => {}
         Some(JsonKind::List) => {
             if let Some(item) = place.item() {
                 for entry in field.items() {
-                    report(entry, item);
+                    report(entry, item, check_metadata);
                 }
             }
         }
         Some(JsonKind::Object) if place.item().is_none() => {
             for (name, value) in field.members() {
                 match place.member(&name) {
-                    Member::Described(inner) => report(value, inner),
-                    Member::Metadata => strict::check_metadata(value),
+                    Member::Described(inner) => report(value, inner, check_metadata),
+                    Member::Metadata => check_metadata(value),
                     Member::Kept => {}
                     Member::Dropped => value.report_unknown(text::unknown(
                         "field",

@@ -39,12 +39,22 @@ pub(super) fn faults<'a>(
 ) -> Vec<Fault> {
     let object = with_only_names(object);
     let old = old.map(with_only_names);
-    let mut rules = Rules { definition, meter, notes, is_stopped: false };
     let old = old.as_ref().map(Document::root);
-    Field::faults_of(object.root(), |field| {
-        rules.walk(Subject { field, schema, old, is_unchanged: false })
-    })
-    .1
+    faults_of_part(definition, object.root(), old, schema, meter, notes)
+}
+
+/// Like `faults`, for a value that is not a whole object.
+pub(super) fn faults_of_part<'a>(
+    definition: &'a Definition,
+    value: Json<'_>,
+    old: Option<Json<'_>>,
+    schema: Schema<'_>,
+    meter: &'a Meter<'a>,
+    notes: &'a mut Vec<Note>,
+) -> Vec<Fault> {
+    let mut rules = Rules { definition, meter, notes, is_stopped: false };
+    Field::faults_of(value, |field| rules.walk(Subject { field, schema, old, is_unchanged: false }))
+        .1
 }
 
 /// Of an object's `metadata`, rules see only its names.

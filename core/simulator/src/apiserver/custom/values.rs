@@ -45,6 +45,9 @@ const EMBEDDED: Check = Object(&[
 pub(super) struct Judge<'a> {
     pub meter: &'a Meter<'a>,
     pub version: KubernetesVersion,
+    /// Whether the value is a `default` in the CRD. The API server then looks neither for repeated
+    /// items nor at the type of an int-or-string.
+    pub is_default: bool,
 }
 
 /// Validates a value. `old` is its stored counterpart: a value that an update leaves unchanged is
@@ -53,7 +56,7 @@ pub(super) fn check(field: Field<'_>, schema: Schema<'_>, old: Option<Json<'_>>,
     let Some(value) = field.json().filter(|new| !old.is_some_and(|old| new.same_as(old))) else {
         return;
     };
-    if let Some(expected) = other_type(value, schema) {
+    if let Some(expected) = other_type(value, schema, judge) {
         return field.fault(
             FaultKind::Unreadable,
             format_args!("must be {expected}, not {}", shown(value)),
@@ -65,7 +68,12 @@ pub(super) fn check(field: Field<'_>, schema: Schema<'_>, old: Option<Json<'_>>,
         JsonKind::Bool => {}
         JsonKind::Number => check_number(field, value, schema),
         JsonKind::String => check_string(field, schema, judge),
-        JsonKind::List => check_list(field, value, schema, old),
+        JsonKind::List => {
+            check_size(field, schema, ["minItems", "maxItems"], "items", || value.items().count());
+            if !judge.is_default {
+                check_repeats(field, value, schema, old);
+            }
+        }
         JsonKind::Object => check_object(field, value, schema),
     }
     for (child, schema, old) in children(field, schema, old) {
@@ -75,10 +83,10 @@ pub(super) fn check(field: Field<'_>, schema: Schema<'_>, old: Option<Json<'_>>,
 }
 
 /// The type that the schema asks for, unless the value has it.
-fn other_type(value: Json<'_>, schema: Schema<'_>) -> Option<&'static str> {
+fn other_type(value: Json<'_>, schema: Schema<'_>, judge: Judge<'_>) -> Option<&'static str> {
     let is = |kind| value.kind() == kind;
     let (expected, fits) = match &*schema.text("type") {
-        _ if schema.affirms("x-kubernetes-int-or-string") => {
+        _ if schema.affirms("x-kubernetes-int-or-string") && !judge.is_default => {
             ("an integer or a string", is(JsonKind::String) || value.as_whole().is_some())
         }
         "integer" => ("an integer", value.as_whole().is_some()),
@@ -179,8 +187,7 @@ fn check_string(field: Field<'_>, schema: Schema<'_>, judge: Judge<'_>) {
     }
 }
 
-fn check_list(field: Field<'_>, value: Json<'_>, schema: Schema<'_>, old: Option<Json<'_>>) {
-    check_size(field, schema, ["minItems", "maxItems"], "items", || value.items().count());
+fn check_repeats(field: Field<'_>, value: Json<'_>, schema: Schema<'_>, old: Option<Json<'_>>) {
     let list_type = schema.list_type();
     let repeats = |list: Json<'_>| {
         let mut seen = HashSet::new();
@@ -217,9 +224,14 @@ fn check_object(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
         field.named(&name).report_missing();
     }
     if schema.affirms("x-kubernetes-embedded-resource") {
-        EMBEDDED.apply(field);
-        metadata::check_all_but_name(field.get("metadata"), Finalizers::Any);
+        check_embedded(field);
     }
+}
+
+/// Checks the type and the metadata of an object within an object.
+pub(super) fn check_embedded(object: Field<'_>) {
+    EMBEDDED.apply(object);
+    metadata::check_all_but_name(object.get("metadata"), Finalizers::Any);
 }
 
 fn check_alternatives(field: Field<'_>, value: Json<'_>, schema: Schema<'_>, judge: Judge<'_>) {
