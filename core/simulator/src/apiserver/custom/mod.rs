@@ -179,6 +179,11 @@ fn conform(schema: &Value, object: &mut Value) -> Vec<Fault> {
     check().unwrap_or_else(|fault| vec![fault])
 }
 
+/// The value of a keyword. The API server drops one that is null.
+fn keyword_of<'s>(schema: Schema<'s>, keyword: &str) -> Option<Json<'s>> {
+    schema.says(keyword).filter(|value| !value.is_null())
+}
+
 /// What identifies an item of a list that is a set or a map. Other items have no identity.
 fn identity(item: Json<'_>, list: &ListType<'_>) -> Option<String> {
     let spelt = |value: Json<'_>| {

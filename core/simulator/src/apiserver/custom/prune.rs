@@ -6,6 +6,7 @@ use doorward_object::schema::Schema;
 use doorward_object::text;
 use serde_json::Value;
 
+use super::keyword_of;
 use crate::apiserver::error::{MAX_DEFAULT_MIB, MAX_DEFAULT_VALUES};
 use crate::apiserver::{ManifestError, defaults};
 
@@ -29,7 +30,7 @@ enum Member<'s> {
 /// The schema that a schema gives to one of its members.
 pub(super) fn described<'s>(schema: Schema<'s>, name: &str) -> Option<Schema<'s>> {
     let named = schema.says("properties").and_then(|all| all.get(name));
-    named.or_else(|| schema.says("additionalProperties")).map(Schema::Custom)
+    named.or_else(|| keyword_of(schema, "additionalProperties")).map(Schema::Custom)
 }
 
 impl<'s> Place<'s> {
@@ -61,7 +62,7 @@ impl<'s> Place<'s> {
 
     /// The items of a list that keeps unknown fields keep them too.
     fn item(self) -> Option<Self> {
-        let item = Self::of(Schema::Custom(self.schema.says("items")?));
+        let item = Self::of(Schema::Custom(keyword_of(self.schema, "items")?));
         Some(Self { keeps_unknown: item.keeps_unknown || self.keeps_unknown, ..item })
     }
 

@@ -12,7 +12,7 @@ use doorward_object::kubernetes::names::{PATH_SEGMENT, is_letter_label};
 use doorward_object::schema::{KubernetesVersion, Schema};
 use doorward_object::text;
 
-use super::{children, formats, identity};
+use super::{children, formats, identity, keyword_of};
 
 /// An object within an object. It needs no name.
 const EMBEDDED: Check = Object(&[
@@ -85,7 +85,18 @@ pub(super) fn check(field: Field<'_>, schema: Schema<'_>, old: Option<Json<'_>>,
 /// The type that the schema asks for, unless the value has it.
 fn other_type(value: Json<'_>, schema: Schema<'_>, judge: Judge<'_>) -> Option<&'static str> {
     let is = |kind| value.kind() == kind;
-    let (expected, fits) = match &*schema.text("type") {
+    let type_name = schema.text("type");
+    // In a default, a `format` admits any string and any list unless the type is a number, and admits
+    // nothing else where there is no type.
+    if judge.is_default && !schema.text("format").is_empty() && !value.is_null() {
+        match (&*type_name, is(JsonKind::String) || is(JsonKind::List)) {
+            ("integer" | "number", _) => {}
+            (_, true) => return None,
+            ("", false) => return Some("a string, since its schema has a format and no type"),
+            (_, false) => {}
+        }
+    }
+    let (expected, fits) = match &*type_name {
         _ if schema.affirms("x-kubernetes-int-or-string") && !judge.is_default => {
             ("an integer or a string", is(JsonKind::String) || value.as_whole().is_some())
         }
@@ -124,8 +135,7 @@ fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
         ("maximum", "exclusiveMaximum", std::cmp::Ordering::Greater, ["at most", "less than"]),
     ] {
         let is_exclusive = schema.affirms(exclusive);
-        if let Some(bound) = schema
-            .says(keyword)
+        if let Some(bound) = keyword_of(schema, keyword)
             .filter(|&bound| order(bound) == beyond || is_exclusive && order(bound).is_eq())
         {
             field.invalid(format_args!(
@@ -136,7 +146,7 @@ fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
             ));
         }
     }
-    if let Some(factor) = schema.says("multipleOf") {
+    if let Some(factor) = keyword_of(schema, "multipleOf") {
         let is_multiple = match value.as_i64().zip(factor.as_i64()) {
             Some((given, factor)) => given.checked_rem(factor) == Some(0),
             None => {
@@ -144,7 +154,9 @@ fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
                 (times - times.round()).abs() <= 1e-9 * times.abs()
             }
         };
-        if !is_multiple {
+        if number(factor) <= 0.0 {
+            field.invalid("cannot be valid, because the multipleOf of its schema is not positive");
+        } else if !is_multiple {
             field.invalid(format_args!("{} must be a multiple of {}", value.raw(), factor.raw()));
         }
     }
@@ -265,7 +277,7 @@ fn check_alternatives(field: Field<'_>, value: Json<'_>, schema: Schema<'_>, jud
             _ => {}
         }
     }
-    if schema.says("not").is_some_and(|forbidden| faults(forbidden).is_empty()) {
+    if keyword_of(schema, "not").is_some_and(|forbidden| faults(forbidden).is_empty()) {
         field.invalid("has a form that its schema forbids with not");
     }
 }

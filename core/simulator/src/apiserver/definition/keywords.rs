@@ -13,9 +13,8 @@ use super::{Judge, lists, rules};
 const TYPES: Form = OneOf(&["array", "boolean", "integer", "number", "object", "string"]);
 
 /// The keywords that the API server knows and refuses, each with what to do about it.
-const UNSUPPORTED: [(&str, &str); 8] = [
+const UNSUPPORTED: [(&str, &str); 7] = [
     ("$ref", "write the schema out in its place"),
-    ("$schema", "remove it"),
     ("additionalItems", "give all items one schema in items"),
     ("definitions", "write each schema out where it is used"),
     ("dependencies", "use a rule in x-kubernetes-validations"),
@@ -82,7 +81,6 @@ pub(super) fn check_root(root: &Node<'_>, has_status: bool) {
 
 /// Checks each schema within `root` by itself.
 pub(super) fn check(root: &Node<'_>, judge: &Judge<'_>) {
-    let mut valid_patterns = HashSet::new();
     root.for_each(&mut |node| {
         check_support(node);
         if !judge.waivers.unknown_types {
@@ -91,6 +89,13 @@ pub(super) fn check(root: &Node<'_>, judge: &Judge<'_>) {
         check_map(node);
         lists::check(node, judge.waivers);
         rules::check_members(node);
+    });
+    check_place(root, true, Around::default());
+}
+
+pub(super) fn check_patterns(root: &Node<'_>, judge: &Judge<'_>) {
+    let mut valid_patterns = HashSet::new();
+    root.for_each(&mut |node| {
         if let Some(pattern) = node.text("pattern").filter(|text| !valid_patterns.contains(text)) {
             match check_regex_syntax(&pattern, &Budget::default()) {
                 Ok(()) => drop(valid_patterns.insert(pattern)),
@@ -99,7 +104,6 @@ pub(super) fn check(root: &Node<'_>, judge: &Judge<'_>) {
             }
         }
     });
-    check_place(root, true, Around::default());
 }
 
 fn check_support(node: &Node<'_>) {

@@ -139,6 +139,9 @@ impl<'a> Judge<'a> {
         // The API server holds a schema that all versions share only once.
         let is_shared = versions::share_schema(versions);
         let any_has_status = versions.iter().any(Version::has_status);
+        let mut schemas = versions.iter().filter_map(|version| version.schema.as_ref());
+        let may_lack_structure =
+            keeps_unknown_fields && self.waivers.not_structural && !schemas.any(needs_structure);
         let old_schemas = stored::schemas_by_version(old);
         let mut rules = RulesCheck::new(self, old);
         let mut defaults = DefaultsCheck::new(self);
@@ -159,10 +162,11 @@ impl<'a> Judge<'a> {
             if keeps_unknown_fields && schema.has_anywhere(&["default"]) {
                 spec.get("preserveUnknownFields").invalid("must be false if a schema has defaults");
             }
-            if keeps_unknown_fields && self.waivers.not_structural && !needs_structure(schema) {
+            if may_lack_structure {
                 continue;
             }
             structural::check(schema);
+            keywords::check_patterns(schema, self);
             // Rules and defaults mean nothing in a faulty schema.
             if self.report.fault_count() == before {
                 let stored = old_schemas.get(&version.name());

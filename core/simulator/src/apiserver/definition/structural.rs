@@ -42,6 +42,11 @@ pub(super) fn check(root: &Node<'_>) {
         check_root_metadata(metadata);
     }
     check_node(root);
+    root.for_each(&mut |node| {
+        if node.has("$schema") {
+            node.at("$schema").fault(Forbidden, "is not supported in a CRD; remove it");
+        }
+    });
     // Only the branches of the root must keep to the fields that are described outside them.
     for (_, branch) in &root.branches {
         check_is_described(branch, root);
