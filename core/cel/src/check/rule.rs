@@ -21,16 +21,25 @@ pub(crate) struct Observed<'s> {
     pub types: HashMap<u64, Type<'s>>,
     /// As in the API server, a loop's variable of that name counts too.
     pub names_old_self: bool,
-    /// Whether a type is nested so deeply that the checker has lost track of it.
-    pub has_deep_type: bool,
+    /// Whether the rule has something that the checker cannot follow.
+    pub is_beyond_checker: bool,
     pub faults: Vec<(Range<usize>, Problem)>,
 }
 
 impl<'s> Observed<'s> {
     pub(super) fn observe(&mut self, tree: &IdedExpr, of: &Type<'s>) {
         self.names_old_self |= matches!(&tree.expr, Expr::Ident(name) if name == "oldSelf");
-        self.has_deep_type |= depth(of) >= MAX_DEPTH;
+        self.is_beyond_checker |= depth(of) >= MAX_DEPTH || is_unsupported(&tree.expr);
         self.types.insert(tree.id, of.clone());
+    }
+}
+
+/// The API server takes `.self` and `google.protobuf.Duration{seconds: 1}`, which Doorward lacks.
+fn is_unsupported(expression: &Expr) -> bool {
+    match expression {
+        Expr::Ident(name) => name.starts_with('.'),
+        Expr::Struct(object) => object.type_name.contains("google.protobuf."),
+        _ => false,
     }
 }
 

@@ -14,11 +14,15 @@ const MAX_REPEAT: u32 = 1000;
 pub fn check_regex_syntax(source: &str, budget: &Budget) -> Result<()> {
     let too_large = |_| Error::Stopped(Stop::RegexTooLarge);
     budget.add_effort(source.len() * EFFORT_PER_BYTE).map_err(too_large)?;
-    let translation = translate(source)?;
+    let translation = match translate(source) {
+        // Go takes an escape of a surrogate, which is no character to Rust.
+        Err(_) if source.to_ascii_lowercase().contains(r"\x{d") => return Ok(()),
+        translated => translated?,
+    };
     budget.ensure_room(parsing_bytes(source, &translation)).map_err(too_large)?;
     let tree = match ast::parse::Parser::new().parse(&translation.regex) {
         Ok(tree) => tree,
-        Err(error) => return judge_refusal(source, error.kind()),
+        Err(error) => return judge_refusal(source, &error),
     };
     check_repetitions(&tree, MAX_REPEAT).map_err(|why| invalid(source, why))?;
     // Only the names of Unicode classes are left. Go knows the surrogates too, which Rust lacks.
@@ -30,14 +34,22 @@ pub fn check_regex_syntax(source: &str, budget: &Budget) -> Result<()> {
     Ok(())
 }
 
-fn judge_refusal(source: &str, kind: &ErrorKind) -> Result<()> {
-    match kind {
+fn judge_refusal(source: &str, error: &ast::Error) -> Result<()> {
+    let (before, after) =
+        error.pattern().split_at_checked(error.span().start.offset).unwrap_or_default();
+    match error.kind() {
+        // Go takes `(?)`, and a repetition after flags.
+        ErrorKind::RepetitionMissing
+            if before.ends_with(')') || before.ends_with('(') && after.starts_with("?)") =>
+        {
+            Ok(())
+        }
         ErrorKind::NestLimitExceeded(_) => Err(Error::Stopped(Stop::RegexTooLarge)),
         // Go lets names and flags repeat, and lets a name begin with a digit.
         ErrorKind::GroupNameDuplicate { .. }
         | ErrorKind::GroupNameInvalid
         | ErrorKind::FlagDuplicate { .. } => Ok(()),
-        _ => Err(invalid(source, &kind.to_string())),
+        kind => Err(invalid(source, &kind.to_string())),
     }
 }
 
@@ -75,7 +87,16 @@ mod tests {
     #[test]
     fn a_regex_is_valid_if_go_takes_it() {
         let check = |source: &str| check_regex_syntax(source, &Budget::default());
-        for valid in [r"^\pL{1,255}$", "a*?", "(a{10}){100}", "(?P<x>a)(?P<x>b)", "a{,3}", "[]a]"] {
+        for valid in [
+            r"^\pL{1,255}$",
+            "a*?",
+            "(a{10}){100}",
+            "(?P<x>a)(?P<x>b)",
+            "a{,3}",
+            "[]a]",
+            r"[^\x{D800}]",
+            "a(?i)*",
+        ] {
             assert!(check(valid).is_ok(), "{valid}");
         }
         for invalid in ["(", "a++", "(a{10}){101}", "(?!a)", r"(a)\1", "[z-a]", r"\p{Nope}", "*a"] {

@@ -64,7 +64,7 @@ pub enum Failure {
 pub fn examine(syntax: &Syntax, setting: Setting<'_>) -> Result<Examined, Failure> {
     let budget = Budget::default();
     let observed = check::rule::check(syntax, setting, &budget);
-    if budget.excess().is_some() || observed.has_deep_type {
+    if budget.excess().is_some() || observed.is_beyond_checker {
         return Err(Failure::BeyondLimits);
     }
     if !observed.faults.is_empty() {
