@@ -53,7 +53,13 @@ impl Defaults {
     /// What the keywords of the schema refuse in the default.
     pub(in crate::apiserver) fn invalid_values(&self, at: Position<'_>) -> Vec<Fault> {
         let meter = &Meter::new(&self.account, BUDGET);
-        let judge = values::Judge { meter, version: self.version, is_default: true };
+        // 1.34 already knows the formats of 1.35, and withholds them only from objects.
+        let version = if self.version == KubernetesVersion(34) {
+            KubernetesVersion(35)
+        } else {
+            self.version
+        };
+        let judge = values::Judge { meter, version, is_default: true };
         let mut faults = Field::all_faults_of(at.default, |field| {
             values::check(field, Schema::Custom(at.schema), None, judge);
             if at.is_root {

@@ -114,7 +114,10 @@ fn other_type(value: Json<'_>, schema: Schema<'_>, judge: Judge<'_>) -> Option<&
 
 fn check_choices(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
     let Some(choices) = schema.says("enum").filter(|choices| !choices.is_empty()) else { return };
-    if !choices.items().any(|choice| choice.same_as(value)) {
+    // The API server converts a number to the type of each choice, and so may cut its fraction off.
+    let is_cut_to =
+        |choice: Json<'_>| choice.as_i64().is_some_and(|whole| truncated(value) == Some(whole));
+    if !choices.items().any(|choice| choice.same_as(value) || is_cut_to(choice)) {
         let given = text::shortened(value.raw(), 320);
         let choices = text::one_of(choices.items().map(Json::raw));
         field.fault(
@@ -124,9 +127,23 @@ fn check_choices(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
     }
 }
 
+/// The whole part of a number, if that fits in 64 bits.
+fn truncated(number: Json<'_>) -> Option<i64> {
+    let float = || number.raw().parse::<f64>().ok().filter(|float| float.abs() < i64::MAX as f64);
+    number.as_i64().or_else(|| float().map(|float| float as i64))
+}
+
+/// For a whole value, the API server cuts the fractions off the numbers in the schema.
 fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
     let number = |json: Json<'_>| json.raw().parse::<f64>().unwrap_or_default();
-    let order = |bound: Json<'_>| match value.as_i64().zip(bound.as_i64()) {
+    let as_integers = |other: Json<'_>| value.as_whole().zip(truncated(other));
+    let shown = |other: Json<'_>| match as_integers(other) {
+        Some((_, whole)) if other.as_whole().is_none() => {
+            format!("{}, which counts as {whole} for a whole number", other.raw())
+        }
+        _ => other.raw().to_owned(),
+    };
+    let order = |bound: Json<'_>| match as_integers(bound) {
         Some((given, bound)) => given.cmp(&bound),
         None => (number(value) + 0.0).total_cmp(&number(bound)),
     };
@@ -138,16 +155,12 @@ fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
         if let Some(bound) = keyword_of(schema, keyword)
             .filter(|&bound| order(bound) == beyond || is_exclusive && order(bound).is_eq())
         {
-            field.invalid(format_args!(
-                "{} must be {} {}",
-                value.raw(),
-                words[usize::from(is_exclusive)],
-                bound.raw()
-            ));
+            let words = words[usize::from(is_exclusive)];
+            field.invalid(format_args!("{} must be {words} {}", value.raw(), shown(bound)));
         }
     }
     if let Some(factor) = keyword_of(schema, "multipleOf") {
-        let is_multiple = match value.as_i64().zip(factor.as_i64()) {
+        let is_multiple = match as_integers(factor) {
             Some((given, factor)) => given.checked_rem(factor) == Some(0),
             None => {
                 let times = number(value) / number(factor);
@@ -157,7 +170,7 @@ fn check_number(field: Field<'_>, value: Json<'_>, schema: Schema<'_>) {
         if number(factor) <= 0.0 {
             field.invalid("cannot be valid, because the multipleOf of its schema is not positive");
         } else if !is_multiple {
-            field.invalid(format_args!("{} must be a multiple of {}", value.raw(), factor.raw()));
+            field.invalid(format_args!("{} must be a multiple of {}", value.raw(), shown(factor)));
         }
     }
 }

@@ -25,11 +25,12 @@ struct Found<'n, 'a> {
 struct Room(usize);
 
 impl Room {
-    fn take(&mut self, position: Position<'_>) -> bool {
-        let values = position.default.inner_tokens().len();
+    fn take(&mut self, found: &Found<'_, '_>) -> bool {
+        let values = found.position.default.inner_tokens().len();
         // The schema includes the default itself.
-        let parts = position.schema.inner_tokens().len().saturating_sub(values);
-        let left = self.0.checked_sub(parts.saturating_mul(values + 1));
+        let parts = found.position.schema.inner_tokens().len().saturating_sub(values);
+        let way: usize = found.within_identity.iter().flatten().map(|name| name.len()).sum();
+        let left = self.0.checked_sub(parts.saturating_mul(values + 1).saturating_add(way));
         self.0 = left.unwrap_or(self.0);
         left.is_some()
     }
@@ -51,7 +52,10 @@ impl<'j, 'a> DefaultsCheck<'j, 'a> {
     /// The defaults are held against the rules only if `rules_are_valid`.
     pub(super) fn check(&mut self, root: &Node<'_>, rules_are_valid: bool) {
         visit(root, true, &[], &mut |found| {
-            if self.room.take(found.position) {
+            if self.judge.has_enough_faults() {
+                return;
+            }
+            if self.room.take(&found) {
                 self.check_one(&found, rules_are_valid);
             } else {
                 self.judge.skip(found.node.at("default"), "the defaults of this CRD are too large");
@@ -98,7 +102,7 @@ pub(super) fn has_unknown_fields(root: &Node<'_>) -> bool {
     visit(root, true, &[], &mut |found| {
         // What is too large to look at may have one.
         has_any = has_any
-            || !room.take(found.position)
+            || !room.take(&found)
             || found.within_identity.is_empty() && !found.position.unknown_fields().is_empty();
     });
     has_any

@@ -7,6 +7,7 @@ use doorward_object::json::Json;
 use doorward_object::kubernetes::Form::OneOf;
 use doorward_object::kubernetes::Unique;
 use doorward_object::text;
+use indexmap::IndexSet;
 
 use super::keywords::require_type;
 use super::node::{LIST_KEYS, LIST_TYPE, MAP_TYPE, Node};
@@ -41,8 +42,10 @@ fn check_keys(list: &Node<'_>) {
     }
     let mut seen = Unique::default();
     for key in list.at(LIST_KEYS).items() {
+        let is_repeated = seen.contains(&key.text());
         seen.check(key);
         match item.properties.get(&key.text()) {
+            _ if is_repeated => {}
             None => {
                 let name = text::quoted(&key.text());
                 key.invalid(format_args!("{name} is not among the properties of the items"));
@@ -86,7 +89,8 @@ pub(super) fn check_items_have_identity(list: &Node<'_>) {
     }
     let required = item.says("required").into_iter().flat_map(Json::items);
     let required = HashSet::<_>::from_iter(required.filter_map(Json::as_str));
-    for key in list.says(LIST_KEYS).into_iter().flat_map(Json::items).filter_map(Json::as_str) {
+    let keys = list.says(LIST_KEYS).into_iter().flat_map(Json::items);
+    for key in IndexSet::<_>::from_iter(keys.filter_map(Json::as_str)) {
         let Some(property) = item.properties.get(&key) else { continue };
         if !required.contains(&key) && !property.has("default") {
             let problem = "is a key of the list, so it must be required or have a default";

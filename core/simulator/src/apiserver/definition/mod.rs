@@ -49,6 +49,9 @@ const MAX_DEPTH: usize = MAX_TREE_DEPTH + 2;
 /// How many of the parts that were not judged get a note each.
 const MAX_NOTES: usize = 10;
 
+/// No more faults than these are listed, so the costly checks stop there.
+const MAX_FAULTS: usize = 250;
+
 /// What all the checks of one CRD share.
 struct Judge<'a> {
     definition: Json<'a>,
@@ -142,7 +145,7 @@ impl<'a> Judge<'a> {
         let mut schemas = versions.iter().filter_map(|version| version.schema.as_ref());
         let may_lack_structure =
             keeps_unknown_fields && self.waivers.not_structural && !schemas.any(needs_structure);
-        let old_schemas = stored::schemas_by_version(old);
+        let mut old_schemas = stored::schemas_by_version(old);
         let mut rules = RulesCheck::new(self, old);
         let mut defaults = DefaultsCheck::new(self);
         for version in versions.iter().take(if is_shared { 1 } else { usize::MAX }) {
@@ -169,11 +172,15 @@ impl<'a> Judge<'a> {
             keywords::check_patterns(schema, self);
             // Rules and defaults mean nothing in a faulty schema.
             if self.report.fault_count() == before {
-                let stored = old_schemas.get(&version.name());
+                let stored = old_schemas.remove(&version.name());
                 rules.check(schema, stored.is_some_and(|stored| stored.same_as(schema)));
                 defaults.check(schema, self.report.fault_count() == before);
             }
         }
+    }
+
+    fn has_enough_faults(&self) -> bool {
+        self.report.fault_count() >= MAX_FAULTS
     }
 
     /// Reports a fault that has more detail than a `Field` can give it.

@@ -26,9 +26,6 @@ const REASONS: Form = OneOf(&[
     "FieldValueRequired",
 ]);
 
-/// Once a CRD has this many faults, no more are listed, so its other rules are not compiled.
-const MAX_FAULTS: usize = 250;
-
 const LINE_BREAKS: [char; 2] = ['\n', '\r'];
 
 /// Checks all that can be told of a schema's rules without compiling them.
@@ -183,7 +180,7 @@ impl<'j, 'a> RulesCheck<'j, 'a> {
         around: Around<'a>,
         costs: &mut Costs<'a>,
     ) {
-        if self.judge.report.fault_count() >= MAX_FAULTS {
+        if self.judge.has_enough_faults() {
             return;
         }
         let rule = entry.get("rule");
@@ -225,7 +222,7 @@ impl<'j, 'a> RulesCheck<'j, 'a> {
         let refuse = |token: Range<usize>, problem: String| {
             judge.add(Fault::new(FaultKind::Invalid, expression, problem).at_token(Some(token)));
         };
-        let skip = || judge.skip(expression, "it is too large or too deeply nested for Doorward");
+        let skip = || judge.skip(expression, "it is beyond what Doorward can check");
         let source = expression.text();
         if !self.parsed.contains_key(&source) {
             let budget = Budget::default();

@@ -105,6 +105,12 @@ fn check_root_metadata(metadata: &Node<'_>) {
             metadata.at(keyword).fault(Forbidden, problem);
         }
     }
+    // Here even an empty list counts.
+    for keyword in ["required", LIST_KEYS, VALIDATIONS] {
+        if !metadata.has(keyword) {
+            metadata.at(keyword).forbid(problem);
+        }
+    }
     for (name, property) in &metadata.properties {
         if name != "name" && name != "generateName" {
             property.field.fault(Forbidden, problem);
