@@ -6,6 +6,7 @@ mod agreement;
 mod authoring;
 mod builtin;
 mod cel_policies;
+mod definitions;
 mod engine;
 mod layers;
 mod offline;
