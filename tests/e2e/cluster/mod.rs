@@ -7,6 +7,7 @@ mod config_maps;
 mod cost;
 mod custom_resources;
 mod defaults;
+mod definitions;
 mod differential;
 mod kubeconfigs;
 mod live_state;

@@ -5,7 +5,7 @@
 //! `DOORWARD_TEST_OBJECTS` names another file of valid objects.
 
 mod apply;
-mod changes;
+pub mod changes;
 
 use std::collections::BTreeSet;
 use std::env;
