@@ -6,11 +6,16 @@ spec:
   group: a.test
   scope: Namespaced
   names: {kind: Thing, plural: things}
+  conversion:
+    strategy: Webhook
+    webhook: {conversionReviewVersions: [v1], clientConfig: {url: "https://a.test/convert", caBundle: Cg==}}
   versions:
   - name: v1
     served: true
     storage: true
-    subresources: {status: {}}
+    subresources: {status: {}, scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}
+    additionalPrinterColumns: [{name: Size, type: integer, jsonPath: .spec.size}]
+    selectableFields: [{jsonPath: .spec.mode}]
     schema:
       openAPIV3Schema:
         type: object
@@ -21,6 +26,8 @@ spec:
             x-kubernetes-validations:
             - {rule: self.size >= oldSelf.size, messageExpression: "string(self.size)", fieldPath: .size}
             - {rule: "self.ports.all(p, p.name in self.tags) || self.at < timestamp('2030-01-01T00:00:00Z')"}
+            - {rule: "self.?mode.optMap(m, m.size()).hasValue() || oldSelf.hasValue()", optionalOldSelf: true}
+            - {rule: "self.tags.map(k, k + 'a').exists_one(k, k.matches('^x'))", fieldPath: ".tags['x']"}
             properties:
               size: {type: integer, format: int32, minimum: 1, maximum: 9, exclusiveMaximum: true, multipleOf: 1}
               mode: {type: string, enum: [a, b], default: a, nullable: true, pattern: "^[a-z]+$", maxLength: 3}
@@ -31,6 +38,8 @@ spec:
               hosts: {type: array, x-kubernetes-list-type: set, minItems: 1, items: {type: string, format: ipv4}}
               ports:
                 type: array
+                maxItems: 9
+                default: [{name: x}]
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [name]
                 items: {type: object, oneOf: [{required: [name]}], properties: {name: {type: string, default: x}}}

@@ -39,7 +39,8 @@ static TARGET: LazyLock<fn(&[u8])> =
         "reviews" => review,
         "annotations" => |input| annotation(&String::from_utf8_lossy(input)),
         "quantities" => |input| quantity(&String::from_utf8_lossy(input)),
-        "manifests" | "definitions" => manifests,
+        "manifests" => manifests,
+        "definitions" => definitions,
         "policies" => policies::documents,
         "types" => |input| policies::expression(&String::from_utf8_lossy(input)),
         "cel" => |input| cel::expression(&String::from_utf8_lossy(input)),
@@ -117,16 +118,31 @@ fn quantity(text: &str) {
     );
 }
 
+fn manifests(input: &[u8]) {
+    check_manifests(input, &ENGINE, &SETTINGS);
+}
+
+/// Checks the input as new objects, and then as updates of the objects in the target's seed.
+fn definitions(input: &[u8]) {
+    static WITH_SEED: LazyLock<(Engine, Settings)> = LazyLock::new(|| {
+        let settings = json!({"state": {"files": [in_repository("fuzz/definition.yaml")]}});
+        let settings = Settings::from_yaml(&settings.to_string()).unwrap();
+        (doorward_core::Engine::builder().build(&settings).unwrap().into_inner(), settings)
+    });
+    manifests(input);
+    check_manifests(input, &WITH_SEED.0, &WITH_SEED.1);
+}
+
 /// Checks the input as manifests. It also asserts that the span of each finding lies within the
 /// source, and that an object from YAML reads back the same after it is written as YAML.
-fn manifests(input: &[u8]) {
+fn check_manifests(input: &[u8], engine: &Engine, settings: &Settings) {
     let scenario = Scenario {
         keeps_changes: true,
         explains: true,
         validation: Validation::Strict,
         ..Scenario::default()
     };
-    let mut simulator = Simulator::new(&ENGINE, &SETTINGS, scenario);
+    let mut simulator = Simulator::new(engine, settings, scenario);
     for mut chunk in Splitter::new(input).map_while(Result::ok) {
         for document in chunk.parse().into_iter().flatten() {
             // Only the full parser reads a text that is not ASCII.
