@@ -15,7 +15,7 @@ spec:
   scope: Namespaced
   names: {kind: Widget, plural: widgets}
   versions:
-  - {name: v0, served: false, storage: false}
+  - {name: v0, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}
   - name: v1
     served: true
     storage: true
