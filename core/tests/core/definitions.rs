@@ -120,7 +120,7 @@ fn a_protected_group_needs_an_approval_unless_it_never_had_one() {
 fn a_schema_is_structural_and_its_defaults_fit() {
     let keyed = |item: Value| json!({"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["a"], "items": item});
     let number = json!({"a": {"type": "integer"}});
-    let cases: [(Value, &[&str]); 16] = [
+    let cases: [(Value, &[&str]); 18] = [
         (
             json!({"x-kubernetes-int-or-string": true, "anyOf": [{"type": "integer"}, {"type": "string"}]}),
             &[],
@@ -144,6 +144,8 @@ fn a_schema_is_structural_and_its_defaults_fit() {
         (json!({"type": "object", "properties": number, "default": {"b": 1}}), &["default.b"]),
         (json!({"type": "integer", "not": null, "maximum": null, "default": 1}), &[]),
         (json!({"type": "number", "minimum": 2.5, "default": 2}), &[]),
+        (json!({"type": "string", "maxLength": -1, "default": ""}), &["default"]),
+        (json!({"type": "object", "dependencies": {}}), &["dependencies"]),
         (json!({"type": "integer", "multipleOf": -1, "default": 1}), &["default"]),
         (ruled(json!({"type": "integer", "default": 1}), "self > 1"), &["default"]),
     ];

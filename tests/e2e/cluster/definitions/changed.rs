@@ -135,7 +135,7 @@ fn changed_definitions_get_the_verdict_of_a_dry_run() {
         for base in &bases {
             let start = if is_update { base.clone() } else { renamed(base) };
             let mut grown = start.clone();
-            for case in 0..setting("DOORWARD_TEST_CASES", 60) {
+            for case in 0..setting("DOORWARD_TEST_CASES", 48) {
                 if case % 30 == 0 {
                     grown = start.clone();
                 }

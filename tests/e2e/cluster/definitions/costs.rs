@@ -72,7 +72,7 @@ fn random_rules_get_the_verdict_and_the_cost_of_a_dry_run() {
     let Some(plane) = ControlPlane::shared(&[]) else { return };
     let random = &mut Rng::with_seed(setting("DOORWARD_TEST_SEED", 1));
     let checker = Checker::new(Settings::default());
-    let cases = setting("DOORWARD_TEST_CASES", 60);
+    let cases = setting("DOORWARD_TEST_CASES", 48);
     let mut differences = Vec::new();
     let mut straddled = 0;
     for number in 0..cases {

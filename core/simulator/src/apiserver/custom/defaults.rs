@@ -6,13 +6,13 @@ use doorward_cel::Meter;
 use doorward_engine::DEFAULT_TIMEOUT;
 use doorward_engine::state::StoredObject;
 use doorward_object::field::{Cause, Fault, Field};
-use doorward_object::json::{Document, Json};
+use doorward_object::json::{Document, Json, JsonKind};
 use doorward_object::schema::{KubernetesVersion, Schema};
 use doorward_object::work::{Account, Allowance};
 use serde_json::json;
 
 use super::prune::{self, Place};
-use super::{BUDGET, Definition, rules, values};
+use super::{BUDGET, Definition, keyword_of, rules, values};
 use crate::apiserver::{Note, strict};
 
 /// Judges the defaults of one CRD. The paths of all faults begin at the default.
@@ -33,7 +33,19 @@ pub(in crate::apiserver) struct Position<'a> {
 impl Position<'_> {
     /// The fields of the default that its schema does not describe.
     pub(in crate::apiserver) fn unknown_fields(self) -> Vec<Fault> {
-        Field::all_faults_of(self.default, |field| prune::report(field, self.place(), |_| ()))
+        // A `format` lets a list stand for any type, and then nothing describes the objects in it.
+        let schema = Schema::Custom(self.schema);
+        let has_stray_fields = self.default.kind() == JsonKind::List
+            && !schema.text("format").is_empty()
+            && keyword_of(schema, "items").is_none()
+            && !schema.affirms("x-kubernetes-preserve-unknown-fields")
+            && self.default.descendants().any(|value| value.members().next().is_some());
+        Field::all_faults_of(self.default, |field| {
+            if has_stray_fields {
+                field.invalid("is a list of objects, but its schema has no items");
+            }
+            prune::report(field, self.place(), |_| ());
+        })
     }
 
     fn place(&self) -> Place<'_> {

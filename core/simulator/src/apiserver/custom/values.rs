@@ -182,7 +182,8 @@ fn check_size(
     things: &str,
     count: impl Fn() -> usize,
 ) {
-    let bound = |keyword| usize::try_from(schema.says(keyword)?.as_i64()?).ok();
+    let bound = |keyword| schema.says(keyword)?.as_i64();
+    let count = || i64::try_from(count()).unwrap_or(i64::MAX);
     if let Some(least) = bound(least).filter(|&least| count() < least) {
         field.invalid(format_args!("has {} {things}, and needs at least {least}", count()));
     }

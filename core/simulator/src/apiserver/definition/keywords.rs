@@ -7,7 +7,7 @@ use doorward_object::field::FaultKind::Forbidden;
 use doorward_object::json::JsonKind;
 use doorward_object::kubernetes::Form::{self, OneOf};
 
-use super::node::{EMBEDDED, MAP_TYPE, Node, PRESERVE_UNKNOWN, VALIDATIONS};
+use super::node::{EMBEDDED, LIST_KEYS, MAP_TYPE, Node, PRESERVE_UNKNOWN, VALIDATIONS};
 use super::{Judge, lists, rules};
 
 const TYPES: Form = OneOf(&["array", "boolean", "integer", "number", "object", "string"]);
@@ -68,8 +68,9 @@ pub(super) fn check_root(root: &Node<'_>, has_status: bool) {
     if !has_status {
         return;
     }
-    // Here even an empty list counts.
-    let lists = ["allOf", "anyOf", "enum", "oneOf"].into_iter();
+    // Here even an empty list or map counts.
+    let lists = ["allOf", "anyOf", "definitions", "enum", "oneOf", "patternProperties", LIST_KEYS]
+        .into_iter();
     let empty = lists.filter(|list| root.at(list).is_set() && !root.has(list));
     for keyword in root.keywords().chain(empty) {
         if !AT_ROOT_WITH_STATUS.contains(&keyword) && keyword != "nullable" {
@@ -107,8 +108,11 @@ pub(super) fn check_patterns(root: &Node<'_>, judge: &Judge<'_>) {
 }
 
 fn check_support(node: &Node<'_>) {
+    // Empty `dependencies` make no difference between two schemas, but they are refused.
+    let dependencies = node.field.json().and_then(|schema| schema.get("dependencies"));
+    let has_dependencies = dependencies.is_some_and(|all| !all.is_null());
     for (keyword, cure) in UNSUPPORTED {
-        if node.has(keyword) {
+        if node.has(keyword) || keyword == "dependencies" && has_dependencies {
             node.at(keyword).fault(Forbidden, format_args!("is not supported in a CRD; {cure}"));
         }
     }

@@ -49,8 +49,10 @@ fn describe(keyword: &str) -> Option<(Takes, Empty)> {
             (Integer, Counts)
         }
         "allOf" | "anyOf" | "enum" | "oneOf" => (Kind(List), IsAbsent),
-        "definitions" | "patternProperties" | "properties" => (Kind(Object), IsAbsent),
-        "dependencies" | "externalDocs" | "not" => (Kind(Object), Counts),
+        "definitions" | "dependencies" | "patternProperties" | "properties" => {
+            (Kind(Object), IsAbsent)
+        }
+        "externalDocs" | "not" => (Kind(Object), Counts),
         "additionalItems" | "additionalProperties" => (SchemaOrBool, Counts),
         "default" | "example" | "items" => (Anything, Counts),
         "required" | LIST_KEYS => (Strings, IsAbsent),
