@@ -33,10 +33,10 @@ pub(in crate::apiserver) struct Position<'a> {
 impl Position<'_> {
     /// The fields of the default that its schema does not describe.
     pub(in crate::apiserver) fn unknown_fields(self) -> Vec<Fault> {
-        // A `format` lets a list stand for any type, and then nothing describes the objects in it.
+        // A `format` or an int-or-string admits a list, and nothing describes the objects in that.
         let schema = Schema::Custom(self.schema);
         let has_stray_fields = self.default.kind() == JsonKind::List
-            && !schema.text("format").is_empty()
+            && (!schema.text("format").is_empty() || schema.affirms("x-kubernetes-int-or-string"))
             && keyword_of(schema, "items").is_none()
             && !schema.affirms("x-kubernetes-preserve-unknown-fields")
             && self.default.descendants().any(|value| value.members().next().is_some());

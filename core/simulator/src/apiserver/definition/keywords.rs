@@ -71,7 +71,7 @@ pub(super) fn check_root(root: &Node<'_>, has_status: bool) {
     // Here even an empty list or map counts.
     let lists = ["allOf", "anyOf", "definitions", "enum", "oneOf", "patternProperties", LIST_KEYS]
         .into_iter();
-    let empty = lists.filter(|list| root.at(list).is_set() && !root.has(list));
+    let empty = lists.filter(|list| root.has_empty(list));
     for keyword in root.keywords().chain(empty) {
         if !AT_ROOT_WITH_STATUS.contains(&keyword) && keyword != "nullable" {
             let problem = "cannot be at the root of a version that has the status subresource";
@@ -108,11 +108,8 @@ pub(super) fn check_patterns(root: &Node<'_>, judge: &Judge<'_>) {
 }
 
 fn check_support(node: &Node<'_>) {
-    // Empty `dependencies` make no difference between two schemas, but they are refused.
-    let dependencies = node.field.json().and_then(|schema| schema.get("dependencies"));
-    let has_dependencies = dependencies.is_some_and(|all| !all.is_null());
     for (keyword, cure) in UNSUPPORTED {
-        if node.has(keyword) || keyword == "dependencies" && has_dependencies {
+        if node.has(keyword) || keyword == "dependencies" && node.has_empty(keyword) {
             node.at(keyword).fault(Forbidden, format_args!("is not supported in a CRD; {cure}"));
         }
     }

@@ -140,6 +140,12 @@ impl<'a> Node<'a> {
         self.says(keyword).is_some()
     }
 
+    /// Whether a keyword is there, but is too empty to count as set. A few checks mind even that.
+    pub(super) fn has_empty(&self, keyword: &str) -> bool {
+        let value = self.field.json().and_then(|schema| schema.get(keyword));
+        value.is_some_and(|value| !value.is_null() && value.is_empty()) && !self.has(keyword)
+    }
+
     pub(super) fn text(&self, keyword: &str) -> Option<Cow<'a, str>> {
         self.says(keyword)?.as_str()
     }

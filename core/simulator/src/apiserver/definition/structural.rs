@@ -107,8 +107,8 @@ fn check_root_metadata(metadata: &Node<'_>) {
     }
     // Here even an empty list counts.
     for keyword in ["required", LIST_KEYS, VALIDATIONS] {
-        if !metadata.has(keyword) {
-            metadata.at(keyword).forbid(problem);
+        if metadata.has_empty(keyword) {
+            metadata.at(keyword).fault(Forbidden, problem);
         }
     }
     for (name, property) in &metadata.properties {
@@ -136,7 +136,10 @@ fn spells_int_or_string(node: &Node<'_>) -> bool {
     let only_type = |branch: &Node<'_>| {
         let has_more =
             branch.keywords().any(|keyword| keyword != "type" && !IGNORED.contains(&keyword));
-        if has_more { String::new() } else { branch.type_name().into_owned() }
+        let has_empty = ["properties", "required", LIST_KEYS, VALIDATIONS]
+            .into_iter()
+            .any(|keyword| branch.has_empty(keyword));
+        if has_more || has_empty { String::new() } else { branch.type_name().into_owned() }
     };
     node.branches_of(Junctor::AnyOf).map(only_type).eq(["integer", "string"])
 }
