@@ -9,6 +9,18 @@ pub(crate) const IP: Form = Like("an IP address", |text| parse_ip(text).is_some(
 pub const CIDR: Form =
     Like("an IP range such as 192.0.2.0/24", |text| Range::parse(text).is_some());
 
+/// An address at which another machine could be reached.
+pub(super) const REACHABLE_IP: Form =
+    Like("an IP address that is not unspecified, loopback or link-local", |given| {
+        parse_ip(given).is_some_and(|address| {
+            let is_link_local = match address {
+                IpAddr::V4(v4) => v4.is_link_local() || v4.octets()[..3] == [224, 0, 0],
+                IpAddr::V6(v6) => v6.is_unicast_link_local() || v6.segments()[0] & 0xff0f == 0xff02,
+            };
+            !address.is_unspecified() && !address.is_loopback() && !is_link_local
+        })
+    });
+
 /// Reads an address as Kubernetes' older fields do, which allow leading zeros.
 pub fn parse_ip(text: &str) -> Option<IpAddr> {
     let without_zeros = |part: &str, radix| {

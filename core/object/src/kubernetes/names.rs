@@ -102,6 +102,11 @@ pub fn is_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_dns_part)
 }
 
+/// Whether `name` is a DNS name of two or more labels.
+pub(super) fn is_full_domain(name: &str) -> bool {
+    name.len() <= 253 && name.contains('.') && name.split('.').all(is_label)
+}
+
 /// Whether `name` can be the key of a label.
 pub fn is_qualified_name(name: &str) -> bool {
     match name.split_once('/') {

@@ -1,13 +1,19 @@
 //! The API server's validation of whole objects, which have their defaults by then.
 
+mod api_service;
 mod autoscaler;
 mod config;
 mod cron;
+mod csi_driver;
+mod endpoints;
+mod flow_control;
 mod job;
+mod lease;
 mod limits;
 mod network;
 mod pod;
 mod rbac;
+mod runtime_class;
 mod service;
 mod storage;
 mod webhook;
@@ -34,6 +40,8 @@ struct Rules {
     table: Check,
     /// The rules that differ between releases, such as those of a pod template.
     by_version: fn(Field<'_>, KubernetesVersion),
+    /// The rules for any write that need more than the object: the stored one, or the release.
+    on_write: fn(Change<'_>),
     /// The rules that only a new object must meet.
     on_create: Check,
     on_update: fn(Change<'_>),
@@ -48,6 +56,7 @@ const fn kind(api_version: &'static str, kind: &'static str) -> Rules {
         finalizers: Finalizers::NeedDomain,
         table: Check::All(&[]),
         by_version: |_, _| {},
+        on_write: |_| {},
         on_create: Check::All(&[]),
         on_update: |_| {},
     }
@@ -55,6 +64,7 @@ const fn kind(api_version: &'static str, kind: &'static str) -> Rules {
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+const FLOW_CONTROL: &str = "flowcontrol.apiserver.k8s.io/v1";
 const NETWORKING: &str = "networking.k8s.io/v1";
 
 #[rustfmt::skip]
@@ -93,14 +103,17 @@ const KINDS: &[Rules] = &[
     Rules { finalizers: Finalizers::Any, ..kind(ADMISSION, "ValidatingAdmissionPolicy") },
     Rules { finalizers: Finalizers::Any, ..kind(ADMISSION, "ValidatingAdmissionPolicyBinding") },
     Rules { finalizers: Finalizers::Any, ..kind("apiextensions.k8s.io/v1", "CustomResourceDefinition") },
-    kind("v1", "Endpoints"),
     kind("v1", "Node"),
     kind("v1", "ServiceAccount"),
     kind("apps/v1", "ControllerRevision"),
-    Rules { finalizers: Finalizers::Any, ..kind("coordination.k8s.io/v1", "Lease") },
-    Rules { finalizers: Finalizers::Any, ..kind("node.k8s.io/v1", "RuntimeClass") },
-    Rules { finalizers: Finalizers::Any, ..kind("storage.k8s.io/v1", "CSIDriver") },
-    kind("discovery.k8s.io/v1", "EndpointSlice"),
+    Rules { on_write: endpoints::check, ..kind("v1", "Endpoints") },
+    Rules { table: endpoints::SLICE, on_write: endpoints::check_slice, on_update: endpoints::update_slice, ..kind("discovery.k8s.io/v1", "EndpointSlice") },
+    Rules { name: PATH_SEGMENT, finalizers: Finalizers::Any, table: api_service::API_SERVICE, ..kind("apiregistration.k8s.io/v1", "APIService") },
+    Rules { finalizers: Finalizers::Any, table: lease::LEASE, ..kind("coordination.k8s.io/v1", "Lease") },
+    Rules { finalizers: Finalizers::Any, table: runtime_class::CLASS, on_update: runtime_class::update, ..kind("node.k8s.io/v1", "RuntimeClass") },
+    Rules { table: csi_driver::DRIVER, on_update: csi_driver::update, ..kind("storage.k8s.io/v1", "CSIDriver") },
+    Rules { table: flow_control::SCHEMA, on_write: flow_control::check_schema, ..kind(FLOW_CONTROL, "FlowSchema") },
+    Rules { on_write: flow_control::check_level, ..kind(FLOW_CONTROL, "PriorityLevelConfiguration") },
 ];
 
 /// Reports what the API server refuses in an object. Of a kind that has no rules here, only the
@@ -131,8 +144,10 @@ pub fn validate(
     check_metadata(if is_relaxed { LABEL } else { rules.name }, rules.finalizers);
     rules.table.apply(object);
     (rules.by_version)(object, version);
+    let change = Change { new: object, old, version };
+    (rules.on_write)(change);
     match old {
-        Some(_) => (rules.on_update)(Change { new: object, old, version }),
+        Some(_) => (rules.on_update)(change),
         None => rules.on_create.apply(object),
     }
 }

@@ -1,15 +1,14 @@
 //! Services.
 
 use std::collections::HashSet;
-use std::net::IpAddr;
 
 use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{
     self, All, AtMost, Each, IfSet, Int, Is, Object, Opt, UniqueBy, With,
 };
-use crate::kubernetes::Form::{self, Like, OneOf};
+use crate::kubernetes::Form::{Like, OneOf};
 use crate::kubernetes::Unique;
-use crate::kubernetes::addresses::{CIDR, IP, parse_ip};
+use crate::kubernetes::addresses::{CIDR, IP, REACHABLE_IP, parse_ip};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
 use crate::kubernetes::metadata::LABELS;
@@ -26,7 +25,7 @@ pub(super) const SERVICE: Check = All(&[
 
 const SPEC: Check = Object(&[
     ("clusterIPs", AtMost(2)),
-    ("externalIPs", Each(&Is(EXTERNAL_IP))),
+    ("externalIPs", Each(&Is(REACHABLE_IP))),
     ("externalTrafficPolicy", TRAFFIC_POLICY),
     ("healthCheckNodePort", IfSet(&PORT_NUMBER)),
     ("internalTrafficPolicy", TRAFFIC_POLICY),
@@ -55,17 +54,6 @@ const SERVICE_PORT: Check = Object(&[
     ("protocol", Is(PROTOCOL)),
     ("targetPort", PORT),
 ]);
-
-const EXTERNAL_IP: Form =
-    Like("an IP address that is not unspecified, loopback or link-local", |given| {
-        parse_ip(given).is_some_and(|address| {
-            let is_link_local = match address {
-                IpAddr::V4(v4) => v4.is_link_local() || v4.octets()[..3] == [224, 0, 0],
-                IpAddr::V6(v6) => v6.is_unicast_link_local() || v6.segments()[0] & 0xff0f == 0xff02,
-            };
-            !address.is_unspecified() && !address.is_loopback() && !is_link_local
-        })
-    });
 
 fn is_headless(spec: Field<'_>) -> bool {
     spec.get("clusterIP").text() == "None"

@@ -4,6 +4,7 @@
 
 mod other_kinds;
 mod pod;
+mod priority_levels;
 mod rules;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};

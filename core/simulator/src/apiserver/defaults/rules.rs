@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{child, numbers, other_kinds, pod, put, text};
+use super::{child, numbers, other_kinds, pod, priority_levels, put, text};
 
 /// Applies the defaults of a type that are set before its members get their own defaults.
 pub(super) fn apply(type_name: &str, value: &mut Value) {
@@ -92,6 +92,15 @@ pub(super) fn apply(type_name: &str, value: &mut Value) {
             }
             put(value, "targetPort", || port);
         }
+        // Only a version of EndpointSlice that is no longer served could write this field.
+        "Endpoint" => {
+            if let Some(members) = value.as_object_mut() {
+                members.shift_remove("deprecatedTopology");
+            }
+        }
+        "ExemptPriorityLevelConfiguration" => priority_levels::exempt(value),
+        "LimitedPriorityLevelConfiguration" => priority_levels::limited(value),
+        "QueuingConfiguration" => priority_levels::queuing(value),
         _ => other_kinds::apply(type_name, value),
     }
 }
