@@ -9,6 +9,7 @@ mod formats;
 mod inputs;
 mod lint;
 mod mutate;
+mod quantities;
 mod quoting;
 mod release;
 mod repositories;

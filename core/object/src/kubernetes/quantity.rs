@@ -1,5 +1,7 @@
 //! Resource quantities such as `500m` and `1.5Gi`, exactly as the API server reads them.
 
+mod readable;
+
 use std::fmt;
 
 use num_bigint::{BigInt, Sign};

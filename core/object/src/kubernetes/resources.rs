@@ -45,15 +45,15 @@ pub(super) fn is_extended(name: &str) -> bool {
     name.contains('/') && !name.contains("kubernetes.io/")
 }
 
-/// Checks one map, and returns its entries with their amounts in thousandths.
-fn amounts(map: Field<'_>) -> Vec<(Cow<'_, str>, Field<'_>, Option<BigInt>)> {
+/// Checks one map, and returns its entries with their amounts, rounded to thousandths.
+fn amounts(map: Field<'_>) -> Vec<(Cow<'_, str>, Field<'_>, Option<Quantity>)> {
     let entries = map.entries().map(|(name, field)| {
         NAME.check(field, &name);
         let amount = if field.is_set() { field.as_quantity() } else { Some(Quantity::whole(0)) };
         if let Some(problem) = amount.as_ref().and_then(|amount| problem_with(&name, amount)) {
             field.invalid(problem);
         }
-        (name, field, amount.map(|amount| amount.millis()))
+        (name, field, amount.map(Quantity::rounded_to_millis))
     });
     entries.collect()
 }
@@ -80,11 +80,11 @@ fn requests_and_limits(resources: Field<'_>) {
     for (name, field, request) in &requests {
         let is_exact = !can_be_overcommitted(name);
         match (request, limit_of.get(name)) {
-            (Some(request), Some(Some(limit))) if is_exact && request != limit => {
+            (Some(request), Some(Some(limit))) if is_exact && request.nanos != limit.nanos => {
                 field.invalid("must equal its limit")
             }
-            (Some(request), Some(Some(limit))) if request > limit => {
-                field.invalid(format_args!("must not be above its limit of {limit}"))
+            (Some(request), Some(Some(limit))) if request.nanos > limit.nanos => {
+                field.invalid(format_args!("must not be above its limit of {}", limit.readable()))
             }
             (_, None) if is_exact => resources.get("limits").absent_key(name).fault(
                 FaultKind::Required,
@@ -153,7 +153,8 @@ pub(super) fn check_pod_level(spec: Field<'_>) {
                 total(pod, side, &name).filter(|sum| must_cover_all && sum.nanos > amount.nanos)
             {
                 field.invalid(format_args!(
-                    "must be at least {total}, which the containers need together"
+                    "must be at least {}, which the containers need together",
+                    total.readable()
                 ));
             }
         }

@@ -179,7 +179,8 @@ pub(super) fn update_claim(claim: Change<'_>) {
             && new.nanos <= provided.nanos
         {
             size.new.forbid(format_args!(
-                "cannot be lowered to the {provided} that the volume has, or below"
+                "cannot be lowered to the {} that the volume has, or below",
+                provided.readable()
             ));
         }
     }

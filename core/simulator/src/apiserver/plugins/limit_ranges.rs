@@ -129,7 +129,10 @@ fn check<'a>(
                     let what = if has_limits { side.trim_end_matches('s') } else { "request" };
                     field.fault(
                         FaultKind::Refused,
-                        format_args!("{demand} a {what} of {words} {bound} for {name}"),
+                        format_args!(
+                            "{demand} a {what} of {words} {} for {name}",
+                            bound.readable()
+                        ),
                     );
                 }
             }
@@ -147,7 +150,8 @@ fn check<'a>(
             field.fault(
                 FaultKind::Refused,
                 format_args!(
-                    "{demand} a request for {name}, and a limit of at most {ratio} times that"
+                    "{demand} a request for {name}, and a limit of at most {} times that",
+                    ratio.readable()
                 ),
             );
         }
