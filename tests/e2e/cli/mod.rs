@@ -17,5 +17,6 @@ mod schemas;
 mod secrets;
 mod suites;
 mod validate;
+mod warnings;
 mod webhooks;
 mod yaml;

@@ -1,6 +1,11 @@
 //! The forms of IP addresses and ranges.
 
+mod flaw;
+pub(super) mod places;
+
 use std::net::{IpAddr, Ipv4Addr};
+
+pub(super) use flaw::Flaw;
 
 use super::Form::{self, Like};
 

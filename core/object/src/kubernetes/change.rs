@@ -1,5 +1,7 @@
 //! Rules that compare an object with its stored version.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt::Display;
 
 use super::Quantity;
@@ -20,8 +22,13 @@ impl<'a> Change<'a> {
         Self { new: self.new.get(name), old: self.old.and_then(|old| old.get(name)), ..self }
     }
 
-    pub(super) fn old_text(self) -> std::borrow::Cow<'a, str> {
+    pub(super) fn old_text(self) -> Cow<'a, str> {
         self.old.and_then(Json::as_str).unwrap_or_default()
+    }
+
+    /// The strings in the stored list.
+    pub(super) fn old_texts(self) -> HashSet<Cow<'a, str>> {
+        self.old.into_iter().flat_map(Json::items).filter_map(Json::as_str).collect()
     }
 
     /// The items of both lists, by index, as far as the new list goes.

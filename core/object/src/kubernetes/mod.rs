@@ -2,7 +2,7 @@
 //!
 //! Most rules are tables of [`Check`] values. The rules for containers, volumes and tolerations also
 //! judge fragments before defaulting, so there a field that the API server would fill in may be
-//! absent. `objects` has the rules for whole objects.
+//! absent. `objects` has the rules for whole objects, and `warnings` what the API server only warns of.
 
 pub mod addresses;
 mod change;
@@ -28,6 +28,7 @@ pub mod selector;
 pub mod toleration;
 pub mod volume;
 mod volume_files;
+pub mod warnings;
 
 pub use check::{Check, Form, Unique};
 pub use quantity::Quantity;

@@ -8,8 +8,8 @@ use super::names::{LABEL, LABEL_VALUE, QUALIFIED_NAME, SUBDOMAIN};
 use super::selector::SELECTOR;
 use crate::field::{FaultKind, Field};
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+pub(super) const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub(super) const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 const WEIGHT: (&str, Check) = ("weight", Int(1, 100));
 
 pub(super) const AFFINITY: Check = Object(&[

@@ -12,6 +12,10 @@ pub(super) const DOWNWARD_API: Check = Object(&[DEFAULT_MODE, DOWNWARD_ITEMS]);
 pub(super) const PROJECTED: Check =
     Object(&[DEFAULT_MODE, ("sources", All(&[Each(&PROJECTION), With(paths_are_unique)]))]);
 
+/// The members of a `podCertificate` that name its files.
+pub(super) const CERTIFICATE_PATHS: [&str; 3] =
+    ["credentialBundlePath", "keyPath", "certificateChainPath"];
+
 const MODE: Check = Int(0, 0o777);
 const DEFAULT_MODE: (&str, Check) = ("defaultMode", MODE);
 const FILE: Check = Object(&[("path", Is(FILE_PATH)), ("mode", MODE)]);

@@ -101,6 +101,9 @@ impl<'a> ApiServer<'a> {
             admission,
         };
         let result = self.pass(&mut in_progress)?;
+        if result.is_some() {
+            self.warn_of_manifest(manifest.json, in_progress.admission);
+        }
         let changed = in_progress.written.filter(|written| !written.root().same_as(manifest.json));
         admission.changed = match changed.zip(result.as_ref()) {
             Some((changed, result)) => Some(undefault::pin(manifest, changed, result.root())?),
@@ -180,12 +183,14 @@ impl<'a> ApiServer<'a> {
         Child { made, write }: Child,
         admission: &mut Admission,
     ) -> Result<Option<Document<'static>>, ManifestError> {
-        self.pass(&mut WriteInProgress {
-            write,
-            made: Some(&made),
-            written: None,
-            explanation: Explanation::default(),
-            admission,
+        self.with_warnings_aside(admission, |admission| {
+            self.pass(&mut WriteInProgress {
+                write,
+                made: Some(&made),
+                written: None,
+                explanation: Explanation::default(),
+                admission,
+            })
         })
     }
 
@@ -213,6 +218,10 @@ impl<'a> ApiServer<'a> {
         if let Some(object) = request.object.filter(|_| self.validation != Validation::Ignore) {
             let old = request.old_object.filter(|_| in_progress.write.replaces_stored);
             self.validate(&in_progress.write, object, old, in_progress.made, in_progress.admission);
+            // Only the controller would see the warnings about what it makes.
+            if in_progress.made.is_none() {
+                self.warn(in_progress.write.served, object, old, in_progress.admission);
+            }
         }
         // The policies run even after a refusal, so that one run shows every fault.
         self.call(Phase::Validate, &review, None, in_progress)?;

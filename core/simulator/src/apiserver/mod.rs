@@ -12,6 +12,7 @@
 //! | Call the mutating webhooks, and decode again after each mutation | `hooks`, `convert` |
 //! | Prepare the object for storage | `lifecycle` |
 //! | Validate it, and run the plugins that validate | `validate` |
+//! | Warn of what is valid, but deprecated or likely a mistake | `warnings` |
 //! | Call the validating webhooks | `hooks`, `convert` |
 //!
 //! `controllers` simulates what a workload's controller creates. `findings` and `undefault` turn the
@@ -38,6 +39,7 @@ mod strict;
 mod undefault;
 mod update;
 mod validate;
+mod warnings;
 mod workloads;
 mod write;
 

@@ -82,7 +82,7 @@ pub(super) fn secret(object: Field<'_>) {
     }
 }
 
-fn decoded(value: Field<'_>) -> Vec<u8> {
+pub(crate) fn decoded(value: Field<'_>) -> Vec<u8> {
     BASE64_STANDARD.decode(&*value.text()).unwrap_or_default()
 }
 

@@ -4,7 +4,7 @@ use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{self, All, AtMost, Each, IfSet, Is, NotEmpty, Object, Opt, With};
 use crate::kubernetes::Form::{self, Like, OneOf};
 use crate::kubernetes::Unique;
-use crate::kubernetes::addresses::{REACHABLE_IP, parse_ip};
+use crate::kubernetes::addresses::{REACHABLE_IP, parse_ip, places};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
 use crate::kubernetes::names::{self, LABEL, LABEL_VALUE, QUALIFIED_NAME, SUBDOMAIN};
@@ -105,7 +105,7 @@ pub(super) fn check_slice(slice: Change<'_>) {
         "FQDN" => &[FULL_NAME],
         _ => &[],
     };
-    for address in endpoints.new.items().flat_map(|endpoint| endpoint.get("addresses").items()) {
+    for address in places::of_endpoint_slice(slice.new) {
         let given = address.text();
         if let Some(broken) = forms.iter().find(|form| !form.accepts(&given)) {
             broken.check(address, &given);

@@ -19,6 +19,7 @@ mod storage;
 mod webhook;
 mod workload;
 
+pub(super) use config::decoded;
 pub use limits::SYSTEM_PRIORITIES;
 pub use webhook::WILDCARDS_OF_RULE;
 
