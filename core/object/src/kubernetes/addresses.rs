@@ -2,6 +2,7 @@
 
 mod flaw;
 pub(super) mod places;
+pub(super) mod strict;
 
 use std::net::{IpAddr, Ipv4Addr};
 

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::Quantity;
+use super::{Gate, Quantity};
 use crate::field::{FaultKind, Field};
 use crate::json::{Json, JsonKind, MAX_TREE_DEPTH};
 use crate::schema::KubernetesVersion;
 
-/// A field of an object that is being updated, and its stored value.
+/// A field of an object that is being written, and its stored value if it has one.
 #[derive(Clone, Copy)]
 pub(crate) struct Change<'a> {
     pub new: Field<'a>,
@@ -20,6 +20,11 @@ pub(crate) struct Change<'a> {
 impl<'a> Change<'a> {
     pub(super) fn get(self, name: &'static str) -> Self {
         Self { new: self.new.get(name), old: self.old.and_then(|old| old.get(name)), ..self }
+    }
+
+    /// Whether the release that takes the write has this gate on.
+    pub(super) fn has(self, gate: Gate) -> bool {
+        gate.is_on(self.version)
     }
 
     pub(super) fn old_text(self) -> Cow<'a, str> {

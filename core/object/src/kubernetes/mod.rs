@@ -1,4 +1,4 @@
-//! Kubernetes' own rules, as of 1.34, for every policy to share.
+//! Kubernetes' own rules, for every policy to share.
 //!
 //! Most rules are tables of [`Check`] values. The rules for containers, volumes and tolerations also
 //! judge fragments before defaulting, so there a field that the API server would fill in may be
@@ -11,11 +11,13 @@ mod claim;
 pub mod container;
 pub mod duration;
 pub mod env;
+mod gates;
 pub mod metadata;
 pub mod names;
 pub mod objects;
 mod pod;
 mod pod_annotations;
+mod pod_gates;
 mod pod_os;
 pub mod pod_security;
 mod portion;
@@ -27,9 +29,11 @@ mod security;
 pub mod selector;
 pub mod toleration;
 pub mod volume;
+mod volume_certificates;
 mod volume_files;
 pub mod warnings;
 
 pub use check::{Check, Form, Unique};
+pub use gates::Gate;
 pub use quantity::Quantity;
 pub use selector::{LabelSelector, Operator};

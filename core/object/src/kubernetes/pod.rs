@@ -12,7 +12,7 @@ use super::metadata::{ANNOTATIONS, LABELS};
 use super::names::{self, LABEL, QUALIFIED_NAME, SUBDOMAIN};
 use super::scheduling::{AFFINITY, SPREAD};
 use super::toleration::TOLERATION;
-use super::volume::{VOLUME, VOLUMES};
+use super::volume::{TEMPLATE_VOLUMES, VOLUME};
 use super::{Unique, pod_annotations, pod_os, resources, security};
 use crate::field::{FaultKind, Field};
 use crate::schema::KubernetesVersion;
@@ -108,10 +108,12 @@ pub(super) fn check(pod: Field<'_>, claims: Option<Field<'_>>, version: Kubernet
                 seen.check_unless_empty(volume.get("name"));
             }
         }
-        None => {
-            Object(&[("hostname", Opt(LABEL)), ("subdomain", Opt(LABEL)), ("volumes", VOLUMES)])
-                .apply(spec)
-        }
+        None => Object(&[
+            ("hostname", Opt(LABEL)),
+            ("subdomain", Opt(LABEL)),
+            ("volumes", TEMPLATE_VOLUMES),
+        ])
+        .apply(spec),
     }
     pod_annotations::check(pod);
     container::check_containers(spec);
@@ -152,12 +154,7 @@ fn references_resolve(spec: Field<'_>, claims: Option<Field<'_>>) {
 }
 
 fn restart_policies_agree(spec: Field<'_>, version: KubernetesVersion) {
-    if version >= KubernetesVersion(35) {
-        for container in all_containers(spec) {
-            IfSet(&Is(OneOf(&["Always", "OnFailure", "Never"])))
-                .apply(container.get("restartPolicy"));
-        }
-    } else if version < KubernetesVersion(34) {
+    if version < KubernetesVersion(34) {
         // Kubernetes 1.34 drops these restart policies instead of refusing them, unless a feature
         // gate is on.
         for container in spec.get("containers").items() {

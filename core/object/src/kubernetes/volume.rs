@@ -12,7 +12,16 @@ use super::{claim, volume_files};
 use crate::field::{FaultKind, Field};
 
 /// A pod's `volumes`.
-pub const VOLUMES: Check = All(&[Each(&VOLUME), UniqueBy("name")]);
+pub const VOLUMES: Check = All(&[TEMPLATE_VOLUMES, IMAGE_REFERENCES]);
+
+/// The `volumes` of a template, which may leave it to a webhook to name the image of a volume.
+pub(super) const TEMPLATE_VOLUMES: Check = All(&[Each(&VOLUME), UniqueBy("name")]);
+
+pub(super) const IMAGE_REFERENCES: Check = With(|volumes| {
+    for volume in volumes.items() {
+        Object(&[("reference", Req)]).apply(volume.get("image"));
+    }
+});
 
 pub(super) const VOLUME: Check =
     All(&[Object(&[("name", Is(LABEL))]), SOURCE, With(iscsi_name_fits)]);
@@ -47,7 +56,7 @@ const SOURCES: Members = &[
     ("gitRepo", Object(&[("repository", Req), ("directory", Is(RELATIVE_PATH))])),
     ("glusterfs", Object(&[("endpoints", Req), ("path", Req)])),
     ("hostPath", Object(&[("path", All(&[Req, Is(NO_BACKSTEP)])), ("type", Opt(HOST_PATH_TYPE))])),
-    ("image", Object(&[("reference", Req), ("pullPolicy", Opt(PULL_POLICY))])),
+    ("image", Object(&[("pullPolicy", Opt(PULL_POLICY))])),
     ("iscsi", ISCSI),
     (
         "nfs",

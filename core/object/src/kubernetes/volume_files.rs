@@ -34,12 +34,15 @@ const PROJECTION: Check = AtMostOne(&[
     ("podCertificate", Check::ANY_OBJECT),
 ]);
 
+/// The paths of the `items` of a volume, or of one source of a projected volume.
+pub(super) fn item_paths(source: Field<'_>) -> impl Iterator<Item = Field<'_>> {
+    let lists = ["secret", "configMap", "downwardAPI"].map(|kind| source.get(kind).get("items"));
+    lists.into_iter().flat_map(Field::items).map(|item| item.get("path"))
+}
+
 fn paths_are_unique(sources: Field<'_>) {
     let mut paths = Unique::default();
-    let kinds = sources
-        .items()
-        .flat_map(|source| ["secret", "configMap", "downwardAPI"].map(|kind| source.get(kind)));
-    for item in kinds.flat_map(|kind| kind.get("items").items()) {
-        paths.check_unless_empty(item.get("path"));
+    for path in sources.items().flat_map(item_paths) {
+        paths.check_unless_empty(path);
     }
 }

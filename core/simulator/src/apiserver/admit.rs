@@ -12,8 +12,10 @@ use doorward_object::review::{Operation, Request, Review};
 use doorward_object::schema::KubernetesVersion;
 use doorward_object::text;
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::controllers::{self, Child};
+use super::defaults::gated;
 use super::findings::ChildOrigin;
 use super::hooks::SimulatedHooks;
 use super::write::text_of;
@@ -199,11 +201,13 @@ impl<'a> ApiServer<'a> {
         &self,
         in_progress: &mut WriteInProgress<'_, '_>,
     ) -> Result<Option<Document<'static>>, ManifestError> {
+        self.fill_gated(&mut in_progress.write, gated::on_decoding);
         self.run_plugins(&mut in_progress.write);
         if self.mutate(in_progress)? {
             // The API server runs its plugins again, so that an injected container gets its token.
             self.run_plugins(&mut in_progress.write);
         }
+        self.fill_gated(&mut in_progress.write, gated::on_storing);
         match &mut in_progress.write {
             Write { object: Some(object), old: Some(old), served, .. } => {
                 update::store(object, old, served)
@@ -241,6 +245,13 @@ impl<'a> ApiServer<'a> {
             in_progress.admission.explanation.extend(lines.map(|line| line.after(&subject)));
         }
         Ok(request.object.map(Json::to_document))
+    }
+
+    /// The stored object gets the defaults too, so that they do not count as a change.
+    fn fill_gated(&self, write: &mut Write<'_>, fill: fn(&mut Value, &Served, KubernetesVersion)) {
+        for object in write.object.iter_mut().chain(&mut write.old) {
+            fill(object, write.served, self.version);
+        }
     }
 
     fn run_plugins(&self, write: &mut Write<'_>) {

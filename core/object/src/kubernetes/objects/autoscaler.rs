@@ -1,12 +1,15 @@
 //! HorizontalPodAutoscalers.
 
 use crate::field::{FaultKind, Field};
+use crate::json::Json;
 use crate::kubernetes::Check::{
     self, All, Each, IfSet, Int, Is, NotEmpty, Object, Opt, Present, Req, With,
 };
 use crate::kubernetes::Form::{Like, OneOf};
+use crate::kubernetes::change::Change;
 use crate::kubernetes::names::{LABEL, PATH_SEGMENT};
-use crate::kubernetes::resources;
+use crate::kubernetes::{Gate, resources};
+use crate::schema::KubernetesVersion;
 
 pub(super) const V1: Check = Object(&[(
     "spec",
@@ -25,11 +28,7 @@ pub(super) const V2: Check = Object(&[(
 )]);
 
 const SPEC: Check = All(&[
-    Object(&[
-        ("minReplicas", Check::POSITIVE),
-        ("maxReplicas", Check::POSITIVE),
-        ("scaleTargetRef", All(&[REFERENCE, With(names_group)])),
-    ]),
+    Object(&[("maxReplicas", Check::POSITIVE), ("scaleTargetRef", REFERENCE)]),
     With(|spec| {
         let most = spec.get("maxReplicas");
         if most.as_i64() > Some(0) && most.as_i64() < spec.get("minReplicas").as_i64() {
@@ -102,6 +101,44 @@ const SOURCES: [(&str, &str, Check, &[&str]); 5] = [
     ),
     ("External", "external", Object(&[METRIC]), &["value", "averageValue"]),
 ];
+
+pub(super) fn check(autoscaler: Change<'_>) {
+    let spec = autoscaler.get("spec");
+    let target = spec.get("scaleTargetRef");
+    let is_new_target = target.get("apiVersion").is_changed() || target.get("kind").is_changed();
+    if is_new_target && autoscaler.version >= KubernetesVersion(34) {
+        names_group(target.new);
+    }
+    least_replicas(autoscaler);
+    if autoscaler.has(Gate::HpaConfigurableTolerance) {
+        for direction in ["scaleUp", "scaleDown"] {
+            let tolerance = spec.new.get("behavior").get(direction).get("tolerance");
+            if tolerance.as_quantity().is_some_and(|amount| amount.is_negative()) {
+                tolerance.invalid("must not be negative");
+            }
+        }
+    }
+}
+
+fn least_replicas(autoscaler: Change<'_>) {
+    let spec = autoscaler.get("spec");
+    let least = spec.get("minReplicas");
+    if least.new.as_i64() != Some(0) {
+        return IfSet(&Check::POSITIVE).apply(least.new);
+    }
+    if !autoscaler.has(Gate::HpaScaleToZero) && least.old.and_then(Json::as_i64) != Some(0) {
+        let since = Gate::HpaScaleToZero.since();
+        return least.new.invalid(format_args!("must be at least 1 before Kubernetes {since}"));
+    }
+    // Without pods, only a metric from elsewhere can call for new ones. In `autoscaling/v1` such
+    // metrics are in an annotation, which is not read.
+    let annotations = autoscaler.new.get("metadata").get("annotations");
+    let is_annotated = annotations.key("autoscaling.alpha.kubernetes.io/metrics").is_set();
+    let mut types = spec.new.get("metrics").items().map(|metric| metric.get("type").text());
+    if !is_annotated && !types.any(|kind| kind == "Object" || kind == "External") {
+        least.new.forbid("may be 0 only with a metric of the type Object or External");
+    }
+}
 
 fn names_group(target: Field<'_>) {
     let api_version = target.get("apiVersion");

@@ -3,8 +3,8 @@
 use crate::field::Field;
 use crate::kubernetes::Check::{self, Each, IfSet, Int, Is, Object, With};
 use crate::kubernetes::Form::OneOf;
-use crate::kubernetes::Unique;
 use crate::kubernetes::change::Change;
+use crate::kubernetes::{Gate, Unique};
 
 pub(super) const DRIVER: Check = Object(&[(
     "spec",
@@ -20,6 +20,16 @@ fn token_requests(requests: Field<'_>) {
     for request in requests.items() {
         audiences.check(request.get("audience"));
         IfSet(&Int(600, 1 << 32)).apply(request.get("expirationSeconds"));
+    }
+}
+
+pub(super) fn check(driver: Change<'_>) {
+    let spec = driver.new.get("spec");
+    if driver.has(Gate::MutableCsiNodeAllocatableCount) {
+        IfSet(&Int(10, i64::MAX)).apply(spec.get("nodeAllocatableUpdatePeriodSeconds"));
+    }
+    if driver.has(Gate::CsiServiceAccountTokenSecrets) && !spec.get("tokenRequests").is_set() {
+        spec.get("serviceAccountTokenInSecrets").forbid("needs tokenRequests");
     }
 }
 

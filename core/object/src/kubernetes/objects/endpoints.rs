@@ -4,7 +4,7 @@ use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{self, All, AtMost, Each, IfSet, Is, NotEmpty, Object, Opt, With};
 use crate::kubernetes::Form::{self, Like, OneOf};
 use crate::kubernetes::Unique;
-use crate::kubernetes::addresses::{REACHABLE_IP, parse_ip, places};
+use crate::kubernetes::addresses::{REACHABLE_IP, parse_ip, places, strict};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
 use crate::kubernetes::names::{self, LABEL, LABEL_VALUE, QUALIFIED_NAME, SUBDOMAIN};
@@ -69,6 +69,7 @@ pub(super) fn check(endpoints: Change<'_>) {
     let subsets = endpoints.get("subsets");
     if subsets.is_changed() {
         Each(&SUBSET).apply(subsets.new);
+        strict::endpoints(endpoints);
     }
 }
 
@@ -99,6 +100,7 @@ pub(super) fn check_slice(slice: Change<'_>) {
         return;
     }
     All(&[AtMost(1000), Each(&ENDPOINT)]).apply(endpoints.new);
+    strict::endpoint_slice(slice);
     let forms: &[Form] = match &*slice.new.get("addressType").text() {
         "IPv4" => &[IPV4, REACHABLE_IP],
         "IPv6" => &[IPV6, REACHABLE_IP],

@@ -3,14 +3,15 @@
 use super::cron::{SCHEDULE, TIME_ZONE};
 use super::workload::{check_template, selects_template};
 use crate::field::{FaultKind, Field};
+use crate::json::Json;
 use crate::kubernetes::Check::{
     self, All, AtMost, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, With,
 };
 use crate::kubernetes::Form::{Like, OneOf};
-use crate::kubernetes::LabelSelector;
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::all_containers;
 use crate::kubernetes::names::{self, DOMAIN_PATH, QUALIFIED_NAME};
+use crate::kubernetes::{Gate, LabelSelector};
 use crate::schema::KubernetesVersion;
 use crate::text;
 
@@ -123,7 +124,7 @@ pub(super) fn update(job: Change<'_>) {
     if !is_elastic {
         completions.keep();
     }
-    if spec.get("suspend").old.is_some_and(|old| old.as_bool() == Some(true)) {
+    if is_at_rest(job) {
         spec.get("template").get("metadata").keep_all_but(&["annotations", "labels"]);
         keep_what_runs(spec.get("template").get("spec"));
     } else {
@@ -131,12 +132,29 @@ pub(super) fn update(job: Change<'_>) {
     }
 }
 
-/// A suspended Job may still be told where its pods are to run. Releases after 1.34 may also let it
-/// change what they request.
+/// Whether the stored Job is suspended, and far enough from running that its template may change.
+fn is_at_rest(job: Change<'_>) -> bool {
+    let status = job.get("status");
+    let is_suspended = job.get("spec").get("suspend").old.and_then(Json::as_bool) == Some(true);
+    let has_started = status.get("startTime").old.is_some_and(|time| !time.is_null());
+    if !job.has(Gate::MutableSchedulingDirectivesForSuspendedJobs) {
+        return is_suspended && !has_started;
+    }
+    let has_stopped =
+        status.get("conditions").old.into_iter().flat_map(Json::items).any(|condition| {
+            ["type", "status"].map(|name| condition.find_str(&[name]).unwrap_or_default())
+                == ["Suspended", "True"]
+        });
+    let has_pods = status.get("active").old.and_then(Json::as_i64) > Some(0);
+    is_suspended && (!has_started || has_stopped) && !has_pods
+}
+
+/// A suspended Job may still be told where its pods are to run, and in later releases what they
+/// request.
 fn keep_what_runs(pod: Change<'_>) {
     let mut free = vec!["affinity", "nodeSelector", "schedulingGates", "tolerations"];
     for name in ["containers", "initContainers"] {
-        if pod.version > KubernetesVersion(34) && pod.get(name).has_same_length() {
+        if pod.has(Gate::MutablePodResourcesForSuspendedJobs) && pod.get(name).has_same_length() {
             for container in pod.get(name).items() {
                 container.keep_all_but(&["resources"]);
             }

@@ -24,10 +24,11 @@ pub use limits::SYSTEM_PRIORITIES;
 pub use webhook::WILDCARDS_OF_RULE;
 
 use super::Check::{self, With};
-use super::Form;
+use super::addresses::strict;
 use super::change::Change;
 use super::metadata::{self, Finalizers};
 use super::names::{LABEL, LETTER_LABEL, PATH_SEGMENT, SUBDOMAIN};
+use super::{Form, Gate, pod_gates};
 use crate::field::Field;
 use crate::json::Json;
 use crate::schema::{BuiltIn, KubernetesVersion, TypeName};
@@ -41,6 +42,8 @@ struct Rules {
     table: Check,
     /// The rules that differ between releases, such as those of a pod template.
     by_version: fn(Field<'_>, KubernetesVersion),
+    /// The path of the pod's `spec`, in a kind that has one.
+    pod_spec: Option<&'static [&'static str]>,
     /// The rules for any write that need more than the object: the stored one, or the release.
     on_write: fn(Change<'_>),
     /// The rules that only a new object must meet.
@@ -57,11 +60,14 @@ const fn kind(api_version: &'static str, kind: &'static str) -> Rules {
         finalizers: Finalizers::NeedDomain,
         table: Check::All(&[]),
         by_version: |_, _| {},
+        pod_spec: None,
         on_write: |_| {},
         on_create: Check::All(&[]),
         on_update: |_| {},
     }
 }
+
+const IN_WORKLOAD: Option<&[&str]> = Some(&["spec", "template", "spec"]);
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
@@ -70,19 +76,19 @@ const NETWORKING: &str = "networking.k8s.io/v1";
 
 #[rustfmt::skip]
 const KINDS: &[Rules] = &[
-    Rules { by_version: pod::check, on_create: With(pod::check_new), on_update: pod::update, ..kind("v1", "Pod") },
-    Rules { by_version: workload::pod_template, ..kind("v1", "PodTemplate") },
-    Rules { by_version: workload::replication_controller, ..kind("v1", "ReplicationController") },
-    Rules { by_version: workload::deployment, on_update: workload::keep_selector, ..kind("apps/v1", "Deployment") },
-    Rules { by_version: workload::replica_set, on_update: workload::keep_selector, ..kind("apps/v1", "ReplicaSet") },
-    Rules { by_version: workload::daemon_set, on_update: workload::keep_selector, ..kind("apps/v1", "DaemonSet") },
-    Rules { name: LABEL, by_version: workload::stateful_set, on_create: workload::NEW_STATEFUL_SET, on_update: workload::update_stateful_set, ..kind("apps/v1", "StatefulSet") },
-    Rules { by_version: job::check, on_update: job::update, ..kind("batch/v1", "Job") },
-    Rules { by_version: job::check_cron_job, on_create: job::NEW_CRON_JOB, ..kind("batch/v1", "CronJob") },
-    Rules { name: LETTER_LABEL, table: service::SERVICE, on_update: service::update, ..kind("v1", "Service") },
-    Rules { table: network::INGRESS, on_create: With(network::class_is_given_once), ..kind(NETWORKING, "Ingress") },
+    Rules { by_version: pod::check, pod_spec: Some(&["spec"]), on_create: With(pod::check_new), on_update: pod::update, ..kind("v1", "Pod") },
+    Rules { by_version: workload::pod_template, pod_spec: Some(&["template", "spec"]), ..kind("v1", "PodTemplate") },
+    Rules { by_version: workload::replication_controller, pod_spec: IN_WORKLOAD, ..kind("v1", "ReplicationController") },
+    Rules { by_version: workload::deployment, pod_spec: IN_WORKLOAD, on_update: workload::keep_selector, ..kind("apps/v1", "Deployment") },
+    Rules { by_version: workload::replica_set, pod_spec: IN_WORKLOAD, on_update: workload::keep_selector, ..kind("apps/v1", "ReplicaSet") },
+    Rules { by_version: workload::daemon_set, pod_spec: IN_WORKLOAD, on_update: workload::keep_selector, ..kind("apps/v1", "DaemonSet") },
+    Rules { name: LABEL, by_version: workload::stateful_set, pod_spec: IN_WORKLOAD, on_write: workload::most_unavailable, on_create: workload::NEW_STATEFUL_SET, on_update: workload::update_stateful_set, ..kind("apps/v1", "StatefulSet") },
+    Rules { by_version: job::check, pod_spec: IN_WORKLOAD, on_update: job::update, ..kind("batch/v1", "Job") },
+    Rules { by_version: job::check_cron_job, pod_spec: Some(&["spec", "jobTemplate", "spec", "template", "spec"]), on_create: job::NEW_CRON_JOB, ..kind("batch/v1", "CronJob") },
+    Rules { name: LETTER_LABEL, table: service::SERVICE, on_write: strict::service, on_update: service::update, ..kind("v1", "Service") },
+    Rules { table: network::INGRESS, on_write: network::service_names, on_create: With(network::class_is_given_once), ..kind(NETWORKING, "Ingress") },
     Rules { table: network::INGRESS_CLASS, on_update: network::update_class, ..kind(NETWORKING, "IngressClass") },
-    Rules { table: network::NETWORK_POLICY, ..kind(NETWORKING, "NetworkPolicy") },
+    Rules { table: network::NETWORK_POLICY, on_write: strict::network_policy, ..kind(NETWORKING, "NetworkPolicy") },
     Rules { table: With(config::config_map), on_update: config::keep_if_immutable, ..kind("v1", "ConfigMap") },
     Rules { table: With(config::secret), on_update: config::update_secret, ..kind("v1", "Secret") },
     Rules { name: LABEL, table: config::NAMESPACE, ..kind("v1", "Namespace") },
@@ -93,8 +99,8 @@ const KINDS: &[Rules] = &[
     Rules { name: PATH_SEGMENT, table: With(rbac::role), on_create: rbac::NEW, ..kind(RBAC, "ClusterRole") },
     Rules { name: PATH_SEGMENT, table: With(rbac::binding), on_create: rbac::NEW, on_update: rbac::update, ..kind(RBAC, "RoleBinding") },
     Rules { name: PATH_SEGMENT, table: With(rbac::binding), on_create: rbac::NEW, on_update: rbac::update, ..kind(RBAC, "ClusterRoleBinding") },
-    Rules { table: autoscaler::V1, ..kind("autoscaling/v1", "HorizontalPodAutoscaler") },
-    Rules { table: autoscaler::V2, ..kind("autoscaling/v2", "HorizontalPodAutoscaler") },
+    Rules { table: autoscaler::V1, on_write: autoscaler::check, ..kind("autoscaling/v1", "HorizontalPodAutoscaler") },
+    Rules { table: autoscaler::V2, on_write: autoscaler::check, ..kind("autoscaling/v2", "HorizontalPodAutoscaler") },
     Rules { name: PATH_SEGMENT, finalizers: Finalizers::Any, table: limits::BUDGET, ..kind("policy/v1", "PodDisruptionBudget") },
     Rules { table: limits::QUOTA, on_update: limits::update_quota, ..kind("v1", "ResourceQuota") },
     Rules { table: limits::LIMIT_RANGE, ..kind("v1", "LimitRange") },
@@ -112,7 +118,7 @@ const KINDS: &[Rules] = &[
     Rules { name: PATH_SEGMENT, finalizers: Finalizers::Any, table: api_service::API_SERVICE, ..kind("apiregistration.k8s.io/v1", "APIService") },
     Rules { finalizers: Finalizers::Any, table: lease::LEASE, ..kind("coordination.k8s.io/v1", "Lease") },
     Rules { finalizers: Finalizers::Any, table: runtime_class::CLASS, on_update: runtime_class::update, ..kind("node.k8s.io/v1", "RuntimeClass") },
-    Rules { table: csi_driver::DRIVER, on_update: csi_driver::update, ..kind("storage.k8s.io/v1", "CSIDriver") },
+    Rules { table: csi_driver::DRIVER, on_write: csi_driver::check, on_update: csi_driver::update, ..kind("storage.k8s.io/v1", "CSIDriver") },
     Rules { table: flow_control::SCHEMA, on_write: flow_control::check_schema, ..kind(FLOW_CONTROL, "FlowSchema") },
     Rules { on_write: flow_control::check_level, ..kind(FLOW_CONTROL, "PriorityLevelConfiguration") },
 ];
@@ -140,12 +146,14 @@ pub fn validate(
             if has_definition && BuiltIn::find(of).is_none() { SUBDOMAIN } else { PATH_SEGMENT };
         return check_metadata(name, Finalizers::Any);
     };
-    // From 1.36 on, the name of a Service may begin with a digit.
-    let is_relaxed = of.kind == "Service" && version >= KubernetesVersion(36);
+    let is_relaxed = of.kind == "Service" && Gate::RelaxedServiceNameValidation.is_on(version);
     check_metadata(if is_relaxed { LABEL } else { rules.name }, rules.finalizers);
     rules.table.apply(object);
     (rules.by_version)(object, version);
     let change = Change { new: object, old, version };
+    if let Some(path) = rules.pod_spec {
+        pod_gates::check(path.iter().fold(change, |parent, member| parent.get(member)));
+    }
     (rules.on_write)(change);
     match old {
         Some(_) => (rules.on_update)(change),

@@ -6,6 +6,7 @@ use crate::kubernetes::Check::{
     self, All, AtMost, AtMostBytes, Each, ExactlyOne, IfSet, Is, NotEmpty, Object, Opt, Req, With,
 };
 use crate::kubernetes::Form::{self, Like, OneOf};
+use crate::kubernetes::Gate;
 use crate::kubernetes::addresses::{CIDR, Range, parse_ip};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
@@ -64,7 +65,7 @@ const BACKEND: Check = ExactlyOne(&[
     (
         "service",
         Object(&[
-            ("name", Is(LETTER_LABEL)),
+            ("name", Is(LABEL)),
             ("port", ExactlyOne(&[("name", Is(PORT_NAME)), ("number", PORT_NUMBER)])),
         ]),
     ),
@@ -161,6 +162,29 @@ fn ip_block(block: Field<'_>) {
     for part in block.get("except").items() {
         if Range::parse(&part.text()).is_some_and(|part| !whole.strictly_contains(part)) {
             part.invalid("must be a smaller range within cidr");
+        }
+    }
+}
+
+/// The names of the Services to which an Ingress sends requests.
+fn backend_names(ingress: Field<'_>) -> impl Iterator<Item = Field<'_>> {
+    let spec = ingress.get("spec");
+    let paths = spec.get("rules").items().flat_map(|rule| rule.get("http").get("paths").items());
+    let backends = paths.map(|path| path.get("backend")).chain([spec.get("defaultBackend")]);
+    backends.map(|backend| backend.get("service").get("name"))
+}
+
+/// Before the gate, only an Ingress that already has such a name may have one that begins with a
+/// digit.
+pub(super) fn service_names(ingress: Change<'_>) {
+    fn needs_gate(name: &Field<'_>) -> bool {
+        names::is_label(&name.text()) && !names::is_letter_label(&name.text())
+    }
+    let has_one =
+        |old| Field::faults_of(old, |old| backend_names(old).any(|name| needs_gate(&name))).0;
+    if !ingress.has(Gate::RelaxedServiceNameValidation) && !ingress.old.is_some_and(has_one) {
+        for name in backend_names(ingress.new).filter(needs_gate) {
+            Is(LETTER_LABEL).apply(name);
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::field::Field;
 use crate::json::Json;
 use crate::kubernetes::change::Change;
 use crate::kubernetes::names::SUBDOMAIN;
-use crate::kubernetes::{container, pod};
+use crate::kubernetes::{Gate, container, pod, volume};
 use crate::schema::KubernetesVersion;
 
 const FIXED: &str = "cannot be changed in an existing pod";
@@ -16,6 +16,7 @@ pub(super) fn check(pod: Field<'_>, version: KubernetesVersion) {
     let spec = pod.get("spec");
     let name = pod.get("metadata").get("name").text();
     container::check_images(spec);
+    volume::IMAGE_REFERENCES.apply(spec.get("volumes"));
     let mut own_claims = HashSet::new();
     for volume in spec.get("volumes").items().filter(|volume| volume.get("ephemeral").is_set()) {
         let claim = format!("{name}-{}", volume.get("name").text());
@@ -61,6 +62,10 @@ pub(super) fn update(pod: Change<'_>) {
     free.extend(
         ["priority", "preemptionPolicy"].iter().filter(|name| spec.get(name).old.is_none()),
     );
+    // The API server puts back the resources of the whole pod, if an update leaves them out.
+    if pod.has(Gate::PodLevelResourcesFixDefaulting) && !spec.new.get("resources").is_set() {
+        free.push("resources");
+    }
     spec.forbid_changes(&free, FIXED);
     for containers in [spec.get("containers"), spec.get("initContainers")] {
         if containers.has_same_length() {

@@ -8,6 +8,7 @@ use crate::kubernetes::Check::{
 };
 use crate::kubernetes::Form::{Like, OneOf};
 use crate::kubernetes::Unique;
+use crate::kubernetes::addresses::strict::SOURCE_RANGES;
 use crate::kubernetes::addresses::{CIDR, IP, REACHABLE_IP, parse_ip};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
@@ -16,7 +17,6 @@ use crate::kubernetes::names::{self, LABEL, QUALIFIED_NAME};
 use crate::kubernetes::probe::{PORT, PORT_NUMBER};
 
 const TRAFFIC_POLICY: Check = IfSet(&Is(OneOf(&["Cluster", "Local"])));
-const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 
 pub(super) const SERVICE: Check = All(&[
     Object(&[("spec", All(&[SPEC, With(fits_type), With(ports_differ), With(addresses_agree)]))]),

@@ -9,7 +9,7 @@ use crate::kubernetes::metadata::LABELS;
 use crate::kubernetes::names::LABEL;
 use crate::kubernetes::portion::Portion;
 use crate::kubernetes::selector::SELECTOR;
-use crate::kubernetes::{LabelSelector, claim, pod};
+use crate::kubernetes::{Gate, LabelSelector, claim, pod};
 use crate::schema::KubernetesVersion;
 
 const COUNTS: Check =
@@ -123,6 +123,17 @@ pub(super) fn stateful_set(object: Field<'_>, version: KubernetesVersion) {
     let strategy = spec.get("updateStrategy");
     if strategy.get("type").text() == "OnDelete" {
         strategy.get("rollingUpdate").forbid("may not be set, since the type is OnDelete");
+    }
+}
+
+pub(super) fn most_unavailable(stateful_set: Change<'_>) {
+    let rolling = stateful_set.new.get("spec").get("updateStrategy").get("rollingUpdate");
+    let most = rolling.get("maxUnavailable");
+    if stateful_set.has(Gate::MaxUnavailableStatefulSet)
+        && most.is_set()
+        && Portion::of_whole(most).is_zero()
+    {
+        most.invalid("may not be 0");
     }
 }
 

@@ -52,6 +52,7 @@ pub fn find(
         ("node.k8s.io", "RuntimeClass") => {
             node_labels::in_map(object.get("scheduling").get("nodeSelector"))
         }
+        ("storage.k8s.io", "CSIDriver") => storage::driver(write),
         ("storage.k8s.io", "CSIStorageCapacity") => storage::capacity(object),
         ("storage.k8s.io", "StorageClass") => storage::class(object),
         _ if has_definition => metadata::new_finalizers(write),

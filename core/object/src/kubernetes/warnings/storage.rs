@@ -2,6 +2,8 @@
 
 use super::{annotation, if_set, node_labels, whole_bytes};
 use crate::field::Field;
+use crate::kubernetes::Gate;
+use crate::kubernetes::change::Change;
 
 /// The plugins that a volume and a pod are both warned of, each with the release that removed it.
 const REMOVED_PLUGINS: [(&str, &str); 6] = [
@@ -56,6 +58,19 @@ pub(super) fn volume(volume: Field<'_>) {
 pub(super) fn class(class: Field<'_>) {
     for topology in class.get("allowedTopologies").items() {
         node_labels::in_requirements(topology.get("matchLabelExpressions"));
+    }
+}
+
+pub(super) fn driver(write: Change<'_>) {
+    let requests = write.get("spec").get("tokenRequests");
+    if write.has(Gate::CsiServiceAccountTokenSecrets)
+        && requests.is_changed()
+        && !write.new.get("spec").get("serviceAccountTokenInSecrets").is_set()
+    {
+        if_set(
+            requests.new,
+            "may put tokens into logs, unless serviceAccountTokenInSecrets is true",
+        );
     }
 }
 

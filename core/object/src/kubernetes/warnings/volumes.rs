@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{if_set, storage};
 use crate::field::Field;
 use crate::json::Json;
-use crate::kubernetes::volume_files::CERTIFICATE_PATHS;
+use crate::kubernetes::volume_files::{CERTIFICATE_PATHS, item_paths};
 use crate::text;
 
 pub(super) fn check(volumes: Field<'_>) {
@@ -40,10 +40,8 @@ struct Files {
 
 impl Files {
     fn add_items(&mut self, source: Field<'_>) {
-        for kind in ["configMap", "secret", "downwardAPI"] {
-            for item in source.get(kind).get("items").items() {
-                self.add(item.get("path"));
-            }
+        for path in item_paths(source) {
+            self.add(path);
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A test compares the result with server-side dry runs.
 
+pub(super) mod gated;
 mod other_kinds;
 mod pod;
 mod priority_levels;
