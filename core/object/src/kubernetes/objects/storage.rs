@@ -47,6 +47,22 @@ const NOT_SOURCES: [&str; 9] = [
     "volumeMode",
 ];
 
+/// The API server overlooks that a `flexVolume` beside one of these is a second source.
+const MAY_HAVE_FLEX_VOLUME: [&str; 12] = [
+    "awsElasticBlockStore",
+    "cephfs",
+    "cinder",
+    "fc",
+    "flocker",
+    "gcePersistentDisk",
+    "glusterfs",
+    "hostPath",
+    "iscsi",
+    "nfs",
+    "quobyte",
+    "rbd",
+];
+
 const SECRET: Check = Object(&[("name", Is(SUBDOMAIN)), ("namespace", Is(LABEL))]);
 
 const CSI: Check = Object(&[
@@ -103,9 +119,13 @@ fn capacity(spec: Field<'_>) {
 
 fn source(spec: Field<'_>) {
     let members = spec.json().into_iter().flat_map(Json::members);
-    let sources = Vec::from_iter(
+    let mut sources = Vec::from_iter(
         members.map(|(name, _)| name).filter(|name| !NOT_SOURCES.contains(&&**name)),
     );
+    if sources.iter().any(|name| MAY_HAVE_FLEX_VOLUME.contains(&&**name)) {
+        sources.retain(|name| name != "flexVolume");
+        volume::check_source("flexVolume", spec.get("flexVolume"));
+    }
     let name = match sources.as_slice() {
         [] => return spec.fault(FaultKind::Required, "needs a source, such as csi, nfs or local"),
         [name] => &**name,
@@ -125,6 +145,7 @@ fn source(spec: Field<'_>) {
         }
         _ => volume::check_source(name, source),
     }
+    IfSet(&Is(LABEL)).apply(spec.get("glusterfs").get("endpointsNamespace"));
     if name != "csi" {
         spec.get("volumeAttributesClassName").forbid("needs a csi volume");
     }
