@@ -6,6 +6,7 @@ mod explain;
 mod filter;
 mod first_policy;
 mod formats;
+mod gates;
 mod inputs;
 mod lint;
 mod mutate;

@@ -19,6 +19,8 @@ pub enum Gate {
     HpaConfigurableTolerance,
     /// An autoscaler may go down to no replicas.
     HpaScaleToZero,
+    /// A volume may hold the files of an image.
+    ImageVolume,
     /// A StatefulSet may replace several pods at once.
     MaxUnavailableStatefulSet,
     /// A CSI driver may have its count of volumes refreshed.
@@ -52,6 +54,7 @@ impl Gate {
             | Self::EnvFiles
             | Self::HostnameOverride
             | Self::HpaConfigurableTolerance
+            | Self::ImageVolume
             | Self::MutableCsiNodeAllocatableCount => 35,
             Self::MutablePodResourcesForSuspendedJobs
             | Self::MutableSchedulingDirectivesForSuspendedJobs

@@ -16,7 +16,9 @@ pub(super) fn check(pod: Field<'_>, version: KubernetesVersion) {
     let spec = pod.get("spec");
     let name = pod.get("metadata").get("name").text();
     container::check_images(spec);
-    volume::IMAGE_REFERENCES.apply(spec.get("volumes"));
+    if Gate::ImageVolume.is_on(version) {
+        volume::IMAGE_REFERENCES.apply(spec.get("volumes"));
+    }
     let mut own_claims = HashSet::new();
     for volume in spec.get("volumes").items().filter(|volume| volume.get("ephemeral").is_set()) {
         let claim = format!("{name}-{}", volume.get("name").text());
