@@ -85,6 +85,14 @@ impl ControlPlane {
         process::has(&PROGRAMS).then(|| Self::start_with(&[WITH_SERVICE_ACCOUNTS]))
     }
 
+    /// Like `start_with_service_accounts`, with feature gates such as `EnvFiles=true`. Returns `None`
+    /// unless the API server is 1.34, since each release has other gates.
+    pub fn start_with_gates(gates: &[String]) -> Option<Self> {
+        let gates = format!("--feature-gates={}", gates.join(","));
+        (process::has(&PROGRAMS) && minor_version() == 34)
+            .then(|| Self::start_with(&[WITH_SERVICE_ACCOUNTS, &gates]))
+    }
+
     pub fn start_with(arguments: &[&str]) -> Self {
         let (folder, authority, port) = (Folder::default(), Pair::authority(), free_port());
         let [client_port, peer_port] = [free_port(), free_port()];

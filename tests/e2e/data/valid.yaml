@@ -395,3 +395,124 @@ webhooks:
   clientConfig: {url: "https://127.0.0.1:1/validate"}
   matchConditions: [{name: always, expression: "true"}]
   rules: [{apiGroups: [boats.example], apiVersions: ["*"], operations: ["*"], resources: [boats, boats/status]}]
+---
+apiVersion: v1
+kind: Endpoints
+metadata: {name: outside}
+subsets:
+- addresses: [{ip: 192.0.2.1, hostname: one, nodeName: node-1}]
+  notReadyAddresses: [{ip: "2001:db8::2"}]
+  ports: [{name: http, port: 80, appProtocol: http}, {name: dns, port: 53, protocol: UDP}]
+---
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: outside, annotations: {a: "169.254.0.1", b: db.example., c: "2001:DB8::1"}}
+addressType: IPv4
+endpoints: [{addresses: [192.0.2.1], hostname: one, hints: {forZones: [{name: a}], forNodes: [{name: node-1}]}}]
+ports: [{name: http, port: 80}, {port: 53, protocol: UDP}]
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: {name: sandbox}
+handler: runsc
+overhead: {podFixed: {cpu: 100m, memory: 64Mi}}
+scheduling:
+  nodeSelector: {beta.kubernetes.io/os: linux}
+  tolerations: [{key: sandbox, operator: Exists, effect: NoSchedule}]
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: disk.example.com}
+spec: {fsGroupPolicy: File, volumeLifecycleModes: [Persistent, Ephemeral], tokenRequests: [{audience: a, expirationSeconds: 600}]}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: leader}
+spec: {holderIdentity: a, leaseDurationSeconds: 15, renewTime: "2026-01-01T10:00:00.000000Z"}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata: {name: ferries, annotations: {a: Reject, b: Exempt}}
+spec: {type: Limited, limited: {borrowingLimitPercent: 50, limitResponse: {type: Queue, queuing: {queues: 128}}}}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: ferries}
+spec:
+  priorityLevelConfiguration: {name: ferries}
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+  - subjects:
+    - {kind: ServiceAccount, serviceAccount: {namespace: shop, name: "*"}}
+    - {kind: User, user: {name: someone}}
+    - {kind: Group, group: {name: ops}}
+    resourceRules: [{verbs: [get, list], apiGroups: [example.com], resources: ["*"], namespaces: [shop]}]
+    nonResourceRules: [{verbs: ["*"], nonResourceURLs: [/healthz, /logs/*]}]
+---
+# The API server takes the objects from here on with warnings.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: care.less}
+spec:
+  selector: {matchLabels: {app: a}}
+  template:
+    metadata:
+      labels: {app: a}
+      annotations:
+        scheduler.alpha.kubernetes.io/critical-pod: ""
+        seccomp.security.alpha.kubernetes.io/pod: runtime/default
+        container.seccomp.security.alpha.kubernetes.io/a: unconfined
+        container.apparmor.security.beta.kubernetes.io/b: runtime/default
+    spec:
+      terminationGracePeriodSeconds: -1
+      imagePullSecrets: [{name: a}, {name: a}, {}]
+      hostAliases: [{ip: 192.0.2.01}, {ip: 192.0.2.01}]
+      dnsConfig: {nameservers: ["2001:DB8::1"]}
+      containers:
+      - name: a
+        image: a
+        env: [{name: A, value: a}, {name: A, value: $(A)b}, {name: A, value: $(A)}]
+        ports: [{name: http, containerPort: 80, hostPort: 80}, {containerPort: 80, hostPort: 80, hostIP: 192.0.2.1}]
+        resources: {limits: {memory: 256m}, requests: {ephemeral-storage: 1.1Gi}}
+      - {name: b, image: b, ports: [{name: http, containerPort: 80}, {containerPort: 53, hostIP: 192.0.2.1}]}
+---
+apiVersion: v1
+kind: PodTemplate
+metadata: {name: careless}
+template:
+  spec:
+    nodeSelector: {beta.kubernetes.io/arch: amd64}
+    topologySpreadConstraints: [{maxSkew: 1, topologyKey: failure-domain.beta.kubernetes.io/zone, whenUnsatisfiable: DoNotSchedule}]
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]}]}
+        preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: beta.kubernetes.io/os, operator: In, values: [no value]}]}}]
+      podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone}]}
+    containers: [{name: a, image: a}]
+    volumes:
+    - {name: source, gitRepo: {repository: a}}
+    - {name: ceph, cephfs: {monitors: [a]}}
+    - {name: config, configMap: {name: a, items: [{key: a, path: a/b}, {key: b, path: a/}]}}
+    - {name: all, projected: {sources: [{}, {secret: {name: a, items: [{key: a, path: a}]}}, {serviceAccountToken: {path: a/b}}]}}
+    - {name: scratch, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 500m}}}}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: careless, annotations: {service.kubernetes.io/topology-aware-hints: auto}}
+spec: {clusterIP: None, externalIPs: ["::ffff:192.0.2.1"], loadBalancerIP: 192.0.2.01, externalName: a, sessionAffinity: ClientIP}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: careless, annotations: {volume.beta.kubernetes.io/storage-class: a}}
+spec:
+  capacity: {storage: 1Gi}
+  accessModes: [ReadWriteOnce]
+  persistentVolumeReclaimPolicy: Recycle
+  glusterfs: {endpoints: a, path: a}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: beta.kubernetes.io/instance-type, operator: Exists}]}]}}
+---
+# This comes last, since discovery is incomplete once an API without a server is registered.
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.boats.example}
+spec: {group: boats.example, version: v1, groupPriorityMinimum: 100, versionPriority: 10, caBundle: YQ==, service: {namespace: default, name: boats}}

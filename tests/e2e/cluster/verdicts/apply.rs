@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use doorward_core::{EngineBuilder, FaultKind, Settings};
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::fixtures::list;
+use doorward_e2e::fixtures::{list, read_by_kubectl};
 use doorward_e2e::http::Response;
 use doorward_engine::settings::Validation;
 use doorward_object::json::Document;
@@ -14,7 +14,8 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::changes::Changer;
-use super::{Base, Witness, difference, is_not_judged, merge_patch, setting, valid_objects};
+use super::comparison::{setting, valid_objects};
+use super::{Base, Witness, difference, is_not_judged, merge_patch};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const MERGE: &str = "application/merge-patch+json";
@@ -39,8 +40,11 @@ fn apply(
     }
     let dry = if is_dry { "--dry-run=server" } else { "--dry-run=none" };
     let ran = plane.kubectl(&["apply", dry, "--output=json", "--filename=-"], manifest.to_string());
+    let warnings = ran.err.lines().filter_map(|line| line.strip_prefix("Warning: "));
+    let head =
+        warnings.map(|text| format!("\nwarning: 299 - \"{}\"", text.to_lowercase())).collect();
     Some(match ran.code {
-        0 => Response { status: 200, body: ran.out, head: String::new() },
+        0 => Response { status: 200, body: ran.out, head },
         _ => Response {
             status: 422,
             body: json!({"message": ran.err}).to_string(),
@@ -122,7 +126,7 @@ fn compare(way: Way, cases: u64) {
     let mut state = Vec::new();
     let mut differences = BTreeSet::new();
     let mut counts = [0; 2];
-    for object in valid_objects() {
+    for object in read_by_kubectl(valid_objects("valid.yaml")) {
         let base = Base::new(&plane, object);
         let created = apply(&plane, &base, &base.object, way, false).unwrap();
         assert!(created.status < 300, "{}", created.body);

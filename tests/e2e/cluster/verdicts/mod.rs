@@ -1,30 +1,31 @@
 //! `check` against dry runs: valid objects are changed at random, and then created or applied as
-//! updates. The verdicts must agree, and so must the objects that policies see.
+//! updates. The verdicts must agree, and so must the fields that are warned of and the objects
+//! that policies see.
 //!
 //! `DOORWARD_TEST_SEED` and `DOORWARD_TEST_CASES` choose other and more cases, and
 //! `DOORWARD_TEST_OBJECTS` names another file of valid objects.
 
 mod apply;
 pub mod changes;
-
-use std::collections::BTreeSet;
-use std::env;
+mod comparison;
+mod gates;
+mod warnings;
 
 use changes::Changer;
+use comparison::{compare_changes, valid_objects};
 use doorward_core::{
     Context, Declaration, EngineBuilder, Fault, Operation, Policy, Rule, Settings,
 };
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::fixtures::{list, read_by_kubectl};
+use doorward_e2e::fixtures::read_by_kubectl;
 use doorward_e2e::http::Response;
-use doorward_e2e::{recorded, wait_until};
+use doorward_e2e::wait_until;
 use doorward_engine::Engine;
 use doorward_engine::settings::Validation;
 use doorward_object::json::Document;
 use doorward_object::schema::{Kind, TypeName};
 use doorward_object::source::objects;
 use doorward_simulator::{Admission, Level, Scenario, Simulator};
-use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -58,6 +59,15 @@ fn is_not_judged(refusal: &str, object: &Value) -> bool {
 /// A dry run answers with the object as it would be read back, which gets defaults a second time.
 const ADDED_ON_READING: [&str; 3] =
     ["/metadata/labels", "/spec/resources/requests", "/spec/targetCPUUtilizationPercentage"];
+
+/// Fields that the API server of the tests lacks, or drops because their feature gates are off.
+const GATED: [(&str, &str); 5] = [
+    ("CSIDriver", "/nodeAllocatableUpdatePeriodSeconds"),
+    ("CSIDriver", "/preventPodSchedulingIfMissing"),
+    ("Lease", "/preferredHolder"),
+    ("Lease", "/strategy"),
+    ("StatefulSet", "/maxUnavailable"),
+];
 
 /// Tells the object that a validating policy gets.
 #[derive(Default, Deserialize, Serialize)]
@@ -165,15 +175,13 @@ fn comparable(mut object: Value) -> Value {
 /// has placeholders for generated values, and assumes that feature gates are on.
 fn is_expected(step: &Value, ours: &Value) -> bool {
     let path = step["path"].as_str().unwrap();
+    let is_gated = |(kind, end): &(&str, &str)| ours["kind"] == *kind && path.ends_with(end);
+    // The API server copies a pod's AppArmor annotations into fields, and the simulation does not.
+    let is_copied = step.to_string().contains("appArmorProfile")
+        && ours["metadata"]["annotations"].to_string().contains("apparmor");
     match ours.pointer(path) {
-        Some(_)
-            if step["op"] == "remove"
-                && ours["kind"] == "StatefulSet"
-                && path.ends_with("/maxUnavailable") =>
-        {
-            true
-        }
-        None => ADDED_ON_READING.iter().any(|it| path.starts_with(it)),
+        Some(_) if step["op"] == "remove" && GATED.iter().any(is_gated) => true,
+        None => is_copied || ADDED_ON_READING.iter().any(|added| path.starts_with(added)),
         Some(Value::String(own)) => {
             own.ends_with("xxxxx")
                 || own.starts_with("00000000-")
@@ -192,6 +200,9 @@ fn difference(theirs: &Response, ours: Option<Admission>) -> Option<String> {
         (200 | 201, Some(denial)) => Some(format!("false alarm: {denial}")),
         (200 | 201, None) if ours.is_none() => Some("false alarm: no request".to_owned()),
         (200 | 201, None) => {
+            if let Some(difference) = warnings::difference(theirs, findings) {
+                return Some(difference);
+            }
             let seen = comparable(
                 serde_json::from_str(&own.find(|it| &*it.policy == "witness")?.message).unwrap(),
             );
@@ -208,109 +219,33 @@ fn difference(theirs: &Response, ours: Option<Admission>) -> Option<String> {
     }
 }
 
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |given| given.parse().unwrap())
-}
-
-fn valid_objects() -> Vec<Value> {
-    let given =
-        env::var("DOORWARD_TEST_OBJECTS").map(|file| std::fs::read_to_string(file).unwrap());
-    read_by_kubectl(given.unwrap_or_else(|_| recorded::input("valid.yaml")))
-}
-
 #[test]
 fn changed_objects_get_the_verdict_of_a_dry_run() {
     let Some(plane) = ControlPlane::start_with_service_accounts() else { return };
-    let random = &mut Rng::with_seed(setting("DOORWARD_TEST_SEED", 1));
-    let valid = valid_objects();
-    let mut bases = Vec::from_iter(valid.iter().map(|object| {
-        let base = Base::new(&plane, object.clone());
-        let created = plane.create(&base.collection, object);
-        assert_eq!(created.status, 201, "{}", created.body);
-        base
-    }));
-    bases.retain(|base| base.object["kind"] != "CustomResourceDefinition");
-    let placed = valid.into_iter().map(|mut object| {
-        if object["apiVersion"] == "example.com/v1" {
-            object["metadata"]["namespace"] = "default".into();
-        }
-        object
-    });
-    let state = plane.folder.write("state.json", list(placed).to_string());
-    let settings = Settings::from_yaml(&json!({"state": {"files": [state]}}).to_string()).unwrap();
-    let engine =
-        EngineBuilder::empty().policy::<Witness<false>>().build(&settings).unwrap().into_inner();
+    let valid = read_by_kubectl(valid_objects("valid.yaml"));
+    compare_changes(&plane, plane.minor_version, valid, 48);
+}
 
-    const DRY: &str = "dryRun=All&fieldValidation=Strict&timeout=1s";
-    let (mut differences, mut counts) = (BTreeSet::new(), [[0; 2]; 2]);
-    for base in &bases {
-        let (name, mut grown) = (&base.object["metadata"]["name"], base.object.clone());
-        grown["metadata"]["name"] = "new".into();
-        for case in 0..setting("DOORWARD_TEST_CASES", 60) {
-            let is_update = case % 3 == 0;
-            let mut object = if is_update { &base.object } else { &grown }.clone();
-            let pointer =
-                Changer { random, schemas: &base.schemas }.change(&mut object, base.schema());
-            let is_changed = |name| object["metadata"][name] != base.object["metadata"][name];
-            if is_changed("namespace")
-                || is_update && (is_changed("name") || is_changed("generateName"))
-            {
-                continue;
-            }
-            let is_twin = |it: &Base| {
-                it.object["kind"] == object["kind"]
-                    && it.object["metadata"]["name"] == object["metadata"]["name"]
-            };
-            // Where a name is taken, `check` judges an update.
-            if !is_update && bases.iter().any(is_twin) {
-                continue;
-            }
-            let patch = merge_patch(&base.object, &object);
-            if is_update {
-                // To a merge patch, a null means that the member is to be removed.
-                object = base.object.clone();
-                json_patch::merge(&mut object, &patch);
-            }
-            let theirs = match is_update {
-                true => plane.try_send(
-                    "PATCH",
-                    &format!("{}/{}?{DRY}", base.collection, name.as_str().unwrap()),
-                    "application/merge-patch+json",
-                    &patch,
-                ),
-                false => plane.try_send(
-                    "POST",
-                    &format!("{}?{DRY}", base.collection),
-                    "application/json",
-                    &object,
-                ),
-            };
-            let Some(theirs) = theirs else { continue };
-            if is_not_judged(&theirs.body, &object) {
-                continue;
-            }
-            let is_taken = theirs.status < 300;
-            counts[usize::from(is_update)][usize::from(is_taken)] += 1;
-            if let Some(difference) = difference(&theirs, check(&engine, &settings, &object)) {
-                let (verb, changed) = (
-                    if is_update { "update" } else { "create" },
-                    object.pointer(&pointer).unwrap_or_default().to_string(),
-                );
-                differences.insert(format!(
-                    "{} {verb}: {difference}\n    at {pointer} = {changed:.400}",
-                    object["kind"]
-                ));
-            } else if is_taken && !is_update && object.to_string().len() < 6000 {
-                // Later cases build on this one, and so reach fields that the valid objects lack.
-                grown = object;
-            }
-            if case % 150 == 149 {
-                grown = base.object.clone();
-                grown["metadata"]["name"] = "new".into();
-            }
-        }
+#[test]
+fn the_flow_control_objects_of_every_cluster_are_valid_and_fixed() {
+    let Some(plane) = ControlPlane::shared(&[]) else { return };
+    let settings = Settings::from_yaml("{}").unwrap();
+    let engine = EngineBuilder::empty().build(&settings).unwrap().into_inner();
+    let is_denied = |object: &Value| check(&engine, &settings, object).unwrap().is_denied();
+    for (path, fixed) in [
+        ("flowschemas/exempt", json!({"distinguisherMethod": {"type": "ByUser"}})),
+        ("flowschemas/catch-all", json!({"matchingPrecedence": 9000})),
+        ("prioritylevelconfigurations/catch-all", json!({"limited": {"lendablePercent": 1}})),
+    ] {
+        let path = format!("/apis/flowcontrol.apiserver.k8s.io/v1/{path}");
+        wait_until("the object to be made", || plane.send("GET", &path, "").status == 200);
+        let mut object = plane.send("GET", &path, "").json();
+        assert!(!is_denied(&object), "{path}");
+        json_patch::merge(&mut object["spec"], &fixed);
+        assert!(is_denied(&object), "{path}");
+        let patch = json!({"spec": fixed});
+        let dry_run = format!("{path}?dryRun=All");
+        let theirs = plane.try_send("PATCH", &dry_run, "application/merge-patch+json", &patch);
+        assert_eq!(theirs.unwrap().status, 422, "{path}");
     }
-    println!("refused and taken, of creations and of updates: {counts:?}");
-    assert!(counts.as_flattened().iter().all(|&count| count > bases.len()), "{counts:?}");
-    assert!(differences.is_empty(), "{}", Vec::from_iter(differences).join("\n"));
 }
