@@ -1,12 +1,12 @@
 //! Rules that compare an object with its stored version.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
 use super::{Gate, Quantity};
 use crate::field::{FaultKind, Field};
-use crate::json::{Json, JsonKind, MAX_TREE_DEPTH};
+use crate::json::{Json, JsonKind, MAX_TREE_DEPTH, Step};
 use crate::schema::KubernetesVersion;
 
 /// A field of an object that is being written, and its stored value if it has one.
@@ -79,13 +79,19 @@ impl<'a> Change<'a> {
         };
         match new.kind() {
             JsonKind::Object => {
-                let removed = old.members().filter(|(name, _)| new.get(name).is_none());
-                for (name, _) in new.members().chain(removed) {
-                    if !free.contains(&&*name) {
-                        let member =
-                            Self { new: self.new.named(&name), old: old.get(&name), ..self };
-                        member.differences(&[], depth + 1, found);
+                // A map may be large, so its members are not looked up one by one.
+                let mut stored = HashMap::<_, _>::from_iter(old.members());
+                let mut compare = |name: &str, new: Option<Json<'a>>, old| {
+                    if !free.contains(&name) {
+                        let new = self.new.child(new, Step::named(name.to_owned()));
+                        Self { new, old, ..self }.differences(&[], depth + 1, found);
                     }
+                };
+                for (name, value) in new.members() {
+                    compare(&name, Some(value), stored.remove(&name));
+                }
+                for (name, value) in old.members().filter(|(name, _)| stored.contains_key(name)) {
+                    compare(&name, None, Some(value));
                 }
             }
             JsonKind::List if self.has_same_length() => {
