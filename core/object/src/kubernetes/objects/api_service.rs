@@ -1,6 +1,6 @@
 //! APIServices.
 
-use crate::field::Field;
+use crate::field::{Cause, FaultKind, Field};
 use crate::kubernetes::Check::{self, All, Int, Is, Object, Opt, Req, With};
 use crate::kubernetes::names::{LETTER_LABEL, SUBDOMAIN};
 use crate::kubernetes::probe::PORT_NUMBER;
@@ -38,10 +38,14 @@ fn is_named_after_api(object: Field<'_>) {
     for member in ["name", "generateName"] {
         let name = object.get("metadata").get(member);
         if name.is_set() && name.text() != expected {
-            name.invalid(format_args!(
-                "must be {}, which is spec.version, '.' and spec.group",
-                text::quoted(&expected)
-            ));
+            name.fault_with(
+                FaultKind::Invalid,
+                Cause::Text(expected.as_str().into()),
+                format_args!(
+                    "must be {}, which is spec.version, '.' and spec.group",
+                    text::quoted(&expected)
+                ),
+            );
         }
     }
 }

@@ -41,13 +41,15 @@ pub(super) fn secret(secret: Field<'_>) {
     for (key, label, noun) in blocks {
         let value = secret.get("data").key(key);
         let bytes = decoded(value);
-        let has_block = String::from_utf8_lossy(&bytes).lines().any(|line| {
+        let content = String::from_utf8_lossy(&bytes);
+        let has_block = content.lines().any(|line| {
             let title = line.trim_end().strip_prefix("-----BEGIN ");
             title
                 .and_then(|title| title.strip_suffix("-----"))
                 .is_some_and(|title| title.ends_with(label))
         });
-        if !has_block {
+        // A variable is filled in later, and the finding could not be traced back to `stringData`.
+        if !has_block && !content.contains("${") {
             return if_set(value, format_args!("holds no {noun} in PEM form"));
         }
     }
