@@ -97,3 +97,27 @@ fn policies_see_the_defaults_of_1_37() {
         check(37, None, &["--policies", &policies], &manifest).ok();
     }
 }
+
+#[test]
+fn a_webhook_has_no_static_name_and_sees_no_reviews_from_1_37_on() {
+    let configuration = |name: &str, rule: Value| {
+        json!({
+            "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": name},
+            "webhooks": [{
+                "name": "a.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+                "clientConfig": {"service": {"namespace": "a", "name": "a"}}, "rules": [rule],
+            }],
+        })
+    };
+    let reserved = configuration("a.static.k8s.io", rule("", "pods"));
+    let on_reviews = configuration("a", rule("authentication.k8s.io", "tokenreviews"));
+    for (manifest, level, expected) in [
+        (&reserved, "--fail-on=error", [0, 0, 1]),
+        (&reserved, "--fail-on=warning", [0, 1, 1]),
+        (&on_reviews, "--fail-on=warning", [0, 0, 1]),
+    ] {
+        let codes = [35, 36, 37].map(|minor| check(minor, None, &[level], manifest).code);
+        assert_eq!(codes, expected, "{level} {manifest}");
+    }
+}

@@ -1,4 +1,4 @@
-//! The feature gates that releases after 1.34 turn on, as far as they bear on a write.
+//! The feature gates that releases after 1.33 turn on, as far as they bear on a write.
 
 use crate::schema::KubernetesVersion;
 
@@ -13,6 +13,8 @@ pub enum Gate {
     CsiServiceAccountTokenSecrets,
     /// A variable may come from a file.
     EnvFiles,
+    /// No webhook is called for the reviews of tokens and of access.
+    ExcludeAdmissionWebhookVirtualResources,
     /// A pod may state its whole host name.
     HostnameOverride,
     /// An autoscaler may have its own tolerance.
@@ -21,6 +23,8 @@ pub enum Gate {
     HpaScaleToZero,
     /// A volume may hold the files of an image.
     ImageVolume,
+    /// Names that end in `.static.k8s.io` are kept for admission objects from the API server's files.
+    ManifestBasedAdmissionControlConfig,
     /// A StatefulSet may replace several pods at once.
     MaxUnavailableStatefulSet,
     /// A CSI driver may have its count of volumes refreshed.
@@ -33,6 +37,8 @@ pub enum Gate {
     PodCertificateRequest,
     /// A pod with any resources of its own gets the missing ones from its containers.
     PodLevelResourcesFixDefaulting,
+    /// An endpoint may have hints for nodes.
+    PreferSameTrafficDistribution,
     /// The name of a Service may begin with a digit.
     RelaxedServiceNameValidation,
     /// A restart rule may restart the whole pod, and a sidecar may have rules.
@@ -49,6 +55,7 @@ impl Gate {
     /// The first release in which the gate is on by default.
     pub fn since(self) -> KubernetesVersion {
         KubernetesVersion(match self {
+            Self::PreferSameTrafficDistribution => 34,
             Self::ContainerRestartRules
             | Self::CsiServiceAccountTokenSecrets
             | Self::EnvFiles
@@ -62,7 +69,9 @@ impl Gate {
             | Self::RestartAllContainersOnContainerExits
             | Self::StrictIpCidrValidation => 36,
             Self::ClusterTrustBundleProjection
+            | Self::ExcludeAdmissionWebhookVirtualResources
             | Self::HpaScaleToZero
+            | Self::ManifestBasedAdmissionControlConfig
             | Self::MaxUnavailableStatefulSet
             | Self::PodCertificateRequest
             | Self::PodLevelResourcesFixDefaulting

@@ -2,6 +2,9 @@
 
 use super::Form::{self, Like};
 
+/// The end of the names of the admission objects that an API server reads from its own files.
+pub(super) const STATIC_SUFFIX: &str = ".static.k8s.io";
+
 /// A DNS label, as in RFC 1123.
 pub const LABEL: Form = Like(
     "a DNS label: up to 63 lower-case letters, digits and '-', with a letter or digit at both ends",

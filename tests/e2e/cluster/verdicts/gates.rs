@@ -66,7 +66,7 @@ fn compare_borderline_objects(plane: &ControlPlane, release: u32) {
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }
 
-/// Compares the verdicts on updates of objects that were stored before addresses were strict.
+/// Compares the verdicts on updates of objects that were stored under older rules.
 fn compare_ratcheting(plane: &ControlPlane, release: u32) {
     let balancer = json!({
         "type": "LoadBalancer", "clusterIP": "10.0.0.09", "clusterIPs": ["10.0.0.09"],
@@ -78,14 +78,18 @@ fn compare_ratcheting(plane: &ControlPlane, release: u32) {
         "apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "old", "namespace": "default"},
         "subsets": [{"addresses": [{"ip": "192.0.2.01"}]}],
     });
-    let stored = [("services/specs", &service), ("services/endpoints", &endpoints)];
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]});
+    let zoned = json!({"schedule": "TZ=UTC 0 3 * * *", "jobTemplate": {"spec": {"template": {"spec": pod}}}});
+    let cron_job = object("batch/v1", "CronJob", "old", zoned);
+    let stored =
+        [("services/specs", &service), ("services/endpoints", &endpoints), ("cronjobs", &cron_job)];
     plane.store_all(stored.map(|(key, object)| {
         let mut object = object.clone();
         // Without a uid, an object does not count as existing.
         object["metadata"]["uid"] = key.into();
         (format!("{key}/default/old"), object)
     }));
-    let checker = Checker::new(plane, release, vec![service.clone(), endpoints.clone()]);
+    let checker = Checker::new(plane, release, stored.map(|(_, object)| object.clone()).into());
     let labelled = json!({"metadata": {"labels": {"a": "b"}}});
     for (old, patch, status) in [
         (&service, labelled.clone(), 200),
@@ -93,6 +97,8 @@ fn compare_ratcheting(plane: &ControlPlane, release: u32) {
         (&service, json!({"spec": {"externalIPs": ["192.0.2.02"]}}), 422),
         (&service, json!({"spec": {"loadBalancerSourceRanges": ["::/0", "192.0.2.7/24"]}}), 200),
         (&service, json!({"spec": {"loadBalancerSourceRanges": ["192.0.2.8/24"]}}), 422),
+        (&cron_job, json!({"spec": {"schedule": "CRON_TZ=UTC 0 4 * * *"}}), 200),
+        (&cron_job, json!({"spec": {"timeZone": "UTC"}}), 422),
         (&endpoints, labelled, 200),
         (&endpoints, json!({"subsets": [{"notReadyAddresses": [{"ip": "192.0.2.01"}]}]}), 422),
     ] {

@@ -29,12 +29,13 @@ use doorward_simulator::{Admission, Level, Scenario, Simulator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// Refusals for the reasons that docs/check.md lists as not judged.
-const NOT_JUDGED: [&str; 11] = [
+/// Refusals for the reasons that docs/validation.md lists as not judged.
+const NOT_JUDGED: [&str; 12] = [
     "error looking up service account",
     "failed to allocate",
     "provided port is",
     "as indicated by `ipFamilies",
+    "to release the secondary IP family",
     "healthCheckNodePort: Forbidden: field is immutable",
     "not configured on this cluster",
     "not configured for dual-stack",

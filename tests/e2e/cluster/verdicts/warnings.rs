@@ -36,6 +36,7 @@ fn subject(warning: &str, theirs: &Response) -> Vec<String> {
     let second = words.next().unwrap_or_default().trim_matches(['"', '\\']);
     match first {
         "annotation" => steps(second),
+        "cannot" => steps("schedule"),
         "tls:" => steps("data.tls"),
         "volume" => {
             let object = theirs.json();

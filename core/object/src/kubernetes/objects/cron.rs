@@ -1,9 +1,10 @@
 //! The schedule and the time zone of a CronJob.
 
 use crate::kubernetes::Form::{self, Like};
+use crate::kubernetes::change::Change;
 use crate::kubernetes::duration;
 
-pub(super) const SCHEDULE: Form = Like(
+const SCHEDULE: Form = Like(
     "a schedule of minute, hour, day, month and weekday, such as \"15 3 * * MON\", or one such as @daily",
     is_schedule,
 );
@@ -23,6 +24,19 @@ const DAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 /// For each part of a schedule: its least and greatest value, and the names of its values.
 const PARTS: [(u32, u32, &[&str]); 5] =
     [(0, 59, &[]), (0, 23, &[]), (1, 31, &[]), (1, 12, &MONTHS), (0, 6, &DAYS)];
+
+/// Only a CronJob that already begins its schedule with a time zone may go on doing so.
+pub(super) fn check_schedule(cron_job: Change<'_>) {
+    let spec = cron_job.get("spec");
+    let schedule = spec.get("schedule");
+    let given = schedule.new.text();
+    let may_have_zone = schedule.old_text().contains("TZ") && !spec.new.get("timeZone").is_set();
+    let zoned = given.strip_prefix("TZ=").or(given.strip_prefix("CRON_TZ="));
+    match zoned.and_then(|rest| rest.split_once(' ')) {
+        Some((_, times)) if may_have_zone => SCHEDULE.check(schedule.new, times.trim()),
+        _ => SCHEDULE.check(schedule.new, &given),
+    }
+}
 
 fn is_schedule(given: &str) -> bool {
     if let Some(word) = given.strip_prefix('@') {

@@ -3,12 +3,12 @@
 use crate::field::{FaultKind, Field};
 use crate::kubernetes::Check::{self, All, AtMost, Each, IfSet, Is, NotEmpty, Object, Opt, With};
 use crate::kubernetes::Form::{self, Like, OneOf};
-use crate::kubernetes::Unique;
 use crate::kubernetes::addresses::{REACHABLE_IP, parse_ip, places, strict};
 use crate::kubernetes::change::Change;
 use crate::kubernetes::container::PROTOCOL;
 use crate::kubernetes::names::{self, LABEL, LABEL_VALUE, QUALIFIED_NAME, SUBDOMAIN};
 use crate::kubernetes::probe::PORT_NUMBER;
+use crate::kubernetes::{Gate, Unique};
 
 const NODE_NAME: (&str, Check) = ("nodeName", IfSet(&Is(SUBDOMAIN)));
 
@@ -38,15 +38,11 @@ pub(super) const SLICE: Check = Object(&[
 
 const HINTS: Check = All(&[AtMost(8), With(names_differ)]);
 
+const NODE_HINTS: Check = All(&[HINTS, Each(&Object(&[("name", Is(SUBDOMAIN))]))]);
+
 const ENDPOINT: Check = Object(&[
     ("addresses", All(&[NotEmpty, AtMost(100)])),
-    (
-        "hints",
-        Object(&[
-            ("forNodes", All(&[HINTS, Each(&Object(&[("name", Is(SUBDOMAIN))]))])),
-            ("forZones", All(&[HINTS, Each(&Object(&[("name", Is(LABEL_VALUE))]))])),
-        ]),
-    ),
+    ("hints", Object(&[("forZones", All(&[HINTS, Each(&Object(&[("name", Is(LABEL_VALUE))]))]))])),
     ("hostname", IfSet(&Is(LABEL))),
     NODE_NAME,
 ]);
@@ -100,6 +96,11 @@ pub(super) fn check_slice(slice: Change<'_>) {
         return;
     }
     All(&[AtMost(1000), Each(&ENDPOINT)]).apply(endpoints.new);
+    if slice.has(Gate::PreferSameTrafficDistribution) {
+        for endpoint in endpoints.new.items() {
+            NODE_HINTS.apply(endpoint.get("hints").get("forNodes"));
+        }
+    }
     strict::endpoint_slice(slice);
     let forms: &[Form] = match &*slice.new.get("addressType").text() {
         "IPv4" => &[IPV4, REACHABLE_IP],

@@ -1,6 +1,6 @@
 //! Jobs and CronJobs.
 
-use super::cron::{SCHEDULE, TIME_ZONE};
+use super::cron::TIME_ZONE;
 use super::workload::{check_template, selects_template};
 use crate::field::{FaultKind, Field};
 use crate::json::Json;
@@ -92,7 +92,6 @@ pub(super) fn check_cron_job(cron_job: Field<'_>, version: KubernetesVersion) {
     Object(&[
         ("concurrencyPolicy", Is(OneOf(&["Allow", "Forbid", "Replace"]))),
         ("failedJobsHistoryLimit", COUNT),
-        ("schedule", Is(SCHEDULE)),
         ("startingDeadlineSeconds", COUNT),
         ("successfulJobsHistoryLimit", COUNT),
         ("timeZone", IfSet(&Is(TIME_ZONE))),

@@ -84,7 +84,7 @@ const KINDS: &[Rules] = &[
     Rules { by_version: workload::daemon_set, pod_spec: IN_WORKLOAD, on_update: workload::keep_selector, ..kind("apps/v1", "DaemonSet") },
     Rules { name: LABEL, by_version: workload::stateful_set, pod_spec: IN_WORKLOAD, on_write: workload::most_unavailable, on_create: workload::NEW_STATEFUL_SET, on_update: workload::update_stateful_set, ..kind("apps/v1", "StatefulSet") },
     Rules { by_version: job::check, pod_spec: IN_WORKLOAD, on_update: job::update, ..kind("batch/v1", "Job") },
-    Rules { by_version: job::check_cron_job, pod_spec: Some(&["spec", "jobTemplate", "spec", "template", "spec"]), on_create: job::NEW_CRON_JOB, ..kind("batch/v1", "CronJob") },
+    Rules { by_version: job::check_cron_job, on_write: cron::check_schedule, pod_spec: Some(&["spec", "jobTemplate", "spec", "template", "spec"]), on_create: job::NEW_CRON_JOB, ..kind("batch/v1", "CronJob") },
     Rules { name: LETTER_LABEL, table: service::SERVICE, on_write: strict::service, on_update: service::update, ..kind("v1", "Service") },
     Rules { table: network::INGRESS, on_write: network::service_names, on_create: With(network::class_is_given_once), ..kind(NETWORKING, "Ingress") },
     Rules { table: network::INGRESS_CLASS, on_update: network::update_class, ..kind(NETWORKING, "IngressClass") },
@@ -137,6 +137,12 @@ pub fn validate(
         Some(_) => metadata::check_all_but_name(object.get("metadata"), finalizers),
         None => metadata::check(object.get("metadata"), name, finalizers),
     };
+    if of.group == "admissionregistration.k8s.io"
+        && old.is_none()
+        && Gate::ManifestBasedAdmissionControlConfig.is_on(version)
+    {
+        webhook::name_is_not_reserved(object.get("metadata").get("name"));
+    }
     let is_for_type = |rules: &&Rules| {
         rules.kind == of.kind && TypeName::new(rules.api_version, rules.kind) == of
     };

@@ -8,7 +8,7 @@ use crate::kubernetes::Check::{
 };
 use crate::kubernetes::Form::{Like, OneOf};
 use crate::kubernetes::Unique;
-use crate::kubernetes::names::{self, LETTER_LABEL, QUALIFIED_NAME};
+use crate::kubernetes::names::{self, LETTER_LABEL, QUALIFIED_NAME, STATIC_SUFFIX};
 use crate::kubernetes::probe::PORT_NUMBER;
 use crate::kubernetes::selector::SELECTOR;
 
@@ -118,5 +118,12 @@ fn resources_do_not_overlap(resources: Field<'_>) {
             item.fault(FaultKind::Duplicate, "is already covered by a wildcard");
         }
         earlier.insert(item.text().into_owned());
+    }
+}
+
+/// This holds for admission policies and their bindings too.
+pub(super) fn name_is_not_reserved(name: Field<'_>) {
+    if name.text().ends_with(STATIC_SUFFIX) {
+        name.invalid(format_args!("may not end in {STATIC_SUFFIX}, which is reserved"));
     }
 }

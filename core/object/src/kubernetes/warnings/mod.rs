@@ -2,6 +2,7 @@
 //!
 //! A warning is reported as a fault at its field, and the caller decides that it refuses nothing.
 
+mod admission;
 mod containers;
 mod metadata;
 mod network;
@@ -41,6 +42,7 @@ pub fn find(
         ("", "Secret") => other_kinds::secret(object),
         ("", "Service") => network::service(write),
         ("", "ServiceAccount") => other_kinds::service_account(write),
+        ("admissionregistration.k8s.io", _) => admission::check(write),
         ("apps", "DaemonSet") => workloads::daemon_set(write),
         ("apps", "Deployment") => workloads::deployment(write),
         ("apps", "StatefulSet") => workloads::stateful_set(write),

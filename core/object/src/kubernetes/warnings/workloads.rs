@@ -90,6 +90,10 @@ pub(super) fn cron_job(write: Change<'_>) {
     if write.get("spec").is_changed() {
         job_spec(write.new.get("spec").get("jobTemplate").get("spec"));
     }
+    let schedule = write.new.get("spec").get("schedule");
+    if schedule.text().contains("TZ") {
+        schedule.invalid("should leave the time zone to spec.timeZone");
+    }
 }
 
 fn job_spec(spec: Field<'_>) {
