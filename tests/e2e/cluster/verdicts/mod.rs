@@ -48,7 +48,7 @@ const NOT_JUDGED: [&str; 12] = [
 fn is_not_judged(refusal: &str, object: &Value) -> bool {
     // A dry run invents this port from the highest of the others, and may then refuse it.
     let is_invented = refusal.contains("healthCheckNodePort: Invalid")
-        && object["spec"]["healthCheckNodePort"].is_null();
+        && object["spec"]["healthCheckNodePort"].as_i64().unwrap_or(0) == 0;
     let is_empty =
         refusal.contains("claims may not be set") && object.to_string().contains(r#""claims":[]"#);
     // The merge patch of this test removes the ServiceAccount's secrets, which `kubectl apply` keeps.

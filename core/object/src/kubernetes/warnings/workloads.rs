@@ -48,6 +48,13 @@ pub(super) fn replica_set(write: Change<'_>) {
     }
 }
 
+/// On an update the API server looks at the stored template, so a changed one gets no warnings.
+pub(super) fn replication_controller(write: Change<'_>) {
+    if write.old.is_none() || !write.get("spec").get("template").is_changed() {
+        replica_set(write);
+    }
+}
+
 /// A Deployment hands its annotations on, so a change to them counts like one to its `spec`.
 pub(super) fn deployment(write: Change<'_>) {
     metadata::host_name(write);
