@@ -51,7 +51,9 @@ impl<'a> Placeholders<'a> {
                 }
             }
         }
-        admission.is_refused &= admission.findings.iter().any(Finding::is_of_api_server);
+        let may_refuse =
+            |finding: &Finding| finding.is_refusal || finding.source == FindingSource::PodSecurity;
+        admission.is_refused &= admission.findings.iter().any(may_refuse);
     }
 
     fn reason(

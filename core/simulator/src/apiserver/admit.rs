@@ -185,14 +185,12 @@ impl<'a> ApiServer<'a> {
         Child { made, write }: Child,
         admission: &mut Admission,
     ) -> Result<Option<Document<'static>>, ManifestError> {
-        self.with_warnings_aside(admission, |admission| {
-            self.pass(&mut WriteInProgress {
-                write,
-                made: Some(&made),
-                written: None,
-                explanation: Explanation::default(),
-                admission,
-            })
+        self.pass(&mut WriteInProgress {
+            write,
+            made: Some(&made),
+            written: None,
+            explanation: Explanation::default(),
+            admission,
         })
     }
 

@@ -8,7 +8,7 @@ use doorward_object::field::{FaultKind, Field};
 use doorward_object::json::{Json, Step};
 use doorward_object::kubernetes::warnings;
 
-use super::{Admission, ApiServer, Finding, FindingSource, Served};
+use super::{Admission, ApiServer, FindingSource, Served};
 
 impl ApiServer<'_> {
     /// Adds the warnings about an object. `old` is the stored object, if this is an update.
@@ -30,26 +30,6 @@ impl ApiServer<'_> {
         if self.validation != Validation::Ignore {
             add(admission, manifest, warnings::repeated_owners);
         }
-    }
-
-    /// Runs `step` without the warnings so far among the findings. A field gets only one refusal
-    /// from the API server, and a warning must not pass for that one.
-    pub(super) fn with_warnings_aside<T>(
-        &self,
-        admission: &mut Admission,
-        step: impl FnOnce(&mut Admission) -> T,
-    ) -> T {
-        let has_refusals_as_warnings = self.validation == Validation::Warn && admission.is_refused;
-        let is_warning = |finding: &mut Finding| {
-            !has_refusals_as_warnings
-                && finding.source == FindingSource::ApiServer
-                && finding.verdict == Verdict::Warned
-                && finding.created_kind.is_none()
-        };
-        let warnings = Vec::from_iter(admission.findings.extract_if(.., is_warning));
-        let result = step(admission);
-        admission.findings.extend(warnings);
-        result
     }
 }
 

@@ -53,6 +53,14 @@ impl Admission {
         }
         // What every way refuses needs no second finding.
         for fault in self.not_yet_refused(&faults, None) {
+            // The API server's own warning of a repeated item says less of the same mistake.
+            let is_same = |field: &FieldPath| {
+                field.0.starts_with(&fault.field().0) && field.0.len() <= fault.field().0.len() + 1
+            };
+            self.findings.retain(|finding| {
+                let is_warning = finding.source == FindingSource::ApiServer && !finding.is_refusal;
+                !(is_warning && fault.kind() == FaultKind::Duplicate && is_same(&finding.field))
+            });
             match way {
                 Some(_) => self.refuse(FindingSource::ApiServer, fault, None, validation),
                 None => self.add_finding(FindingSource::ApiServer, Verdict::Warned, fault, None),
