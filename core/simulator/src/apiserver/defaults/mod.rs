@@ -41,7 +41,25 @@ pub(super) fn fill(
         }
         _ => walk(child(object, "metadata"), Typed::Structure(Structure::metadata()), unknown),
     }
+    if served.is("apiextensions.k8s.io", "CustomResourceDefinition") {
+        object.get_mut("spec").into_iter().for_each(fill_definition);
+    }
     Ok(())
+}
+
+fn fill_definition(spec: &mut Value) {
+    if let Some(kind) =
+        spec["names"]["kind"].as_str().filter(|kind| !kind.is_empty()).map(String::from)
+    {
+        text(
+            &mut spec["names"],
+            &[("singular", &kind.to_lowercase()), ("listKind", &format!("{kind}List"))],
+        );
+    }
+    put(spec, "conversion", || Value::from_iter([("strategy", "None")]));
+    if let Some(service) = spec.pointer_mut("/conversion/webhook/clientConfig/service") {
+        numbers(service, &[("port", 443)]);
+    }
 }
 
 pub(super) fn fill_metadata(metadata: &mut Value) {
