@@ -21,7 +21,7 @@ mod workload;
 
 pub(super) use config::decoded;
 pub use limits::SYSTEM_PRIORITIES;
-pub use webhook::WILDCARDS_OF_RULE;
+pub use webhook::{WEBHOOK_CLIENT, WILDCARDS_OF_RULE};
 
 use super::Check::{self, With};
 use super::addresses::strict;

@@ -18,7 +18,7 @@ pub(super) const CONFIGURATION: Check =
 const WEBHOOK: Check = Object(&[
     ("name", Is(Like("a DNS name of at least three parts", is_full_name))),
     ("admissionReviewVersions", All(&[NotEmpty, Each(&Is(LETTER_LABEL)), With(review_versions)])),
-    ("clientConfig", ExactlyOne(&[("url", With(url)), ("service", SERVICE)])),
+    ("clientConfig", WEBHOOK_CLIENT),
     ("failurePolicy", Is(OneOf(&["Fail", "Ignore"]))),
     ("matchConditions", All(&[AtMost(64), Each(&CONDITION), UniqueBy("name")])),
     ("matchPolicy", Is(OneOf(&["Equivalent", "Exact"]))),
@@ -34,6 +34,9 @@ const CONDITION: Check = Object(&[
     ("name", Is(QUALIFIED_NAME)),
     ("expression", Is(Like("a CEL expression", |expression| !expression.trim().is_empty()))),
 ]);
+
+/// The `clientConfig` of a webhook, for admission or for conversion.
+pub const WEBHOOK_CLIENT: Check = ExactlyOne(&[("url", With(url)), ("service", SERVICE)]);
 
 const SERVICE: Check = Object(&[
     ("name", Req),

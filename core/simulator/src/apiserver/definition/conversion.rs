@@ -3,23 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_object::field::{FaultKind, Field};
 use doorward_object::json::Json;
-use doorward_object::kubernetes::Check::{
-    self, ExactlyOne, IfSet, Int, Is, Object, Opt, Req, With,
-};
-use doorward_object::kubernetes::Form::{Like, OneOf};
+use doorward_object::kubernetes::Check::{self, Is};
+use doorward_object::kubernetes::Form::OneOf;
 use doorward_object::kubernetes::Unique;
-use doorward_object::kubernetes::names::{LETTER_LABEL, is_subdomain};
+use doorward_object::kubernetes::names::LETTER_LABEL;
+use doorward_object::kubernetes::objects::WEBHOOK_CLIENT;
 
 use super::stored::is_established;
-
-const CLIENT: Check = ExactlyOne(&[("url", With(check_url)), ("service", SERVICE)]);
-
-const SERVICE: Check = Object(&[
-    ("name", Req),
-    ("namespace", Req),
-    ("port", IfSet(&Int(1, 65_535))),
-    ("path", Opt(Like("an absolute path whose steps are DNS names", is_service_path))),
-]);
 
 const KNOWN_REVIEW_VERSIONS: [&str; 2] = ["v1", "v1beta1"];
 
@@ -43,7 +33,7 @@ pub(super) fn check(spec: Field<'_>, old: Option<Json<'_>>) {
         return webhook.fault(FaultKind::Required, "is required for the strategy Webhook");
     }
     Check::Present.apply(client);
-    CLIENT.apply(client);
+    WEBHOOK_CLIENT.apply(client);
     let old_webhook = old.and_then(|old| old.find(&["spec", "conversion", "webhook"]));
     check_review_versions(review_versions, old_webhook);
     // A new CRD may hold a placeholder, which something like cert-manager replaces later.
@@ -80,20 +70,4 @@ fn lacks_certificate(bundle: Json<'_>) -> bool {
         !bytes.is_empty()
             && !String::from_utf8_lossy(&bytes).contains("-----BEGIN CERTIFICATE-----")
     })
-}
-
-/// The URL is not quoted, because it may hold a token.
-fn check_url(url: Field<'_>) {
-    let given = url.text();
-    let rest = given.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("https"));
-    let host = rest.and_then(|(_, rest)| rest.split(['/', '?', '#']).next()).unwrap_or_default();
-    let has_extras = given.trim_end_matches(['?', '#']).contains(['?', '#']);
-    if host.is_empty() || host.contains(['@', ' ']) || has_extras {
-        url.invalid("must be an https:// URL without a user, a query or a fragment");
-    }
-}
-
-fn is_service_path(path: &str) -> bool {
-    let steps = path.strip_prefix('/').map(|rest| rest.strip_suffix('/').unwrap_or(rest));
-    path == "/" || steps.is_some_and(|steps| steps.split('/').all(is_subdomain))
 }
