@@ -73,3 +73,8 @@ impl Folder {
         path
     }
 }
+
+/// The number that an environment variable gives a test with random cases.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |given| given.parse().unwrap())
+}

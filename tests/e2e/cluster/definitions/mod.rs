@@ -6,11 +6,10 @@ mod changed;
 mod costs;
 mod expressions;
 
-use std::env;
-
 use doorward_core::{EngineBuilder, Settings};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::http::Response;
+use doorward_e2e::setting;
 use doorward_engine::Engine;
 use doorward_engine::settings::Validation;
 use doorward_object::json::Document;
@@ -20,10 +19,6 @@ use serde_json::Value;
 
 const COLLECTION: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const DRY: &str = "dryRun=All&fieldValidation=Strict";
-
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |given| given.parse().unwrap())
-}
 
 /// Doorward, with no policies.
 struct Checker {

@@ -6,6 +6,7 @@ use doorward_core::{EngineBuilder, FaultKind, Settings};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{list, read_by_kubectl};
 use doorward_e2e::http::Response;
+use doorward_e2e::setting;
 use doorward_engine::settings::Validation;
 use doorward_object::json::Document;
 use doorward_object::source::objects;
@@ -14,7 +15,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::changes::Changer;
-use super::comparison::{setting, valid_objects};
+use super::comparison::valid_objects;
 use super::{Base, Witness, difference, is_not_judged, merge_patch};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

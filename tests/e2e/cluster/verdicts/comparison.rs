@@ -8,6 +8,7 @@ use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::list;
 use doorward_e2e::http::Response;
 use doorward_e2e::recorded;
+use doorward_e2e::setting;
 use doorward_engine::Engine;
 use doorward_simulator::Admission;
 use fastrand::Rng;
@@ -79,10 +80,6 @@ impl Base {
 pub fn valid_objects(file: &str) -> String {
     let chosen = env::var("DOORWARD_TEST_OBJECTS");
     chosen.map_or_else(|_| recorded::input(file), |path| std::fs::read_to_string(path).unwrap())
-}
-
-pub fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |given| given.parse().unwrap())
 }
 
 /// Stores the valid objects, and fails unless `check` agrees with the API server on random changes
