@@ -33,6 +33,16 @@ pub(super) fn read(path: &Path) -> Result<Table, SetupError> {
             anchor(paths, folder);
         }
     }
+    if let Some(ValueKind::Array(roots)) =
+        value_at(&mut table, &["check", "roots"]).map(|roots| &mut roots.kind)
+    {
+        for root in roots {
+            let ValueKind::Table(root) = &mut root.kind else { continue };
+            let paths =
+                root.iter_mut().filter(|(key, _)| ["path", "values"].contains(&key.as_str()));
+            paths.for_each(|(_, paths)| anchor(paths, folder));
+        }
+    }
     Ok(table)
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::overrides::Override;
-use super::{PolicyConfigMaps, RegistrationSettings};
+use super::{CheckSettings, PolicyConfigMaps, RegistrationSettings};
 
 /// The configuration file. Paths in it are relative to its folder.
 #[derive(Clone, Default, Deserialize)]
@@ -40,6 +40,7 @@ pub(crate) struct Keys {
     pub validate: Option<Validation>,
     /// Catalogs of JSON Schemas for `check`, `mutate` and `lint`: folders, URLs or templates.
     pub schemas: Vec<String>,
+    pub check: CheckSettings,
     /// The release whose kinds, rules and CEL apply. By default it is the cluster's, or else 1.34.
     #[cfg_attr(feature = "schemars", schemars(with = "Option<String>", extend("type" = ["string", "number", "null"])))]
     pub kubernetes_version: Option<KubernetesVersion>,

@@ -12,7 +12,8 @@ const PREFIX: &str = "DOORWARD__";
 const STEM: &str = "DOORWARD_";
 
 /// The list settings that an environment variable can give as `a,b`.
-const LISTS: [&str; 6] = [
+const LISTS: [&str; 7] = [
+    "check.exclude",
     "enable",
     "policy_files",
     "schemas",

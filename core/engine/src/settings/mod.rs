@@ -1,6 +1,7 @@
 //! Configuration. Flags override the environment, which overrides the file, which overrides the
 //! defaults.
 
+mod check;
 mod config_maps;
 mod error;
 mod file;
@@ -22,6 +23,7 @@ use doorward_object::schema::KubernetesVersion;
 use doorward_object::text;
 use serde::de::DeserializeOwned;
 
+pub use check::{CheckSettings, RootSettings};
 pub use config_maps::{ConfigMapSettings, PolicyConfigMaps};
 pub use error::SetupError;
 pub(crate) use keys::RouteSetting;
@@ -226,6 +228,11 @@ impl Settings {
     /// The setting `validate`, if it is given.
     pub fn validation(&self) -> Option<Validation> {
         self.keys.validate
+    }
+
+    /// The section `check`.
+    pub fn check(&self) -> &CheckSettings {
+        &self.keys.check
     }
 
     /// The catalogs of schemas for custom kinds.
