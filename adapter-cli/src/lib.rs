@@ -9,13 +9,16 @@
 //! ```
 
 mod audit;
+mod cache;
 mod check;
 mod cores;
 mod diff;
 mod failure;
 mod flags;
+mod gitops;
 mod input;
 mod lint;
+mod memo;
 mod mutate;
 mod policies;
 mod render;
@@ -24,6 +27,7 @@ mod request;
 mod review;
 mod schemas;
 mod suites;
+mod tree;
 mod webhooks;
 mod yaml;
 

@@ -54,10 +54,10 @@ pub(crate) fn run(
     let paths = if flags.paths.is_empty() { configured } else { &flags.paths };
     let chunks = read(paths, options, &mut report)?;
     let inputs =
-        Vec::from_iter(chunks.iter().map(|JudgedChunk { file, chunk, documents, .. }| LintInput {
+        Vec::from_iter(chunks.iter().map(|JudgedChunk { file, piece, documents, .. }| LintInput {
             file: Path::new(file),
-            text: &chunk.text,
-            start: chunk.start,
+            text: &piece.chunk.text,
+            start: piece.chunk.start,
             documents: documents.iter().map(|(document, _)| document).collect(),
         }));
     let linter = Linter::new(engine, settings);
@@ -69,7 +69,7 @@ pub(crate) fn run(
         report.count_runs(RunCounts { supported: count(true), unsupported: count(false) });
     }
     let mut locators =
-        Vec::from_iter(chunks.iter().map(|judged| Locator::new(&judged.file, &judged.chunk)));
+        Vec::from_iter(chunks.iter().map(|judged| Locator::new(&judged.file, &judged.piece.chunk)));
     for object in linted {
         let input = object.input;
         add_to_report(object, &chunks[input], &mut locators[input], &mut report);
@@ -147,12 +147,6 @@ fn add_to_report(
         .findings
         .sort_by_cached_key(|finding| locator.span(document, object.json, finding).start);
     let mut written = locator.written(document, object.json, &admission);
-    Sources::default().relocate(
-        &mut written,
-        &judged.origin,
-        &judged.chunk,
-        object.json,
-        &admission,
-    );
+    Sources::default().relocate(&mut written, &judged.piece, object.json, &admission);
     report.object(&admission, Some(&written));
 }

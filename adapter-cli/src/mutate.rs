@@ -1,6 +1,5 @@
 //! `doorward mutate`: reads manifests and writes them out with the mutations applied.
 
-use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,13 +8,15 @@ use doorward_engine::Engine;
 use doorward_engine::secret::without_secrets;
 use doorward_engine::settings::Settings;
 use doorward_object::json::Document;
-use doorward_simulator::{Scenario, Simulator};
+use doorward_object::text::printable;
+use doorward_simulator::Scenario;
 
-use crate::input::{Input, JudgedChunk, Reader, manifest_inputs};
-use crate::render::{Placeholders, Survey};
+use crate::input::JudgedChunk;
+use crate::render::Plan;
 use crate::report::Report;
 use crate::request::RequestFlags;
 use crate::schemas::SchemasFlag;
+use crate::tree::{Judge, RenderFlags, Tree};
 use crate::yaml::to_yaml;
 use crate::{Failure, diff};
 
@@ -30,6 +31,9 @@ use crate::{Failure, diff};
 pub(crate) struct Flags {
     /// Files and folders of manifests; - is standard input
     paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    render: RenderFlags,
 
     /// Show what changes instead
     #[arg(long)]
@@ -66,21 +70,14 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
             false => parts.push(part(judged)),
         }
     };
-    let catalogs = flags.schemas.catalogs(settings)?;
-    let simulator = Simulator::new(engine, settings, scenario).with_catalog(&catalogs);
-    let inputs = manifest_inputs(&flags.paths, &[])?;
-    let files = Vec::from_iter(inputs.iter().filter_map(Input::file).map(PathBuf::from));
-    let survey = Survey::of(&files, &HashSet::new());
-    let inputs = inputs.into_iter().map(|input| match input {
-        // Applied as it stands, a patch would replace the object that it is meant to change.
-        Input::File { path, is_found: true } if survey.is_part(&path) => Input::Skipped(path),
-        input => input,
-    });
-    Reader::new(Some(simulator), &mut report, &mut each)
-        .prefetching(&catalogs)
-        .suppressing(Placeholders::new(&survey, &files))
-        .passing_nameless()
-        .read(inputs.collect());
+    let judge = Judge { engine, settings, scenario, catalogs: &flags.schemas.catalogs(settings)? };
+    let mut tree = Tree::at(&flags.paths, &flags.render.exclude)?;
+    if let Some(builder) = flags.render.builder(&judge, false)? {
+        let plan =
+            Plan::new(&judge.scenario.namespace, &flags.render.values, &settings.check().roots)?;
+        tree.build(&builder, &plan, engine)?;
+    }
+    tree.judge(&judge, &mut report, &mut each);
     // Kustomize calls its functions even if a kustomization has no resources.
     if !is_function {
         report.require_objects();
@@ -94,15 +91,23 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
     Ok(code)
 }
 
-fn part(JudgedChunk { chunk, documents, .. }: JudgedChunk) -> Part {
+fn part(JudgedChunk { piece, root, documents, .. }: JudgedChunk) -> Part {
+    let roots = documents
+        .iter()
+        .map(|(old, new)| new.as_ref().map_or(old.root(), |new| new.document.root()));
+    if let Some(root) = root {
+        let cluster = root.cluster.as_ref().map(|name| format!("# Cluster: {}\n", printable(name)));
+        let heading =
+            format!("---\n{}# Root: {}\n", cluster.unwrap_or_default(), printable(&root.label));
+        let text = roots.map(|object| heading.clone() + &to_yaml(object)).collect();
+        return Part { text, is_json: false, is_continued: false };
+    }
+    let chunk = piece.chunk;
     let is_json = documents.first().is_some_and(|(document, _)| document.is_json());
     let is_continued = (chunk.start.line, chunk.start.column) != (1, 1);
     if documents.iter().all(|(_, changed)| changed.is_none()) {
         return Part { text: chunk.text, is_json, is_continued };
     }
-    let roots = documents
-        .iter()
-        .map(|(old, new)| new.as_ref().map_or(old.root(), |new| new.document.root()));
     let text = if is_json {
         roots.map(|root| root.to_pretty()).collect()
     } else {
@@ -149,7 +154,7 @@ fn differences(judged: &JudgedChunk) -> String {
     let diffs = changed.map(|(old, new)| {
         let [kind, name] = [&["kind"][..], &["metadata", "name"]]
             .map(|path| old.find_str(path).unwrap_or_default());
-        let subject = format!("{}:{} {kind} {name}", judged.file, judged.chunk.start.line);
+        let subject = format!("{}:{} {kind} {name}", judged.file, judged.piece.chunk.start.line);
         let sides = [old, new.document.root()];
         let hidden = without_secrets(sides, &kind, &new.secrets_read);
         let [old, new] =

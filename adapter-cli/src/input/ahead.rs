@@ -3,14 +3,14 @@
 use std::io;
 
 use doorward_object::source::yaml::Dialect;
-use doorward_object::source::{Chunk, SourceDocument, objects};
+use doorward_object::source::{Object, SourceDocument, objects};
 use doorward_object::text::SourceError;
-use doorward_simulator::{Judged, Simulator};
+use doorward_simulator::{Judged, ManifestError, Simulator};
 
 use super::Source;
 use super::recognize::is_manifest;
 use crate::cores;
-use crate::render::Origin;
+use crate::render::Piece;
 use crate::report::InputError;
 
 /// A batch holds this much text for each core. Less than this is not worth starting threads for.
@@ -31,8 +31,7 @@ pub(super) enum Step<C> {
 
 /// A chunk with its documents. Making it changes no state and reports nothing.
 pub(super) struct Parsed {
-    pub chunk: Chunk,
-    pub origin: Origin,
+    pub piece: Piece,
     pub documents: Vec<Result<SourceDocument, SourceError>>,
     /// For each document, an early judgment of each object, as far as they were made.
     pub early: Vec<Vec<Option<Judged>>>,
@@ -40,15 +39,15 @@ pub(super) struct Parsed {
 
 #[derive(Default)]
 pub(super) struct Batch {
-    steps: Vec<Step<(Chunk, Origin)>>,
+    steps: Vec<Step<Piece>>,
     bytes: usize,
 }
 
 impl Batch {
     /// Adds a step, and returns whether the batch is full.
-    pub fn push(&mut self, step: Step<(Chunk, Origin)>) -> bool {
+    pub fn push(&mut self, step: Step<Piece>) -> bool {
         self.bytes +=
-            STEP_BYTES + if let Step::Chunk((chunk, _)) = &step { chunk.text.len() } else { 0 };
+            STEP_BYTES + if let Step::Chunk(piece) = &step { piece.chunk.text.len() } else { 0 };
         self.steps.push(step);
         self.bytes >= BYTES_PER_CORE && self.bytes >= BYTES_PER_CORE * cores::count()
     }
@@ -56,8 +55,8 @@ impl Batch {
     pub fn parse(self, dialect: Dialect, simulator: Option<&Simulator<'_>>) -> Vec<Step<Parsed>> {
         let is_spread = self.bytes >= BYTES_PER_CORE / 8 && cores::count() > 1;
         let parse = |step| match step {
-            Step::Chunk((chunk, origin)) => {
-                Step::Chunk(Parsed::of(chunk, origin, dialect, simulator.filter(|_| is_spread)))
+            Step::Chunk(piece) => {
+                Step::Chunk(Parsed::of(piece, dialect, simulator.filter(|_| is_spread)))
             }
             Step::Begin(source) => Step::Begin(source),
             Step::Unreadable(error) => Step::Unreadable(error),
@@ -74,23 +73,28 @@ impl Batch {
 }
 
 impl Parsed {
-    fn of(
-        mut chunk: Chunk,
-        origin: Origin,
-        dialect: Dialect,
-        simulator: Option<&Simulator<'_>>,
-    ) -> Self {
-        let documents = chunk.parse_as(dialect);
+    fn of(mut piece: Piece, dialect: Dialect, simulator: Option<&Simulator<'_>>) -> Self {
+        let documents = piece.chunk.parse_as(dialect);
         let judge = |simulator: &Simulator<'_>, document: &SourceDocument| {
             // An object that fails here is judged again in its turn, which reports the cause.
             cores::map(objects(document.root()), |object| {
-                simulator.judge(&object.ok().filter(is_manifest)?).ok()
+                piece.judge(simulator, &object.ok().filter(is_manifest)?).ok()
             })
         };
         let early = documents
             .iter()
             .map_while(|document| Some(judge(simulator?, document.as_ref().ok()?)))
             .collect();
-        Self { chunk, origin, documents, early }
+        Self { piece, documents, early }
+    }
+}
+
+impl Piece {
+    pub(super) fn judge(
+        &self,
+        simulator: &Simulator<'_>,
+        object: &Object<'_>,
+    ) -> Result<Judged, ManifestError> {
+        simulator.judge_as(object, &self.terms.handling, None)
     }
 }

@@ -55,7 +55,12 @@ impl Held {
         for mut chunk in chunks_of(text.as_bytes()).flatten() {
             let parsed = chunk.parse_as(dialect).into_iter().flatten();
             let documents = parsed.map(|document| (document, None)).collect();
-            each(JudgedChunk { file: file.to_owned(), chunk, origin: Origin::Itself, documents });
+            each(JudgedChunk {
+                file: file.to_owned(),
+                piece: (chunk, Origin::Itself).into(),
+                root: None,
+                documents,
+            });
         }
     }
 }

@@ -12,10 +12,10 @@ mod recognize;
 mod spool;
 mod turn;
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use doorward_engine::state::StoredObject;
 use doorward_object::json::Document;
@@ -23,14 +23,15 @@ use doorward_object::source::yaml::Dialect;
 use doorward_object::source::{Chunk, SourceDocument, Splitter};
 use doorward_simulator::Simulator;
 
-use crate::render::{Built, Origin, Placeholders, Plan, SourceLines, Sources, real};
-use crate::report::{InputError, Report};
+use crate::render::{Built, Origin, Piece, Placeholders, SourceLines, Sources};
+use crate::report::{InputError, Report, RootName};
 use crate::schemas::Catalogs;
 use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
 use held::Held;
 use ignored::LeftOut;
 use recognize::is_chart_template;
+pub(crate) use recognize::is_manifest;
 use spool::{Replay, spool};
 
 const STANDARD_INPUT: &str = "<stdin>";
@@ -39,8 +40,8 @@ const BUFFER_BYTES: usize = 32 << 10;
 /// A chunk of a manifest file whose objects have been judged.
 pub(crate) struct JudgedChunk {
     pub file: String,
-    pub chunk: Chunk,
-    pub origin: Origin,
+    pub piece: Piece,
+    pub root: Option<Arc<RootName>>,
     /// Each document, with its mutated form if a mutation changed it.
     pub documents: Vec<(SourceDocument, Option<Changed>)>,
 }
@@ -59,8 +60,8 @@ pub(crate) struct Reader<'a, 'e> {
     each: &'a mut dyn FnMut(JudgedChunk),
     batch: Batch,
     source: Source,
-    sources: Sources,
-    placeholders: Option<Placeholders<'a>>,
+    pub sources: Sources,
+    placeholders: Option<&'a Placeholders<'a>>,
     /// The simulator's catalogs, if they are remote.
     catalogs: Option<&'a Catalogs>,
     passes_nameless: bool,
@@ -91,8 +92,8 @@ impl Opened {
 #[derive(Default)]
 struct Source {
     name: String,
-    /// The folder of the kustomization or the chart, if this is its output.
-    root: Option<String>,
+    /// The kustomization or the chart, if this is its output.
+    root: Option<Arc<RootName>>,
     /// Whether the file may be unrelated YAML or JSON: it was found by searching a folder, and no
     /// manifest has been seen in it yet.
     may_be_other: bool,
@@ -127,7 +128,7 @@ impl<'a, 'e> Reader<'a, 'e> {
         Self { catalogs: catalogs.are_remote().then_some(catalogs), ..self }
     }
 
-    pub fn suppressing(self, placeholders: Placeholders<'a>) -> Self {
+    pub fn suppressing(self, placeholders: &'a Placeholders<'a>) -> Self {
         Self { placeholders: Some(placeholders), ..self }
     }
 
@@ -144,34 +145,46 @@ impl<'a, 'e> Reader<'a, 'e> {
 
     /// Reads and judges the inputs, as if they were applied one after another.
     pub fn read(&mut self, inputs: Vec<Input>) {
-        self.read_with_roots(inputs, Vec::new(), &HashSet::new());
+        self.read_with_roots(inputs, &[], &[]);
     }
 
-    /// Builds the plan's roots, reads the inputs, and then judges each root as if it alone were
-    /// applied. What comes from a file among `excluded`, which are real paths, is left out.
-    pub fn render(&mut self, inputs: Vec<Input>, mut plan: Plan, excluded: &HashSet<PathBuf>) {
-        let mut roots = Vec::new();
-        while let Some(built) = plan.build_queued() {
-            roots.extend(built);
-        }
-        self.read_with_roots(inputs, roots, excluded);
-    }
-
-    fn read_with_roots(
+    /// Reads the inputs, and then judges each root as if it alone were applied. `clusters` only offer
+    /// what roots may take from each other. Returns the CRDs on which all of them agree.
+    pub fn read_with_roots(
         &mut self,
         inputs: Vec<Input>,
-        mut roots: Vec<Built>,
-        excluded: &HashSet<PathBuf>,
-    ) {
+        roots: &[Built],
+        clusters: &[&[Built]],
+    ) -> Vec<StoredObject> {
         let mut inputs = Vec::from_iter(inputs.into_iter().map(Opened::of));
-        self.preload_all(&mut inputs, &mut roots);
+        let groups = Vec::from_iter(roots.chunks(1).chain(clusters.iter().copied()));
+        self.preload_all(&mut inputs, &groups);
+        let definitions =
+            self.simulator.as_ref().map(Simulator::shared_definitions).unwrap_or_default();
         for opened in inputs {
             self.input(opened);
         }
         self.flush();
-        for root in roots {
-            self.root(root, excluded);
+        for root in roots.chunks(1) {
+            self.read_together(root, None);
         }
+        definitions
+    }
+
+    /// Judges roots as if they alone were applied, one after another.
+    pub fn read_together(&mut self, roots: &[Built], cluster: Option<&str>) {
+        if let Some(simulator) = &mut self.simulator {
+            simulator.start_over();
+        }
+        for &pass in self.simulator.as_ref().map_or(&[][..], Simulator::passes) {
+            self.preload_roots(roots, pass, |_| true);
+        }
+        for root in roots {
+            let name = self.report.name_root(&root.label, cluster);
+            let source = Source { name: root.label.clone(), root: Some(name), ..Source::default() };
+            self.stream(source, root.objects.iter().filter_map(|object| object.piece()).map(Ok));
+        }
+        self.flush();
     }
 
     fn input(&mut self, Opened { input, piped }: Opened) {
@@ -202,30 +215,6 @@ impl<'a, 'e> Reader<'a, 'e> {
         }
     }
 
-    fn root(&mut self, mut root: Built, excluded: &HashSet<PathBuf>) {
-        if let Some(simulator) = &mut self.simulator {
-            simulator.start_over();
-            simulator.expect_from(root.applier);
-        }
-        for &pass in self.simulator.as_ref().map_or(&[][..], Simulator::passes) {
-            self.preload_root(&mut root, pass);
-        }
-        let mut chunks = match root.chunks {
-            Ok(chunks) => chunks,
-            Err(error) => return self.report.input_error(error),
-        };
-        chunks
-            .retain(|(_, origin)| origin.path().is_none_or(|file| !excluded.contains(&real(file))));
-        let folder = root.file.parent().map(shown).filter(|folder| !folder.is_empty());
-        let source = Source {
-            name: shown(&root.file),
-            root: Some(folder.unwrap_or_else(|| ".".to_owned())),
-            ..Source::default()
-        };
-        self.stream(source, chunks.into_iter().map(Ok));
-        self.flush();
-    }
-
     fn leave_out(&mut self, path: &Path, reason: LeftOut) {
         let reason = match reason {
             LeftOut::Hidden if path.ends_with(".git") => return,
@@ -243,17 +232,13 @@ impl<'a, 'e> Reader<'a, 'e> {
     ) {
         match content {
             Ok(content) => {
-                self.stream(source, chunks_of(content).map(|chunk| chunk.map(&mut with_origin)))
+                self.stream(source, chunks_of(content).map(|chunk| Ok(with_origin(chunk?).into())))
             }
             Err(error) => self.push(Step::Error(InputError::in_file(&source.name, error))),
         }
     }
 
-    fn stream(
-        &mut self,
-        source: Source,
-        chunks: impl Iterator<Item = io::Result<(Chunk, Origin)>>,
-    ) {
+    fn stream(&mut self, source: Source, chunks: impl Iterator<Item = io::Result<Piece>>) {
         self.push(Step::Begin(source));
         for chunk in chunks {
             match chunk {
@@ -267,7 +252,7 @@ impl<'a, 'e> Reader<'a, 'e> {
         self.push(Step::End);
     }
 
-    fn push(&mut self, step: Step<(Chunk, Origin)>) {
+    fn push(&mut self, step: Step<Piece>) {
         if self.batch.push(step) {
             self.flush();
         }

@@ -1,23 +1,26 @@
 //! Shows the simulator the objects that others depend on, before any object is judged.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::Read;
 
 use doorward_object::schema::TypeName;
 use doorward_object::source::{Chunk, objects};
-use doorward_simulator::{Pass, Simulator};
+use doorward_simulator::{Handling, Pass, Simulator};
 
 use super::recognize::{is_local, is_manifest};
 use super::{Built, Opened, Reader, chunks_of};
+use crate::render::{Head, Rendered};
 
 impl Reader<'_, '_> {
     /// All input sees what the roots agree on, and what the files outside the roots have. Errors
     /// wait for the turn of their file.
-    pub(super) fn preload_all(&mut self, inputs: &mut [Opened], roots: &mut [Built]) {
+    pub(super) fn preload_all(&mut self, inputs: &mut [Opened], groups: &[&[Built]]) {
         for &pass in self.simulator.as_ref().map_or(&[][..], Simulator::passes) {
-            for root in &mut *roots {
-                self.preload_root(root, pass);
+            // A further copy of the same text changes nothing of what the roots agree on.
+            let mut seen = HashSet::new();
+            for group in groups {
+                self.preload_roots(group, pass, |object| seen.insert((&object.head, &object.text)));
                 if let Some(simulator) = &mut self.simulator {
                     simulator.offer_preloaded();
                 }
@@ -26,24 +29,39 @@ impl Reader<'_, '_> {
                 simulator.share_offered();
             }
             for opened in &mut *inputs {
-                opened.peek(|chunk| self.preload(chunk, pass));
+                opened.peek(|chunk| self.preload(chunk, &Handling::default(), pass));
             }
             if let Some(simulator) = &mut self.simulator {
                 simulator.keep_preloaded();
             }
             if pass == Pass::Early {
-                self.prefetch_schemas(inputs, roots);
+                self.prefetch_schemas(inputs, groups);
             }
         }
     }
 
-    pub(super) fn preload_root(&mut self, root: &mut Built, pass: Pass) {
-        for (chunk, _) in root.chunks.iter_mut().flatten() {
-            self.preload(chunk, pass);
+    pub(super) fn preload_roots<'r>(
+        &mut self,
+        roots: &'r [Built],
+        pass: Pass,
+        mut is_new: impl FnMut(&'r Rendered) -> bool,
+    ) {
+        for object in roots.iter().flat_map(|root| &root.objects) {
+            let Head { group, kind, .. } = &object.head;
+            let is_wanted = self
+                .simulator
+                .as_ref()
+                .is_some_and(|simulator| simulator.preloads(group, kind, pass));
+            if is_wanted
+                && is_new(object)
+                && let Some(mut chunk) = object.chunk()
+            {
+                self.preload(&mut chunk, &object.terms.handling, pass);
+            }
         }
     }
 
-    fn prefetch_schemas(&self, inputs: &mut [Opened], roots: &mut [Built]) {
+    fn prefetch_schemas(&self, inputs: &mut [Opened], groups: &[&[Built]]) {
         let Some((catalogs, simulator)) = self.catalogs.zip(self.simulator.as_ref()) else {
             return;
         };
@@ -59,15 +77,19 @@ impl Reader<'_, '_> {
         for opened in inputs {
             opened.peek(&mut collect);
         }
-        for (chunk, _) in roots.iter_mut().flat_map(|root| root.chunks.iter_mut().flatten()) {
-            collect(chunk);
+        let mut seen = HashSet::new();
+        for object in groups.iter().copied().flatten().flat_map(|root| &root.objects) {
+            // Any further version of a kind is looked for when it is needed.
+            if seen.insert((&object.head.group, &object.head.kind)) {
+                object.chunk().iter_mut().for_each(&mut collect);
+            }
         }
         let named = kinds.iter().map(|(api_version, kind)| TypeName::new(api_version, kind));
         catalogs.prefetch(&Vec::from_iter(named.filter(|&of| simulator.needs_catalog(of))));
     }
 
-    fn preload(&mut self, chunk: &mut Chunk, pass: Pass) {
-        if let Some(placeholders) = &self.placeholders {
+    fn preload(&mut self, chunk: &mut Chunk, handling: &Handling, pass: Pass) {
+        if let Some(placeholders) = self.placeholders {
             placeholders.preload(&chunk.text);
         }
         let Some(simulator) = &mut self.simulator else { return };
@@ -77,7 +99,7 @@ impl Reader<'_, '_> {
         for document in chunk.parse().iter().flatten() {
             for object in objects(document.root()).into_iter().flatten() {
                 if !is_local(&object, document) {
-                    simulator.preload(&object, pass);
+                    simulator.preload(&object, handling, pass);
                 }
             }
         }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use doorward_object::source::{Chunk, NOT_AN_OBJECT, Object, SourceDocument, objects};
+use doorward_object::source::{NOT_AN_OBJECT, SourceDocument, objects};
 use doorward_object::text::printable;
-use doorward_simulator::{Admission, Judged, ManifestError, Note, Simulator};
+use doorward_simulator::{Judged, Note};
 
 use super::ahead::{Parsed, Step};
 use super::recognize::{
@@ -12,19 +12,18 @@ use super::recognize::{
     resembles_object,
 };
 use super::{Changed, JudgedChunk, Reader};
-use crate::render::Origin;
+use crate::render::Piece;
 use crate::report::{InputError, Locator};
 
 /// The chunk whose turn it is.
 struct Place<'a> {
-    chunk: &'a Chunk,
-    origin: &'a Origin,
+    piece: &'a Piece,
     locator: Locator<'a>,
 }
 
 impl Place<'_> {
     fn input_error(&mut self, offset: usize, problem: impl std::fmt::Display) -> InputError {
-        match self.origin.file() {
+        match self.piece.origin.file() {
             Some(file) => InputError::in_file(&file, problem),
             None => self.locator.input_error(offset, problem),
         }
@@ -50,12 +49,12 @@ impl Reader<'_, '_> {
         }
     }
 
-    fn chunk(&mut self, Parsed { chunk, origin, documents, early }: Parsed) {
+    fn chunk(&mut self, Parsed { piece, documents, early }: Parsed) {
         let file = self.source.name.clone();
         let mut judged = Vec::new();
         let mut early = early.into_iter();
-        let place =
-            &mut Place { chunk: &chunk, origin: &origin, locator: Locator::new(&file, &chunk) };
+        let chunk = &piece.chunk;
+        let place = &mut Place { piece: &piece, locator: Locator::new(&file, chunk) };
         for document in documents {
             match document {
                 Ok(document) => {
@@ -82,10 +81,11 @@ impl Reader<'_, '_> {
             }
         }
         if self.source.may_be_other {
-            self.source.held.add_chunk(&chunk);
+            self.source.held.add_chunk(chunk);
         } else {
             self.source.held.release(&file, self.dialect, self.each);
-            (self.each)(JudgedChunk { file, chunk, origin, documents: judged });
+            let root = self.source.root.clone();
+            (self.each)(JudgedChunk { file, piece, root, documents: judged });
         }
     }
 
@@ -130,7 +130,9 @@ impl Reader<'_, '_> {
             self.take_for_manifests();
             let applied = match (found, &mut self.simulator) {
                 (Ok(object), Some(simulator)) if !is_local(&object, document) => {
-                    apply(simulator, &object, early).map_err(|error| error.to_string())
+                    let early = early.filter(|judged| simulator.still_holds(judged));
+                    let judged = early.map_or_else(|| place.piece.judge(simulator, &object), Ok);
+                    judged.map(|judged| simulator.commit(judged)).map_err(|error| error.to_string())
                 }
                 (Ok(_), _) => continue,
                 (Err(_), _) => Err(NOT_AN_OBJECT.to_owned()),
@@ -145,17 +147,15 @@ impl Reader<'_, '_> {
                     admission.fold_repeats();
                     let mut written = place.locator.written(document, json, &admission);
                     written.root.clone_from(&self.source.root);
-                    self.sources.relocate(
-                        &mut written,
-                        place.origin,
-                        place.chunk,
-                        json,
-                        &admission,
-                    );
-                    if let Some(placeholders) = &self.placeholders {
-                        placeholders.suppress(json, &mut admission, &mut written);
+                    self.sources.relocate(&mut written, place.piece, json, &admission);
+                    if let Some(placeholders) = self.placeholders {
+                        let variables = place.piece.terms.variables;
+                        placeholders.suppress(json, variables, &mut admission, &mut written);
                     }
-                    self.report.object(&admission, Some(&written));
+                    if let Some(secrets) = &place.piece.terms.secrets {
+                        admission.mask(secrets);
+                    }
+                    self.report.deployed_object(admission, written);
                 }
                 Err(problem) => self.report.input_error(place.input_error(start, problem)),
             }
@@ -164,16 +164,5 @@ impl Reader<'_, '_> {
         let changed =
             changed.map_err(|error| self.report.input_error(place.input_error(0, error.problem)));
         Some(Changed { document: changed.ok()?, secrets_read })
-    }
-}
-
-fn apply(
-    simulator: &mut Simulator<'_>,
-    object: &Object<'_>,
-    early: Option<Judged>,
-) -> Result<Admission, ManifestError> {
-    match early.filter(|judged| simulator.still_holds(judged)) {
-        Some(judged) => Ok(simulator.commit(judged)),
-        None => simulator.apply(object),
     }
 }

@@ -1,17 +1,19 @@
-//! Reads a Helm chart's description, and renders the chart.
+//! Reads a Helm chart's description and its files.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use doorward_object::json::Json;
-use doorward_object::source::{Chunk, FileError, documents, read_text};
-use doorward_simulator::Simulator;
-use tempfile::TempDir;
+use doorward_object::source::Decoded;
+use ignore::WalkBuilder;
+use sha2::{Digest, Sha256};
 
-use super::tool::{Unbuilt, output_of};
-use super::{Origin, Root, SourceLines, folder_of, real};
+use super::builder::Hash;
+use super::kustomization::first_document;
+use super::{folder_of, may_make_secret, real};
 
-pub(super) const FILE: &str = "Chart.yaml";
+pub(crate) const FILE: &str = "Chart.yaml";
+pub(super) const VALUES: &str = "values.yaml";
 
 #[derive(Default)]
 pub(super) struct Chart {
@@ -21,8 +23,12 @@ pub(super) struct Chart {
 }
 
 pub(super) struct Dependency {
+    pub name: String,
     /// Its alias, or else its name.
     known_as: String,
+    pub repository: String,
+    /// The version in the chart's lock file, or else the declared one.
+    pub version: String,
     /// The real path at which its source would be.
     pub folder: PathBuf,
 }
@@ -30,28 +36,50 @@ pub(super) struct Dependency {
 impl Chart {
     /// A broken file says nothing, and rendering it reports the cause.
     pub fn read(file: &Path) -> Self {
-        let text = read_text(file).unwrap_or_default();
-        let Some(document) = documents(&text).flatten().find(|document| !document.root().is_null())
-        else {
-            return Self::default();
-        };
+        let Some(document) = first_document(file) else { return Self::default() };
         let root = document.root();
-        let dependencies =
-            root.get("dependencies").into_iter().flat_map(Json::items).map(|dependency| {
-                let [name, alias, repository] = ["name", "alias", "repository"]
-                    .map(|member| dependency.find_str(&[member]).unwrap_or_default());
-                let within = repository
-                    .strip_prefix("file://")
-                    .map_or(Path::new("charts").join(&*name), PathBuf::from);
-                let known_as = if alias.is_empty() { name } else { alias }.into_owned();
-                Dependency { known_as, folder: real(&folder_of(file).join(within)) }
-            });
+        // Charts of the first format list their dependencies in files of their own.
+        let is_old = root.get("dependencies").is_none();
+        let requirements =
+            is_old.then(|| first_document(&file.with_file_name("requirements.yaml"))).flatten();
+        let lock = first_document(&file.with_file_name(if is_old {
+            "requirements.lock"
+        } else {
+            "Chart.lock"
+        }));
+        let declared = dependencies_in(requirements.as_ref().map_or(root, |own| own.root()));
+        let locked = lock.as_ref().map(|lock| dependencies_in(lock.root())).unwrap_or_default();
+        let dependencies = declared.iter().enumerate().map(|(place, &dependency)| {
+            let [name, alias, repository] =
+                ["name", "alias", "repository"].map(|member| text_of(dependency, member));
+            let pinned = locked.get(place).filter(|pinned| text_of(**pinned, "name") == name);
+            let within = repository
+                .strip_prefix("file://")
+                .map_or(Path::new("charts").join(&name), PathBuf::from);
+            Dependency {
+                known_as: if alias.is_empty() { name.clone() } else { alias },
+                version: text_of(pinned.copied().unwrap_or(dependency), "version"),
+                folder: real(&folder_of(file).join(within)),
+                name,
+                repository,
+            }
+        });
         Self {
-            name: root.find_str(&["name"]).unwrap_or_default().into_owned(),
+            name: text_of(root, "name"),
             is_library: root.find_str(&["type"]).is_some_and(|chart_type| chart_type == "library"),
             dependencies: dependencies.collect(),
         }
     }
+}
+
+fn dependencies_in(description: Json<'_>) -> Vec<Json<'_>> {
+    description.get("dependencies").into_iter().flat_map(Json::items).collect()
+}
+
+/// A version may be written as a number.
+fn text_of(parent: Json<'_>, member: &str) -> String {
+    let value = parent.get(member).filter(|value| !value.is_null());
+    value.map(|value| value.as_str().unwrap_or(value.raw().into()).into_owned()).unwrap_or_default()
 }
 
 /// The source of the file that Helm calls `within` this chart, which may be one of a subchart.
@@ -71,40 +99,57 @@ pub(super) fn source_of(folder: &Path, within: &str) -> Option<PathBuf> {
     )
 }
 
-/// What Helm is told for every chart.
-pub(crate) struct Helm {
-    /// The flags that describe the cluster.
-    arguments: Vec<String>,
-    /// This folder stays empty, so that Helm looks for plugins there in vain.
-    temporary: TempDir,
+/// What the files in a chart's folder hold, those of unpacked subcharts included.
+pub(super) struct Contents {
+    pub hash: Hash,
+    /// The real paths that its links lead to.
+    pub linked: Vec<PathBuf>,
+    /// Whether a template may ask which API versions the cluster serves.
+    pub asks_for_apis: bool,
+    /// Whether a template may make an object of Flux or Argo CD.
+    pub may_deploy: bool,
+    pub may_make_secret: bool,
 }
 
-impl Helm {
-    /// Prepares to render charts for the simulator's cluster.
-    pub fn new(simulator: &Simulator<'_>) -> Result<Self, FileError> {
-        let unwritable = |error| FileError::new(&std::env::temp_dir(), error);
-        let temporary = tempfile::tempdir().map_err(unwritable)?;
-        let arguments = vec![
-            format!("--kube-version={}.0", simulator.version()),
-            // Without a cluster, Helm knows only some API versions and none of their kinds.
-            format!("--api-versions={}", Vec::from_iter(simulator.built_in_apis()).join(",")),
-        ];
-        Ok(Self { arguments, temporary })
-    }
-
-    /// `helm template` for a root. The command takes the release's values on standard input.
-    pub(super) fn command(&self, root: &Root) -> Command {
-        let mut helm = Command::new("helm");
-        helm.env("HELM_PLUGINS", self.temporary.path().join("plugins"));
-        helm.args(["template", "--include-crds", "--values=-"]).arg(real(root.package.folder()));
-        helm.arg(format!("--namespace={}", root.release.namespace));
-        helm.args(&self.arguments);
-        helm
+impl Contents {
+    pub fn of(folder: &Path) -> Self {
+        let mut hash = Sha256::new();
+        let mut contents = Self {
+            hash: Hash::default(),
+            linked: Vec::new(),
+            asks_for_apis: false,
+            may_deploy: false,
+            may_make_secret: false,
+        };
+        for entry in entries_in(folder) {
+            let path = entry.path();
+            if entry.path_is_symlink() {
+                contents.linked.push(real(path));
+            }
+            if !path.is_file() {
+                continue;
+            }
+            let bytes = std::fs::read(path).unwrap_or_default();
+            hash.update(Sha256::digest(
+                path.strip_prefix(folder).unwrap_or(path).as_os_str().as_encoded_bytes(),
+            ));
+            hash.update(Sha256::digest(&bytes));
+            let is_packaged = path.extension().is_some_and(|end| end == "tgz");
+            let text = io::read_to_string(Decoded::new(&*bytes))
+                .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
+            contents.asks_for_apis |= is_packaged || text.contains("APIVersions");
+            contents.may_deploy |=
+                text.contains("argoproj.io/") || text.contains("toolkit.fluxcd.io/");
+            contents.may_make_secret =
+                contents.may_make_secret || is_packaged || may_make_secret(&text);
+        }
+        Self { hash: hash.finalize().into(), ..contents }
     }
 }
 
-pub(super) fn render(root: &Root, helm: &Helm) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {
-    let chunks = output_of(&mut [helm.command(root)], &root.release.values)?;
-    let mut lines = SourceLines::of_chart(root.package.folder());
-    Ok(chunks.into_iter().map(|chunk| lines.with_origin(chunk)).collect())
+/// A template may be made of any file of its chart or of a subchart.
+pub(super) fn entries_in(folder: &Path) -> impl Iterator<Item = ignore::DirEntry> {
+    let mut walk = WalkBuilder::new(folder);
+    walk.standard_filters(false).follow_links(true).sort_by_file_name(Ord::cmp);
+    walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten()
 }

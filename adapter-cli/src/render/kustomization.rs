@@ -1,20 +1,29 @@
-//! Reads a kustomization's list of files, and builds it.
+//! Reads which files and folders a kustomization names.
 
-use std::path::{Component, Path, PathBuf};
-use std::process::Command;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use doorward_object::json::Json;
-use doorward_object::source::{Chunk, Splitter, documents, read_text};
-use serde_json::{Value, json};
+use doorward_object::source::{SourceDocument, documents, read_text};
 
-use super::tool::{Unbuilt, output_of};
-use super::{Origin, folder_of, real};
+use super::{folder_of, normalized};
+use crate::memo::Memo;
 
-/// Kustomize writes an object's source file into this annotation, if the outermost kustomization asks.
-const ORIGIN: &str = "config.kubernetes.io/origin";
+/// The keys under which the settings of Kustomize's own generators and transformers name files.
+const FILE_KEYS: [&str; 9] = [
+    "additionalValuesFiles",
+    "chartHome",
+    "env",
+    "envs",
+    "files",
+    "path",
+    "paths",
+    "targetFilePath",
+    "valuesFile",
+];
 
-/// The files and folders that a kustomization names, each by its real path.
+/// What a kustomization names, each by its real path.
 #[derive(Default)]
 pub(super) struct Kustomization {
     pub is_component: bool,
@@ -23,120 +32,190 @@ pub(super) struct Kustomization {
     pub patches: Vec<PathBuf>,
     /// What its generators and transformers read. None of it is applied as it stands.
     pub inputs: Vec<PathBuf>,
+    pub charts: Vec<Inflated>,
+    /// All of those as they are written, with no link resolved.
+    pub named: Vec<PathBuf>,
+}
+
+/// An entry of `helmCharts`.
+#[derive(Clone)]
+pub(super) struct Inflated {
+    /// Where Kustomize looks for the chart, and would download it to.
+    pub folder: PathBuf,
+    pub name: String,
+    pub repository: String,
+    pub version: String,
+    pub release: String,
+}
+
+/// All that building a kustomization reads.
+#[derive(Clone, Default)]
+pub(crate) struct Closure {
+    /// The folders of kustomizations and charts, and the files, in name order.
+    pub included: Vec<PathBuf>,
+    /// The patch files, the last to apply first.
+    pub patches: Vec<PathBuf>,
+    pub(super) charts: Vec<Inflated>,
+}
+
+/// The kustomizations of a run, each read once.
+#[derive(Default)]
+pub(crate) struct Kustomizations(Memo<PathBuf, Option<Arc<Kustomization>>>);
+
+pub(crate) fn kustomization_in(folder: &Path) -> Option<PathBuf> {
+    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+    names.into_iter().map(|name| folder.join(name)).find(|file| file.is_file())
+}
+
+/// The first document of a file that has content, unless the file is broken.
+pub(super) fn first_document(file: &Path) -> Option<SourceDocument> {
+    let text = read_text(file).ok()?;
+    documents(&text)
+        .find(|parsed| !parsed.as_ref().is_ok_and(|document| document.root().is_null()))?
+        .ok()
 }
 
 impl Kustomization {
-    pub fn file_in(folder: &Path) -> Option<PathBuf> {
-        let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-        names.into_iter().map(|name| folder.join(name)).find(|file| file.is_file())
-    }
-
     /// Returns `None` if the file is something else under that name, such as Flux's kind. A broken
     /// file names nothing, and building it reports the cause.
-    pub fn read(file: &Path) -> Option<Self> {
-        let text = read_text(file).unwrap_or_default();
-        let Some(Ok(document)) = documents(&text)
-            .find(|parsed| !parsed.as_ref().is_ok_and(|document| document.root().is_null()))
-        else {
-            return Some(Self::default());
-        };
-        let root = document.root();
-        if root
-            .find_str(&["apiVersion"])
-            .is_some_and(|api_version| !api_version.starts_with("kustomize.config.k8s.io/"))
-        {
-            return None;
-        }
+    fn read(file: &Path) -> Option<Self> {
+        let Some(document) = first_document(file) else { return Some(Self::default()) };
+        let api_version = document.root().find_str(&["apiVersion"]);
+        let is_own = api_version.is_none_or(|given| given.starts_with("kustomize.config.k8s.io/"));
+        is_own.then(|| Self::of(document.root(), folder_of(file)))
+    }
+
+    /// `folder` is a real path.
+    pub fn of(root: Json<'_>, folder: &Path) -> Self {
         let items = |lists: &[&str]| {
             Vec::from_iter(lists.iter().filter_map(|list| root.get(list)).flat_map(Json::items))
         };
-        // An item that is no file, such as a URL or an inline patch, does not resolve.
-        let paths = |items: Vec<Json<'_>>| {
-            let written =
-                items.into_iter().filter_map(|entry| entry.get("path").unwrap_or(entry).as_str());
-            let resolve = |path: &str| folder_of(file).join(path).canonicalize().ok();
-            Vec::from_iter(
-                written.filter_map(|entry| {
-                    resolve(&entry).or_else(|| resolve(entry.split_once('=')?.1))
-                }),
-            )
+        let written = |items: &[Json<'_>]| {
+            let texts =
+                items.iter().filter_map(|entry| entry.get("path").unwrap_or(*entry).as_str());
+            Vec::from_iter(texts.map(String::from))
         };
-        let mut inputs = items(&[
-            "generators",
-            "transformers",
-            "validators",
-            "configurations",
-            "replacements",
-            "crds",
-        ]);
-        inputs.extend(root.get("openapi"));
-        for generator in items(&["configMapGenerator", "secretGenerator"]) {
-            inputs.extend(generator.get("files").into_iter().flat_map(Json::items));
-        }
-        Some(Self {
+        let plugins = written(&items(&["generators", "transformers", "validators"]));
+        let mut inputs = written(&items(&["configurations", "replacements", "crds"]));
+        inputs.extend(written(root.get("openapi").as_slice()));
+        inputs.extend(
+            items(&["configMapGenerator", "secretGenerator", "helmCharts"])
+                .into_iter()
+                .flat_map(files_named_in),
+        );
+        inputs.extend(plugins.iter().flat_map(|plugin| files_of_plugin(plugin, folder)));
+        inputs.extend(plugins);
+        let home =
+            folder.join(&*root.find_str(&["helmGlobals", "chartHome"]).unwrap_or("charts".into()));
+        let charts = Vec::from_iter(
+            items(&["helmCharts"]).into_iter().map(|entry| Inflated::of(entry, &home)),
+        );
+        inputs.extend(charts.iter().map(|chart| chart.folder.to_string_lossy().into_owned()));
+
+        let mut named = Vec::new();
+        // An item that is no file, such as a URL or an inline patch, does not resolve.
+        let mut resolve = |written: Vec<String>| {
+            let candidates = written.iter().filter(|entry| !entry.is_empty()).filter_map(|entry| {
+                let mut spellings = [Some(&**entry), entry.split_once('=').map(|(_, path)| path)]
+                    .into_iter()
+                    .flatten();
+                spellings.find_map(|path| {
+                    let path = normalized(&folder.join(path));
+                    Some((path.canonicalize().ok()?, path))
+                })
+            });
+            let (real, spelt): (Vec<_>, Vec<_>) = candidates.unzip();
+            named.extend(spelt);
+            real
+        };
+        Self {
             is_component: root.find_str(&["kind"]).is_some_and(|kind| kind == "Component"),
             sets_namespace: root.get("namespace").is_some(),
-            resources: paths(items(&["resources", "bases", "components"])),
-            patches: paths(items(&["patchesStrategicMerge", "patches", "patchesJson6902"])),
-            inputs: paths(inputs),
+            resources: resolve(written(&items(&["resources", "bases", "components"]))),
+            patches: resolve(written(&items(&[
+                "patchesStrategicMerge",
+                "patches",
+                "patchesJson6902",
+            ]))),
+            inputs: resolve(inputs),
+            charts,
+            named,
+        }
+    }
+}
+
+/// The paths in the settings of a generator or a transformer.
+fn files_named_in(settings: Json<'_>) -> Vec<String> {
+    let lists = FILE_KEYS.iter().filter_map(|key| settings.get(key));
+    let replacements = settings.get("replacements").into_iter().flat_map(Json::items);
+    let values = lists.chain(replacements.filter_map(|replacement| replacement.get("path")));
+    let each = values.flat_map(|value| value.items().chain([value]));
+    each.filter_map(Json::as_str).map(String::from).collect()
+}
+
+/// A plugin's settings are inline, in a file, or in the files of another kustomization.
+fn files_of_plugin(entry: &str, folder: &Path) -> Vec<String> {
+    let path = folder.join(entry);
+    let texts = match path.metadata() {
+        Ok(found) if found.is_dir() => {
+            let files = doorward_object::source::files_even_hidden(&path);
+            files.iter().filter_map(|file| read_text(file).ok()).collect()
+        }
+        Ok(found) if found.is_file() => Vec::from_iter(read_text(&path).ok()),
+        _ => vec![entry.to_owned()],
+    };
+    let all = texts.iter().flat_map(|text| documents(text).flatten());
+    all.flat_map(|document| files_named_in(document.root())).collect()
+}
+
+impl Inflated {
+    fn of(entry: Json<'_>, home: &Path) -> Self {
+        let text = |key| {
+            entry.get(key).map(|value| value.as_str().unwrap_or(value.raw().into()).into_owned())
+        };
+        let [name, repository, version, release] =
+            ["name", "repo", "version", "releaseName"].map(|key| text(key).unwrap_or_default());
+        let is_versioned = !repository.is_empty() && !version.is_empty();
+        let home =
+            if is_versioned { home.join(format!("{name}-{version}")) } else { home.to_owned() };
+        Self { folder: normalized(&home.join(&name)), name, repository, version, release }
+    }
+}
+
+impl Kustomizations {
+    /// The kustomization in this real folder.
+    pub(super) fn at(&self, folder: &Path) -> Option<Arc<Kustomization>> {
+        self.0.get(folder.to_owned(), || {
+            Kustomization::read(&kustomization_in(folder)?).map(Arc::new)
         })
     }
-}
 
-fn build(folder: &Path) -> Result<Vec<Chunk>, Unbuilt> {
-    // Without further flags, neither program runs a plugin, a function or Helm.
-    let mut commands = [["kustomize", "build"], ["kubectl", "kustomize"]].map(|[program, verb]| {
-        let mut command = Command::new(program);
-        command.arg(verb).arg(folder);
-        command
-    });
-    output_of(&mut commands, "")
-}
-
-pub(super) fn render(file: &Path, patches: &[PathBuf]) -> Result<Vec<(Chunk, Origin)>, Unbuilt> {
-    let folder = real(folder_of(file));
-    let patches = Arc::<[_]>::from(patches);
-    let origin = |source: Option<PathBuf>| Origin::Kustomized {
-        file: source.unwrap_or_else(|| file.to_owned()),
-        patches: Arc::clone(&patches),
-    };
-    Ok(match build_with_sources(&folder) {
-        Some(built) => built.into_iter().map(|(chunk, source)| (chunk, origin(source))).collect(),
-        // Built by itself, the kustomization fails with a message that names only the user's own
-        // files.
-        None => build(&folder)?.into_iter().map(|chunk| (chunk, origin(None))).collect(),
-    })
-}
-
-/// Builds the folder as the base of a temporary kustomization, which asks for the objects' origins.
-fn build_with_sources(folder: &Path) -> Option<Vec<(Chunk, Option<PathBuf>)>> {
-    let temporary = tempfile::tempdir().ok()?;
-    let outer = real(temporary.path());
-    // Kustomize takes no absolute path.
-    let up = outer.components().skip(1).map(|_| Component::ParentDir);
-    let base = PathBuf::from_iter(up.chain(folder.components().skip(1)));
-    let kustomization =
-        json!({"resources": [base.to_str()?], "buildMetadata": ["originAnnotations"]});
-    std::fs::write(outer.join("kustomization.yaml"), kustomization.to_string()).ok()?;
-    build(&outer).ok()?.into_iter().map(|chunk| take_origin(chunk, &outer)).collect()
-}
-
-/// Takes the annotation out again, so that policies see the object as it would be applied.
-fn take_origin(mut chunk: Chunk, outer: &Path) -> Option<(Chunk, Option<PathBuf>)> {
-    let mut object: Value = serde_json::from_str(chunk.parse().pop()?.ok()?.root().raw()).ok()?;
-    let metadata = object.get_mut("metadata")?.as_object_mut()?;
-    let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) else {
-        return Some((chunk, None));
-    };
-    let origin = annotations.shift_remove(ORIGIN);
-    if annotations.is_empty() {
-        metadata.shift_remove("annotations");
+    /// All that the kustomization in this real folder includes.
+    pub fn closure_at(&self, folder: &Path) -> Closure {
+        self.closure(folder, self.at(folder).unwrap_or_default())
     }
-    let source = origin.and_then(|origin| {
-        let origin = documents(origin.as_str()?).next()?.ok()?;
-        let is_local = origin.root().get("repo").is_none();
-        let path = ["path", "configuredIn"].iter().find_map(|key| origin.root().find_str(&[key]));
-        outer.join(&*path.filter(|_| is_local)?).canonicalize().ok()
-    });
-    Some((Splitter::new(&*serde_json::to_vec(&object).ok()?).next()?.ok()?, source))
+
+    /// Likewise, with `own` in the place of the folder's file.
+    pub(super) fn closure(&self, folder: &Path, own: Arc<Kustomization>) -> Closure {
+        let mut closure = Closure::default();
+        let mut seen = HashSet::from([folder.to_owned()]);
+        let mut pending = vec![own];
+        while let Some(kustomization) = pending.pop() {
+            closure.patches.extend(kustomization.patches.iter().rev().cloned());
+            closure.charts.extend(kustomization.charts.iter().cloned());
+            let named = kustomization.resources.iter().chain(&kustomization.inputs);
+            pending.extend(
+                named.filter(|&path| seen.insert(path.clone())).filter_map(|path| self.at(path)),
+            );
+        }
+        closure.included = Vec::from_iter(seen);
+        closure.included.sort();
+        closure
+    }
+}
+
+impl Closure {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.included.iter().chain(&self.patches)
+    }
 }

@@ -2,12 +2,19 @@
 //! tools, and leading a finding about their output back to its source.
 
 mod blame;
+mod builder;
 mod chart;
+mod fetch;
 mod flux;
+mod helm;
 mod kustomization;
+mod kustomize;
 mod origin;
 mod placeholders;
 mod plan;
+mod rendered;
+mod setters;
+mod shadow;
 mod source_file;
 mod source_lines;
 mod survey;
@@ -19,40 +26,56 @@ mod values;
 use std::path::{Path, PathBuf};
 
 use doorward_object::json::Json;
-use doorward_object::source::{SourceDocument, documents, may_spell};
+use doorward_object::source::{Chunk, SourceDocument, documents, may_spell};
 
-pub(crate) use chart::Helm;
-use kustomization::Kustomization;
+pub(crate) use builder::{Bounds, BuildSettings, Builder, Stop};
+pub(crate) use chart::FILE as CHART_FILE;
+pub(crate) use fetch::Remote;
+pub(crate) use helm::{HOOK, Install};
+pub(crate) use kustomization::{Closure, Kustomizations, kustomization_in};
+pub(crate) use kustomize::Overlay;
 pub(crate) use origin::{Origin, Sources};
 pub(crate) use placeholders::Placeholders;
-use plan::Root;
-pub(crate) use plan::{Built, Plan, Release};
+pub(crate) use plan::{Built, Plan, Root};
+pub(crate) use rendered::{Draft, Head, Printed, Rendered, Terms, Variables, apis_of};
+pub(crate) use setters::Setters;
+pub(crate) use shadow::normalized;
 pub(crate) use source_lines::SourceLines;
 pub(crate) use survey::{RootCounts, Survey};
 pub(crate) use unrendered::Unrendered;
+pub(crate) use values::Values;
+
+/// A document of the input, with what is known about it.
+pub(crate) struct Piece {
+    pub chunk: Chunk,
+    pub origin: Origin,
+    pub terms: Terms,
+}
 
 /// A kustomization or a chart.
 #[derive(Clone)]
 pub(crate) struct Package {
     /// Its kustomization file or its `Chart.yaml`.
     pub file: PathBuf,
-    tool: Tool,
+    pub tool: Tool,
 }
 
 #[derive(Clone)]
-enum Tool {
+pub(crate) enum Tool {
     Helm,
-    Kustomize {
-        /// The files and folders that it includes.
-        included: Vec<PathBuf>,
-        /// The patch files among all those, the last to apply first.
-        patches: Vec<PathBuf>,
-    },
+    Kustomize(Closure),
+}
+
+impl From<(Chunk, Origin)> for Piece {
+    fn from((chunk, origin): (Chunk, Origin)) -> Self {
+        Self { chunk, origin, terms: Terms::default() }
+    }
 }
 
 impl Package {
-    fn folder(&self) -> &Path {
-        folder_of(&self.file)
+    /// Its real folder.
+    pub fn folder(&self) -> PathBuf {
+        real(folder_of(&self.file))
     }
 }
 
@@ -73,7 +96,7 @@ fn may_make_secret(text: &str) -> bool {
     has_word(text) || may_spell(text, SECRET_WORDS) && documents(text).flatten().any(has_in_strings)
 }
 
-fn folder_of(file: &Path) -> &Path {
+pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -83,10 +106,10 @@ pub(crate) fn real(path: &Path) -> PathBuf {
 }
 
 /// The name of a file in a report: relative to the working folder if it lies below that.
-fn shown(path: &Path) -> String {
+pub(crate) fn shown(path: &Path) -> String {
     let path = real(path);
     let below = path.strip_prefix(real(Path::new("."))).unwrap_or(&path);
-    below.to_string_lossy().into_owned()
+    if below.as_os_str().is_empty() { ".".to_owned() } else { below.to_string_lossy().into_owned() }
 }
 
 #[cfg(test)]

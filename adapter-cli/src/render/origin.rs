@@ -6,27 +6,33 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use doorward_object::json::Json;
-use doorward_object::source::{Chunk, Counterpart, read_text};
+use doorward_object::json::{Json, JsonKind};
+use doorward_object::source::{Chunk, Counterpart, objects, read_text};
 use doorward_object::text::Position;
 use doorward_simulator::{Admission, Finding};
 
+use super::setters::{Setters, Wanted};
 use super::source_file::{Candidate, SourceFile, name_of};
 use super::template::{Alignment, key_of};
-use super::{may_make_secret, shown};
-use crate::report::{Spot, Written};
+use super::{Piece, Printed, may_make_secret, shown};
+use crate::report::{Locator, Spot, Written};
 
 /// Where a chunk of the input was written.
 #[derive(Clone)]
 pub(crate) enum Origin {
     Itself,
+    /// A file of manifests that a controller applies as they stand.
+    File(PathBuf),
     Template {
         file: PathBuf,
         /// The number of documents of the same kind that the template has made before this one.
         place: usize,
     },
-    /// A template in an archive, for which this `Chart.yaml` stands.
-    Packaged(PathBuf),
+    /// Something without a file here, such as a template in an archive, for which this place stands.
+    StandIn {
+        file: PathBuf,
+        position: Position,
+    },
     /// A template of a chart that was not found.
     Named {
         file: String,
@@ -40,13 +46,25 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
+    /// Lets the start of a file stand for an object.
+    pub fn whole(file: PathBuf) -> Self {
+        Self::StandIn { file, position: Position::START }
+    }
+
+    /// The files that an object's fields may be written in, the strongest first.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let patches = if let Self::Kustomized { patches, .. } = self { &patches[..] } else { &[] };
+        patches.iter().cloned().chain(self.path().map(PathBuf::from)).collect()
+    }
+
     /// The source file, if that is known and is not the input itself.
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::Itself | Self::Named { .. } => None,
-            Self::Template { file, .. } | Self::Packaged(file) | Self::Kustomized { file, .. } => {
-                Some(file)
-            }
+            Self::File(file)
+            | Self::Template { file, .. }
+            | Self::StandIn { file, .. }
+            | Self::Kustomized { file, .. } => Some(file),
         }
     }
 
@@ -76,8 +94,72 @@ struct Ancestry<'a> {
 }
 
 impl Sources {
-    /// `written` has the places within `chunk`, which holds `object`.
+    /// Moves the places in `written`, which are those within the piece that holds `object`.
     pub fn relocate(
+        &mut self,
+        written: &mut Written,
+        piece: &Piece,
+        object: Json<'_>,
+        admission: &Admission,
+    ) {
+        let has_spots = written.spots.iter().any(Option::is_some);
+        let printed = piece.terms.printed.as_ref().filter(|_| has_spots);
+        let printed = printed.and_then(|printed| respot(written, printed, object, admission));
+        self.follow_origin(
+            written,
+            &piece.origin,
+            printed.as_ref().unwrap_or(&piece.chunk),
+            object,
+            admission,
+        );
+        if let Some(setters) = piece.terms.setters.as_ref().filter(|_| has_spots) {
+            for (spot, finding) in written.spots.iter_mut().zip(&admission.findings) {
+                if let Some(spot) = spot {
+                    self.follow_value(spot, finding, (&piece.origin, setters), object);
+                }
+            }
+        }
+    }
+
+    /// Moves a spot on to the line that has given the value, if its file has not.
+    fn follow_value(
+        &mut self,
+        spot: &mut Spot,
+        finding: &Finding,
+        (origin, setters): (&Origin, &Setters),
+        object: Json<'_>,
+    ) {
+        let line = match origin {
+            Origin::Template { file, .. } => {
+                self.templates.get(file).and_then(|text| text.lines().nth(spot.position.line - 1))
+            }
+            _ => spot.line.as_ref().map(|(line, _)| &**line),
+        };
+        let line = line.unwrap_or_default();
+        let Some(wanted) =
+            Wanted::at(object, &finding.place, line).filter(|_| !finding.place.is_root())
+        else {
+            return;
+        };
+        let own = wanted.names.first().map(|name| format!("{name}:")).unwrap_or_default();
+        let text = wanted.value.as_str().unwrap_or(wanted.value.raw().into());
+        let is_container = matches!(wanted.value.kind(), JsonKind::List | JsonKind::Object);
+        if !line.contains("{{") && line.contains(&own) && (is_container || line.contains(&*text)) {
+            return;
+        }
+        for file in &setters.files {
+            let source =
+                self.manifests.entry(file.clone()).or_insert_with(|| SourceFile::read(file));
+            if let Some(found) = source.setter_of(&wanted, &setters.owner, finding) {
+                // A value may be plain in its file, and a Secret's only in the object.
+                let is_secret = object.get("kind").is_some_and(|kind| kind.is_string("Secret"));
+                *spot = Spot { line: found.line.filter(|_| !is_secret), ..found };
+                return;
+            }
+        }
+    }
+
+    fn follow_origin(
         &mut self,
         written: &mut Written,
         origin: &Origin,
@@ -96,10 +178,10 @@ impl Sources {
         let whole_file = || Spot { file: name.clone(), position: Position::START, line: None };
         let spots = written.spots.iter_mut().flatten();
         match origin {
-            Origin::Itself => {}
-            Origin::Packaged(_) => {
+            Origin::Itself | Origin::File(_) => {}
+            Origin::StandIn { position, .. } => {
                 for spot in spots {
-                    *spot = whole_file();
+                    *spot = Spot { position: *position, ..whole_file() };
                 }
             }
             Origin::Named { first_line, .. } => {
@@ -125,7 +207,7 @@ impl Sources {
                 let ancestry = Ancestry {
                     rendered: object,
                     admission,
-                    base: most_like(self.manifests[file].namesakes(admission), object),
+                    base: most_like(self.manifests[file].forebears(admission), object),
                     patch_files: patches.iter().rev().map(|patch| &self.manifests[patch]).collect(),
                 };
                 for (spot, finding) in written.spots.iter_mut().zip(&admission.findings) {
@@ -136,6 +218,27 @@ impl Sources {
             }
         }
     }
+}
+
+/// Finds the places in the document that an object was taken from, and returns that document.
+fn respot(
+    written: &mut Written,
+    printed: &Printed,
+    object: Json<'_>,
+    admission: &Admission,
+) -> Option<Chunk> {
+    let mut chunk = printed.chunk()?;
+    let document = chunk.parse().into_iter().next()?.ok()?;
+    let all =
+        Vec::from_iter(objects(document.root()).into_iter().flatten().map(|found| found.json));
+    let is_same = |found: &&Json<'_>| {
+        found.same_at(object, &["kind"]) && found.same_at(object, &["metadata", "name"])
+    };
+    let own = all.iter().find(is_same).or(all.first())?;
+    let Written { spots, may_share_secret, .. } =
+        Locator::new(&written.file, &chunk).written(&document, *own, admission);
+    (written.spots, written.may_share_secret) = (spots, may_share_secret);
+    Some(chunk)
 }
 
 /// The object with the fewest strings that the rendered one lacks, and of those the longest name.

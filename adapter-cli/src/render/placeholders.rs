@@ -12,8 +12,8 @@ use doorward_object::source::{Counterpart, Splitter};
 use doorward_object::text::printable;
 use doorward_simulator::{Admission, Finding, FindingSource, Note};
 
-use super::Survey;
 use super::flux::has_post_build;
+use super::{Survey, Variables};
 use crate::report::Written;
 
 pub(crate) struct Placeholders<'a> {
@@ -35,13 +35,19 @@ impl<'a> Placeholders<'a> {
     }
 
     /// Takes the API server's findings about such values out of `admission` and `written`.
-    pub fn suppress(&self, object: Json<'_>, admission: &mut Admission, written: &mut Written) {
+    pub fn suppress(
+        &self,
+        object: Json<'_>,
+        variables: Variables,
+        admission: &mut Admission,
+        written: &mut Written,
+    ) {
         if !admission.findings.iter().any(Finding::is_of_api_server) {
             return;
         }
         let spots = std::mem::take(&mut written.spots);
         for (finding, spot) in std::mem::take(&mut admission.findings).into_iter().zip(spots) {
-            match self.reason(object, admission, written, &finding) {
+            match self.reason(object, variables, admission, written, &finding) {
                 Some(what) => admission
                     .notes
                     .push(Note::about(printable(&written.file), format!("{what} not validated"))),
@@ -51,14 +57,17 @@ impl<'a> Placeholders<'a> {
                 }
             }
         }
-        let may_refuse =
-            |finding: &Finding| finding.is_refusal || finding.source == FindingSource::PodSecurity;
+        let may_refuse = |finding: &Finding| {
+            finding.is_refusal
+                || matches!(finding.source, FindingSource::PodSecurity | FindingSource::Deployer)
+        };
         admission.is_refused &= admission.findings.iter().any(may_refuse);
     }
 
     fn reason(
         &self,
         object: Json<'_>,
+        variables: Variables,
         admission: &Admission,
         written: &Written,
         finding: &Finding,
@@ -72,14 +81,18 @@ impl<'a> Placeholders<'a> {
         }
         let field = finding.place.to_string();
         let outermost = field.split(['.', '[']).next().unwrap_or_default();
+        let is_encrypted = || {
+            finding.place.follow_in(object).as_str().is_some_and(|value| value.starts_with("ENC["))
+        };
         if object.find(&["sops", "mac"]).is_some()
-            && ["sops", "data", "stringData"].contains(&outermost)
+            && (["sops", "data", "stringData"].contains(&outermost) || is_encrypted())
         {
             return Some("what SOPS has encrypted is");
         }
         if is_about_variable(finding, object)
             && !opts_out_of_substitution(object)
-            && self.has_flux_variables()
+            && (variables == Variables::Unknown
+                || variables == Variables::Undecided && self.has_flux_variables())
         {
             return Some("the values that Flux substitutes are");
         }

@@ -8,6 +8,7 @@ use doorward_object::json::Json;
 use doorward_object::source::{Chunk, SourceDocument, Splitter, objects, read_text};
 use doorward_simulator::{Admission, Finding};
 
+use super::setters::Wanted;
 use super::shown;
 use crate::report::{Bookmark, Locator, Spot};
 
@@ -86,6 +87,31 @@ impl SourceFile {
         let Some(of_kind) = self.kinds.get(&rendered.kind) else { return Vec::new() };
         let places = of_kind.namesakes(rendered).into_iter();
         places.map(|place| self.candidate(&of_kind.entries[place])).collect()
+    }
+
+    /// The namesakes, or else the objects of the kind whose names are filled in by variables.
+    pub fn forebears(&self, rendered: &Admission) -> Vec<Candidate<'_>> {
+        let mut found = self.namesakes(rendered);
+        if found.is_empty() {
+            let has_variable = |candidate: &Candidate<'_>| {
+                name_of(candidate.object).is_some_and(|name| name.contains("${"))
+            };
+            found.extend(self.of_kind(&rendered.kind).filter(has_variable));
+        }
+        found
+    }
+
+    /// The place that gives the wanted value to the build that `owner` declares.
+    pub fn setter_of(&self, wanted: &Wanted<'_>, owner: &str, finding: &Finding) -> Option<Spot> {
+        let mut all = self
+            .chunks
+            .iter()
+            .flat_map(|(chunk, documents)| documents.iter().map(move |document| (chunk, document)));
+        all.find_map(|(chunk, document)| {
+            let (place, token) = wanted.find_in(document.root(), owner)?;
+            let finding = Finding { place, token, ..finding.clone() };
+            Some(Locator::new(&self.name, chunk).spot(document, document.root(), &finding))
+        })
     }
 
     fn candidate<'a>(&'a self, entry: &'a Entry) -> Candidate<'a> {

@@ -57,7 +57,7 @@ impl SourceLines {
             return Some(Origin::Named { file: named, first_line: chunk.start.line + below });
         };
         let Some(file) = source_of(folder, within) else {
-            return Some(Origin::Packaged(folder.join(FILE)));
+            return Some(Origin::whole(folder.join(FILE)));
         };
         // Lines are paired with those of the template as text, so the kind counts as it is written.
         let kind = chunk.text.lines().find(|line| line.starts_with("kind:")).unwrap_or_default();

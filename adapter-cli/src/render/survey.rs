@@ -2,11 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use doorward_object::source::is_kustomization;
+use doorward_object::source::{documents, is_kustomization, objects, read_text};
 
 use super::chart::{self, Chart};
-use super::{Kustomization, Package, Tool, folder_of, real};
+use super::kustomization::Kustomization;
+use super::{Kustomizations, Package, Tool, folder_of, real};
+use crate::memo::Memo;
 
 /// The kustomizations and charts among some files. All its own paths are real ones.
 #[derive(Default)]
@@ -14,10 +17,15 @@ pub(crate) struct Survey {
     /// The packages that no other one includes.
     pub roots: Vec<Package>,
     /// By folder. It also has those that lie outside the given files but are included.
-    kustomizations: HashMap<PathBuf, Kustomization>,
+    kustomizations: HashMap<PathBuf, Arc<Kustomization>>,
+    read: Kustomizations,
     charts: HashSet<PathBuf>,
     /// The files that a kustomization reads and none applies as they stand, such as patches.
     parts: HashSet<PathBuf>,
+    /// All that any kustomization names.
+    named: HashSet<PathBuf>,
+    /// The kinds and names of the objects that the kustomization in a folder includes.
+    applied_names: Memo<PathBuf, Arc<HashSet<(String, String)>>>,
     /// The files that building the roots applies.
     built: HashSet<PathBuf>,
 }
@@ -47,6 +55,41 @@ impl Survey {
         !self.parts.is_empty() && self.parts.contains(&real(file))
     }
 
+    /// Whether the file is a patch that lies with a kustomization, and that none names. Scaffolded
+    /// operators keep several, to be switched on later.
+    pub fn is_unused_patch(&self, file: &Path) -> bool {
+        if self.kustomizations.is_empty() {
+            return false;
+        }
+        let file = real(file);
+        let owner = file
+            .ancestors()
+            .skip(1)
+            .take(3)
+            .find(|folder| self.kustomizations.contains_key(*folder));
+        let Some(owner) = owner.filter(|_| !self.named.contains(&file) && !is_kustomization(&file))
+        else {
+            return false;
+        };
+        let within = file.strip_prefix(owner).unwrap_or(&file).to_string_lossy().to_lowercase();
+        let own = names_in(&file);
+        let has_namesakes = || {
+            let applied = self.applied_names.get(owner.to_owned(), || {
+                Arc::new(
+                    self.read
+                        .closure_at(owner)
+                        .included
+                        .iter()
+                        .flat_map(|file| names_in(file))
+                        .collect(),
+                )
+            });
+            own.iter().all(|name| applied.contains(name))
+        };
+        !own.is_empty()
+            && (within.contains("patch") && !within.contains("dispatch") || has_namesakes())
+    }
+
     /// Whether rendering the roots takes the place of reading this file. A manifest that the user has
     /// named, as opposed to one that `is_found` in a folder, is always read.
     pub fn is_rendered(&self, file: &Path, is_found: bool) -> bool {
@@ -68,7 +111,8 @@ impl Survey {
         let file = real(file);
         let mut setters =
             self.kustomizations.iter().filter(|(_, kustomization)| kustomization.sets_namespace);
-        setters.any(|(folder, _)| self.included_by(folder.clone()).0.contains(&file))
+        setters
+            .any(|(folder, _)| self.read.closure_at(folder).included.binary_search(&file).is_ok())
     }
 
     /// The numbers of kustomizations and of charts among the roots.
@@ -135,19 +179,16 @@ impl Survey {
         let applied = HashSet::<_>::from_iter(all().flat_map(|own| &own.resources));
         let read = all().flat_map(|own| own.patches.iter().chain(&own.inputs));
         self.parts = read.filter(|file| !applied.contains(file)).cloned().collect();
+        self.named = applied.into_iter().chain(&self.parts).cloned().collect();
 
         for (file, folder) in wanted {
             if self.kustomizations.get(&folder).is_some_and(|own| !own.is_component)
                 && !self.built.contains(&folder)
             {
-                let (included, patches) = self.included_by(folder);
-                self.built.extend(included.iter().cloned());
-                let mut included = Vec::from_iter(included);
-                included.sort();
-                self.roots.push(Package {
-                    file: file.to_path_buf(),
-                    tool: Tool::Kustomize { included, patches },
-                });
+                let closure = self.read.closure_at(&folder);
+                self.built.extend(closure.included.iter().cloned());
+                self.roots
+                    .push(Package { file: file.to_path_buf(), tool: Tool::Kustomize(closure) });
             }
         }
     }
@@ -156,30 +197,24 @@ impl Survey {
     fn load(&mut self, mut pending: Vec<PathBuf>) {
         while let Some(folder) = pending.pop() {
             if !self.kustomizations.contains_key(&folder)
-                && let Some(read) =
-                    Kustomization::file_in(&folder).and_then(|file| Kustomization::read(&file))
+                && let Some(read) = self.read.at(&folder)
             {
                 pending.extend(read.resources.iter().chain(&read.inputs).cloned());
                 self.kustomizations.insert(folder, read);
             }
         }
     }
+}
 
-    /// All that a kustomization includes, and the patches among that, the last to apply first.
-    fn included_by(&self, root: PathBuf) -> (HashSet<PathBuf>, Vec<PathBuf>) {
-        let mut pending = vec![root];
-        let mut seen = HashSet::new();
-        let mut patches = Vec::new();
-        while let Some(path) = pending.pop() {
-            if let Some(kustomization) =
-                self.kustomizations.get(&path).filter(|_| !seen.contains(&path))
-            {
-                patches.extend(kustomization.patches.iter().rev().cloned());
-                pending
-                    .extend(kustomization.resources.iter().chain(&kustomization.inputs).cloned());
-            }
-            seen.insert(path);
+/// The kind and the name of each object in a file.
+fn names_in(file: &Path) -> Vec<(String, String)> {
+    let text = file.is_file().then(|| read_text(file).ok()).flatten().unwrap_or_default();
+    let mut names = Vec::new();
+    for document in documents(&text).flatten() {
+        for object in objects(document.root()).into_iter().flatten() {
+            let name = object.json.find_str(&["metadata", "name"]).unwrap_or_default();
+            names.push((object.kind.into_owned(), name.into_owned()));
         }
-        (seen, patches)
     }
+    names
 }

@@ -37,8 +37,13 @@ impl Unrendered {
         };
         let own = listed([(self.kustomizations, "kustomization"), (self.charts, "chart")])
             .map(|sources| format!("{sources}, whose patches and templates only --render judges"));
-        let remote = listed([(self.releases, "Flux HelmRelease"), (self.applications, "Argo CD Application")])
-            .map(|sources| format!("{sources}, whose charts and sources are not fetched; pipe helm template into doorward check to judge those"));
+        let remote = listed([
+            (self.releases, "Flux HelmRelease"),
+            (self.applications, "Argo CD Application"),
+        ])
+        .map(|sources| {
+            format!("{sources}, which only --render follows, from the files of a repository")
+        });
         let parts = Vec::from_iter(own.into_iter().chain(remote));
         (!parts.is_empty()).then(|| format!("left unrendered: {}", parts.join("; ")))
     }

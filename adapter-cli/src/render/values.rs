@@ -1,38 +1,50 @@
-//! Merges the files of `--values` into the one text that Helm gets on its standard input.
+//! The values of a release, merged into the one text that Helm gets on its standard input.
 //!
 //! A file may be a pipe, which can be read only once, and values hold passwords. So they are held in
 //! memory and never written to a file.
 
 use std::path::{Path, PathBuf};
 
-use doorward_object::source::{FileError, documents, read_text};
+use doorward_object::source::{FileError, own_documents, read_text};
 use doorward_object::text::{Escape, inert};
 use serde_json::{Map, Value};
 
-pub(super) fn merged(files: &[PathBuf]) -> Result<String, FileError> {
-    let mut all = Map::new();
-    for file in files {
-        for values in read(file)? {
-            merge(&mut all, values);
-        }
-    }
-    // Helm reads this as YAML, which forbids some characters that JSON need not escape.
-    Ok(inert(&Value::Object(all).to_string(), Escape::Json).into_owned())
-}
+#[derive(Clone, Default)]
+pub(crate) struct Values(pub Map<String, Value>);
 
-fn read(file: &Path) -> Result<Vec<Map<String, Value>>, FileError> {
-    let text = read_text(file)?;
-    let mut found = Vec::new();
-    for document in documents(&text) {
-        let document = document.map_err(|error| FileError::new(file, error.describe(&text)))?;
-        match serde_json::from_str(document.root().raw()) {
-            Ok(Value::Object(values)) => found.push(values),
-            Ok(Value::Null) => {}
-            Ok(_) => return Err(FileError::new(file, "values must be a mapping")),
-            Err(_) => return Err(FileError::new(file, "values may be nested at most 127 deep")),
-        }
+impl Values {
+    /// A later file overrides an earlier one.
+    pub fn of_files(files: &[PathBuf]) -> Result<Self, FileError> {
+        let mut all = Self::default();
+        files.iter().try_for_each(|file| all.add_file(file))?;
+        Ok(all)
     }
-    Ok(found)
+
+    pub fn add_file(&mut self, file: &Path) -> Result<(), FileError> {
+        self.add_text(&read_text(file)?).map_err(|problem| FileError::new(file, problem))
+    }
+
+    pub fn add_text(&mut self, text: &str) -> Result<(), String> {
+        for document in own_documents(text) {
+            let document = document.map_err(|error| error.describe(text))?;
+            match serde_json::from_str(document.root().raw()) {
+                Ok(Value::Object(values)) => self.add(values),
+                Ok(Value::Null) => {}
+                Ok(_) => return Err("values must be a mapping".to_owned()),
+                Err(_) => return Err("values may be nested at most 127 deep".to_owned()),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add(&mut self, later: Map<String, Value>) {
+        merge(&mut self.0, later);
+    }
+
+    /// Helm reads this as YAML, which forbids some characters that JSON need not escape.
+    pub(super) fn text(&self) -> String {
+        inert(&serde_json::to_string(&self.0).unwrap_or_default(), Escape::Json).into_owned()
+    }
 }
 
 /// As in Helm, mappings merge and any other value replaces. A null stays, to remove a chart's default.

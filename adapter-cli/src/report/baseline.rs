@@ -9,7 +9,7 @@ use doorward_simulator::{Admission, Finding, FindingSource};
 
 use super::copies::{Copies, Occurrence};
 use super::json::field_of;
-use super::{Spot, severity};
+use super::{RootName, Spot, severity};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -26,6 +26,7 @@ struct Key {
     message: String,
     field: String,
     created_kind: String,
+    cluster: String,
     group: String,
     kind: String,
     namespace: String,
@@ -49,6 +50,8 @@ struct Tally {
     /// The key's number among the copies.
     number: usize,
     count: usize,
+    /// The highest severity among them.
+    rank: usize,
 }
 
 #[derive(Default)]
@@ -151,13 +154,15 @@ impl Baseline {
                 message: text_of(said, "message"),
                 field: without_indexes(&text_of(said, "field")),
                 created_kind: text("createdKind"),
+                cluster: text("cluster"),
                 group: group_of(&text("apiVersion")),
                 kind: text("kind"),
                 namespace: text("namespace"),
                 name: without_hash(&text("name"), &text("kind")),
             };
             let number = self.keys.len();
-            let tally = self.keys.entry(key.clone()).or_insert(Tally { number, count: 0 });
+            let tally = self.keys.entry(key.clone()).or_insert(Tally { number, count: 0, rank });
+            tally.rank = tally.rank.max(rank);
             tally.count += 1;
             self.copies.add(Occurrence {
                 key: tally.number,
@@ -188,7 +193,7 @@ impl Baseline {
         object: &Admission,
         finding: &Finding,
         spot: Option<&Spot>,
-        root: &str,
+        root: Option<&RootName>,
     ) -> bool {
         if self.is_empty() {
             return false;
@@ -200,21 +205,30 @@ impl Baseline {
         }
         let rank = rank(severity(finding.level())).unwrap_or_default();
         let file = spot.map_or("", |spot| &spot.file);
+        let cluster = root.and_then(|root| root.cluster.as_deref()).unwrap_or_default();
+        let root = root.map_or("", |root| &root.label);
         [&finding.message].into_iter().chain(&finding.unmasked).any(|message| {
             let key = Key {
                 policy: finding.policy.to_string(),
                 message: message.clone(),
                 field: without_indexes(&field_of(finding).unwrap_or_default()),
                 created_kind: finding.created_kind.unwrap_or_default().to_owned(),
+                cluster: cluster.to_owned(),
                 group: group_of(&object.api_version),
                 kind: object.kind.clone(),
                 namespace: object.namespace.clone(),
                 name: without_hash(&object.name, &object.kind),
             };
             self.covers_pod(&key, object, rank).unwrap_or_else(|| {
-                self.keys.get(&key).is_some_and(|tally| {
-                    self.copies.use_up(Occurrence { key: tally.number, rank, file, root }, object)
-                })
+                let occurrence = |tally: &Tally| Occurrence { key: tally.number, rank, file, root };
+                let is_used_up = self
+                    .keys
+                    .get(&key)
+                    .is_some_and(|tally| self.copies.use_up(occurrence(tally), object));
+                // What was known of a root by itself is known of it in every cluster that deploys it.
+                let by_itself = || self.keys.get(&Key { cluster: String::new(), ..key.clone() });
+                is_used_up
+                    || !cluster.is_empty() && by_itself().is_some_and(|tally| tally.rank >= rank)
             })
         })
     }

@@ -83,6 +83,7 @@ impl Format for Folded {
                     admission: &admission,
                     file: None,
                     root: None,
+                    repeats: None,
                     findings: vec![(&finding, None)],
                     further: &[],
                     fails: false,

@@ -49,7 +49,8 @@ impl Format for Findings {
                 "apiVersion": admission.api_version, "kind": admission.kind, "namespace": admission.namespace, "name": admission.name,
                 "aboutPods": finding.is_about_pods(), "createdKind": finding.created_kind,
                 "file": spot.map(|spot| &spot.file), "line": position.map(|position| position.line), "column": position.map(|position| position.column),
-                "renderedFrom": entry.root, "workload": admission.workload.as_ref().map(ToString::to_string),
+                "renderedFrom": entry.root.map(|root| &root.label), "cluster": entry.root.and_then(|root| root.cluster.as_deref()),
+                "workload": admission.workload.as_ref().map(ToString::to_string),
                 "further": further,
             });
             self.0.item(out, OPENING, &item)

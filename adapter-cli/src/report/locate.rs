@@ -9,6 +9,7 @@ use doorward_object::source::{Chunk, SourceDocument};
 use doorward_object::text::{Position, printable};
 use doorward_simulator::{Admission, Finding, Level};
 
+use super::RootName;
 use super::withheld::Withheld;
 
 /// A source line of this length or more, as in compact JSON, is not shown with a finding.
@@ -26,14 +27,15 @@ pub(crate) struct Spot {
 pub(crate) struct Written {
     pub file: String,
     /// The kustomization or the chart that the object was rendered from.
-    pub root: Option<String>,
+    pub root: Option<Arc<RootName>>,
     /// The place of each finding. A change by a mutation has none.
     pub spots: Vec<Option<Spot>>,
     /// Whether the object may share a value with a Secret, through a YAML anchor.
-    pub(super) may_share_secret: bool,
+    pub may_share_secret: bool,
 }
 
 /// Why some input cannot be judged.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct InputError {
     pub file: Option<String>,
     pub position: Option<Position>,

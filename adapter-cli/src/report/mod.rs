@@ -14,24 +14,28 @@ mod summary;
 mod text;
 mod withheld;
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anstream::{AutoStream, ColorChoice};
 use doorward_core::program::complain;
 use doorward_engine::Engine;
 use doorward_object::text::{Escape, inert, printable};
-use doorward_simulator::{Admission, Finding, Level, Note};
+use doorward_simulator::{Admission, Finding, FindingSource, Level, Note};
 
 pub(crate) use baseline::BaselineFlag;
 pub(crate) use locate::{Bookmark, InputError, Locator, Spot, Written};
+pub(crate) use notes::listed;
 pub(crate) use summary::{RunCounts, counted};
 
 use crate::{Failure, PROGRAM};
 use baseline::Baseline;
 use notes::Notes;
 use repeats::Repeats;
+pub(crate) use repeats::RootName;
 use summary::Summary;
 
 /// The flags of the commands whose output is findings.
@@ -77,7 +81,9 @@ enum Output {
 struct Entry<'a> {
     admission: &'a Admission,
     file: Option<&'a str>,
-    root: Option<&'a str>,
+    root: Option<&'a RootName>,
+    /// If the format shows a finding once for all clusters, this knows which those are.
+    repeats: Option<&'a Repeats>,
     findings: Vec<(&'a Finding, Option<&'a Spot>)>,
     /// The findings that one of those hides, each with the index of that one.
     further: &'a [(usize, &'a Finding)],
@@ -108,6 +114,11 @@ pub(crate) struct Report {
     baseline: Baseline,
     /// There is none for the formats that give an account of each object.
     repeats: Option<Repeats>,
+    /// The objects of clusters whose findings wait until it is known which other clusters have them.
+    held: Vec<(Admission, Written)>,
+    roots: usize,
+    /// Each `apiVersion` and kind that has had its warning, since each cluster finds that out anew.
+    without_schema: HashSet<(String, String)>,
     fail_on: FailOn,
     has_failed: bool,
     is_text: bool,
@@ -139,6 +150,9 @@ impl Report {
             notes: Notes::default(),
             baseline: Baseline::default(),
             repeats: (!matches!(output, Output::Json | Output::Junit)).then(Repeats::default),
+            held: Vec::new(),
+            roots: 0,
+            without_schema: HashSet::new(),
             fail_on,
             has_failed: false,
             is_text: output == Output::Text,
@@ -202,12 +216,49 @@ impl Report {
         self
     }
 
+    pub fn name_root(&mut self, label: &str, cluster: Option<&str>) -> Arc<RootName> {
+        self.roots += 1;
+        Arc::new(RootName {
+            label: label.to_owned(),
+            cluster: cluster.map(Arc::from),
+            number: self.roots,
+        })
+    }
+
+    /// Like [`Self::object`], for an object that may belong to a cluster.
+    pub fn deployed_object(&mut self, mut admission: Admission, mut written: Written) {
+        if let Some(place) =
+            admission.findings.iter().position(|finding| finding.source == FindingSource::NoSchema)
+            && !self.without_schema.insert((admission.api_version.clone(), admission.kind.clone()))
+        {
+            admission.findings.remove(place);
+            written.spots.remove(place);
+        }
+        let cluster = written.root.as_ref().and_then(|root| root.cluster.as_ref());
+        let Some((cluster, repeats)) =
+            cluster.zip(self.repeats.as_mut()).filter(|_| !admission.findings.is_empty())
+        else {
+            return self.object(&admission, Some(&written));
+        };
+        for (finding, spot) in admission.findings.iter().zip(&written.spots) {
+            spot.iter().for_each(|spot| repeats.add_cluster(cluster, finding, spot));
+        }
+        self.held.push((admission, written));
+    }
+
     /// Reports one judged object. `written` locates the object in its file, if it came from one.
     pub fn object(&mut self, admission: &Admission, written: Option<&Written>) {
         let file = written.map(|written| &*written.file);
         let root = written.and_then(|written| written.root.as_deref());
-        let mut entry =
-            Entry { admission, file, root, findings: Vec::new(), further: &[], fails: false };
+        let mut entry = Entry {
+            admission,
+            file,
+            root,
+            repeats: None,
+            findings: Vec::new(),
+            further: &[],
+            fails: false,
+        };
         let mut further = Vec::new();
         // The finding that the next further ones stand behind, if it is shown or is a repeat.
         let mut first: Option<(&Finding, Option<usize>)> = None;
@@ -219,7 +270,7 @@ impl Report {
                 continue;
             }
             first.take_if(|(first, _)| finding.further.is_none() || !first.has_author_of(finding));
-            if self.baseline.covers(admission, finding, spot, root.unwrap_or_default()) {
+            if self.baseline.covers(admission, finding, spot, root) {
                 self.summary.in_baseline += 1;
                 continue;
             }
@@ -259,7 +310,10 @@ impl Report {
         if !entry.findings.is_empty() {
             self.end_progress();
         }
-        self.write(|format, out| format.object(out, &entry));
+        if self.written.is_ok() {
+            let entry = Entry { repeats: self.repeats.as_ref(), ..entry };
+            self.written = self.format.object(&mut self.out, &entry);
+        }
     }
 
     pub fn input_error(&mut self, error: InputError) {
@@ -312,7 +366,7 @@ impl Report {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.summary.objects == 0 && self.input_errors.is_empty()
+        self.summary.objects == 0 && self.held.is_empty() && self.input_errors.is_empty()
     }
 
     /// Reports an error if nothing was read, since a check of nothing must not pass.
@@ -358,6 +412,9 @@ impl Report {
 
     pub fn finish(mut self) -> Result<ExitCode, Failure> {
         self.end_progress();
+        for (admission, written) in std::mem::take(&mut self.held) {
+            self.object(&admission, Some(&written));
+        }
         for note in std::mem::take(&mut self.notes).folded() {
             self.say(format_args!("note: {note}"));
             self.summary.notes.push(note);
@@ -385,8 +442,26 @@ impl Entry<'_> {
     /// Names what a finding is about: the object itself, or what its controller creates.
     fn subject_of(&self, finding: &Finding) -> String {
         let created = finding.created().map(|kind| format!("the {kind} of ")).unwrap_or_default();
-        let root = self.root.map(|root| format!(", rendered from {}", printable(root)));
-        format!("{created}{}{}", self.subject(), root.unwrap_or_default())
+        let root = self.root.map(|root| format!(", rendered from {}", printable(&root.label)));
+        let spot = self
+            .findings
+            .iter()
+            .find(|(own, _)| std::ptr::eq(*own, finding))
+            .and_then(|(_, spot)| *spot);
+        let own = self.root.and_then(|root| root.cluster.as_ref()).map(std::slice::from_ref);
+        let clusters =
+            own.map(|own| match self.repeats.map(|repeats| repeats.clusters_with(finding, spot)) {
+                Some(all @ [_, _, ..]) => {
+                    format!(", in the clusters {}", printable(&notes::listed(all)))
+                }
+                _ => format!(", in the cluster {}", printable(&own[0])),
+            });
+        format!(
+            "{created}{}{}{}",
+            self.subject(),
+            root.unwrap_or_default(),
+            clusters.unwrap_or_default()
+        )
     }
 
     /// Describes a finding in one self-contained line. Only the policy's name is left out.

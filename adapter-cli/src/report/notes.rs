@@ -31,6 +31,8 @@ impl Notes {
     pub fn folded(mut self) -> Vec<String> {
         let mut seen = HashSet::new();
         self.notes.retain(|note| seen.insert(note.clone()));
+        let mut seen = HashSet::new();
+        self.guesses.retain(|guess| seen.insert(guess.clone()));
         let (mut kinds, guesses): (Vec<_>, Vec<_>) = self.guesses.into_iter().unzip();
         if self.is_unfolded {
             return guesses.into_iter().chain(self.notes.iter().map(Note::to_string)).collect();
@@ -68,7 +70,7 @@ impl Notes {
     }
 }
 
-fn listed(names: &[impl AsRef<str>]) -> String {
+pub(crate) fn listed(names: &[impl AsRef<str>]) -> String {
     let named = Vec::from_iter(names.iter().take(MOST_NAMED).map(AsRef::as_ref)).join(", ");
     match names.len().saturating_sub(MOST_NAMED) {
         0 => named,

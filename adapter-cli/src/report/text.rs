@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
 use doorward_object::text::{Escape, inert, printable};
-use doorward_simulator::Level;
+use doorward_simulator::{FindingSource, Level};
 
-use super::{Entry, Format, InputError, Summary};
+use super::{Entry, Format, InputError, Spot, Summary};
 
 pub(super) struct Text(Renderer);
 
@@ -20,6 +20,20 @@ impl Format for Text {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         for (finding, spot) in &entry.findings {
             let file = printable(spot.map_or("", |spot| &spot.file));
+            // A repository may have dozens of such kinds, and the line itself shows nothing.
+            if let Some(Spot { position, .. }) =
+                spot.filter(|_| finding.source == FindingSource::NoSchema)
+            {
+                let title = format!("{file}:{}: {}", position.line, finding.message);
+                let title =
+                    annotate_snippets::Level::WARNING.primary_title(title).id(&*finding.policy);
+                writeln!(
+                    out,
+                    "{}",
+                    inert(&self.0.render(&[Group::with_title(title)]), Escape::Plain)
+                )?;
+                continue;
+            }
             let level = match finding.level() {
                 Level::Denial => annotate_snippets::Level::ERROR,
                 Level::Warning => annotate_snippets::Level::WARNING,

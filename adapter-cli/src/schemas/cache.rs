@@ -5,8 +5,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use etcetera::BaseStrategy;
-use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 /// How long an answer counts. A kind that is added to a catalog should not stay unjudged for long.
@@ -19,8 +17,7 @@ pub(super) struct Cached(PathBuf);
 impl Cached {
     /// Returns `None` if the user has no home.
     pub fn of(url: &str) -> Option<Self> {
-        let folder = etcetera::choose_base_strategy().ok()?.cache_dir().join("doorward/schemas");
-        Some(Self(folder.join(hex::encode(Sha256::digest(url)))))
+        crate::cache::entry("schemas", url).map(Self)
     }
 
     /// The answer, if it is recent enough.

@@ -3,9 +3,8 @@
 mod cache;
 mod location;
 
-use std::collections::HashMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::{fs, io};
 
@@ -17,6 +16,7 @@ use doorward_object::source::{Decoded, SourceDocument};
 use doorward_simulator::{Catalog, definition_from};
 
 use crate::Failure;
+use crate::memo::Memo;
 use cache::Cached;
 use location::{Location, shown};
 
@@ -37,8 +37,8 @@ type Found = Result<Option<StoredObject>, String>;
 pub(crate) struct Catalogs {
     sources: Vec<Source>,
     downloader: OnceLock<Result<Downloader, String>>,
-    /// The answer for each `apiVersion` and kind. Only one thread looks for it.
-    found: Mutex<HashMap<String, Arc<OnceLock<Found>>>>,
+    /// The answer for each `apiVersion` and kind.
+    found: Memo<String, Found>,
 }
 
 struct Source {
@@ -55,7 +55,7 @@ impl SchemasFlag {
         };
         let sources =
             given.iter().map(source).collect::<Result<_, String>>().map_err(Failure::trouble)?;
-        Ok(Catalogs { sources, downloader: OnceLock::new(), found: Mutex::default() })
+        Ok(Catalogs { sources, downloader: OnceLock::new(), found: Memo::default() })
     }
 }
 
@@ -143,10 +143,7 @@ impl Catalog for Catalogs {
         if self.sources.is_empty() {
             return Ok(None);
         }
-        let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
-        let answer = Arc::clone(found.entry(of.to_string()).or_default());
-        drop(found);
-        answer.get_or_init(|| self.search(of)).clone()
+        self.found.get(of.to_string(), || self.search(of))
     }
 
     fn groups(&self) -> Vec<String> {

@@ -13,6 +13,6 @@ pub use apiserver::{
     add_initial_namespaces, as_stored, cluster,
 };
 pub use offline::{
-    Catalog, Judged, LintInput, LintOptions, Linted, Linter, Pass, Scenario, Simulator,
-    definition_from,
+    Catalog, DefaultNamespace, Handling, Judged, LintInput, LintOptions, Linted, Linter, Pass,
+    Renewal, Scenario, Simulator, definition_from,
 };

@@ -1,38 +1,22 @@
 //! Finds the template or the other file of a chart that Helm's error is about.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
 use doorward_object::source::{Splitter, documents, read_text};
 use doorward_object::text::Position;
-use ignore::WalkBuilder;
 
 use super::Blame;
 use crate::render::chart::{self, Chart, FILE};
 use crate::render::template::Alignment;
-use crate::render::{Helm, Origin, Release, Root, SourceLines, may_make_secret, tool};
-
-pub(super) fn may_have_secrets(folder: &Path, release: &Release) -> bool {
-    let is_packaged = |file: &Path| file.extension().is_some_and(|end| end == "tgz");
-    may_make_secret(&release.values)
-        || files_in(folder).any(|file| is_packaged(&file) || may_make_secret(&text_of(&file)))
-}
-
-/// A template may be made of any file of its chart or of a subchart.
-fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let mut walk = WalkBuilder::new(folder);
-    walk.standard_filters(false).follow_links(true);
-    let entries = walk.filter_entry(|entry| entry.file_name() != ".git").build().flatten();
-    entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file())
-}
+use crate::render::{Origin, SourceLines};
 
 fn text_of(file: &Path) -> String {
     let bytes = || String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()).into_owned();
     read_text(file).unwrap_or_else(|_| bytes())
 }
 
-pub(super) fn blame(root: &Root, helm: &Helm, said: &str) -> Option<Blame> {
-    let folder = root.package.folder();
-    let in_output = || said.starts_with("YAML parse error").then(|| in_output(root, helm))?;
+pub(super) fn blame(folder: &Path, said: &str, printed: &str) -> Option<Blame> {
+    let in_output = || said.starts_with("YAML parse error").then(|| in_output(folder, printed))?;
     in_output()
         .or_else(|| in_template(folder, said))
         .or_else(|| in_values(folder, said))
@@ -42,12 +26,10 @@ pub(super) fn blame(root: &Root, helm: &Helm, said: &str) -> Option<Blame> {
         .or_else(|| in_description(folder, said))
 }
 
-/// Helm counts the lines of a template's output, if any. With `--debug` it prints that output, and
-/// the line can be led back to the template.
-fn in_output(root: &Root, helm: &Helm) -> Option<Blame> {
-    let ran = tool::run(helm.command(root).arg("--debug"), &root.release.values).ok()?;
-    let mut lines = SourceLines::of_chart(root.package.folder());
-    Splitter::new(&*ran.stdout).map_while(Result::ok).find_map(|chunk| {
+/// Leads the first syntax error in what Helm has printed back to its template.
+fn in_output(folder: &Path, printed: &str) -> Option<Blame> {
+    let mut lines = SourceLines::of_chart(folder);
+    Splitter::new(printed.as_bytes()).map_while(Result::ok).find_map(|chunk| {
         let (mut chunk, Origin::Template { file, place }) = lines.with_origin(chunk) else {
             return None;
         };
@@ -109,7 +91,9 @@ fn authors_text(folder: &Path, said: &str) -> Option<String> {
     let calls = ["required", "fail"]
         .map(|function| [format!("{function} \"{quoted}\""), format!("{function} `{text}`")]);
     let has_call = |source: String| calls.iter().flatten().any(|call| source.contains(call));
-    files_in(folder).any(|file| has_call(text_of(&file))).then(|| text.to_owned())
+    chart::entries_in(folder)
+        .any(|entry| entry.path().is_file() && has_call(text_of(entry.path())))
+        .then(|| text.to_owned())
 }
 
 /// The expression that failed, if it only selects a field, as `.Values.image.tag` does.

@@ -9,7 +9,7 @@ use doorward_object::source::{NOT_AN_OBJECT, SourceDocument, documents, objects,
 use doorward_object::text::quoted;
 
 use super::Blame;
-use crate::render::{Kustomization, folder_of, may_make_secret, real};
+use crate::render::{folder_of, kustomization_in, may_make_secret, real};
 
 const RESOURCES: [&str; 3] = ["resources", "bases", "components"];
 const PATCHES: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
@@ -68,7 +68,7 @@ impl Listing {
 }
 
 fn listings(included: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
-    included.iter().filter_map(|folder| Kustomization::file_in(folder))
+    included.iter().filter_map(|folder| kustomization_in(folder))
 }
 
 /// What a remote base holds is not known, so it may hold a Secret.

@@ -12,7 +12,7 @@ use doorward_object::source::{documents, read_text};
 use doorward_object::text::Position;
 
 use super::tool::Unbuilt;
-use super::{Helm, Root, Tool, shown};
+use super::{Closure, Overlay, chart, may_make_secret, shown};
 use crate::report::InputError;
 
 /// A tool's message is cut off after this many characters.
@@ -65,36 +65,77 @@ impl Blame {
     }
 }
 
-pub(super) fn input_error(root: &Root, helm: &Helm, unbuilt: Unbuilt) -> InputError {
-    let package = &root.package;
-    let (program, said) = match unbuilt {
-        Unbuilt::Refused { program, said } => (program, said),
-        Unbuilt::Other(problem) => return InputError::in_file(&shown(&package.file), problem),
-    };
-    // Warnings come before the error.
-    let start = ["Error: ", "error: "].iter().find_map(|mark| Some(said.find(mark)? + mark.len()));
-    let said = &said[start.unwrap_or(0)..];
-    let (blame, may_have_secrets) = match &package.tool {
-        Tool::Helm => {
-            (helm::blame(root, helm, said), helm::may_have_secrets(package.folder(), &root.release))
+pub(super) fn of_overlay(
+    overlay: &Overlay,
+    text: &str,
+    closure: &Closure,
+    unbuilt: Unbuilt,
+) -> InputError {
+    let has_secrets = may_make_secret(text)
+        || !closure.charts.is_empty()
+        || kustomize::may_have_secrets(&closure.included, &closure.patches);
+    input_error(&overlay.file, has_secrets, unbuilt, |said, _| {
+        kustomize::blame(&overlay.folder, &closure.included, said)
+    })
+}
+
+pub(super) fn of_chart(folder: &Path, has_secrets: bool, unbuilt: Unbuilt) -> InputError {
+    input_error(&folder.join(chart::FILE), has_secrets, unbuilt, |said, printed| {
+        helm::blame(folder, said, printed)
+    })
+}
+
+/// The patches see all that a chart has made, so only the sort of failure is passed on.
+pub(super) fn of_patches(unbuilt: Unbuilt) -> String {
+    match unbuilt {
+        Unbuilt::Refused { program, said, .. } => {
+            format!("{program} failed on its postRenderers{}", cause_in(&said))
         }
-        Tool::Kustomize { included, patches } => (
-            kustomize::blame(package.folder(), included, said),
-            kustomize::may_have_secrets(included, patches),
-        ),
+        Unbuilt::Other(problem) => problem,
+    }
+}
+
+/// For a tool that has seen nothing of the repository.
+pub(super) fn in_short(unbuilt: Unbuilt) -> String {
+    let (Unbuilt::Refused { said, .. } | Unbuilt::Other(said)) = unbuilt;
+    end_of(without_warnings(&said))
+}
+
+fn cause_in(said: &str) -> String {
+    let cause = CAUSES.iter().find(|cause| said.contains(**cause));
+    cause.map(|cause| format!(" ({cause})")).unwrap_or_default()
+}
+
+/// Warnings come before the error.
+fn without_warnings(said: &str) -> &str {
+    let start = ["Error: ", "error: "].iter().find_map(|mark| Some(said.find(mark)? + mark.len()));
+    &said[start.unwrap_or(0)..]
+}
+
+/// `blame` gets what the tool has said and what it has printed.
+fn input_error(
+    own_file: &Path,
+    may_have_secrets: bool,
+    unbuilt: Unbuilt,
+    blame: impl FnOnce(&str, &str) -> Option<Blame>,
+) -> InputError {
+    let (program, said, printed) = match unbuilt {
+        Unbuilt::Refused { program, said, printed } => (program, said, printed),
+        Unbuilt::Other(problem) => return InputError::in_file(&shown(own_file), problem),
     };
-    let blame = blame.unwrap_or(Blame { file: package.file.clone(), position: None, detail: None });
+    let said = without_warnings(&said);
+    let blame = blame(said, &printed);
+    let blame = blame.unwrap_or(Blame { file: own_file.to_owned(), position: None, detail: None });
     let file = shown(&blame.file);
-    let own_file = shown(&package.file);
+    let own_file = shown(own_file);
     let failed = match file == own_file {
         true => format!("{program} failed"),
         false => format!("{program} failed for {own_file}"),
     };
     let problem = if may_have_secrets {
-        let cause = CAUSES.iter().find(|cause| said.contains(**cause));
         format!(
             "{failed}{}{}; the rest of its message may quote a Secret, so run it by hand to see that",
-            cause.map(|cause| format!(" ({cause})")).unwrap_or_default(),
+            cause_in(said),
             blame.detail.map(|detail| format!(": {detail}")).unwrap_or_default()
         )
     } else {

@@ -27,6 +27,16 @@ impl Admission {
         self.secrets_read = read;
     }
 
+    /// Masks the values of Secrets that went into the manifest, wherever a message may quote them.
+    pub fn mask(&mut self, spellings: &Spellings) {
+        for finding in &mut self.findings {
+            if is_computed(finding) || finding.is_of_api_server() {
+                mask(finding, spellings, false);
+            }
+        }
+        self.explanation.retain(|line| line.value.is_none());
+    }
+
     /// If a mutation could have copied a value, the API server's findings do not show it.
     fn hide_copied_values(&mut self, secrets: &[Json<'_>]) {
         if self.findings.iter().all(|finding| finding.level() != Level::Change) {

@@ -29,6 +29,8 @@ pub enum FindingSource {
     PodSecurity,
     /// Any other installed policy, whatever its name.
     Policy,
+    /// Flux or Argo CD, before it sends an object.
+    Deployer,
     /// The simulation itself, when it has no schema for a kind.
     NoSchema,
     /// The linter of policies.
@@ -42,6 +44,7 @@ impl FindingSource {
             Self::ApiServer => "api-server",
             Self::PodSecurity => pod_security::NAME,
             Self::Policy => "policy",
+            Self::Deployer => "gitops",
             Self::NoSchema => "no-schema",
             Self::Lint => "lint",
         }
@@ -282,7 +285,7 @@ impl Admission {
         self.findings.push(self.finding(source, verdict, fault, made));
     }
 
-    pub(super) fn refuse(
+    pub(crate) fn refuse(
         &mut self,
         source: FindingSource,
         fault: &Fault,

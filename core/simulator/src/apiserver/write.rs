@@ -21,10 +21,12 @@ pub(crate) struct Write<'k> {
 }
 
 /// What a user means to do with a manifest.
-pub(crate) struct Intent {
+pub(crate) struct Intent<'a> {
     /// With `None`, a stored object is updated and any other is created.
     pub operation: Option<Operation>,
     pub applier: Applier,
+    /// The manifest that was deployed before. It counts only if there is no stored object.
+    pub earlier: Option<Json<'a>>,
     /// Whether the stored object is only an earlier manifest of the input. It may be a copy for another
     /// environment, so the API server's rules against changes do not apply.
     pub follows_copy: bool,
@@ -81,10 +83,14 @@ impl<'k> Write<'k> {
     pub(crate) fn of(
         manifest: &Decoded<'k>,
         stored: Option<Json<'_>>,
-        intent: Intent,
+        intent: Intent<'_>,
     ) -> Result<Self, ManifestError> {
         let served = manifest.served;
-        let implied = if stored.is_some() { Operation::Update } else { Operation::Create };
+        let earlier = intent
+            .earlier
+            .filter(|earlier| stored.is_none() && earlier.same_at(manifest.json, &["apiVersion"]));
+        let exists = stored.or(earlier).is_some();
+        let implied = if exists { Operation::Update } else { Operation::Create };
         let operation = intent.operation.unwrap_or(implied);
         let mut written = manifest.json.to_tree().ok_or(ManifestError::TooDeep)?;
         let applier = intent.applier;
@@ -93,10 +99,15 @@ impl<'k> Write<'k> {
             let creation = Self::creation(served, manifest.received(written)?, intent.user);
             return Ok(Self { delivery, ..creation });
         }
-        let old = old_version(manifest, stored)?;
+        let old = match stored {
+            Some(stored) => in_version_of(manifest, stored)?,
+            // An object that the cluster does not have stands in for its own old version.
+            None => once_created(manifest, earlier.unwrap_or(manifest.json))?,
+        };
         let has_record = applier != Applier::Verbatim && !intent.follows_copy;
         let record = stored.filter(|_| has_record).and_then(|stored| Record::of(stored, &written));
         delivery.way = applier.way(record.as_ref());
+        let record = record.or_else(|| Some(Record::Manifest(earlier?.to_tree()?)));
         match &record {
             Some(record) => {
                 let way = delivery.way.unwrap_or(Way::ClientSide);
@@ -115,7 +126,7 @@ impl<'k> Write<'k> {
             operation,
             object: (operation != Operation::Delete).then_some(object),
             old: Some(old),
-            replaces_stored: stored.is_some() && !intent.follows_copy,
+            replaces_stored: exists && !intent.follows_copy,
             delivery,
             user: intent.user,
         })
@@ -187,17 +198,23 @@ impl<'k> Write<'k> {
     }
 }
 
-/// The stored object in the version of the manifest, with its defaults.
-fn old_version(manifest: &Decoded<'_>, stored: Option<Json<'_>>) -> Result<Value, ManifestError> {
+/// What the cluster holds after it has created the object from `written`.
+fn once_created(manifest: &Decoded<'_>, written: Json<'_>) -> Result<Value, ManifestError> {
     let served = manifest.served;
-    let Some(stored) = stored else {
-        // An object that the cluster does not have stands in for its own old version.
-        let mut itself = manifest.with_defaults(manifest.json)?;
-        lifecycle::begin(&mut itself);
-        lifecycle::admit(&mut itself, served);
-        lifecycle::store(&mut itself, served, *lifecycle::BEFORE_INPUT);
-        return Ok(itself);
-    };
+    let mut object = manifest.with_defaults(written)?;
+    lifecycle::begin(&mut object);
+    lifecycle::admit(&mut object, served);
+    lifecycle::store(&mut object, served, *lifecycle::BEFORE_INPUT);
+    // Only a bound claim may grow, and a claim that is in use is bound.
+    if served.is("", "PersistentVolumeClaim") {
+        object["status"] = json!({"phase": "Bound"});
+    }
+    Ok(object)
+}
+
+/// The stored object in the version of the manifest, with its defaults.
+fn in_version_of(manifest: &Decoded<'_>, stored: Json<'_>) -> Result<Value, ManifestError> {
+    let served = manifest.served;
     match stored.find_str(&["apiVersion"]) {
         Some(api_version) if api_version != served.kind.type_name().api_version() => {
             served.convert(stored.to_tree().ok_or(ManifestError::TooDeep)?, None)

@@ -4,7 +4,7 @@ use doorward_engine::Origin;
 use doorward_engine::policy::Phase;
 use doorward_engine::settings::Validation;
 use doorward_engine::state::StoredObject;
-use doorward_object::json::Document;
+use doorward_object::json::{Document, Json};
 use doorward_object::review::{Operation, Workload};
 use doorward_object::schema::{Kind, Resource};
 use doorward_object::source::Object;
@@ -12,7 +12,7 @@ use doorward_object::source::Object;
 use super::kinds::Resolved;
 use super::overlay::View;
 use super::unknown::missing_namespace;
-use super::{Effect, Judged, Simulator};
+use super::{DefaultNamespace, Effect, Handling, Judged, Renewal, Scenario, Simulator};
 use crate::apiserver::{
     Admission, ApiServer, Applier, Decoded, Delivery, Intent, Level, ManifestError, Model, Note,
     PluginLookups, Served, Unknown, User, Way, Write, controllers, is_dropped_in_silence,
@@ -30,13 +30,76 @@ struct Interest {
     is_kept: bool,
 }
 
+/// How a manifest is sent in one judgment.
+#[derive(Clone, Copy)]
+struct Sending<'a> {
+    handling: &'a Handling,
+    applier: Applier,
+    renewal: Renewal,
+    earlier: Option<Json<'a>>,
+    validation: Validation,
+}
+
 impl Simulator<'_> {
     /// Judges a manifest against the cluster as the manifests committed so far have left it.
     pub fn judge(&self, manifest: &Object<'_>) -> Result<Judged, ManifestError> {
+        self.judge_as(manifest, &Handling::default(), None)
+    }
+
+    /// Like [`Self::judge`], for a manifest whose tool is known. `earlier` is the manifest that the tool
+    /// deployed before, which stands for the stored object if the state has none.
+    pub fn judge_as(
+        &self,
+        manifest: &Object<'_>,
+        handling: &Handling,
+        earlier: Option<Json<'_>>,
+    ) -> Result<Judged, ManifestError> {
+        let applier =
+            handling.applier.map_or(self.scenario.applier, |own| own.or(self.scenario.applier));
+        let validation = self.scenario.validation;
+        let sending = Sending { handling, applier, renewal: handling.renewal, earlier, validation };
+        let judged = self.judge_sent(manifest, sending)?;
+        if handling.renewal == Renewal::RecreateIfRefused && judged.admission.is_refused {
+            return self.judge_sent(manifest, Sending { renewal: Renewal::Recreate, ..sending });
+        }
+        Ok(judged)
+    }
+
+    /// Finds only what a manifest would store. Validating a CRD is much work, and its turn will come.
+    pub(super) fn judge_early(
+        &self,
+        manifest: &Object<'_>,
+        handling: &Handling,
+    ) -> Result<Judged, ManifestError> {
+        let Scenario { applier, validation, keeps_denied, .. } = self.scenario;
+        let validation = if keeps_denied { Validation::Ignore } else { validation };
+        self.judge_sent(
+            manifest,
+            Sending { handling, applier, renewal: handling.renewal, earlier: None, validation },
+        )
+    }
+
+    fn judge_sent(
+        &self,
+        manifest: &Object<'_>,
+        sending: Sending<'_>,
+    ) -> Result<Judged, ManifestError> {
+        let handling = sending.handling;
         let view = self.state.view();
         let cluster = PluginLookups::new(&view, &self.unreadable);
         let kind = self.resolve(manifest, &view, &cluster)?;
-        let decoded = Decoded::new(manifest.json, &kind.served, &self.scenario.namespace)?;
+        let namespace = match &handling.namespace {
+            DefaultNamespace::Named(namespace) => namespace,
+            DefaultNamespace::OfScenario | DefaultNamespace::Refused => &*self.scenario.namespace,
+        };
+        let decoded = Decoded::new(manifest.json, &kind.served, namespace)?;
+        if sending.renewal == Renewal::Keep && self.is_deployed(&decoded, sending, &view, &cluster)
+        {
+            let admission = Admission::of(manifest, &decoded.identity);
+            let reads = self.writes.reads(view.take_subjects_read());
+            let identity = decoded.identity;
+            return Ok(Judged { admission, kind, identity, effect: Effect::None, reads });
+        }
         if self.param_kinds.iter().any(|param| param.has_kind_of(&kind.served.kind.resource)) {
             view.judge_param(&kind.served.kind, &decoded.identity);
         }
@@ -45,7 +108,7 @@ impl Simulator<'_> {
         let mut admission = Admission::of(manifest, &decoded.identity);
         admission.notes.extend(self.release().note.clone().map(Note::general));
 
-        let validation = self.judge_kind(&kind, &mut admission);
+        let validation = self.judge_kind(&kind, sending.validation, &mut admission);
         let server = ApiServer {
             plugin_lookups: Some(&cluster),
             validation,
@@ -54,9 +117,12 @@ impl Simulator<'_> {
         };
         let validates = validation != Validation::Ignore;
         if validates {
-            let is_server_side = self.applier == Applier::Applies(Way::ServerSide);
-            let is_dropped =
-                |field: &_| is_server_side && is_dropped_in_silence(field, &kind.served);
+            admission.add_objections(handling, &decoded, validation);
+            let is_server_side = sending.applier == Applier::Applies(Way::ServerSide);
+            let is_dropped = |field: &_| {
+                handling.drops_unknown_fields
+                    || is_server_side && is_dropped_in_silence(field, &kind.served)
+            };
             server.check_decoding(&decoded, is_dropped, &mut admission);
             let missing = missing_namespace(&decoded.identity, &view, &cluster);
             admission.refuse_all_new(missing.as_slice(), None, validation);
@@ -66,7 +132,7 @@ impl Simulator<'_> {
             || interest.has_judged_children
             || self.scenario.explains;
         let effect = match (is_needed || validates)
-            .then(|| self.admit(&server, &decoded, interest, &view, &mut admission))
+            .then(|| self.admit(&server, &decoded, sending, interest, &view, &mut admission))
         {
             None => Effect::None,
             Some(Err(error @ ManifestError::TooDeep)) if !is_needed => {
@@ -76,6 +142,9 @@ impl Simulator<'_> {
             }
             Some(effect) => effect?,
         };
+        if self.scenario.keeps_changes && matches!(handling.namespace, DefaultNamespace::Named(_)) {
+            admission.write_namespace(manifest.json);
+        }
         if !admission.is_matched {
             admission.notes.extend(self.note_on_namespace(&decoded, interest).map(Note::general));
         }
@@ -88,8 +157,12 @@ impl Simulator<'_> {
     }
 
     /// Reports what the API server says of the kind, and returns how to validate the object itself.
-    fn judge_kind(&self, kind: &Resolved, admission: &mut Admission) -> Validation {
-        let validation = self.scenario.validation;
+    fn judge_kind(
+        &self,
+        kind: &Resolved,
+        validation: Validation,
+        admission: &mut Admission,
+    ) -> Validation {
         let validates =
             validation != Validation::Ignore && self.scenario.operation != Some(Operation::Delete);
         if let Some(refusal) = kind.refusal.as_ref().filter(|_| validates) {
@@ -146,6 +219,7 @@ impl Simulator<'_> {
         &self,
         server: &ApiServer<'_>,
         manifest: &Decoded<'_>,
+        sending: Sending<'_>,
         interest: Interest,
         view: &View<'_>,
         admission: &mut Admission,
@@ -154,11 +228,13 @@ impl Simulator<'_> {
         let identity = &manifest.identity;
         let mut stored = None;
         let mut changed = None;
-        if interest.is_judged {
+        let is_recreated = sending.renewal == Renewal::Recreate;
+        if interest.is_judged && !is_recreated {
             stored = view.existing(kind, identity)?;
             changed = self.admit_if_repeated(server, manifest, view, admission)?;
-        } else if let Some(cluster) =
-            server.plugin_lookups.filter(|_| server.validation != Validation::Ignore)
+        } else if let Some(cluster) = server
+            .plugin_lookups
+            .filter(|_| server.validation != Validation::Ignore && !is_recreated)
         {
             stored = cluster.attempt(&kind.resource, || view.existing(kind, identity)).flatten();
         }
@@ -166,7 +242,8 @@ impl Simulator<'_> {
         let manifest = Decoded { json, identity: identity.clone(), ..*manifest };
         let intent = Intent {
             operation: self.scenario.operation,
-            applier: self.applier,
+            applier: sending.applier,
+            earlier: sending.earlier.filter(|_| !is_recreated),
             follows_copy: view.is_from_input(kind, identity),
             user: self.user(),
         };
@@ -263,10 +340,23 @@ impl Simulator<'_> {
         }
     }
 
-    fn creation(&self) -> Intent {
+    fn is_deployed(
+        &self,
+        manifest: &Decoded<'_>,
+        sending: Sending<'_>,
+        view: &View<'_>,
+        cluster: &PluginLookups<'_>,
+    ) -> bool {
+        let kind = &manifest.served.kind;
+        let stored = || cluster.attempt(&kind.resource, || view.existing(kind, &manifest.identity));
+        sending.earlier.is_some() || stored().flatten().is_some()
+    }
+
+    fn creation(&self) -> Intent<'static> {
         Intent {
             operation: Some(Operation::Create),
             applier: Applier::Verbatim,
+            earlier: None,
             follows_copy: false,
             user: self.user(),
         }

@@ -3,6 +3,7 @@
 
 mod answers;
 mod catalog;
+mod handling;
 mod judge;
 mod kinds;
 mod lint;
@@ -27,6 +28,7 @@ use doorward_object::source::Object;
 use jiff::Timestamp;
 
 pub use catalog::{Catalog, definition_from};
+pub use handling::{DefaultNamespace, Handling, Renewal};
 pub use lint::{LintInput, LintOptions, Linted, Linter};
 pub use preload::Pass;
 
@@ -95,8 +97,6 @@ pub struct Simulator<'e> {
     engine: &'e Engine,
     registration: Registration,
     scenario: Scenario,
-    /// What sends the manifests at hand.
-    applier: Applier,
     started: Timestamp,
     state: Overlay<'e>,
     kinds: Kinds,
@@ -142,7 +142,6 @@ impl<'e> Simulator<'e> {
         Self {
             engine,
             registration: Registration::new(engine.policies(), settings, None),
-            applier: scenario.applier,
             scenario,
             started: Timestamp::now(),
             state: Overlay::new(engine.state().map(|source| &**source)),
@@ -213,11 +212,6 @@ impl<'e> Simulator<'e> {
         self.state.clear();
         self.kinds.forget_custom();
         self.writes.add_to_everything();
-    }
-
-    /// Says what sends the next manifests, as far as their source tells.
-    pub fn expect_from(&mut self, applier: Applier) {
-        self.applier = applier.or(self.scenario.applier);
     }
 
     /// The release of Kubernetes that is simulated, as in `1.34`.

@@ -97,6 +97,10 @@ impl<'a> Overlay<'a> {
         }
     }
 
+    pub(super) fn in_background(&self, resource: &Resource) -> Vec<StoredObject> {
+        self.background.select(&Query::all(resource))
+    }
+
     pub(super) fn add_disputes(&mut self, disputes: Disputes) {
         self.disputes.extend(disputes);
     }

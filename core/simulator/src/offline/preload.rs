@@ -3,10 +3,11 @@
 //! The tools that install a whole folder create Namespaces and CRDs first, and retry an object until
 //! its classes and params exist. So the order of the files must not decide a verdict.
 
+use doorward_engine::state::{MemoryState, StoredObject};
 use doorward_object::schema::Resource;
 use doorward_object::source::{Object, may_spell};
 
-use super::{Effect, Judged, Simulator};
+use super::{Effect, Handling, Judged, Simulator};
 
 const EARLY: [(&str, &str); 4] = [
     ("", "Namespace"),
@@ -40,6 +41,11 @@ impl Simulator<'_> {
         early.chain(params.map(|resource| (resource.group(), resource.kind())))
     }
 
+    /// Whether objects of this kind are for [`Self::preload`] in this pass.
+    pub fn preloads(&self, group: &str, kind: &str, pass: Pass) -> bool {
+        self.kinds_of(pass).any(|wanted| wanted == (group, kind))
+    }
+
     /// Whether a text may hold an object for [`Self::preload`]. A text for which this is false has
     /// none, because an object's kind is a string of its text, or the start of its list's kind.
     pub fn may_preload(&self, text: &str, pass: Pass) -> bool {
@@ -47,15 +53,15 @@ impl Simulator<'_> {
     }
 
     /// Makes an object known before its turn comes, if it is one for this pass. Nothing is reported.
-    pub fn preload(&mut self, manifest: &Object<'_>, pass: Pass) {
+    pub fn preload(&mut self, manifest: &Object<'_>, handling: &Handling, pass: Pass) {
         let of = manifest.type_name();
         let definitions = Resource::definitions();
         if (of.group, of.kind) == (definitions.group(), definitions.kind()) {
             self.custom.add(manifest.json);
         }
-        if self.kinds_of(pass).any(|kind| kind == (of.group, of.kind))
+        if self.preloads(of.group, of.kind, pass)
             && let Ok(Judged { kind, identity, effect: Effect::Store(object), .. }) =
-                self.judge(manifest)
+                self.judge_early(manifest, handling)
         {
             self.state.preload(&kind.served.kind, &identity, object);
             if pass == Pass::Early {
@@ -77,6 +83,22 @@ impl Simulator<'_> {
         self.state.add_background(&agreed);
         self.state.add_disputes(disputes);
         self.start_over();
+    }
+
+    /// The CRDs that all input sees.
+    pub fn shared_definitions(&self) -> Vec<StoredObject> {
+        self.state.in_background(&Resource::definitions())
+    }
+
+    /// Lets all input see these CRDs, unless it has its own.
+    pub fn share_definitions(&mut self, definitions: &[StoredObject]) {
+        let resource = Resource::definitions();
+        let mut shared = MemoryState::default();
+        for definition in definitions {
+            self.custom.add(definition.json());
+            shared.insert(resource.group(), resource.kind(), definition.clone());
+        }
+        self.state.add_background(&shared);
     }
 
     /// Lets the objects that were preloaded so far outlast [`Self::start_over`].

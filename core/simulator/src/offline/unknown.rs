@@ -49,11 +49,7 @@ impl Simulator<'_> {
             return;
         }
         let of = TypeName::new(&admission.api_version, &admission.kind);
-        let problem = format!(
-            "{of} has no schema, so only the metadata of its objects is validated{}; \
-            give its CRD, in the input or in --state, or a catalog with --schemas",
-            self.near(of)
-        );
+        let problem = format!("{of} has no schema{}; give its CRD, or --schemas", self.near(of));
         let fault = Fault::new(FaultKind::NotSupported, ["kind"], problem);
         admission.add_finding(FindingSource::NoSchema, Verdict::Warned, &fault, None);
     }
