@@ -13,6 +13,6 @@ pub mod settings;
 pub mod state;
 
 pub use engine::{
-    ALL_CEL, ApiServerHooks, Call, Chosen, DEFAULT_TIMEOUT, Decision, Engine, Explanation,
-    Installed, Origin, Outcome, PING, Progress, UnknownPolicy, Verdict, WORKLOADS,
+    ALL_CEL, ApiServerHooks, Call, Chosen, DEFAULT_TIMEOUT, Decision, Enforcer, Engine,
+    Explanation, Installed, Origin, Outcome, PING, Progress, UnknownPolicy, Verdict, WORKLOADS,
 };

@@ -25,6 +25,8 @@ pub struct Installed {
     pub is_enabled: bool,
     /// Where the policy comes from.
     pub origin: Origin,
+    /// What enforces the policy, if it was found among the manifests that a cluster deploys.
+    pub deployed_for: Option<Enforcer>,
 }
 
 impl Installed {
@@ -49,6 +51,7 @@ impl Installed {
             settings: serde_json::Value::Null,
             is_enabled: true,
             origin,
+            deployed_for: None,
             policy,
         }
     }
@@ -56,6 +59,11 @@ impl Installed {
     /// Turns the policy on or off.
     pub fn enabled_if(self, is_enabled: bool) -> Self {
         Self { is_enabled, ..self }
+    }
+
+    /// Whether the cluster runs the policy without a call to Doorward.
+    pub fn is_enforced_elsewhere(&self) -> bool {
+        self.deployed_for.is_some_and(|enforcer| enforcer != Enforcer::Doorward)
     }
 
     /// The strictest mode that the policy's settings and bindings allow. Returns `None` if the
@@ -103,4 +111,15 @@ pub enum Origin {
     Workloads,
     /// The setting `policy_config_maps`.
     Guard,
+}
+
+/// What enforces a policy in the cluster that deploys it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Enforcer {
+    /// The API server itself.
+    ApiServer,
+    /// The webhooks of another engine.
+    OtherEngine,
+    /// Doorward's webhooks.
+    Doorward,
 }

@@ -27,7 +27,7 @@ use doorward_object::work::Allowance;
 pub use decision::{Decision, Outcome, Verdict};
 pub use explain::Explanation;
 pub use hooks::ApiServerHooks;
-pub use installed::{Installed, Origin};
+pub use installed::{Enforcer, Installed, Origin};
 pub use progress::Progress;
 pub use share::Share;
 

@@ -140,6 +140,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             decoder: self.hooks.map(|hooks| hooks as _),
             version: self.engine.version,
             may_hold_secrets: self.engine.mutates_from_secrets,
+            is_deployed: policy.deployed_for.is_some(),
         };
         let context = Context::new(request, host);
         context.host.account.begin_policy();

@@ -40,6 +40,8 @@ pub struct Host<'a> {
     pub version: KubernetesVersion,
     /// Whether some mutation reads Secrets, so that the object may hold their values.
     pub may_hold_secrets: bool,
+    /// Whether the policy was found among the manifests, so that nobody has chosen state for it.
+    pub is_deployed: bool,
 }
 
 /// The decoding that an API server repeats after each mutation of a CEL policy.

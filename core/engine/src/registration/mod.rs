@@ -36,6 +36,8 @@ pub struct Registration {
     cel_objects: LabelSelector,
     namespace: String,
     left_out: Vec<String>,
+    /// Whether any policy judges writes without a call to one of these webhooks.
+    has_other_enforcer: bool,
     allows_wildcards: bool,
     managed: Option<Managed>,
     config_maps: Option<PolicyConfigMaps>,
@@ -71,7 +73,9 @@ impl Registration {
         let are_cel = |left: &&Installed, right: &&Installed| {
             [left.origin, right.origin] == [Origin::Loaded; 2]
         };
-        for policies in enabled.chunk_by(are_cel) {
+        let (elsewhere, called): (Vec<&Installed>, Vec<_>) =
+            enabled.iter().partition(|policy| policy.is_enforced_elsewhere());
+        for policies in called.chunk_by(are_cel) {
             for phase in Phase::ALL {
                 match policies[0].origin {
                     Origin::Loaded => {
@@ -102,6 +106,7 @@ impl Registration {
                 .any(|webhook| webhook.namespace_selector.is_some()),
             namespace: namespace.to_owned(),
             left_out: left_out.iter().map(|&name| name.to_owned()).collect(),
+            has_other_enforcer: elsewhere.iter().any(|policy| policy.mode().is_some()),
             allows_wildcards: settings.allow_wildcards,
             managed: managed.map(|managed| Managed { namespace: namespace.to_owned(), ..managed }),
             config_maps,
@@ -189,9 +194,9 @@ impl Registration {
         permissions
     }
 
-    /// Whether no webhook covers this namespace.
+    /// Whether no policy can judge this namespace, because no webhook covers it.
     pub fn leaves_out(&self, namespace: &str) -> bool {
-        self.left_out.iter().any(|name| name == namespace)
+        !self.has_other_enforcer && self.left_out.iter().any(|name| name == namespace)
     }
 
     /// Whether the settings give any webhook a `namespace_selector`.
@@ -218,6 +223,9 @@ impl Registration {
         phase: Phase,
         context: &Context<'_>,
     ) -> Result<Option<&str>, Fault> {
+        if policy.is_enforced_elsewhere() {
+            return Ok(None);
+        }
         let is_its = |webhook: &&Webhook| webhook.phase == phase && webhook.calls(policy);
         let Some(webhook) = self.webhooks.iter().find(is_its) else {
             return Ok(None);

@@ -58,6 +58,7 @@ impl LoadedPolicy {
             decoder: None,
             version: KubernetesVersion::DEFAULT,
             may_hold_secrets: false,
+            is_deployed: false,
         };
         let context = Context::new(request, host);
         let mut edits = Edits::new(request.object);

@@ -43,7 +43,7 @@ impl ParamRef {
     }
 
     /// Finds the params. Finding none is an error, unless the binding has
-    /// `parameterNotFoundAction: Allow`.
+    /// `parameterNotFoundAction: Allow`, or is deployed into a cluster that is only partly known.
     pub(crate) fn find(
         &self,
         kind: &ParamKind,
@@ -81,6 +81,12 @@ impl ParamRef {
         };
         let missing = format!("there is no param {} {which}{place}", kind.0.resource.kind());
         if !context.host.lookups.knows_cluster() {
+            // The param of a deployed policy may come from a chart that was not rendered.
+            if context.host.is_deployed && !self.is_optional {
+                let missing = text::printable(&missing);
+                context.lacks_state(format_args!("a binding is not applied: {missing}"));
+                return Ok(found);
+            }
             context.lacks_state(text::printable(&missing));
         }
         if self.is_optional { Ok(found) } else { Err(wrong(&missing)) }
