@@ -38,6 +38,9 @@ pub enum Purpose {
     Lint,
     /// To run another engine's tests.
     Test,
+    /// To judge writes by what a cluster deploys. There are no warnings, and a document that does
+    /// not fit within the limits is left out by itself.
+    Deployed,
 }
 
 /// The cluster that a document is checked for.
@@ -132,7 +135,11 @@ impl<'a> Load<'a> {
 
     /// How much to look for in the next document.
     pub(crate) fn depth(&self) -> Depth {
-        if self.is_lint() { Depth::Warnings } else { self.ledger.depth() }
+        match self.options.purpose {
+            Purpose::Lint => Depth::Warnings,
+            Purpose::Deployed => Depth::Errors,
+            Purpose::Admission | Purpose::Test => self.ledger.depth(),
+        }
     }
 
     /// Whether no more documents are read, because they have passed a limit.
@@ -159,8 +166,9 @@ impl<'a> Load<'a> {
     pub(crate) fn accept(&mut self, info: &DocumentInfo, summary: &Summary) -> bool {
         self.current.0.extend_from_slice(&summary.diagnostics.0);
         let overrun = self.count(&summary.bill);
+        let fits = overrun.is_none() || self.is_lint();
         self.clashes.add_all(info.own_limit(), overrun);
-        summary.diagnostics.are_loadable() && !self.has_stopped()
+        summary.diagnostics.are_loadable() && fits && !self.has_stopped()
     }
 
     /// Counts the effort that went into looking for warnings.
@@ -235,6 +243,7 @@ impl<'a> Load<'a> {
     pub(crate) fn charge(&mut self, info: &Arc<DocumentInfo>, bill: &Bill) -> bool {
         if let Some(overrun) = self.count(bill) {
             self.report(info, info.own_limit(), Blame::Combination, overrun);
+            return self.is_lint();
         }
         !self.has_stopped()
     }
@@ -285,8 +294,11 @@ impl<'a> Load<'a> {
         if self.overrun.is_some() {
             return None;
         }
-        self.overrun = self.ledger.add(bill).err();
-        Some(Fault::new(FaultKind::Invalid, FieldPath::root(), self.overrun?))
+        let overrun = self.ledger.add(bill).err()?;
+        if self.options.purpose != Purpose::Deployed {
+            self.overrun = Some(overrun);
+        }
+        Some(Fault::new(FaultKind::Invalid, FieldPath::root(), overrun))
     }
 
     /// Drops a warning if there is no room left, since warnings must not keep a policy from loading.

@@ -230,7 +230,7 @@ fn policy_of(
 ) -> Option<Arc<CelPolicy>> {
     let cluster = load.options.cluster;
     let point = match load.options.purpose {
-        Purpose::Admission | Purpose::Lint => EnforcementPoint::Admission,
+        Purpose::Admission | Purpose::Deployed | Purpose::Lint => EnforcementPoint::Admission,
         Purpose::Test => EnforcementPoint::Gator,
     };
     let joined = Joined::new(object.json(), template.object.json(), cluster, point);
