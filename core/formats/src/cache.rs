@@ -5,14 +5,19 @@
 //! and exception that has not changed, and only changed ones take memory.
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Weak};
 
 use doorward_cel::Bill;
+use doorward_engine::policy::Policy;
 use doorward_object::schema::KubernetesVersion;
 use sha2::{Digest, Sha256};
 
+use crate::deployed::Given;
 use crate::diagnostic::Diagnostics;
+
+/// The policies of this many clusters stay compiled, since a fleet has only a few sorts of cluster.
+const MAX_KEPT_LOADS: usize = 8;
 
 /// Stands for everything that determines what a document means.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,12 +30,16 @@ pub(crate) struct Summary {
     pub bill: Bill,
 }
 
-/// What earlier loads have compiled. The references are weak, so they keep nothing alive.
+/// What earlier loads have compiled. The references are weak, so they keep nothing alive but the
+/// deployed policies of the last few clusters.
 #[derive(Default)]
 pub struct Cache {
     entries: HashMap<Fingerprint, Entry>,
     /// The release of Kubernetes that the entries were checked for.
     release: Option<KubernetesVersion>,
+    kept: VecDeque<Vec<Arc<dyn Policy>>>,
+    /// The user's own documents, as the last load of deployed policies has read them.
+    pub(crate) given: Option<Arc<Given>>,
 }
 
 struct Entry {
@@ -60,6 +69,14 @@ impl Cache {
     pub(crate) fn prune(&mut self, release: KubernetesVersion) {
         let is_current = self.release.replace(release) == Some(release);
         self.entries.retain(|_, entry| is_current && entry.compiled.strong_count() > 0);
+    }
+
+    /// Keeps a cluster's policies for the next clusters, which come after its engine is gone.
+    pub(crate) fn keep_alive(&mut self, policies: Vec<Arc<dyn Policy>>) {
+        if !policies.is_empty() {
+            self.kept.push_front(policies);
+            self.kept.truncate(MAX_KEPT_LOADS);
+        }
     }
 
     pub(crate) fn get<T: Any + Send + Sync>(

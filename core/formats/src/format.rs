@@ -154,6 +154,15 @@ pub fn is_for_loader(of: TypeName<'_>) -> bool {
     find(&formats, of).is_some() || formats.iter().any(|format| format.resembles(of))
 }
 
+/// The name that an object of any type has in Doorward.
+pub(crate) fn full_name(object: &Object<'_>) -> String {
+    let formats = formats();
+    match find(&formats, object.type_name()) {
+        Some((index, pattern)) => formats[index].full_name(object, pattern),
+        None => name_of(object.json),
+    }
+}
+
 /// The name of the policy that this object becomes, if it becomes one.
 pub fn policy_name(object: &Object<'_>) -> Option<String> {
     let formats = formats();

@@ -9,6 +9,7 @@
 mod cache;
 mod cel_policy;
 mod config_map;
+mod deployed;
 mod diagnostic;
 mod document;
 mod failure;
@@ -29,6 +30,7 @@ pub use config_map::{
     Choice, FoundConfigMap, REPEATED_CONFIG_MAP, Standing, Versions, by_name, choose_versions,
     key_of,
 };
+pub use deployed::{Cause, DeployedPolicy, Deployment, LeftOut, LoadedDeployment, may_be_policy};
 pub use diagnostic::{Blame, Diagnostic, Location, Severity, describe_first};
 pub use document::{DocumentInfo, SourceText};
 pub use failure::LoadFailure;

@@ -30,7 +30,7 @@ use rules::KindWarning;
 /// The API group of the suites of `gator verify`.
 pub(crate) const TEST_GROUP: &str = "test.gatekeeper.sh";
 
-const CONFIG: &str = "Config";
+pub(crate) const CONFIG: &str = "Config";
 
 const MUTATION: Role =
     Role::Refused("rewrite it as a MutatingAdmissionPolicy, or leave it to Gatekeeper");

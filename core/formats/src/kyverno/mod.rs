@@ -60,7 +60,7 @@ static KINDS: [KindPattern; 17] = [
 /// What a policy takes for each lookup of one of its exceptions, which it has to declare.
 const BYTES_PER_READING: usize = 512;
 
-fn is_namespaced(pattern: &KindPattern) -> bool {
+pub(crate) fn is_namespaced(pattern: &KindPattern) -> bool {
     pattern.role == Role::Exception
         || matches!(pattern.kind, Some(NAMESPACED_VALIDATING | NAMESPACED_MUTATING))
 }

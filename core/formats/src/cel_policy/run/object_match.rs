@@ -21,7 +21,7 @@ pub(crate) struct ObjectMatch {
 pub(crate) struct Pattern(pub String);
 
 impl Pattern {
-    fn matches(&self, name: &str) -> bool {
+    pub(crate) fn matches(&self, name: &str) -> bool {
         let fixed = self.0.trim_matches('*');
         match (self.0.starts_with('*'), self.0.ends_with('*')) {
             (true, true) => name.contains(fixed),
