@@ -42,6 +42,8 @@ mod setup;
 pub use doorward_engine::policy::{Context, Declaration, Policy, Rule};
 pub use doorward_engine::settings::{Settings, SetupError};
 pub use doorward_engine::state::{Query, StoredObject};
+#[doc(hidden)]
+pub use doorward_formats::may_be_policy;
 pub use doorward_object::field::{Edits, Fault, FaultKind, Field};
 pub use doorward_object::json::{FieldPath, Json, JsonKind};
 pub use doorward_object::review::{Operation, Request, ReviewError};
@@ -52,4 +54,4 @@ pub use engine::Engine;
 pub use json_patch;
 pub use setup::EngineBuilder;
 #[doc(hidden)]
-pub use setup::policy_files;
+pub use setup::{DeployedDocument, policy_files};

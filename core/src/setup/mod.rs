@@ -1,5 +1,6 @@
 //! The composition root: it builds an engine from a program's policies and its settings.
 
+mod deployed;
 mod guard;
 #[cfg(test)]
 mod schema;
@@ -24,6 +25,8 @@ use doorward_simulator::{Workloads, add_initial_namespaces, as_stored};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use deployed::DeployedDocument;
+
 use crate::builtin;
 use guard::Guard;
 use units::{Configured, Warning};
@@ -35,6 +38,8 @@ pub struct EngineBuilder {
     compiled: Vec<Compiled>,
     live: Option<Arc<dyn ClusterState>>,
     cache: Arc<Mutex<Cache>>,
+    /// Whether the settings may name policies that only a cluster's manifests bring.
+    expects_deployed: bool,
 }
 
 struct Assembled {
@@ -69,7 +74,7 @@ impl Compiled {
 impl EngineBuilder {
     /// Starts with no policy, not even the built-in ones.
     pub fn empty() -> Self {
-        Self { compiled: Vec::new(), live: None, cache: Arc::default() }
+        Self { compiled: Vec::new(), live: None, cache: Arc::default(), expects_deployed: false }
     }
 
     pub(crate) fn with_built_ins() -> Self {
@@ -118,28 +123,13 @@ impl EngineBuilder {
         let configured = units::configure(given, units)?;
         let settings = &configured.settings;
         let state = self.source_of_state(settings)?;
-        // A live cluster is not asked for its CRDs, because a start must not wait for warnings.
-        let definitions =
-            state.as_ref().and_then(|state| state.try_find(&Query::all(&Resource::definitions())));
-        let release = settings.kubernetes_version().unwrap_or(KubernetesVersion::DEFAULT);
-        let reserved = self.reserved_names(settings);
-        let options = LoadOptions {
-            purpose: Purpose::Admission,
-            cluster: doorward_simulator::cluster(
-                release,
-                definitions.as_deref().unwrap_or_default(),
-            ),
-            reserved: &reserved,
-        };
         self.check_compiled_names(settings)?;
         let mut warnings = Vec::new();
-        let loaded = units::load(
-            units,
-            early,
-            options,
-            &mut self.cache.lock().unwrap_or_else(PoisonError::into_inner),
-            &mut warnings,
-        )?;
+        let loaded =
+            self.with_load_options(Purpose::Admission, settings, state.as_ref(), |options| {
+                let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+                units::load(units, early, options, &mut cache, &mut warnings)
+            })?;
         let mut policies = self.install_all(&configured, loaded, &mut warnings)?;
         let version =
             version_to_follow(settings, &policies, state.as_deref()).unwrap_or_else(|warning| {
@@ -171,6 +161,22 @@ impl EngineBuilder {
         Ok(Assembled { engine, warnings })
     }
 
+    fn with_load_options<T>(
+        &self,
+        purpose: Purpose,
+        settings: &Settings,
+        state: Option<&Arc<dyn ClusterState>>,
+        load: impl FnOnce(LoadOptions<'_>) -> T,
+    ) -> T {
+        // A live cluster is not asked for its CRDs, because a start must not wait for warnings.
+        let definitions =
+            state.and_then(|state| state.try_find(&Query::all(&Resource::definitions())));
+        let release = settings.kubernetes_version().unwrap_or(KubernetesVersion::DEFAULT);
+        let cluster =
+            doorward_simulator::cluster(release, definitions.as_deref().unwrap_or_default());
+        load(LoadOptions { purpose, cluster, reserved: &self.reserved_names(settings) })
+    }
+
     fn compiled_names(&self) -> Vec<&str> {
         self.compiled.iter().map(|policy| policy.name.as_str()).collect()
     }
@@ -190,11 +196,12 @@ impl EngineBuilder {
         warnings: &mut Vec<Warning>,
     ) -> Result<Vec<Installed>, SetupError> {
         let loaded_names = Vec::from_iter(loaded.iter().map(|policy| policy.declaration.name()));
-        for idle in
-            settings.check_configured(&[&self.compiled_names()[..], &loaded_names].concat())?
-        {
-            let unit = setters.get(&idle.policy).cloned();
-            warnings.push(Warning { unit, text: idle.warning });
+        if !self.expects_deployed {
+            let known = [&self.compiled_names()[..], &loaded_names].concat();
+            for idle in settings.check_configured(&known)? {
+                let unit = setters.get(&idle.policy).cloned();
+                warnings.push(Warning { unit, text: idle.warning });
+            }
         }
         let mut policies = Vec::with_capacity(self.compiled.len() + loaded.len() + 1);
         // A loaded policy may have the name of a compiled one that is not enabled.

@@ -7,6 +7,7 @@ mod authoring;
 mod builtin;
 mod cel_policies;
 mod definitions;
+mod deployed;
 mod engine;
 mod layers;
 mod offline;
