@@ -156,7 +156,8 @@ impl Cluster {
     /// Judges an object that comes before `others` in the input.
     fn judge(&self, object: &Value, others: &[Value]) -> Admission {
         let input =
-            Document::parse(json!([&[object.clone()], others].concat()).to_string()).unwrap();
+            Document::parse(json!([std::slice::from_ref(object), others].concat()).to_string())
+                .unwrap();
         let manifests = Vec::from_iter(input.root().items().flat_map(objects).map(Result::unwrap));
         let mut simulator = Simulator::new(&self.engine, &self.settings, Scenario::default());
         for &pass in simulator.passes() {
@@ -441,6 +442,17 @@ fn a_namespace_comes_from_the_cluster_and_a_missing_one_gives_a_note() {
     let missing = cluster.judge(&account("shop"), &[]);
     assert_eq!(deniers(&missing), NONE);
     assert!(has_note_about(&missing, "team"));
+}
+
+#[test]
+fn reading_a_label_of_a_missing_namespace_denies_nothing() {
+    let expression = "namespaceObject.metadata.labels.tier == 'prod'";
+    let cluster = Given::nothing().deploy(&[policy("tier", expression), binding("tier")]);
+    let unlabelled = cluster.judge(&account("shop"), &[namespace("shop", json!({}))]);
+    assert_eq!(deniers(&unlabelled), ["tier"]);
+    let missing = cluster.judge(&account("shop"), &[]);
+    assert_eq!(deniers(&missing), NONE);
+    assert!(has_note_about(&missing, "tier"));
 }
 
 #[test]

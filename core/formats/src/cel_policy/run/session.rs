@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use doorward_cel::{Error, Evaluator, Inputs, Meter, Stop};
 use doorward_engine::policy::{Bindings, Context, Phase};
 use doorward_engine::secret;
-use doorward_engine::state::StoredObject;
+use doorward_engine::state::{Query, StoredObject};
 use doorward_object::field::{Fault, FaultKind, FaultSource, Mode, Trace};
 use doorward_object::json::{Document, FieldPath, Json};
 use doorward_object::review::Operation;
@@ -331,7 +331,20 @@ impl<'a> Session<'a> {
             _ => (mode, self.policy.error(problem)),
         };
         self.locate(&mut fault, &expression, focus);
-        fail(self.context, mode, fault, is_ignored);
+        // The real Namespace may have the label that is missing here, and a note says so already.
+        let is_doubtful = self.context.host.is_deployed && self.has_read_unknown_namespace();
+        fail(self.context, mode, fault, is_ignored || is_doubtful);
+    }
+
+    /// Whether an expression has read a Namespace of which only the name is known.
+    fn has_read_unknown_namespace(&self) -> bool {
+        if !matches!(self.namespace.get(), Some(Some(Some(_)))) {
+            return false;
+        }
+        let all = Resource::namespaces();
+        let name = self.context.request().namespace();
+        let found = self.context.host.lookups.find_recent(&Query::all(&all).named(&name));
+        found.is_ok_and(|found| found.is_empty())
     }
 
     /// Whether the attempt is dropped for this error, and repeated with a larger allowance.
