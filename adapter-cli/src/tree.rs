@@ -10,7 +10,7 @@ use doorward_simulator::{Note, Scenario, Simulator};
 use globset::GlobMatcher;
 
 use crate::Failure;
-use crate::gitops::{self, Gathered};
+use crate::gitops::{self, Gathered, Repository};
 use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
 use crate::render::{
     BuildSettings, Builder, Placeholders, Plan, RootCounts, Survey, Unrendered, real,
@@ -93,6 +93,7 @@ impl Judge<'_> {
 
 pub(crate) struct Tree {
     pub paths: Vec<PathBuf>,
+    pub repository: Repository,
     inputs: Vec<Input>,
     /// All files, the excluded ones too.
     files: Vec<PathBuf>,
@@ -112,14 +113,23 @@ impl Tree {
         );
         let excluded = HashSet::from_iter(inputs.iter().filter_map(Input::excluded).map(real));
         let survey = Survey::of(&files, &excluded);
-        Ok(Self { paths: paths.to_vec(), inputs, files, excluded, survey, gathered: None })
+        Ok(Self {
+            paths: paths.to_vec(),
+            repository: Repository::around(paths),
+            inputs,
+            files,
+            excluded,
+            survey,
+            gathered: None,
+        })
     }
 
     /// The files that are not excluded, each with whether it is judged as it is written.
     pub fn files(&self) -> impl Iterator<Item = (&PathBuf, bool)> {
         self.inputs.iter().filter_map(|input| match input {
             Input::File { path, is_found } if path.is_file() => {
-                let is_part = *is_found && self.survey.is_part(path);
+                let is_part =
+                    *is_found && (self.survey.is_part(path) || self.survey.is_unused_patch(path));
                 Some((path, !is_part && !self.survey.is_rendered(path, *is_found)))
             }
             _ => None,
@@ -132,7 +142,10 @@ impl Tree {
         plan: &Plan,
         engine: &Engine,
     ) -> Result<(), Failure> {
-        self.gathered = Some(gitops::gather(self, builder, plan, engine)?);
+        if plan.has_values && self.survey.counts().charts == 0 {
+            return Err(Failure::trouble("--values is for charts, and the input has none"));
+        }
+        self.gathered = Some(gitops::gather(self, &self.repository, builder, plan, engine));
         Ok(())
     }
 

@@ -30,8 +30,8 @@ use ahead::{Batch, Step};
 pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
 use held::Held;
 use ignored::LeftOut;
+pub(crate) use recognize::TOOL_GROUPS;
 use recognize::is_chart_template;
-pub(crate) use recognize::is_manifest;
 use spool::{Replay, spool};
 
 const STANDARD_INPUT: &str = "<stdin>";

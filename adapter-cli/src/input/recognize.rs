@@ -9,7 +9,7 @@ use doorward_object::source::{Object, SourceDocument, objects, own_documents, re
 use crate::render::real;
 
 /// The API groups of tools whose own files have `metadata`.
-const TOOL_GROUPS: [&str; 7] = [
+pub(crate) const TOOL_GROUPS: [&str; 7] = [
     "backstage.io",
     "eksctl.io",
     "k3d.io",
@@ -21,7 +21,7 @@ const TOOL_GROUPS: [&str; 7] = [
 
 /// Whether the object is meant for a cluster. An `apiVersion` and a `kind` do not prove that,
 /// because tools such as Kustomize and kubectl put them in their own files too.
-pub(crate) fn is_manifest(object: &Object<'_>) -> bool {
+pub(super) fn is_manifest(object: &Object<'_>) -> bool {
     let of = object.type_name();
     // A `List` counts as an object only if it has lost its `items`.
     let is_list = (of.group, of.kind) == ("", "List");

@@ -152,7 +152,7 @@ impl Reader<'_, '_> {
                         let variables = place.piece.terms.variables;
                         placeholders.suppress(json, variables, &mut admission, &mut written);
                     }
-                    if let Some(secrets) = &place.piece.terms.secrets {
+                    for secrets in &place.piece.terms.secrets {
                         admission.mask(secrets);
                     }
                     self.report.deployed_object(admission, written);

@@ -12,10 +12,10 @@ use super::{Builder, Stop, blame, chart};
 /// A chart in a chart repository or a registry.
 pub(crate) struct Remote {
     /// A URL with its scheme, or `@` and the name of one of the user's own repositories.
-    repository: String,
-    name: String,
+    pub repository: String,
+    pub name: String,
     /// A version, a range, a digest, or nothing for the latest.
-    version: String,
+    pub version: String,
     pub is_plain_http: bool,
 }
 
@@ -59,15 +59,23 @@ impl Remote {
 }
 
 impl Builder {
+    pub fn may_fetch(&self) -> Result<(), Stop> {
+        let refusal = || Stop::NotJudged("a chart is remote, and --fetch is not given".to_owned());
+        self.settings.fetches.then_some(()).ok_or_else(refusal)
+    }
+
     /// Returns the folder of the unpacked chart.
     pub fn fetch(&self, remote: &Remote) -> Result<PathBuf, Stop> {
-        if !self.settings.fetches {
-            return Err(Stop::NotJudged("a chart is remote, and --fetch is not given".to_owned()));
-        }
+        self.may_fetch()?;
         let Remote { repository, name, version, .. } = remote;
         if !["https://", "http://", "oci://", "@"].iter().any(|start| repository.starts_with(start))
         {
             return Err(Stop::NotJudged("a chart's repository needs a plugin of Helm".to_owned()));
+        }
+        if [repository, name, version].iter().any(|part| part.contains("${")) {
+            return Err(Stop::NotJudged(
+                "a chart's name has a variable whose value is not known".to_owned(),
+            ));
         }
         let key = [repository, name, version].map(String::as_str).join("\n");
         self.fetched.get(key.clone(), || {

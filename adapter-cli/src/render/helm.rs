@@ -102,6 +102,12 @@ impl Builder {
         self.contents_of(chart).may_deploy
     }
 
+    /// Whether this chart may turn out otherwise in a cluster with other CRDs.
+    pub fn may_ask_for_apis(&self, chart: &Path) -> bool {
+        self.contents_of(chart).asks_for_apis
+            || !Chart::read(&chart.join(chart::FILE)).dependencies.is_empty()
+    }
+
     /// Renders a chart, and adds the charts that it is made of to `read`. `apis` gives those that the
     /// cluster's CRDs add, and is called only if they matter.
     pub fn install(

@@ -37,7 +37,7 @@ pub(crate) use kustomize::Overlay;
 pub(crate) use origin::{Origin, Sources};
 pub(crate) use placeholders::Placeholders;
 pub(crate) use plan::{Built, Plan, Root};
-pub(crate) use rendered::{Draft, Head, Printed, Rendered, Terms, Variables, apis_of};
+pub(crate) use rendered::{Draft, Head, Printed, Rendered, Terms, Variables, spellings_of};
 pub(crate) use setters::Setters;
 pub(crate) use shadow::normalized;
 pub(crate) use source_lines::SourceLines;

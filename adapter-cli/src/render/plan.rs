@@ -74,6 +74,11 @@ impl Plan {
         Ok(Self { general, has_values: !values.is_empty(), configured })
     }
 
+    /// The namespace for the objects that state none.
+    pub fn namespace(&self) -> &str {
+        &self.general.namespace
+    }
+
     /// The survey's packages, and those of the settings that lie within the given paths.
     pub fn roots(&self, survey: &Survey, paths: &[PathBuf], builder: &Builder) -> Vec<Root> {
         let paths = Vec::from_iter(paths.iter().map(|path| real(path)));
@@ -131,13 +136,14 @@ impl Built {
 }
 
 impl Root {
-    pub fn label(&self) -> String {
+    /// Adds what tells this root from others to a name of its folder.
+    pub fn with_variant(&self, name: String) -> String {
         let variant = self
             .variant
             .as_ref()
             .filter(|variant| !variant.is_empty())
             .map(|variant| format!(" ({variant})"));
-        shown(&self.package.folder()) + &variant.unwrap_or_default()
+        name + &variant.unwrap_or_default()
     }
 
     /// `apis` gives the API versions that the known CRDs add. In a repository of Flux, every kustomization
@@ -173,6 +179,6 @@ impl Root {
                 draft.terms.handling.namespace = DefaultNamespace::Named(namespace.as_str().into());
             }
         }
-        Ok(Built::of(self.label(), drafts))
+        Ok(Built::of(self.with_variant(shown(&self.package.folder())), drafts))
     }
 }

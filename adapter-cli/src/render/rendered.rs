@@ -1,15 +1,18 @@
 //! The objects that a build gives, on their way from a tool's output to the simulator.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use doorward_engine::secret::Spellings;
-use doorward_object::json::Json;
-use doorward_object::source::{Chunk, Splitter, objects};
+use doorward_object::json::{Document, Json};
+use doorward_object::schema::{Kind, TypeName};
+use doorward_object::source::{Chunk, FileError, Splitter, objects, read_text};
 use doorward_object::text::Position;
-use doorward_simulator::Handling;
+use doorward_simulator::{DefaultNamespace, Handling};
 use serde_json::Value;
 
-use super::{Origin, Piece, Setters};
+use super::{Origin, Piece, Setters, real};
+use crate::input::TOOL_GROUPS;
 
 /// What identifies an object in a cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -56,7 +59,7 @@ pub(crate) struct Terms {
     pub printed: Option<Arc<Printed>>,
     pub setters: Option<Arc<Setters>>,
     /// The values of Secrets that went into the object.
-    pub secrets: Option<Arc<Spellings>>,
+    pub secrets: Vec<Arc<Spellings>>,
 }
 
 /// What a `${NAME}` in an object means.
@@ -79,6 +82,10 @@ impl Head {
             namespace: namespace.into(),
             name: name.into(),
         }
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.kind == kind && self.group == group
     }
 
     /// Names the object, for example `Application argocd/shop`.
@@ -123,6 +130,14 @@ impl Draft {
         drafts
     }
 
+    /// The objects of a file, as it is written.
+    pub fn all_of(file: &Path) -> Result<Vec<Self>, FileError> {
+        let origin = Origin::File(real(file));
+        let text = read_text(file)?;
+        let chunks = Splitter::new(text.as_bytes()).map_while(Result::ok);
+        Ok(chunks.flat_map(|chunk| Self::all_in(chunk, &origin)).collect())
+    }
+
     /// An object that no tool has printed.
     pub fn made(object: Value, origin: Origin) -> Self {
         let printed = Arc::new(Printed { text: String::new(), start: Position::START });
@@ -131,6 +146,11 @@ impl Draft {
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.object["kind"] == kind && group_of(&self.object) == group
+    }
+
+    /// Whether it is meant for a cluster, and is not the file of some tool.
+    pub fn is_manifest(&self) -> bool {
+        self.object["metadata"].is_object() && !TOOL_GROUPS.contains(&group_of(&self.object))
     }
 
     pub fn annotation(&self, key: &str) -> Option<&str> {
@@ -166,14 +186,17 @@ impl Draft {
     pub fn head(&self) -> Head {
         let metadata = &self.object["metadata"];
         let fallback = match &self.terms.handling.namespace {
-            doorward_simulator::DefaultNamespace::Named(namespace) => &**namespace,
+            DefaultNamespace::Named(namespace) => &**namespace,
             _ => "",
         };
         let namespace =
             metadata["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(fallback);
         let [kind, name] = [&self.object["kind"], &metadata["name"]]
             .map(|value| value.as_str().unwrap_or_default());
-        Head::new(group_of(&self.object), kind, namespace, name)
+        let group = group_of(&self.object);
+        let is_namespaced = Kind::built_in(TypeName { group, version: "", kind })
+            .is_none_or(|known| known.is_namespaced);
+        Head::new(group, kind, if is_namespaced { namespace } else { "" }, name)
     }
 
     pub fn finish(self) -> Arc<Rendered> {
@@ -199,7 +222,7 @@ fn group_of(object: &Value) -> &str {
 }
 
 /// The API versions and kinds that a CRD adds, as in `example.com/v1` and `example.com/v1/Lamp`.
-pub(crate) fn apis_of(definition: &Value) -> Vec<String> {
+fn apis_of(definition: &Value) -> Vec<String> {
     let spec = &definition["spec"];
     let Some((group, kind)) = spec["group"].as_str().zip(spec["names"]["kind"].as_str()) else {
         return Vec::new();
@@ -229,4 +252,16 @@ impl Rendered {
         let parsed = self.chunk().and_then(|mut chunk| chunk.parse().into_iter().next()?.ok());
         parsed.and_then(|document| document.root().to_tree()).unwrap_or_default()
     }
+}
+
+/// The ways in which a message may spell these values of Secrets, if there are any.
+pub(crate) fn spellings_of(values: Vec<String>) -> Option<Arc<Spellings>> {
+    let data = Value::from_iter(
+        values.into_iter().enumerate().map(|(place, value)| (place.to_string(), value)),
+    );
+    let is_empty = data.as_object().is_none_or(|entries| entries.is_empty());
+    let secret = Document::parse(serde_json::json!({"stringData": data}).to_string())
+        .ok()
+        .filter(|_| !is_empty)?;
+    Some(Arc::new(Spellings::of([secret.root()])))
 }
