@@ -46,6 +46,22 @@ pub(super) fn generate(
     Ok(entries)
 }
 
+/// Refuses a set that reads the labels or annotations of clusters while no Secret is known. Such a
+/// set expects Secrets that are made elsewhere, often one for the local cluster too.
+pub(super) fn check_known(context: &Context<'_>) -> Result<(), Unexpanded> {
+    if context.cluster_secrets().is_empty() && reads_metadata(&context.set["spec"]) {
+        let cause = "its generator clusters needs a Secret that the repository lacks";
+        return Err(Unexpanded::NotJudged(cause.into()));
+    }
+    Ok(())
+}
+
+fn reads_metadata(spec: &Value) -> bool {
+    let json = spec.to_string();
+    let mut tags = json.split("{{").skip(1).filter_map(|opened| opened.split("}}").next());
+    tags.any(|tag| tag.contains("metadata.labels") || tag.contains("metadata.annotations"))
+}
+
 /// Gathers all clusters into the one entry that `flatList` asks for.
 pub(super) fn flat_list(entries: Vec<Parameters>) -> Parameters {
     let mut flat = Parameters::default();

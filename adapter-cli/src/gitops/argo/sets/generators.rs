@@ -77,6 +77,9 @@ pub(super) fn run_all(
     context: &Context<'_>,
 ) -> Result<Vec<Vec<Parameters>>, Unexpanded> {
     let selector = selector_of(selector, "a generator's selector")?;
+    if kind == Kind::Clusters {
+        clusters::check_known(context)?;
+    }
     let mut groups = Vec::new();
     for settings in variants {
         groups.push(match kind {

@@ -47,6 +47,12 @@ fn unknown_and_encrypted_clusters_are_not_judged() {
 }
 
 #[test]
+fn metadata_of_clusters_is_not_judged_without_any_secret() {
+    let spec = flat("clusters: {}", "{{metadata.annotations.team}}");
+    assert!(Repository::with(&[]).cause(&spec).contains("repository lacks"));
+}
+
+#[test]
 fn a_message_holds_no_value_of_a_secret() {
     let generator = "matrix: {generators: [{clusters: {}}, {list: {elements: [{a: b}, {a: c}]}}]}";
     let message = with_clusters().refusal(&flat(generator, "{{server}}"));
