@@ -194,6 +194,9 @@ impl<'a> Parser<'a> {
         match self.rest.chars().next() {
             None | Some(' ' | '\t' | '\r' | '\n' | '|' | ')' | '}') => Ok(Some(term)),
             Some('-' | '[' | '/') => Err(malformed("a name with -, [ or /, which needs index")),
+            Some('.') if matches!(term, Term::Word(word) if word != "now") => {
+                Err(malformed("a parameter without its leading dot"))
+            }
             Some(_) => Err(unsupported()),
         }
     }

@@ -146,9 +146,16 @@ fn what_cannot_be_evaluated_is_not_judged() {
 #[test]
 fn malformed_go_templates_are_refused() {
     let repository = Repository::with(&[]);
-    for template in
-        ["{{ .a", "{{ }}", "{{ end }}", "{{ if .a }}", "{{ (.a }}", "{{ \"é", "{{.a-b}}"]
-    {
+    for template in [
+        "{{ .a",
+        "{{ }}",
+        "{{ end }}",
+        "{{ if .a }}",
+        "{{ (.a }}",
+        "{{ \"é",
+        "{{.a-b}}",
+        "{{path.basename}}",
+    ] {
         assert!(repository.refusal(&go(ENTRY, template)).contains("Go template"), "{template}");
     }
 }
