@@ -10,7 +10,7 @@ use super::glob::{Dialect, Glob, WILDCARDS};
 
 /// The most names that the patterns of one set may be compared with. A matrix can repeat a search
 /// of the whole repository for each of its entries.
-pub(super) const MAX_NAMES: usize = 5_000_000;
+pub(super) const MAX_NAMES: usize = 1_000_000;
 
 /// Why a search failed. It holds no path, because a path may be made of a Secret's values.
 pub(super) enum Refusal {
