@@ -6,16 +6,15 @@
   {{- range $key := slice . 2 -}}
     {{- if $isNull -}}
       {{- fail "a lookup in null" -}}
-    {{- else if and (kindIs "map" $value) (not (typeIs "map[string]string" $value)) (hasKey $value $key) -}}
+    {{- else if and (typeIs "map[string]interface {}" $value) (hasKey $value $key) -}}
       {{- $value = index $value $key -}}
       {{- $isNull = kindIs "invalid" $value -}}
-    {{- else if typeIs "map[string]string" $value -}}
+    {{- else if and $isStrict (has (kindOf $value) (list "map" "invalid")) -}}
+      {{- /* hasKey refuses the other kinds of maps, such as the result of split. */ -}}
       {{- $isFound := false -}}
       {{- range $name, $_ := $value -}}{{- $isFound = or $isFound (eq $name $key) -}}{{- end -}}
-      {{- if and $isStrict (not $isFound) -}}{{- fail (printf "%s<%s>" "absent" $key) -}}{{- end -}}
+      {{- if not $isFound -}}{{- fail (printf "%s<%s>" "absent" $key) -}}{{- end -}}
       {{- $value = "" -}}
-    {{- else if and $isStrict (or (kindIs "map" $value) (kindIs "invalid" $value)) -}}
-      {{- fail (printf "%s<%s>" "absent" $key) -}}
     {{- else -}}
       {{- $value = "" -}}
     {{- end -}}

@@ -14,9 +14,9 @@ const MAX_REPEATED_BYTES: usize = 4_096;
 const HELM_FUNCTIONS: &str = "include tpl required lookup toToml mustToToml fromToml toYamlPretty \
     mustToYaml fromJsonArray env expandenv getHostByName";
 /// The functions whose result depends on the time, on the machine or on chance.
-const UNSTEADY_FUNCTIONS: &str = "now ago date htmlDate randAlpha randAlphaNum randAscii randNumeric \
-    randInt randBytes shuffle uuidv4 bcrypt htpasswd encryptAES genPrivateKey genCA genCAWithKey \
-    genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey";
+const UNSTEADY_FUNCTIONS: &str = "now ago date htmlDate randAlpha randAlphaNum randAscii \
+    randNumeric randInt randBytes shuffle uuidv4 bcrypt htpasswd encryptAES genPrivateKey genCA \
+    genCAWithKey genSelfSignedCert genSelfSignedCertWithKey genSignedCert genSignedCertWithKey";
 /// The functions that refuse a map of strings in Argo CD, but would accept helm's copy of it.
 const DICT_FUNCTIONS: &str = "hasKey get dig keys values pick omit pluck set unset merge \
     mergeOverwrite mustMerge mustMergeOverwrite";

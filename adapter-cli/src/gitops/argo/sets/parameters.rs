@@ -120,9 +120,9 @@ fn printed_number(number: f64) -> String {
 
 /// A name with only the characters and the length that a DNS name may have.
 pub(super) fn normalized(name: &str) -> String {
-    let allowed = |character: char| match character.to_lowercase().next() {
-        Some(lower @ ('a'..='z' | '0'..='9' | '.')) => lower,
-        _ => '-',
+    let allowed = |character: char| {
+        let lower = character.to_lowercase().next();
+        lower.filter(|lower| matches!(lower, 'a'..='z' | '0'..='9' | '.')).unwrap_or('-')
     };
     String::from_iter(name.chars().take(253).map(allowed)).trim_matches(['-', '.']).to_owned()
 }
