@@ -11,11 +11,11 @@ use doorward_simulator::Renewal;
 use serde_json::{Map, Value, json};
 
 use super::Repository;
-use super::declaration::{Outcome, entries, spelt};
+use super::declaration::{Outcome, entries, items, spelt, text};
 use super::written::Written;
 use crate::render::{
-    Bounds, Builder, Built, CHART_FILE, Draft, Head, Install, Rendered, Setters, Stop, Variables,
-    kustomization_in,
+    Bounds, Builder, Built, CHART_FILE, Draft, Head, Install, Overlay, Rendered, Setters, Stop,
+    Variables, kustomization_in,
 };
 
 const CLUSTER_LABEL: &str = "argocd.argoproj.io/secret-type";
@@ -157,10 +157,13 @@ impl Context<'_> {
 
     /// The declaration's own files as the source of values, and after them `weaker` ones.
     pub fn setters(&self, weaker: Vec<PathBuf>) -> Arc<Setters> {
-        let above =
-            self.declared.terms.setters.iter().flat_map(|setters| setters.files.iter().cloned());
-        let files = self.declared.origin.files().into_iter().chain(weaker).chain(above).collect();
-        Arc::new(Setters { files, owner: self.declared.head.name.clone() })
+        let above = self.declared.terms.setters.as_deref();
+        let own = self.declared.origin.files().into_iter().chain(weaker);
+        let files =
+            own.chain(above.into_iter().flat_map(|above| above.files.iter().cloned())).collect();
+        let owners =
+            above.into_iter().flat_map(|above| &above.owners).chain([&self.declared.head.name]);
+        Arc::new(Setters { files, owners: owners.cloned().collect() })
     }
 
     /// Gives an object what it inherits from its declaration.
@@ -169,6 +172,17 @@ impl Context<'_> {
             if self.has_placeholders() { Variables::Unknown } else { Variables::Literal };
         draft.terms.setters = Some(Arc::clone(setters));
         draft.terms.secrets.clone_from(&self.declared.terms.secrets);
+    }
+
+    /// Adds the `components` of a declaration's options to a kustomization.
+    pub fn add_components(&self, overlay: &mut Overlay, options: &Value) -> Result<(), Stop> {
+        for component in items(&options["components"]).filter_map(text) {
+            let is_there = self.shared.repository.find(&overlay.folder, component)?.is_some();
+            if is_there || options["ignoreMissingComponents"] != true {
+                overlay.append("components", [component.into()]);
+            }
+        }
+        Ok(())
     }
 
     /// Renders a chart for the declaration. What goes wrong in a downloaded one is laid at the declaration.

@@ -8,7 +8,7 @@ use doorward_object::text::Position;
 use serde_json::Value;
 
 use super::context::Context;
-use super::flux;
+use super::{argo, flux};
 use crate::render::{Built, Head, Origin, Rendered, Stop};
 
 /// The kinds that are followed.
@@ -16,6 +16,8 @@ use crate::render::{Built, Head, Origin, Rendered, Stop};
 pub(super) enum Declaration {
     Kustomization,
     HelmRelease,
+    Application,
+    ApplicationSet,
 }
 
 /// What following one declaration has given.
@@ -40,6 +42,8 @@ impl Declaration {
         match (&*head.group, &*head.kind) {
             ("kustomize.toolkit.fluxcd.io", "Kustomization") => Some(Self::Kustomization),
             ("helm.toolkit.fluxcd.io", "HelmRelease") => Some(Self::HelmRelease),
+            ("argoproj.io", "Application") => Some(Self::Application),
+            ("argoproj.io", "ApplicationSet") => Some(Self::ApplicationSet),
             _ => None,
         }
     }
@@ -48,6 +52,8 @@ impl Declaration {
         let follow = match self {
             Self::Kustomization => flux::follow_kustomization,
             Self::HelmRelease => flux::follow_release,
+            Self::Application => argo::follow_application,
+            Self::ApplicationSet => argo::follow_set,
         };
         let mut outcome = Outcome::default();
         let stop = follow(&context.declared.tree(), context, &mut outcome).err();

@@ -293,7 +293,7 @@ impl Deployment {
             .filter_map(|place| self.outcome_of(place))
             .flat_map(|outcome| &outcome.roots)
             .flat_map(|root| &root.objects);
-        head.is("argoproj.io", "Application")
+        Declaration::of(head) == Some(Declaration::Application)
             && !objects.any(|object| {
                 object.head.namespace == head.namespace && object.head.kind != head.kind
             })

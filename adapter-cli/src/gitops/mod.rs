@@ -4,6 +4,7 @@
 //! `flux` and `argo`. `sources` decides which of their URLs is this repository. What no entry point
 //! deploys is built by itself.
 
+mod argo;
 mod candidate;
 mod context;
 mod declaration;
@@ -191,9 +192,10 @@ impl Gathering<'_> {
         if new.is_empty() {
             return;
         }
-        let mentions = |_| {
+        let mentions = |expands| {
             let mut mentions = Mentions::default();
             flux::add_mentions(&declared, &mut mentions);
+            argo::add_mentions(&declared, shared, expands, &mut mentions);
             mentions
         };
         shared.repository.own.get_or_init(|| OwnUrls::choose(shared.repository, mentions));

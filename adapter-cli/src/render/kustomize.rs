@@ -84,6 +84,10 @@ impl Overlay {
         }
     }
 
+    pub fn has_plugins(&self) -> bool {
+        ["generators", "transformers"].iter().any(|key| self.content.contains_key(*key))
+    }
+
     fn keeps_origins(&self) -> bool {
         let asked = self.content.get("buildMetadata").and_then(Value::as_array);
         asked.is_some_and(|asked| asked.iter().any(|option| option == ASKS_FOR_ORIGINS))

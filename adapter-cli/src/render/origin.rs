@@ -150,7 +150,7 @@ impl Sources {
         for file in &setters.files {
             let source =
                 self.manifests.entry(file.clone()).or_insert_with(|| SourceFile::read(file));
-            if let Some(found) = source.setter_of(&wanted, &setters.owner, finding) {
+            if let Some(found) = source.setter_of(&wanted, &setters.owners, finding) {
                 // A value may be plain in its file, and a Secret's only in the object.
                 let is_secret = object.get("kind").is_some_and(|kind| kind.is_string("Secret"));
                 *spot = Spot { line: found.line.filter(|_| !is_secret), ..found };

@@ -32,7 +32,7 @@ impl Release {
             name: name.unwrap_or("release-name").to_owned(),
             namespace: namespace.to_owned(),
             values: Values::of_files(values)?,
-            setters: Arc::new(Setters { files, owner: String::new() }),
+            setters: Arc::new(Setters { files, owners: Vec::new() }),
         })
     }
 }

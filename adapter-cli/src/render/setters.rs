@@ -8,8 +8,8 @@ use doorward_object::json::{FieldPath, Json, JsonKind, Step};
 pub(crate) struct Setters {
     /// The strongest comes first.
     pub files: Vec<PathBuf>,
-    /// The name of the object that declares the build. Other objects in those files set nothing.
-    pub owner: String,
+    /// The names of the objects that lead to the build. Other declarations in those files set nothing.
+    pub owners: Vec<String>,
 }
 
 /// A rendered value whose source is wanted.
@@ -41,9 +41,11 @@ impl<'a> Wanted<'a> {
     }
 
     /// Searches one document of a file of values, or of objects.
-    pub fn find_in(&self, root: Json<'_>, owner: &str) -> Option<Found> {
-        let name = root.find_str(&["metadata", "name"]).filter(|_| root.get("kind").is_some());
-        if name.is_some_and(|name| !owner.contains(&*name)) {
+    pub fn find_in(&self, root: Json<'_>, owners: &[String]) -> Option<Found> {
+        let name = root
+            .find_str(&["metadata", "name"])
+            .filter(|_| root.get("kind").is_some_and(|kind| !kind.is_string("ConfigMap")));
+        if name.is_some_and(|name| owners.iter().all(|owner| !owner.contains(&*name))) {
             return None;
         }
         root.descendants().filter(|parent| parent.kind() == JsonKind::Object).find_map(|parent| {

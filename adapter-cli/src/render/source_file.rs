@@ -101,14 +101,19 @@ impl SourceFile {
         found
     }
 
-    /// The place that gives the wanted value to the build that `owner` declares.
-    pub fn setter_of(&self, wanted: &Wanted<'_>, owner: &str, finding: &Finding) -> Option<Spot> {
+    /// The place that gives the wanted value to the build that the `owners` declare.
+    pub fn setter_of(
+        &self,
+        wanted: &Wanted<'_>,
+        owners: &[String],
+        finding: &Finding,
+    ) -> Option<Spot> {
         let mut all = self
             .chunks
             .iter()
             .flat_map(|(chunk, documents)| documents.iter().map(move |document| (chunk, document)));
         all.find_map(|(chunk, document)| {
-            let (place, token) = wanted.find_in(document.root(), owner)?;
+            let (place, token) = wanted.find_in(document.root(), owners)?;
             let finding = Finding { place, token, ..finding.clone() };
             Some(Locator::new(&self.name, chunk).spot(document, document.root(), &finding))
         })

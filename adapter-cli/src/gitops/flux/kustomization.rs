@@ -91,12 +91,7 @@ fn edit(overlay: &mut Overlay, spec: &Value, context: &Context<'_>) -> Result<()
     }
     overlay.append("patches", items(&spec["patches"]).cloned());
     overlay.append("buildMetadata", items(&spec["buildMetadata"]).cloned());
-    for component in items(&spec["components"]).filter_map(text) {
-        let is_there = context.shared.repository.find(&overlay.folder, component)?.is_some();
-        if is_there || spec["ignoreMissingComponents"] != true {
-            overlay.append("components", [component.into()]);
-        }
-    }
+    context.add_components(overlay, spec)?;
     for image in items(&spec["images"]) {
         overlay.replace_named("images", image.clone());
     }
