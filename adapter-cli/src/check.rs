@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use doorward_engine::Engine;
-use doorward_engine::settings::Settings;
 use doorward_simulator::Scenario;
 
 use crate::Failure;
+use crate::policy_set::PolicySet;
 use crate::render::Plan;
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
@@ -28,7 +27,7 @@ pub(crate) struct Flags {
     paths: Vec<PathBuf>,
 
     #[command(flatten)]
-    render: RenderFlags,
+    pub render: RenderFlags,
 
     #[command(flatten)]
     report: ReportFlags,
@@ -47,7 +46,8 @@ pub(crate) struct Flags {
     request: RequestFlags,
 }
 
-pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
+pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failure> {
+    let PolicySet { engine, settings, .. } = policies;
     let is_strict_by_default = flags.request.chosen_validation(settings).is_none();
     let report = flags.report.report().with_baseline(&flags.baseline, is_strict_by_default)?;
     let mut report = report.with_warnings_of(engine).unfolded(flags.explain);
@@ -57,14 +57,14 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
         finds_further: report.needs_further(),
         ..flags.request.scenario(settings)
     };
-    let judge = Judge { engine, settings, scenario, catalogs: &flags.schemas.catalogs(settings)? };
+    let judge = Judge { policies, scenario, catalogs: &flags.schemas.catalogs(settings)? };
     let mut tree = Tree::at(&flags.paths, &rendering.exclude)?;
     if let Some(builder) = rendering.builder(&judge, false)? {
         let plan =
             Plan::new(&judge.scenario.namespace, &rendering.values, &settings.check().roots)?;
         tree.build(&builder, &plan, engine)?;
     }
-    tree.judge(&judge, &mut report, &mut drop);
+    tree.judge(&judge, &mut report, &mut drop)?;
     report.require_objects();
     report.finish()
 }

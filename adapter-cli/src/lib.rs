@@ -21,6 +21,7 @@ mod lint;
 mod memo;
 mod mutate;
 mod policies;
+mod policy_set;
 mod render;
 mod report;
 mod request;
@@ -37,6 +38,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use doorward_core::EngineBuilder;
 use doorward_core::program::{TROUBLE, complain, fail};
+use doorward_engine::settings::Settings;
 use doorward_engine::{Engine, Origin};
 use doorward_formats::{PolicySource, Units};
 use doorward_kube::Connector;
@@ -46,6 +48,7 @@ use doorward_simulator::LintOptions;
 
 use failure::Failure;
 use flags::{Command, Flags};
+use policy_set::PolicySet;
 
 const PROGRAM: &str = "doorward";
 
@@ -81,10 +84,12 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
     let mut connector = Connector::default();
     let passes_a_verdict =
         matches!(flags.command, Command::Check(_) | Command::Mutate(_) | Command::Audit(_));
-    let mut load = || {
+    let mut load = |renders: &dyn Fn(&Settings) -> bool| {
         let settings = inputs.load()?;
         let units = doorward_core::policy_files(&settings).units().map_err(Failure::trouble)?;
-        let engine = connector.connect(policies, &settings)?.build_from(&settings, &units);
+        let builder = connector.connect(policies, &settings)?;
+        let builder = if renders(&settings) { builder.expecting_deployed() } else { builder };
+        let engine = builder.build_from(&settings, &units);
         let engine = engine.inspect(tell_warnings).map_err(Failure::trouble)?;
         if passes_a_verdict
             && !settings.policy_files().is_empty()
@@ -92,7 +97,7 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
         {
             return Err(Failure::trouble("the files and folders of policies hold no policy"));
         }
-        Ok::<_, Failure>((engine, settings))
+        Ok::<_, Failure>(PolicySet { engine, settings, builder, units })
     };
     // Commands that only describe the policies load no state, so they work without a cluster.
     let describe = || {
@@ -107,13 +112,15 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
     };
     match flags.command {
         Command::Check(flags) => {
-            load().and_then(|(engine, settings)| check::run(flags, &engine, &settings))
+            let policies = load(&|settings| flags.render.render || settings.check().renders())?;
+            check::run(flags, &policies)
         }
         Command::Mutate(flags) => {
-            load().and_then(|(engine, settings)| mutate::run(flags, &engine, &settings))
+            let policies = load(&|_| flags.render.render)?;
+            mutate::run(flags, &policies)
         }
         Command::Audit(flags) => {
-            let (engine, settings) = load()?;
+            let PolicySet { engine, settings, .. } = load(&|_| false)?;
             let cluster = connector.cluster(&settings)?;
             let cluster = cluster
                 .ok_or_else(|| Failure::trouble("audit needs a live cluster; give --kubeconfig"))?;
@@ -136,7 +143,7 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             lint::run(flags, &engine, &settings, configured.policy_files(), &options)
         }
         Command::Test(flags) => suites::run(&flags, &inputs, policies),
-        Command::Review(flags) => review::run(&flags, &load()?.0),
+        Command::Review(flags) => review::run(&flags, &load(&|_| false)?.engine),
         Command::Policies(flags) => policies::run(&flags, &describe()?.0),
         Command::Webhooks(flags) => webhooks::run(flags, policies, &inputs.load()?),
         Command::Completions { shell } => {

@@ -4,14 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use doorward_engine::Engine;
 use doorward_engine::secret::without_secrets;
-use doorward_engine::settings::Settings;
 use doorward_object::json::Document;
 use doorward_object::text::printable;
 use doorward_simulator::Scenario;
 
 use crate::input::JudgedChunk;
+use crate::policy_set::PolicySet;
 use crate::render::Plan;
 use crate::report::Report;
 use crate::request::RequestFlags;
@@ -33,7 +32,7 @@ pub(crate) struct Flags {
     paths: Vec<PathBuf>,
 
     #[command(flatten)]
-    render: RenderFlags,
+    pub render: RenderFlags,
 
     /// Show what changes instead
     #[arg(long)]
@@ -55,7 +54,8 @@ struct Part {
     is_continued: bool,
 }
 
-pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<ExitCode, Failure> {
+pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failure> {
+    let PolicySet { engine, settings, .. } = policies;
     let scenario = Scenario { keeps_changes: true, ..flags.request.scenario(settings) };
     let mut report = Report::aside();
     let mut parts = Vec::new();
@@ -70,14 +70,14 @@ pub(crate) fn run(flags: Flags, engine: &Engine, settings: &Settings) -> Result<
             false => parts.push(part(judged)),
         }
     };
-    let judge = Judge { engine, settings, scenario, catalogs: &flags.schemas.catalogs(settings)? };
+    let judge = Judge { policies, scenario, catalogs: &flags.schemas.catalogs(settings)? };
     let mut tree = Tree::at(&flags.paths, &flags.render.exclude)?;
     if let Some(builder) = flags.render.builder(&judge, false)? {
         let plan =
             Plan::new(&judge.scenario.namespace, &flags.render.values, &settings.check().roots)?;
         tree.build(&builder, &plan, engine)?;
     }
-    tree.judge(&judge, &mut report, &mut each);
+    tree.judge(&judge, &mut report, &mut each)?;
     // Kustomize calls its functions even if a kustomization has no resources.
     if !is_function {
         report.require_objects();

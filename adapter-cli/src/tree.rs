@@ -1,17 +1,19 @@
 //! The input of `check` or `mutate`: its files are surveyed, its roots are built, and all is judged.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use doorward_engine::Engine;
-use doorward_engine::settings::{CheckSettings, Settings};
+use doorward_engine::settings::CheckSettings;
 use doorward_simulator::{Note, Scenario, Simulator};
 use globset::GlobMatcher;
 
 use crate::Failure;
 use crate::gitops::{self, Gathered, Repository};
 use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
+use crate::policy_set::PolicySet;
 use crate::render::{
     BuildSettings, Builder, Placeholders, Plan, RootCounts, Survey, Unrendered, real,
 };
@@ -45,7 +47,7 @@ pub(crate) struct RenderFlags {
 impl RenderFlags {
     /// Adds what the section `check` says of the same things.
     pub fn with(mut self, settings: &CheckSettings) -> Result<Self, Failure> {
-        self.render |= settings.render.unwrap_or(!settings.roots.is_empty());
+        self.render |= settings.renders();
         for written in &settings.exclude {
             let parsed =
                 pattern(written).map_err(|cause| format!("check.exclude: {written}: {cause}"));
@@ -68,26 +70,26 @@ impl RenderFlags {
                 Ok(None)
             };
         }
-        let configured = judge.settings.check();
+        let configured = judge.policies.settings.check();
         let seconds = configured.timeout_seconds.map_or(TIME_LIMIT_SECONDS, u32::from);
         let time_limit = Duration::from_secs(seconds.into());
         let settings =
             BuildSettings { fetches: self.fetch || configured.fetch, compares_trees, time_limit };
-        Ok(Some(Builder::new(&judge.simulator(judge.engine), settings)?))
+        Ok(Some(Builder::new(&judge.simulator(&judge.policies.engine), settings)?))
     }
 }
 
 /// What judges the objects.
 pub(crate) struct Judge<'a> {
-    pub engine: &'a Engine,
-    pub settings: &'a Settings,
+    pub policies: &'a PolicySet,
     pub scenario: Scenario,
     pub catalogs: &'a Catalogs,
 }
 
 impl Judge<'_> {
     fn simulator<'e>(&'e self, engine: &'e Engine) -> Simulator<'e> {
-        Simulator::new(engine, self.settings, self.scenario.clone()).with_catalog(self.catalogs)
+        Simulator::new(engine, &self.policies.settings, self.scenario.clone())
+            .with_catalog(self.catalogs)
     }
 }
 
@@ -150,7 +152,12 @@ impl Tree {
     }
 
     /// Judges all objects, and gives each document to `each` once it is judged.
-    pub fn judge(self, judge: &Judge<'_>, report: &mut Report, each: &mut dyn FnMut(JudgedChunk)) {
+    pub fn judge(
+        self,
+        judge: &Judge<'_>,
+        report: &mut Report,
+        each: &mut dyn FnMut(JudgedChunk),
+    ) -> Result<(), Failure> {
         let Self { inputs, files, survey, gathered, .. } = self;
         let is_built = gathered.is_some();
         let Gathered { roots, clusters, errors, notes, deployed } = gathered.unwrap_or_default();
@@ -179,17 +186,25 @@ impl Tree {
             each(judged);
         };
         let placeholders = Placeholders::new(&survey, &files);
-        let mut reader = Reader::new(Some(judge.simulator(judge.engine)), report, &mut count)
-            .prefetching(judge.catalogs)
-            .suppressing(&placeholders);
+        let mut reader =
+            Reader::new(Some(judge.simulator(&judge.policies.engine)), report, &mut count)
+                .prefetching(judge.catalogs)
+                .suppressing(&placeholders);
         if judge.scenario.keeps_changes {
             reader = reader.passing_nameless();
         }
         let offered = Vec::from_iter(clusters.iter().map(|cluster| &*cluster.roots));
         let definitions = reader.read_with_roots(inputs, &roots, &offered);
         let mut sources = reader.sources;
+        let names_in = |engine: &Engine| {
+            Vec::from_iter(engine.policies().iter().map(|policy| Arc::clone(&policy.name)))
+        };
+        let mut names = BTreeSet::from_iter(names_in(&judge.policies.engine));
         for cluster in &clusters {
-            let mut simulator = judge.simulator(judge.engine);
+            let (own, left_out) = judge.policies.of_cluster(cluster)?.unzip();
+            left_out.into_iter().flatten().for_each(|note| report.note(note));
+            names.extend(own.iter().flat_map(names_in));
+            let mut simulator = judge.simulator(own.as_ref().unwrap_or(&judge.policies.engine));
             simulator.share_definitions(&definitions);
             let mut reader =
                 Reader::new(Some(simulator), report, &mut count).suppressing(&placeholders);
@@ -200,5 +215,13 @@ impl Tree {
         errors.into_iter().for_each(|error| report.input_error(error));
         let left = unrendered.note().filter(|_| !judge.scenario.keeps_changes);
         notes.into_iter().chain(left).for_each(|note| report.note(Note::general(note)));
+        // Only now are all policies known that the settings may name.
+        if is_built {
+            judge
+                .policies
+                .settings
+                .check_configured(&Vec::from_iter(names.iter().map(|name| &**name)))?;
+        }
+        Ok(())
     }
 }

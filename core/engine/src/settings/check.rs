@@ -22,6 +22,13 @@ pub struct CheckSettings {
     pub timeout_seconds: Option<NonZeroU32>,
 }
 
+impl CheckSettings {
+    /// Whether roots are built without the flag.
+    pub fn renders(&self) -> bool {
+        self.render.unwrap_or(!self.roots.is_empty())
+    }
+}
+
 /// One installation of a chart or a kustomization.
 #[derive(Clone, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
