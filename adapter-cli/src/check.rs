@@ -1,13 +1,15 @@
 //! `doorward check`: reports how the cluster would answer if the manifests were applied.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use doorward_simulator::Scenario;
 
 use crate::Failure;
+use crate::base::Base;
+use crate::input::Memory;
 use crate::policy_set::PolicySet;
-use crate::render::Plan;
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
 use crate::schemas::SchemasFlag;
@@ -19,6 +21,7 @@ use crate::tree::{Judge, RenderFlags, Tree};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward check manifests/ --policies policies/
+  doorward check . --render --base origin/main
   doorward check . --render --exclude examples --baseline known.json
   helm template . | doorward check - --namespace shop
   doorward check . --output sarif > doorward.sarif")]
@@ -31,6 +34,10 @@ pub(crate) struct Flags {
 
     #[command(flatten)]
     report: ReportFlags,
+
+    /// The input before the change: it stands for the stored objects, and only new findings count
+    #[arg(long, value_name = "FOLDER_OR_REVISION")]
+    base: Option<OsString>,
 
     #[command(flatten)]
     baseline: BaselineFlag,
@@ -54,17 +61,26 @@ pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failur
     let rendering = flags.render.with(settings.check())?;
     let scenario = Scenario {
         explains: flags.explain,
-        finds_further: report.needs_further(),
+        finds_further: report.needs_further() || flags.base.is_some(),
         ..flags.request.scenario(settings)
     };
     let judge = Judge { policies, scenario, catalogs: &flags.schemas.catalogs(settings)? };
     let mut tree = Tree::at(&flags.paths, &rendering.exclude)?;
-    if let Some(builder) = rendering.builder(&judge, false)? {
-        let plan =
-            Plan::new(&judge.scenario.namespace, &rendering.values, &settings.check().roots)?;
-        tree.build(&builder, &plan, engine)?;
+    let builder = rendering.builder(&judge, flags.base.is_some())?;
+    let plan = builder
+        .as_ref()
+        .map(|builder| tree.render(builder, &rendering.values, &judge))
+        .transpose()?;
+    let mut earlier = None;
+    if let Some(given) = &flags.base {
+        let mut base = Base::open(given, &tree, &rendering.exclude)?;
+        if let Some((builder, plan)) = builder.as_ref().zip(plan) {
+            base.build(builder, &plan, &rendering.values, &judge)?;
+        }
+        earlier = Some(base.judge(&judge, &mut report)?);
     }
-    tree.judge(&judge, &mut report, &mut drop)?;
+    let memory = earlier.as_ref().map_or(Memory::None, Memory::Comparing);
+    tree.judge(&judge, memory, &mut report, &mut drop)?;
     report.require_objects();
     report.finish()
 }

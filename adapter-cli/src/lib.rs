@@ -9,6 +9,7 @@
 //! ```
 
 mod audit;
+mod base;
 mod cache;
 mod check;
 mod cores;

@@ -9,9 +9,8 @@ use doorward_object::json::Document;
 use doorward_object::text::printable;
 use doorward_simulator::Scenario;
 
-use crate::input::JudgedChunk;
+use crate::input::{JudgedChunk, Memory};
 use crate::policy_set::PolicySet;
-use crate::render::Plan;
 use crate::report::Report;
 use crate::request::RequestFlags;
 use crate::schemas::SchemasFlag;
@@ -55,7 +54,7 @@ struct Part {
 }
 
 pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failure> {
-    let PolicySet { engine, settings, .. } = policies;
+    let settings = &policies.settings;
     let scenario = Scenario { keeps_changes: true, ..flags.request.scenario(settings) };
     let mut report = Report::aside();
     let mut parts = Vec::new();
@@ -73,11 +72,9 @@ pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failur
     let judge = Judge { policies, scenario, catalogs: &flags.schemas.catalogs(settings)? };
     let mut tree = Tree::at(&flags.paths, &flags.render.exclude)?;
     if let Some(builder) = flags.render.builder(&judge, false)? {
-        let plan =
-            Plan::new(&judge.scenario.namespace, &flags.render.values, &settings.check().roots)?;
-        tree.build(&builder, &plan, engine)?;
+        tree.render(&builder, &flags.render.values, &judge)?;
     }
-    tree.judge(&judge, &mut report, &mut each)?;
+    tree.judge(&judge, Memory::None, &mut report, &mut each)?;
     // Kustomize calls its functions even if a kustomization has no resources.
     if !is_function {
         report.require_objects();

@@ -12,7 +12,9 @@ use globset::GlobMatcher;
 
 use crate::Failure;
 use crate::gitops::{self, Gathered, Repository};
-use crate::input::{Input, JudgedChunk, Reader, manifest_inputs, pattern};
+use crate::input::{
+    Input, JudgedChunk, Memory, Reader, inputs_standing_for, manifest_inputs, pattern,
+};
 use crate::policy_set::PolicySet;
 use crate::render::{
     BuildSettings, Builder, Placeholders, Plan, RootCounts, Survey, Unrendered, real,
@@ -108,22 +110,27 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub fn at(paths: &[PathBuf], exclude: &[GlobMatcher]) -> Result<Self, Failure> {
-        let inputs = manifest_inputs(paths, exclude)?;
+        Ok(Self::of(paths.to_vec(), manifest_inputs(paths, exclude)?, Repository::around(paths)))
+    }
+
+    /// A base. Each of its paths comes with the path of the input that it stands for.
+    pub fn standing_for(
+        paths: &[(PathBuf, &PathBuf)],
+        exclude: &[GlobMatcher],
+        repository: Repository,
+    ) -> Self {
+        let own = paths.iter().map(|(own, _)| own.clone()).collect();
+        Self::of(own, inputs_standing_for(paths, exclude), repository)
+    }
+
+    fn of(paths: Vec<PathBuf>, inputs: Vec<Input>, repository: Repository) -> Self {
         // An excluded kustomization still tells which of the other files are its patches and bases.
         let files = Vec::from_iter(
             inputs.iter().filter_map(|input| input.file().or(input.excluded())).map(PathBuf::from),
         );
         let excluded = HashSet::from_iter(inputs.iter().filter_map(Input::excluded).map(real));
         let survey = Survey::of(&files, &excluded);
-        Ok(Self {
-            paths: paths.to_vec(),
-            repository: Repository::around(paths),
-            inputs,
-            files,
-            excluded,
-            survey,
-            gathered: None,
-        })
+        Self { paths, repository, inputs, files, excluded, survey, gathered: None }
     }
 
     /// The files that are not excluded, each with whether it is judged as it is written.
@@ -138,23 +145,31 @@ impl Tree {
         })
     }
 
-    pub fn build(
+    /// Builds the roots as the flags and the settings say, and returns that plan.
+    pub fn render(
         &mut self,
         builder: &Builder,
-        plan: &Plan,
-        engine: &Engine,
-    ) -> Result<(), Failure> {
-        if plan.has_values && self.survey.counts().charts == 0 {
+        values: &[PathBuf],
+        judge: &Judge<'_>,
+    ) -> Result<Plan, Failure> {
+        if !values.is_empty() && self.survey.counts().charts == 0 {
             return Err(Failure::trouble("--values is for charts, and the input has none"));
         }
-        self.gathered = Some(gitops::gather(self, &self.repository, builder, plan, engine));
-        Ok(())
+        let roots = &judge.policies.settings.check().roots;
+        let plan = Plan::new(&judge.scenario.namespace, values, roots)?;
+        self.build(builder, &plan, &judge.policies.engine);
+        Ok(plan)
+    }
+
+    pub fn build(&mut self, builder: &Builder, plan: &Plan, engine: &Engine) {
+        self.gathered = Some(gitops::gather(self, builder, plan, engine));
     }
 
     /// Judges all objects, and gives each document to `each` once it is judged.
     pub fn judge(
         self,
         judge: &Judge<'_>,
+        mut memory: Memory<'_>,
         report: &mut Report,
         each: &mut dyn FnMut(JudgedChunk),
     ) -> Result<(), Failure> {
@@ -189,6 +204,7 @@ impl Tree {
         let mut reader =
             Reader::new(Some(judge.simulator(&judge.policies.engine)), report, &mut count)
                 .prefetching(judge.catalogs)
+                .remembering(memory.reborrow())
                 .suppressing(&placeholders);
         if judge.scenario.keeps_changes {
             reader = reader.passing_nameless();
@@ -206,8 +222,9 @@ impl Tree {
             names.extend(own.iter().flat_map(names_in));
             let mut simulator = judge.simulator(own.as_ref().unwrap_or(&judge.policies.engine));
             simulator.share_definitions(&definitions);
-            let mut reader =
-                Reader::new(Some(simulator), report, &mut count).suppressing(&placeholders);
+            let mut reader = Reader::new(Some(simulator), report, &mut count)
+                .remembering(memory.reborrow())
+                .suppressing(&placeholders);
             reader.sources = sources;
             reader.read_together(&cluster.roots, Some(&cluster.name));
             sources = reader.sources;
@@ -215,8 +232,8 @@ impl Tree {
         errors.into_iter().for_each(|error| report.input_error(error));
         let left = unrendered.note().filter(|_| !judge.scenario.keeps_changes);
         notes.into_iter().chain(left).for_each(|note| report.note(Note::general(note)));
-        // Only now are all policies known that the settings may name.
-        if is_built {
+        // Only now are all policies known that the settings may name. A base may lack some.
+        if is_built && !matches!(memory, Memory::Recording(_)) {
             judge
                 .policies
                 .settings

@@ -21,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 use doorward_engine::Engine;
 
-pub(crate) use repository::Repository;
+pub(crate) use repository::{Repository, git};
 
 use crate::cores;
 use crate::render::{Bounds, Builder, Built, Plan, Rendered, Stop, Tool};
@@ -67,13 +67,8 @@ struct Gathering<'a> {
     loose_apis: OnceLock<BTreeSet<String>>,
 }
 
-pub(crate) fn gather(
-    tree: &Tree,
-    repository: &Repository,
-    builder: &Builder,
-    plan: &Plan,
-    engine: &Engine,
-) -> Gathered {
+pub(crate) fn gather(tree: &Tree, builder: &Builder, plan: &Plan, engine: &Engine) -> Gathered {
+    let repository = &tree.repository;
     let written = &Written::in_files(tree.files().map(|(file, _)| file).collect());
     let state = &OnceLock::new();
     let shared = Shared { repository, builder, written, engine, state, excluded: &tree.excluded };

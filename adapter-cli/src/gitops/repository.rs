@@ -50,6 +50,11 @@ impl Repository {
         Self::at(git_folder.clone().unwrap_or(common), git_folder)
     }
 
+    /// An earlier state of this repository. The same URLs stand for it.
+    pub fn copy_at(&self, top: PathBuf) -> Self {
+        Self { own: self.own.clone(), ..Self::at(top, self.git_folder.clone()) }
+    }
+
     /// A downloaded chart, as the bounds of the paths in it.
     pub(super) fn of_chart(folder: &Path) -> Self {
         Self::at(folder.to_owned(), None)

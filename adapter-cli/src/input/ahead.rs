@@ -7,10 +7,10 @@ use doorward_object::source::{Object, SourceDocument, objects};
 use doorward_object::text::SourceError;
 use doorward_simulator::{Judged, ManifestError, Simulator};
 
-use super::Source;
 use super::recognize::is_manifest;
+use super::{Earlier, Source};
 use crate::cores;
-use crate::render::Piece;
+use crate::render::{Head, Piece};
 use crate::report::InputError;
 
 /// A batch holds this much text for each core. Less than this is not worth starting threads for.
@@ -52,11 +52,16 @@ impl Batch {
         self.bytes >= BYTES_PER_CORE && self.bytes >= BYTES_PER_CORE * cores::count()
     }
 
-    pub fn parse(self, dialect: Dialect, simulator: Option<&Simulator<'_>>) -> Vec<Step<Parsed>> {
+    pub fn parse(
+        self,
+        dialect: Dialect,
+        simulator: Option<&Simulator<'_>>,
+        earlier: Option<&Earlier>,
+    ) -> Vec<Step<Parsed>> {
         let is_spread = self.bytes >= BYTES_PER_CORE / 8 && cores::count() > 1;
         let parse = |step| match step {
             Step::Chunk(piece) => {
-                Step::Chunk(Parsed::of(piece, dialect, simulator.filter(|_| is_spread)))
+                Step::Chunk(Parsed::of(piece, dialect, simulator.filter(|_| is_spread), earlier))
             }
             Step::Begin(source) => Step::Begin(source),
             Step::Unreadable(error) => Step::Unreadable(error),
@@ -73,12 +78,17 @@ impl Batch {
 }
 
 impl Parsed {
-    fn of(mut piece: Piece, dialect: Dialect, simulator: Option<&Simulator<'_>>) -> Self {
+    fn of(
+        mut piece: Piece,
+        dialect: Dialect,
+        simulator: Option<&Simulator<'_>>,
+        earlier: Option<&Earlier>,
+    ) -> Self {
         let documents = piece.chunk.parse_as(dialect);
         let judge = |simulator: &Simulator<'_>, document: &SourceDocument| {
             // An object that fails here is judged again in its turn, which reports the cause.
             cores::map(objects(document.root()), |object| {
-                piece.judge(simulator, &object.ok().filter(is_manifest)?).ok()
+                piece.judge(simulator, &object.ok().filter(is_manifest)?, earlier).ok()
             })
         };
         let early = documents
@@ -94,7 +104,12 @@ impl Piece {
         &self,
         simulator: &Simulator<'_>,
         object: &Object<'_>,
+        earlier: Option<&Earlier>,
     ) -> Result<Judged, ManifestError> {
-        simulator.judge_as(object, &self.terms.handling, None)
+        let handling = &self.terms.handling;
+        let earlier = earlier.zip(self.scope.as_ref()).and_then(|(earlier, scope)| {
+            earlier.version_of(scope, Head::of(object, handling), object.json)
+        });
+        simulator.judge_as(object, handling, earlier)
     }
 }

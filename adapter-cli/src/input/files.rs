@@ -45,9 +45,23 @@ pub(crate) fn manifest_inputs(
     paths: &[PathBuf],
     excluded: &[GlobMatcher],
 ) -> Result<Vec<Input>, Failure> {
-    inputs(paths, excluded, |given| {
-        if given.is_dir() { ignored::search(given) } else { everything_at(given) }
-    })
+    inputs(paths, excluded, manifests_at)
+}
+
+/// The manifests at some paths of a base. Each comes with the path of the input that it stands for, which is
+/// what the patterns are meant for.
+pub(crate) fn inputs_standing_for(
+    paths: &[(PathBuf, &PathBuf)],
+    excluded: &[GlobMatcher],
+) -> Vec<Input> {
+    paths
+        .iter()
+        .flat_map(|(own, given)| found_at(own, given, excluded, manifests_at(own)))
+        .collect()
+}
+
+fn manifests_at(path: &Path) -> Search {
+    if path.is_dir() { ignored::search(path) } else { everything_at(path) }
 }
 
 /// Like `manifest_inputs`, for files that a `.gitignore` must not hide.
@@ -75,18 +89,26 @@ fn inputs(
             inputs.push(Input::Standard);
             continue;
         }
-        let is_wanted =
-            |path: &Path| !excluded.iter().any(|pattern| excludes(pattern, given, path));
-        let Search { files, left_out } = search(given);
-        inputs.extend(files.into_iter().filter_map(|found| match found {
-            Ok(path) if is_wanted(&path) => Some(Input::File { is_found: path != *given, path }),
-            Ok(path) => Some(Input::Excluded(path)),
-            // A pattern for all that a folder holds also stands for the folder.
-            Err(error) => is_wanted(&error.path.join("_")).then_some(Input::Unreadable(error)),
-        }));
-        inputs.extend(left_out.into_iter().map(|(path, reason)| Input::LeftOut(path, reason)));
+        inputs.extend(found_at(given, given, excluded, search(given)));
     }
     Ok(inputs)
+}
+
+/// `searched` is matched against the patterns as if it lay at `given`.
+fn found_at(searched: &Path, given: &Path, excluded: &[GlobMatcher], search: Search) -> Vec<Input> {
+    let is_wanted = |path: &Path| {
+        let moved = || given.join(path.strip_prefix(searched).unwrap_or(path));
+        !excluded.iter().any(|pattern| excludes(pattern, given, &moved()))
+    };
+    let files = search.files.into_iter().filter_map(|found| match found {
+        Ok(path) if is_wanted(&path) => Some(Input::File { is_found: path != searched, path }),
+        Ok(path) => Some(Input::Excluded(path)),
+        // A pattern for all that a folder holds also stands for the folder.
+        Err(error) => is_wanted(&error.path.join("_")).then_some(Input::Unreadable(error)),
+    });
+    files
+        .chain(search.left_out.into_iter().map(|(path, reason)| Input::LeftOut(path, reason)))
+        .collect()
 }
 
 /// Parses the value of `--exclude`.

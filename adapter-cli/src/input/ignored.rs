@@ -5,11 +5,11 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use doorward_object::source::{Found, files_below, is_hidden};
 use ignore::gitignore::Gitignore;
 
+use crate::gitops::git;
 use crate::render::real;
 
 /// The result of searching a folder.
@@ -147,11 +147,9 @@ fn tracked_in(folder: &Path) -> Option<HashSet<PathBuf>> {
     if !folder.ancestors().any(has_index) {
         return Some(HashSet::new());
     }
-    let mut git = Command::new("git");
-    // A repository's configuration could otherwise have a program run.
-    git.args(["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--ignored"]);
-    git.arg("--exclude-standard").current_dir(folder).stdin(Stdio::null());
-    let listed = git.output().ok().filter(|ran| ran.status.success())?.stdout;
+    let arguments = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+    let listed =
+        git(folder).args(arguments).output().ok().filter(|ran| ran.status.success())?.stdout;
     let listed = String::from_utf8_lossy(&listed);
     Some(
         listed

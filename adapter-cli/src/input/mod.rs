@@ -4,6 +4,7 @@
 //! verdicts and the report are those of a single core.
 
 mod ahead;
+mod earlier;
 mod files;
 mod held;
 mod ignored;
@@ -27,7 +28,8 @@ use crate::render::{Built, Origin, Piece, Placeholders, SourceLines, Sources};
 use crate::report::{InputError, Report, RootName};
 use crate::schemas::Catalogs;
 use ahead::{Batch, Step};
-pub(crate) use files::{Input, manifest_inputs, pattern, policy_inputs};
+pub(crate) use earlier::{Earlier, Memory, Scope};
+pub(crate) use files::{Input, inputs_standing_for, manifest_inputs, pattern, policy_inputs};
 use held::Held;
 use ignored::LeftOut;
 pub(crate) use recognize::TOOL_GROUPS;
@@ -65,6 +67,7 @@ pub(crate) struct Reader<'a, 'e> {
     /// The simulator's catalogs, if they are remote.
     catalogs: Option<&'a Catalogs>,
     passes_nameless: bool,
+    memory: Memory<'a>,
     dialect: Dialect,
 }
 
@@ -119,6 +122,7 @@ impl<'a, 'e> Reader<'a, 'e> {
             placeholders: None,
             catalogs: None,
             passes_nameless: false,
+            memory: Memory::None,
             dialect: Dialect::Kubectl,
         }
     }
@@ -126,6 +130,10 @@ impl<'a, 'e> Reader<'a, 'e> {
     /// Has the schemas that the input needs downloaded before any object is judged.
     pub fn prefetching(self, catalogs: &'a Catalogs) -> Self {
         Self { catalogs: catalogs.are_remote().then_some(catalogs), ..self }
+    }
+
+    pub fn remembering(self, memory: Memory<'a>) -> Self {
+        Self { memory, ..self }
     }
 
     pub fn suppressing(self, placeholders: &'a Placeholders<'a>) -> Self {
@@ -239,10 +247,17 @@ impl<'a, 'e> Reader<'a, 'e> {
     }
 
     fn stream(&mut self, source: Source, chunks: impl Iterator<Item = io::Result<Piece>>) {
+        let scope = (!matches!(self.memory, Memory::None)).then(|| {
+            let cluster = source.root.as_ref().and_then(|root| root.cluster.clone());
+            cluster.map_or_else(
+                || Scope::Path(crate::render::shown(Path::new(&source.name)).into()),
+                Scope::Cluster,
+            )
+        });
         self.push(Step::Begin(source));
         for chunk in chunks {
             match chunk {
-                Ok(chunk) => self.push(Step::Chunk(chunk)),
+                Ok(piece) => self.push(Step::Chunk(Piece { scope: scope.clone(), ..piece })),
                 Err(error) => {
                     self.push(Step::Unreadable(error));
                     break;
@@ -259,7 +274,11 @@ impl<'a, 'e> Reader<'a, 'e> {
     }
 
     fn flush(&mut self) {
-        for step in std::mem::take(&mut self.batch).parse(self.dialect, self.simulator.as_ref()) {
+        for step in std::mem::take(&mut self.batch).parse(
+            self.dialect,
+            self.simulator.as_ref(),
+            self.memory.earlier(),
+        ) {
             self.take(step);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use doorward_engine::state::StoredObject;
 use doorward_object::source::{NOT_AN_OBJECT, SourceDocument, objects};
 use doorward_object::text::printable;
 use doorward_simulator::{Judged, Note};
@@ -11,8 +12,8 @@ use super::recognize::{
     has_lost_metadata, is_at_template, is_local, is_manifest, is_other_yaml, may_be_chart_data,
     resembles_object,
 };
-use super::{Changed, JudgedChunk, Reader};
-use crate::render::Piece;
+use super::{Changed, JudgedChunk, Memory, Reader};
+use crate::render::{Head, Piece};
 use crate::report::{InputError, Locator};
 
 /// The chunk whose turn it is.
@@ -128,10 +129,17 @@ impl Reader<'_, '_> {
                 continue;
             }
             self.take_for_manifests();
+            let earlier = self.memory.earlier();
+            let head = found
+                .as_ref()
+                .ok()
+                .filter(|_| place.piece.scope.is_some())
+                .map(|object| Head::of(object, &place.piece.terms.handling));
             let applied = match (found, &mut self.simulator) {
                 (Ok(object), Some(simulator)) if !is_local(&object, document) => {
                     let early = early.filter(|judged| simulator.still_holds(judged));
-                    let judged = early.map_or_else(|| place.piece.judge(simulator, &object), Ok);
+                    let judged =
+                        early.map_or_else(|| place.piece.judge(simulator, &object, earlier), Ok);
                     judged.map(|judged| simulator.commit(judged)).map_err(|error| error.to_string())
                 }
                 (Ok(_), _) => continue,
@@ -154,6 +162,17 @@ impl Reader<'_, '_> {
                     }
                     for secrets in &place.piece.terms.secrets {
                         admission.mask(secrets);
+                    }
+                    let is_refused = admission
+                        .findings
+                        .iter()
+                        .any(|finding| finding.is_refusal && finding.created_kind.is_none());
+                    if let Memory::Recording(recorded) = &mut self.memory
+                        && let Some((scope, head)) = place.piece.scope.clone().zip(head)
+                        && !is_refused
+                        && !head.name.is_empty()
+                    {
+                        recorded.push((scope, head, StoredObject::copy_of(json)));
                     }
                     self.report.deployed_object(admission, written);
                 }

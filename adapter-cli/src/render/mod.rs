@@ -28,6 +28,7 @@ use std::path::{Path, PathBuf};
 use doorward_object::json::Json;
 use doorward_object::source::{Chunk, SourceDocument, documents, may_spell};
 
+use crate::input::Scope;
 pub(crate) use builder::{Bounds, BuildSettings, Builder, Stop};
 pub(crate) use chart::FILE as CHART_FILE;
 pub(crate) use fetch::Remote;
@@ -50,6 +51,8 @@ pub(crate) struct Piece {
     pub chunk: Chunk,
     pub origin: Origin,
     pub terms: Terms,
+    /// Where its objects are unique, if they are compared with a base.
+    pub scope: Option<Scope>,
 }
 
 /// A kustomization or a chart.
@@ -68,7 +71,7 @@ pub(crate) enum Tool {
 
 impl From<(Chunk, Origin)> for Piece {
     fn from((chunk, origin): (Chunk, Origin)) -> Self {
-        Self { chunk, origin, terms: Terms::default() }
+        Self { chunk, origin, terms: Terms::default(), scope: None }
     }
 }
 

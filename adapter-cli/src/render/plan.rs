@@ -41,9 +41,8 @@ impl Release {
 pub(crate) struct Plan {
     /// For each package that has no setting.
     general: Arc<Release>,
-    pub has_values: bool,
     /// The roots of the settings: each real folder, its release, and what tells it from others.
-    pub configured: Vec<(PathBuf, Arc<Release>, String)>,
+    configured: Vec<(PathBuf, Arc<Release>, String)>,
 }
 
 impl Plan {
@@ -71,7 +70,21 @@ impl Plan {
             configured.push((real(&root.path), Arc::new(release), variant.join(", ")));
         }
         let general = Arc::new(Release::new(None, namespace, values)?);
-        Ok(Self { general, has_values: !values.is_empty(), configured })
+        Ok(Self { general, configured })
+    }
+
+    /// The same for another tree. Without `values` of its own, it gets these.
+    pub fn with_other_files(
+        &self,
+        values: Option<&[PathBuf]>,
+        settings: &[RootSettings],
+    ) -> Result<Self, FileError> {
+        let other = Self::new(self.namespace(), values.unwrap_or_default(), settings)?;
+        Ok(if values.is_some() {
+            other
+        } else {
+            Self { general: Arc::clone(&self.general), ..other }
+        })
     }
 
     /// The namespace for the objects that state none.

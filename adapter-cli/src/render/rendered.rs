@@ -6,7 +6,7 @@ use std::sync::Arc;
 use doorward_engine::secret::Spellings;
 use doorward_object::json::{Document, Json};
 use doorward_object::schema::{Kind, TypeName};
-use doorward_object::source::{Chunk, FileError, Splitter, objects, read_text};
+use doorward_object::source::{Chunk, FileError, Object, Splitter, objects, read_text};
 use doorward_object::text::Position;
 use doorward_simulator::{DefaultNamespace, Handling};
 use serde_json::Value;
@@ -82,6 +82,25 @@ impl Head {
             namespace: namespace.into(),
             name: name.into(),
         }
+    }
+
+    pub fn of(object: &Object<'_>, handling: &Handling) -> Self {
+        let [namespace, name] = ["namespace", "name"]
+            .map(|key| object.json.find_str(&["metadata", key]).unwrap_or_default());
+        Self::new(object.type_name().group, &object.kind, &namespace, &name).placed(handling)
+    }
+
+    /// With the namespace that the object gets when it is deployed.
+    fn placed(mut self, handling: &Handling) -> Self {
+        let known = Kind::built_in(TypeName { group: &self.group, version: "", kind: &self.kind });
+        match &handling.namespace {
+            _ if known.is_some_and(|known| !known.is_namespaced) => self.namespace.clear(),
+            DefaultNamespace::Named(namespace) if self.namespace.is_empty() => {
+                self.namespace.push_str(namespace)
+            }
+            _ => {}
+        }
+        self
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
@@ -185,18 +204,10 @@ impl Draft {
 
     pub fn head(&self) -> Head {
         let metadata = &self.object["metadata"];
-        let fallback = match &self.terms.handling.namespace {
-            DefaultNamespace::Named(namespace) => &**namespace,
-            _ => "",
-        };
-        let namespace =
-            metadata["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(fallback);
-        let [kind, name] = [&self.object["kind"], &metadata["name"]]
-            .map(|value| value.as_str().unwrap_or_default());
-        let group = group_of(&self.object);
-        let is_namespaced = Kind::built_in(TypeName { group, version: "", kind })
-            .is_none_or(|known| known.is_namespaced);
-        Head::new(group, kind, if is_namespaced { namespace } else { "" }, name)
+        let [kind, namespace, name] =
+            [&self.object["kind"], &metadata["namespace"], &metadata["name"]]
+                .map(|value| value.as_str().unwrap_or_default());
+        Head::new(group_of(&self.object), kind, namespace, name).placed(&self.terms.handling)
     }
 
     pub fn finish(self) -> Arc<Rendered> {
@@ -244,7 +255,12 @@ impl Rendered {
     }
 
     pub fn piece(&self) -> Option<Piece> {
-        Some(Piece { chunk: self.chunk()?, origin: self.origin.clone(), terms: self.terms.clone() })
+        Some(Piece {
+            chunk: self.chunk()?,
+            origin: self.origin.clone(),
+            terms: self.terms.clone(),
+            scope: None,
+        })
     }
 
     /// The object as a tree, or null.

@@ -112,30 +112,32 @@ impl BaselineFlag {
     pub(super) fn read(&self, is_strict_by_default: bool) -> Result<Baseline, FileError> {
         let mut baseline = Baseline::default();
         let Some(path) = &self.baseline else { return Ok(baseline) };
-        let unusable = |cause: &str| {
+        baseline.add_report(&read_text(path)?, is_strict_by_default).map_err(|cause| {
             FileError::new(
                 path,
                 format_args!("a baseline must be a report of --output json, but {cause}"),
             )
-        };
-        let text = read_text(path)?;
-        let report = Document::parse(&*text).map_err(|error| match text.trim() {
-            "" => unusable("this is empty"),
-            _ => unusable(&format!("this is not JSON: {error}")),
         })?;
-        let findings = report.root().get("findings").filter(|list| list.kind() == JsonKind::List);
-        for (place, finding) in
-            findings.ok_or_else(|| unusable("this has no list of findings"))?.items().enumerate()
-        {
-            baseline
-                .add(finding, is_strict_by_default && was_refusal(finding, report.root()))
-                .ok_or_else(|| unusable(&format!("findings[{place}] has no policy or severity")))?;
-        }
         Ok(baseline)
     }
 }
 
 impl Baseline {
+    /// The error says why the text is no report.
+    pub fn add_report(&mut self, text: &str, is_strict_by_default: bool) -> Result<(), String> {
+        let report = Document::parse(text).map_err(|error| match text.trim() {
+            "" => "this is empty".to_owned(),
+            _ => format!("this is not JSON: {error}"),
+        })?;
+        let findings = report.root().get("findings").filter(|list| list.kind() == JsonKind::List);
+        for (place, finding) in findings.ok_or("this has no list of findings")?.items().enumerate()
+        {
+            self.add(finding, is_strict_by_default && was_refusal(finding, report.root()))
+                .ok_or_else(|| format!("findings[{place}] has no policy or severity"))?;
+        }
+        Ok(())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }

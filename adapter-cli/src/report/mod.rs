@@ -16,6 +16,7 @@ mod withheld;
 
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -126,6 +127,7 @@ pub(crate) struct Report {
     /// Whether the report goes to standard error because the command's main output is something
     /// else. Such a report omits its summary unless there is a finding.
     is_aside: bool,
+    is_silent: bool,
     shows_changes: bool,
     shows_progress: bool,
 }
@@ -158,6 +160,7 @@ impl Report {
             is_text: output == Output::Text,
             is_json: output == Output::Json,
             is_aside: false,
+            is_silent: false,
             shows_changes: false,
             shows_progress: false,
         }
@@ -173,6 +176,20 @@ impl Report {
             is_aside: true,
             ..Self::new(Output::Text, FailOn::Error)
         }
+    }
+
+    /// Creates a report that writes JSON to a file, and nothing to the terminal.
+    pub fn silent(file: File) -> Self {
+        Self {
+            out: BufWriter::new(Box::new(file)),
+            is_silent: true,
+            ..Self::new(Output::Json, FailOn::Error)
+        }
+    }
+
+    /// Makes the report only count the findings of another report, too.
+    pub fn add_to_baseline(&mut self, report: &str) -> Result<(), String> {
+        self.baseline.add_report(report, false)
     }
 
     /// Makes the report only count the findings that stand in the baseline, if one is given.
@@ -403,6 +420,9 @@ impl Report {
     /// Writes a line to standard error. Text output is flushed first, so that the line appears in
     /// order among the findings.
     fn say(&mut self, line: impl Display) {
+        if self.is_silent {
+            return;
+        }
         self.end_progress();
         if self.is_text {
             self.write(|_, out| out.flush());
