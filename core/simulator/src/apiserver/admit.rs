@@ -291,6 +291,7 @@ impl<'a> ApiServer<'a> {
                     written.root(),
                     before?.root(),
                     after?.root(),
+                    in_progress.write.operation,
                 ))?;
             }
             (in_progress.write.object, is_changed) = (Some(after), true);
@@ -307,12 +308,16 @@ impl<'a> ApiServer<'a> {
         converted: Option<(&Served, &[&Installed])>,
         in_progress: &mut WriteInProgress<'_, '_>,
     ) -> Result<Option<Document<'static>>, ManifestError> {
+        let operation = in_progress.write.operation;
         let hooks = match converted {
-            Some((version, policies)) => SimulatedHooks::new(self, version, Some(policies), None),
+            Some((version, policies)) => {
+                SimulatedHooks::new(self, version, Some(policies), operation, None)
+            }
             None => SimulatedHooks::new(
                 self,
                 in_progress.write.served,
                 None,
+                operation,
                 in_progress.written.take(),
             ),
         };

@@ -19,6 +19,7 @@ pub(super) struct SimulatedHooks<'a> {
     served: &'a Served,
     /// If the object was converted, the policies that it was converted for.
     only: Option<&'a [&'a Installed]>,
+    operation: Operation,
     /// The manifest with the mutations so far and without defaults, if the caller keeps changes.
     pub written: RefCell<Option<Document<'static>>>,
     /// The mutations of the policy that is running. They count only if the policy succeeds.
@@ -34,9 +35,26 @@ impl<'a> SimulatedHooks<'a> {
         server: &'a ApiServer<'a>,
         served: &'a Served,
         only: Option<&'a [&'a Installed]>,
+        operation: Operation,
         written: Option<Document<'static>>,
     ) -> Self {
-        Self { server, served, only, written: RefCell::new(written), pending: RefCell::default() }
+        Self {
+            server,
+            served,
+            only,
+            operation,
+            written: RefCell::new(written),
+            pending: RefCell::default(),
+        }
+    }
+
+    fn carried(
+        &self,
+        written: Option<&Document<'_>>,
+        before: Json<'_>,
+        after: Json<'_>,
+    ) -> Option<Document<'static>> {
+        Document::parse(undefault::carry(written?.root(), before, after, self.operation)).ok()
     }
 
     /// The first fault of decoding that a mutation has added. With `only_types`, an unknown field
@@ -80,14 +98,6 @@ fn is_same_fault(earlier: &Fault, later: &Fault) -> bool {
         && earlier.field().0.iter().filter(is_name).eq(later.field().0.iter().filter(is_name))
 }
 
-fn carried(
-    written: Option<&Document<'_>>,
-    before: Json<'_>,
-    after: Json<'_>,
-) -> Option<Document<'static>> {
-    Document::parse(undefault::carry(written?.root(), before, after)).ok()
-}
-
 impl Decoder for SimulatedHooks<'_> {
     fn decode(
         &self,
@@ -96,7 +106,8 @@ impl Decoder for SimulatedHooks<'_> {
     ) -> Result<Option<Document<'static>>, Fault> {
         let decoded = self.decoded(before, after, false)?;
         let earlier = self.pending.take().and_then(|pending| pending.written);
-        let written = carried(earlier.as_ref().or(self.written.borrow().as_ref()), before, after);
+        let written =
+            self.carried(earlier.as_ref().or(self.written.borrow().as_ref()), before, after);
         self.pending.replace(Some(Pending { written }));
         Ok(decoded)
     }
@@ -140,7 +151,7 @@ impl ApiServerHooks for SimulatedHooks<'_> {
         let decoded = self.decoded(before, after, true);
         let decoded = decoded
             .map_err(|fault| Fault::failed(format_args!("its patch cannot be decoded: {fault}")))?;
-        let written = carried(self.written.borrow().as_ref(), before, after);
+        let written = self.carried(self.written.borrow().as_ref(), before, after);
         self.written.replace(written);
         Ok(decoded)
     }

@@ -5,13 +5,19 @@ use std::collections::HashMap;
 
 use doorward_object::field::Edits;
 use doorward_object::json::{Document, Draft, FieldPath, Json, JsonKind, MAX_TREE_DEPTH, align};
+use doorward_object::review::Operation;
 
 use super::write::text_of;
 use super::{Decoded, ManifestError};
 
 /// Returns `written` with the change from `before` to `after` applied. Defaults that the mutation
 /// did not change are left out.
-pub(super) fn carry(written: Json<'_>, before: Json<'_>, after: Json<'_>) -> String {
+pub(super) fn carry(
+    written: Json<'_>,
+    before: Json<'_>,
+    after: Json<'_>,
+    operation: Operation,
+) -> String {
     // A Secret's `stringData` would override the mutation's change to the `data` derived from it,
     // so `stringData` is replaced by that `data` first.
     if written.get("stringData").is_some()
@@ -21,11 +27,11 @@ pub(super) fn carry(written: Json<'_>, before: Json<'_>, after: Json<'_>) -> Str
         let mut edits = Edits::new(Some(written));
         let moved = edits.remove(["stringData"]).and(edits.set(["data"], before.get("data")));
         if let Ok(encoded) = moved.and_then(|()| edits.object()) {
-            return carry(encoded.root(), before, after);
+            return carry(encoded.root(), before, after, operation);
         }
     }
     let mut json = String::new();
-    merge(Some(written), Some(before), after, 0)
+    merge(Some(written), Some(before), after, operation, 0)
         .unwrap_or(Draft::Untouched(written))
         .write(&mut json);
     json
@@ -36,6 +42,7 @@ fn merge<'a>(
     written: Option<Json<'a>>,
     before: Option<Json<'a>>,
     after: Json<'a>,
+    operation: Operation,
     depth: usize,
 ) -> Option<Draft<'a>> {
     let Some(before) =
@@ -49,8 +56,20 @@ fn merge<'a>(
         _ if written.is_some_and(|written| written.raw() == before.raw()) => {
             Draft::Untouched(after)
         }
-        JsonKind::Object => Draft::Object(members(written, before, after, depth + 1)),
-        JsonKind::List => Draft::List(items(written, before, after, depth + 1)),
+        JsonKind::Object => match members(written, before, after, operation, depth + 1) {
+            members
+                if members.is_empty() && written.is_none() && operation == Operation::Update =>
+            {
+                return None;
+            }
+            members => Draft::Object(members),
+        },
+        JsonKind::List => match items(written, before, after, operation, depth + 1) {
+            items if items.is_empty() && written.is_none() && operation == Operation::Update => {
+                return None;
+            }
+            items => Draft::List(items),
+        },
         _ => Draft::Untouched(after),
     })
 }
@@ -59,6 +78,7 @@ fn members<'a>(
     written: Option<Json<'a>>,
     before: Json<'a>,
     after: Json<'a>,
+    operation: Operation,
     depth: usize,
 ) -> Vec<(std::borrow::Cow<'a, str>, Draft<'a>)> {
     let seen: HashMap<_, _> = before.members().collect();
@@ -66,7 +86,7 @@ fn members<'a>(
     let mut merged = Vec::new();
     for (name, own) in written.into_iter().flat_map(Json::members) {
         let value = match (seen.get(&name), new.remove(&name)) {
-            (was, Some(is)) => merge(Some(own), was.copied(), is, depth),
+            (was, Some(is)) => merge(Some(own), was.copied(), is, operation, depth),
             // The policy never saw this member, because decoding drops values such as a null or an
             // empty list.
             (None, None) => Some(Draft::Untouched(own)),
@@ -75,7 +95,7 @@ fn members<'a>(
         merged.extend(value.map(|value| (name, value)));
     }
     for (name, is) in after.members().filter(|(name, _)| new.contains_key(name)) {
-        let value = merge(None, seen.get(&name).copied(), is, depth);
+        let value = merge(None, seen.get(&name).copied(), is, operation, depth);
         merged.extend(value.map(|value| (name, value)));
     }
     merged
@@ -85,6 +105,7 @@ fn items<'a>(
     written: Option<Json<'a>>,
     before: Json<'a>,
     after: Json<'a>,
+    operation: Operation,
     depth: usize,
 ) -> Vec<Draft<'a>> {
     let own = Vec::from_iter(written.into_iter().flat_map(Json::items));
@@ -94,7 +115,9 @@ fn items<'a>(
     let merged = align(&seen, &new).into_iter().zip(new).filter_map(|(place, is)| {
         let Some(place) = place else { return Some(Draft::Untouched(is)) };
         match own_places[place] {
-            Some(own_place) => merge(Some(own[own_place]), Some(seen[place]), is, depth),
+            Some(own_place) => merge(Some(own[own_place]), Some(seen[place]), is, operation, depth),
+            // Somebody else put this item into the stored object, and an apply of it would take it over.
+            None if operation == Operation::Update => None,
             // The API server added this item. If the mutation changed it, the whole item is
             // written, because the changed fields alone would not be a valid item.
             None if seen[place].same_as(is) => None,
