@@ -94,7 +94,8 @@ impl<'k> Write<'k> {
         let operation = intent.operation.unwrap_or(implied);
         let mut written = manifest.json.to_tree().ok_or(ManifestError::TooDeep)?;
         let applier = intent.applier;
-        let mut delivery = Delivery { applier, way: applier.way(None), merged: None };
+        let mut delivery =
+            Delivery { applier, way: applier.way(None), merged: None, lacks_managed_fields: false };
         if operation == Operation::Create {
             let creation = Self::creation(served, manifest.received(written)?, intent.user);
             return Ok(Self { delivery, ..creation });
@@ -105,8 +106,14 @@ impl<'k> Write<'k> {
             None => once_created(manifest, earlier.unwrap_or(manifest.json))?,
         };
         let has_record = applier != Applier::Verbatim && !intent.follows_copy;
-        let record = stored.filter(|_| has_record).and_then(|stored| Record::of(stored, &written));
+        let record = stored
+            .filter(|_| has_record)
+            .and_then(|stored| Record::of(stored, &written, delivery.way));
         delivery.way = applier.way(record.as_ref());
+        delivery.lacks_managed_fields = has_record
+            && record.is_none()
+            && delivery.way == Some(Way::ServerSide)
+            && stored.is_some_and(|stored| stored.find(&["metadata", "resourceVersion"]).is_some());
         let record = record.or_else(|| Some(Record::Manifest(earlier?.to_tree()?)));
         match &record {
             Some(record) => {

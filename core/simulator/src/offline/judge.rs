@@ -250,6 +250,11 @@ impl Simulator<'_> {
         let mut write = Write::of(&manifest, stored.as_ref().map(StoredObject::json), intent)?;
         let delivery = std::mem::replace(&mut write.delivery, Delivery::VERBATIM);
         let operation = write.operation;
+        if delivery.lacks_managed_fields {
+            let text = "the state lacks managedFields, so a server-side apply is judged as if it replaced the object; \
+                        export it with kubectl get --show-managed-fields";
+            admission.notes.push(Note::general(text.to_owned()));
+        }
 
         let result = server.admit(write, &manifest, admission)?;
         if let Some(workload) =

@@ -39,8 +39,12 @@ impl Record {
     /// The record of an object from which no manifest takes anything away.
     pub(in crate::apiserver) const EMPTY: Self = Self::Manifest(Value::Null);
 
-    /// Reads the record that a stored object has for the tool that applies `manifest`.
-    pub(in crate::apiserver) fn of(stored: Json<'_>, manifest: &Value) -> Option<Self> {
+    /// Reads the record that a stored object has for the tool that applies `manifest`, in `way` if that is known.
+    pub(in crate::apiserver) fn of(
+        stored: Json<'_>,
+        manifest: &Value,
+        way: Option<Way>,
+    ) -> Option<Self> {
         let annotation = stored.find_str(&["metadata", "annotations", LAST_APPLIED]);
         let earlier = annotation
             .and_then(|text| Document::parse(text).ok()?.root().to_tree())
@@ -49,6 +53,18 @@ impl Record {
         let mut entries = Vec::from_iter(listed.filter_map(Entry::read));
         let own = own_entry(&entries, manifest).map(|place| entries.remove(place));
         match own {
+            // A client-side apply reads only the annotation. Helm has a record of its own instead.
+            Some(own) if way == Some(Way::ClientSide) && !own.manager.starts_with("helm") => {
+                Some(earlier.map_or(Self::EMPTY, Self::Manifest))
+            }
+            // What kubectl wrote in another way passes to the new manager only after an apply has succeeded.
+            Some(own)
+                if way == Some(Way::ServerSide)
+                    && !own.is_by_apply
+                    && own.manager.starts_with("kubectl") =>
+            {
+                Some(Self::EMPTY)
+            }
             Some(own) if own.is_by_apply || earlier.is_none() => Some(Self::Managed {
                 own: own.fields,
                 others: entries.into_iter().map(|entry| entry.fields).collect(),

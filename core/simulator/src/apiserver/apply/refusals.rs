@@ -26,10 +26,13 @@ pub(crate) struct Delivery {
     pub way: Option<Way>,
     /// The result of the merge into the stored object, before it is decoded.
     pub merged: Option<Document<'static>>,
+    /// Whether the stored object comes from a cluster, but without the record that the merge needs.
+    pub lacks_managed_fields: bool,
 }
 
 impl Delivery {
-    pub(crate) const VERBATIM: Self = Self { applier: Applier::Verbatim, way: None, merged: None };
+    pub(crate) const VERBATIM: Self =
+        Self { applier: Applier::Verbatim, way: None, merged: None, lacks_managed_fields: false };
 }
 
 impl Admission {
