@@ -12,6 +12,7 @@ use hyper::body::{Body as _, Incoming};
 use kube::client::Body;
 use percent_encoding::percent_decode_str;
 use tokio::time::timeout;
+use url::Url;
 
 use crate::connection::{Pool, public_client};
 use crate::error::causes;
@@ -117,11 +118,13 @@ fn request(url: &Uri) -> Result<Request<Body>, DownloadError> {
 fn redirected(from: &Uri, response: &Response<Incoming>) -> Result<Uri, DownloadError> {
     let target =
         response.headers().get(LOCATION).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let is_path = target.starts_with('/') && !target.starts_with("//");
-    let target = if is_path { origin(from) + target } else { target.to_owned() };
+    let target = Url::parse(&from.to_string())
+        .and_then(|from| from.join(target))
+        .ok()
+        .filter(|_| !target.is_empty());
     let is_safe = |to: &Uri| to.scheme_str() == Some("https") || to.scheme() == from.scheme();
     let refusal = || Unusable("the server redirects to no URL, or to one without TLS".to_owned());
-    target.parse().ok().filter(is_safe).ok_or_else(refusal)
+    target.and_then(|target| target.as_str().parse().ok()).filter(is_safe).ok_or_else(refusal)
 }
 
 async fn content(mut body: Incoming) -> Result<Vec<u8>, DownloadError> {

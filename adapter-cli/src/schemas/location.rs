@@ -5,6 +5,7 @@ use std::path::Path;
 use doorward_object::kubernetes::names::{is_label, is_subdomain};
 use doorward_object::schema::TypeName;
 use doorward_object::text::{self, printable};
+use url::Url;
 
 /// Where the well-known catalogs have a kind.
 const LAYOUT: &str = "{{.Group}}/{{.Kind}}_{{.Version}}.json";
@@ -46,7 +47,11 @@ impl Location {
                     "expected a folder, a URL, or a template such as {LAYOUT}"
                 )));
             }
-            false => format!("{}/{LAYOUT}", given.trim_end_matches('/')),
+            false => {
+                let query = given.find('?').filter(|_| is_url(given)).unwrap_or(given.len());
+                let (base, query) = given.split_at(query);
+                format!("{}/{LAYOUT}{query}", base.trim_end_matches('/'))
+            }
         };
         let mut pieces = template.split("{{");
         let start = pieces.next().unwrap_or_default().to_owned();
@@ -63,11 +68,19 @@ impl Location {
         if !location.is_remote() && !location.folder().is_dir() {
             return Err(failed("there is no such folder".to_owned()));
         }
+        // A password with a slash would otherwise be sent as a path, to a host with the user's name.
+        if location.is_remote()
+            && Url::parse(&location.filled(TypeName::new("a.b/v1", "C"))).is_err()
+        {
+            return Err(failed(
+                "it is not a URL; write / ? and # in a password as %2F, %3F and %23".to_owned(),
+            ));
+        }
         Ok(location)
     }
 
     pub fn is_remote(&self) -> bool {
-        self.start.starts_with("https://") || self.start.starts_with("http://")
+        is_url(&self.start)
     }
 
     /// The folder below which a local catalog has its files.
@@ -79,24 +92,35 @@ impl Location {
     /// can have get one.
     pub fn of(&self, of: TypeName<'_>) -> Option<String> {
         let is_custom = is_subdomain(of.group) && of.group.contains('.');
-        (is_custom && is_label(of.version) && is_label(&of.kind.to_ascii_lowercase())).then(|| {
-            let parts = self.parts.iter().map(|(variable, after)| variable(of) + after);
-            [self.start.clone()].into_iter().chain(parts).collect()
-        })
+        // The files have kinds in lower case, so only the first letter shows a kind that is written so.
+        let is_kind = of.kind.starts_with(|first: char| first.is_ascii_uppercase())
+            && is_label(&of.kind.to_ascii_lowercase());
+        (is_custom && is_label(of.version) && is_kind).then(|| self.filled(of))
+    }
+
+    fn filled(&self, of: TypeName<'_>) -> String {
+        let parts = self.parts.iter().map(|(variable, after)| variable(of) + after);
+        [self.start.clone()].into_iter().chain(parts).collect()
     }
 }
 
-/// A path, or a URL without its credentials and its query.
+fn is_url(location: &str) -> bool {
+    location.starts_with("https://") || location.starts_with("http://")
+}
+
+/// A path, or a URL without its credentials and its query. The URL may be malformed.
 pub(super) fn shown(location: &str) -> String {
-    let Some((scheme, rest)) = location.split_once("://") else {
-        return printable(location).into_owned();
+    let (scheme, rest) = location.split_at(location.find("://").map_or(0, |end| end + 3));
+    let rest = match rest.rsplit_once('@') {
+        Some((before, _)) if before.contains('?') => "...",
+        Some((before, after))
+            if before.contains(':') || !scheme.is_empty() && !before.contains('/') =>
+        {
+            after
+        }
+        _ => rest,
     };
-    let rest = rest.split('?').next().unwrap_or_default();
-    let rest = rest
-        .rsplit_once('@')
-        .filter(|(user, _)| !user.contains('/'))
-        .map_or(rest, |(_, rest)| rest);
-    printable(&format!("{scheme}://{rest}")).into_owned()
+    printable(&format!("{scheme}{}", rest.split('?').next().unwrap_or_default())).into_owned()
 }
 
 #[cfg(test)]
@@ -115,6 +139,7 @@ mod tests {
                 "https://a.test/{{ .ResourceKind }}{{.KindSuffix}}.json",
                 "https://a.test/towercrane-dock-v1.json",
             ),
+            ("https://a.test/?a", "https://a.test/dock.example.com/towercrane_v1.json?a"),
             ("http://a.test/{{.GroupPrefix}}/{{.ResourceAPIVersion}}?a", "http://a.test/dock/v1?a"),
         ] {
             assert_eq!(url(template, "dock.example.com/v1", "TowerCrane").unwrap(), expected);
@@ -129,6 +154,7 @@ mod tests {
             ("a.b/v1", "../A"),
             ("a.b/v1", "A?b"),
             ("apps/v1", "A"),
+            ("a.b/v1", "crane"),
         ] {
             assert_eq!(url("https://a.test", api_version, kind), None, "{api_version} {kind}");
         }
@@ -138,5 +164,11 @@ mod tests {
     fn a_message_has_no_credentials() {
         assert_eq!(shown("https://me:secret@a.test/b?token=secret"), "https://a.test/b");
         assert_eq!(shown("https://a.test/b@main/c"), "https://a.test/b@main/c");
+        for malformed in
+            ["http://me:se/cret@a.test", "http://me:se?cret@a.test/{{.Kind}}", "me:secret@a.test"]
+        {
+            let message = Location::parse(malformed).err().unwrap();
+            assert!(!message.contains("me:") && !message.contains("cret"), "{message}");
+        }
     }
 }

@@ -162,7 +162,7 @@ fn answer(stream: &mut (impl Read + Write), head: &str, twins: &Barrier) -> std:
             twins.wait();
             send("200 OK", &schema())
         }
-        "moved" => send("302 Found\r\nLocation: /v/dock.example.com/crane_v1.json", ""),
+        "moved" => send("302 Found\r\nLocation: ../../v/dock.example.com/crane_v1.json", ""),
         "downgraded" => send("302 Found\r\nLocation: http://127.0.0.1:1/", ""),
         "broken" => send("500 Internal Server Error", ""),
         "portal" => send("200 OK", "<html>"),

@@ -75,7 +75,11 @@ impl Simulator<'_> {
                 .chain(self.custom.elsewhere.get_or_init(|| self.kinds_elsewhere()))
         };
         let is_slip = |given: &str, meant: &str| {
-            given != meant && given.len() <= 253 && strsim::damerau_levenshtein(given, meant) <= 2
+            // The distance is costly, and a catalog has hundreds of groups.
+            let lacked = || given.chars().filter(|&letter| !meant.contains(letter)).count();
+            let is_close =
+                given.len() <= 253 && given.len().abs_diff(meant.len()) <= 2 && lacked() <= 2;
+            given != meant && is_close && strsim::osa_distance(given, meant) <= 2
         };
         let is_group_known = known().any(|(group, _)| group == of.group);
         let with_kind =
