@@ -138,7 +138,7 @@ fn selectors_mean_the_same_to_the_api_server(plane: &ControlPlane) {
     wait_until("the param to go", || gate.denial("p1", "default").is_empty());
     let mut pod = pod(json!({}));
     pod["metadata"]["labels"] = json!({"policy": "p2"});
-    let relabelled = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m3"}});
+    let relabelled = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m3", "labels": {"in": "b"}}});
     let policies = gate.relay.folder.path("policies.json");
     let arguments = ["check", "--policies", &policies, "--kubeconfig", &plane.kubeconfig];
     assert_eq!(doorward(&arguments, pod.to_string()).code, 1);

@@ -13,6 +13,7 @@ fn filled(schema: &Value, all: &Value, within: &[&str]) -> Value {
             _ if within.contains(&name) => Value::Null,
             "Time" | "MicroTime" => json!("2027-03-01T12:00:00.000000Z"),
             "Quantity" | "IntOrString" => json!("1"),
+            either if either.starts_with("JSONSchemaPropsOr") => json!({}),
             _ => filled(&all[name], all, &[within, &[name]].concat()),
         };
     }

@@ -182,7 +182,7 @@ fn check_does_not_hold_other_engines_documents_against_a_manifest() {
     ]);
     assert_mentions(
         &doorward(&["check", "-", "--validate=strict"], manifests.to_string()).ok(),
-        &["0 findings"],
+        &["0 denied, 2 findings; 2 objects had no schema"],
     );
 }
 

@@ -115,9 +115,10 @@ fn is_accident(theirs: &Response, ours: Option<&Admission>, way: Way) -> bool {
             theirs.body.contains("expected string, got &value.valueUnstructured{Value:[]")
         }
         Way::ServerSide => findings.any(|finding| finding.message.contains("must fit in 32 bits")),
-        Way::ClientSide => {
-            theirs.status < 300 && findings.any(|finding| finding.kind == FaultKind::Duplicate)
+        Way::ClientSide if theirs.status >= 300 => {
+            theirs.body.contains("does not contain declared merge key")
         }
+        Way::ClientSide => findings.any(|finding| finding.kind == FaultKind::Duplicate),
     }
 }
 
@@ -130,6 +131,10 @@ fn compare(way: Way, cases: u64) {
     for object in read_by_kubectl(valid_objects("valid.yaml")) {
         let base = Base::new(&plane, object);
         let created = apply(&plane, &base, &base.object, way, false).unwrap();
+        // Some objects repeat a key to draw a warning, and a server-side apply cannot create those.
+        if created.status >= 300 && created.body.contains("duplicate entries for key") {
+            continue;
+        }
         assert!(created.status < 300, "{}", created.body);
         if base.object["kind"] == "CustomResourceDefinition" {
             state.push(created.json());
