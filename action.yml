@@ -10,6 +10,9 @@ inputs:
   config:
     description: Doorward's configuration file
     default: ""
+  base:
+    description: The folder or revision to compare with, or none; by default what a pull request is merged into
+    default: ""
   flags:
     description: Further flags of doorward check, one on each line, such as --render
     default: ""
@@ -23,4 +26,6 @@ runs:
       INPUT_PATHS: ${{ inputs.paths }}
       INPUT_POLICIES: ${{ inputs.policies }}
       INPUT_CONFIG: ${{ inputs.config }}
+      INPUT_BASE: ${{ inputs.base }}
+      EVENT_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
       INPUT_FLAGS: ${{ inputs.flags }}

@@ -253,3 +253,11 @@ pub fn megabytes(process: u32, name: &str) -> Option<f64> {
     let line = status.lines().find(|line| line.starts_with(name))?;
     Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
+
+/// Runs Git in the folder with no settings of the user's. The arguments are parted by spaces.
+pub fn git(folder: &crate::Folder, arguments: &str) -> String {
+    let mut git = tool("git");
+    git.current_dir(folder.path("")).env("GIT_CONFIG_GLOBAL", "/dev/null");
+    git.args(["-c", "user.name=test", "-c", "user.email=test@example.test"]);
+    run(git.args(arguments.split(' ')), "").ok()
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use doorward_e2e::process::{self, Ran, program_path, run, tool};
+use doorward_e2e::process::{self, Ran, git, program_path, run, tool};
 use doorward_e2e::{Folder, assert_mentions, in_repository};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -86,21 +86,51 @@ fn the_action_installs_the_release_and_annotates() {
 }
 
 #[test]
+fn the_action_compares_a_pull_request_with_what_it_is_merged_into() {
+    if !process::has(&["git"]) {
+        return;
+    }
+    let (origin, checkout) = (workspace(), Folder::default());
+    let commit = |file: &str, text: &str| {
+        origin.write(file, text);
+        git(&origin, "add .");
+        git(&origin, "commit --message=change");
+        git(&origin, "rev-parse HEAD").trim().to_owned()
+    };
+    let pod =
+        |name| format!("{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}, spec: {{}}}}");
+    git(&origin, "init --initial-branch=main");
+    let in_event = commit("my app/b.yaml", &pod("oldest"));
+    git(&origin, "switch --create change");
+    commit("my app/c.yaml", &pod("proposed"));
+    git(&origin, "switch main");
+    commit("my app/d.yaml", &pod("landed"));
+    git(&origin, "merge --no-edit change");
+    git(&checkout, &format!("clone --depth=1 file://{} .", origin.path("")));
+    let action = |base: &str| {
+        let programs = program_path("doorward").parent().unwrap().display().to_string();
+        let mut script = Command::new(in_repository("scripts/action"));
+        script.current_dir(checkout.path("")).envs([
+            ("PATH", &*format!("{programs}:/usr/bin:/bin")),
+            ("GITHUB_EVENT_NAME", "pull_request"),
+            ("GITHUB_SHA", git(&origin, "rev-parse HEAD").trim()),
+            ("EVENT_BASE", &in_event),
+            ("INPUT_PATHS", "my app"),
+            ("INPUT_BASE", base),
+        ]);
+        let ran = run(&mut script, "");
+        ["oldest", "landed", "proposed"].map(|name| ran.out.contains(name))
+    };
+    assert_eq!(action(""), [false, false, true]);
+    assert_eq!(action("none"), [true, true, true]);
+}
+
+#[test]
 fn pre_commit_runs_both_hooks() {
     if !process::has(&["pre-commit", "git"]) {
         return;
     }
     let (hooks, workspace, home) = (Folder::default(), workspace(), Folder::default());
-    let git = |folder: &Folder, arguments: &str| {
-        let mut git = tool("git");
-        git.current_dir(folder.path("")).args([
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.test",
-        ]);
-        run(git.env("GIT_CONFIG_GLOBAL", "/dev/null").args(arguments.split(' ')), "").ok()
-    };
     hooks.write(
         ".pre-commit-hooks.yaml",
         fs::read(in_repository(".pre-commit-hooks.yaml")).unwrap(),
