@@ -92,9 +92,7 @@ impl Location {
     /// can have get one.
     pub fn of(&self, of: TypeName<'_>) -> Option<String> {
         let is_custom = is_subdomain(of.group) && of.group.contains('.');
-        // The files have kinds in lower case, so only the first letter shows a kind that is written so.
-        let is_kind = of.kind.starts_with(|first: char| first.is_ascii_uppercase())
-            && is_label(&of.kind.to_ascii_lowercase());
+        let is_kind = is_label(&of.kind.to_ascii_lowercase());
         (is_custom && is_label(of.version) && is_kind).then(|| self.filled(of))
     }
 
@@ -154,7 +152,6 @@ mod tests {
             ("a.b/v1", "../A"),
             ("a.b/v1", "A?b"),
             ("apps/v1", "A"),
-            ("a.b/v1", "crane"),
         ] {
             assert_eq!(url("https://a.test", api_version, kind), None, "{api_version} {kind}");
         }

@@ -219,3 +219,12 @@ fn only_a_404_means_that_there_is_no_schema() {
     assert_eq!(untrusted.code, 2, "{untrusted:?}");
     assert_mentions(&untrusted.err, &["certificate"]);
 }
+
+#[test]
+fn a_kind_in_lower_case_gets_no_schema() {
+    let folder = Folder::default();
+    folder.write("catalog/dock.example.com/crane_v1.json", schema());
+    let ran =
+        doorward(&folder, &["check", "--schemas", &folder.path("catalog")], &of_kind("crane", "a"));
+    assert_mentions(&ran.out, &["crane has no schema"]);
+}

@@ -198,7 +198,9 @@ impl Simulator<'_> {
 
     /// Describes a kind that has no known CRD, and says why if the catalog has failed.
     fn by_catalog(&self, of: TypeName<'_>) -> (Model, Option<String>) {
-        let whole = match self.catalog.map_or(Ok(None), |catalog| catalog.definition(of)) {
+        // A catalog has its kinds in lower case, so only the first letter shows a kind that is written so.
+        let catalog = self.catalog.filter(|_| !of.kind.starts_with(char::is_lowercase));
+        let whole = match catalog.map_or(Ok(None), |catalog| catalog.definition(of)) {
             Ok(Some(whole)) => whole,
             other => return (Model::Unknown, other.err()),
         };
