@@ -30,6 +30,10 @@ impl Held {
         self.non_objects.push(position);
     }
 
+    pub fn has_non_object(&self) -> bool {
+        !self.non_objects.is_empty()
+    }
+
     /// Keeps a syntax error that counts only in a file of manifests.
     pub fn add_refusal(&mut self, error: InputError) {
         self.refusal.get_or_insert(error);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use doorward_engine::state::StoredObject;
-use doorward_object::source::{NOT_AN_OBJECT, SourceDocument, objects};
+use doorward_object::source::{NOT_AN_OBJECT, SourceDocument, may_spell, objects};
 use doorward_object::text::printable;
 use doorward_simulator::{Judged, Note};
 
@@ -73,6 +73,14 @@ impl Reader<'_, '_> {
                         .note(Note::about(printable(&file), "skipped as a raw template"));
                 }
                 Err(error) if self.source.may_be_other && is_other_yaml(&chunk.text) => {
+                    self.source.held.add_refusal(place.input_error(error.offset, error.problem));
+                }
+                // Such a file has shown itself to be other data, such as a program's output.
+                Err(error)
+                    if self.source.may_be_other
+                        && self.source.held.has_non_object()
+                        && !may_spell(&chunk.text, ["apiVersion"]) =>
+                {
                     self.source.held.add_refusal(place.input_error(error.offset, error.problem));
                 }
                 Err(error) => {

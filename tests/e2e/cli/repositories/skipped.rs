@@ -4,7 +4,7 @@ use doorward_e2e::assert_mentions;
 use doorward_e2e::fixtures::policy;
 use serde_json::json;
 
-use super::{HOST_POD, check, doorward_in, repository};
+use super::{HOST_POD, check, deployment, doorward_in, repository};
 
 #[test]
 fn braces_make_a_template_only_within_a_chart() {
@@ -117,4 +117,15 @@ fn a_run_that_skips_every_test_fails() {
         ("suite.json", &suite.to_string()),
     ]);
     assert_mentions(&doorward_in(&folder, &["test", "."]).failed(), &["every test was skipped"]);
+}
+
+#[test]
+fn other_data_with_trailing_text_is_skipped() {
+    let folder = repository(&[
+        ("web.yaml", &deployment("web", "a:1")),
+        ("output.json", "{\"models\": []}\nERROR: init\n"),
+    ]);
+    assert!(check(&folder, &["."]).ok().contains("1 file skipped"));
+    folder.write("output.json", "{\"models\": []}\n{\"apiVersion\": \"v1\",\n");
+    assert_eq!(check(&folder, &["."]).code, 2);
 }
