@@ -1,18 +1,44 @@
 //! Findings as a compiler shows them.
 
+use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::io::{self, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Origin, Renderer, Snippet};
 use doorward_object::text::{Escape, inert, printable};
-use doorward_simulator::{FindingSource, Level};
+use doorward_simulator::{Finding, FindingSource, Level};
 
 use super::{Entry, Format, InputError, Spot, Summary};
 
-pub(super) struct Text(Renderer);
+/// Findings that differ only in their object are shown with their source this often, and then in one line.
+const MOST_IN_FULL: usize = 2;
+
+pub(super) struct Text {
+    renderer: Renderer,
+    /// How often each policy has said each message of each field. A hash stands for the three.
+    said: HashMap<u64, usize>,
+}
 
 impl Text {
     pub fn new(in_colour: bool) -> Self {
-        Self(if in_colour { Renderer::styled() } else { Renderer::plain() })
+        let renderer = if in_colour { Renderer::styled() } else { Renderer::plain() };
+        Self { renderer, said: HashMap::new() }
+    }
+
+    /// Counts the finding, and returns whether enough like it have been shown in full.
+    fn is_familiar(&mut self, finding: &Finding) -> bool {
+        let key = self.said.hasher().hash_one((
+            &finding.policy,
+            &finding.message,
+            finding.place.to_string(),
+        ));
+        let count = self.said.entry(key).or_default();
+        *count += 1;
+        *count > MOST_IN_FULL
+    }
+
+    fn rendered(&self, group: Group<'_>) -> String {
+        inert(&self.renderer.render(&[group]), Escape::Plain).into_owned()
     }
 }
 
@@ -20,20 +46,6 @@ impl Format for Text {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()> {
         for (finding, spot) in &entry.findings {
             let file = printable(spot.map_or("", |spot| &spot.file));
-            // A repository may have dozens of such kinds, and the line itself shows nothing.
-            if let Some(Spot { position, .. }) =
-                spot.filter(|_| finding.source == FindingSource::NoSchema)
-            {
-                let title = format!("{file}:{}: {}", position.line, finding.message);
-                let title =
-                    annotate_snippets::Level::WARNING.primary_title(title).id(&*finding.policy);
-                writeln!(
-                    out,
-                    "{}",
-                    inert(&self.0.render(&[Group::with_title(title)]), Escape::Plain)
-                )?;
-                continue;
-            }
             let level = match finding.level() {
                 Level::Denial => annotate_snippets::Level::ERROR,
                 Level::Warning => annotate_snippets::Level::WARNING,
@@ -45,6 +57,27 @@ impl Format for Text {
                 format!("{} in ", finding.place)
             };
             let about = format!("{field}{}", entry.subject_of(finding));
+            let in_short = match spot {
+                // A repository may have dozens of such kinds, and the line itself shows nothing.
+                Some(spot) if finding.source == FindingSource::NoSchema => {
+                    Some(format!("{file}:{}: {}", spot.position.line, finding.message))
+                }
+                Some(Spot { position, .. }) if self.is_familiar(finding) => Some(format!(
+                    "{file}:{}:{}: {about}: {}",
+                    position.line, position.column, finding.message
+                )),
+                _ => None,
+            };
+            if let Some(title) = in_short {
+                writeln!(
+                    out,
+                    "{}",
+                    self.rendered(Group::with_title(
+                        level.primary_title(title).id(&*finding.policy)
+                    ))
+                )?;
+                continue;
+            }
             let mut group =
                 Group::with_title(level.primary_title(&finding.message).id(&*finding.policy));
             match spot.as_ref().map(|spot| (spot.position, &spot.line)) {
@@ -64,7 +97,7 @@ impl Format for Text {
                 None => {}
             }
             let group = group.element(annotate_snippets::Level::NOTE.no_name().message(about));
-            writeln!(out, "{}\n", inert(&self.0.render(&[group]), Escape::Plain))?;
+            writeln!(out, "{}\n", self.rendered(group))?;
         }
         Ok(())
     }

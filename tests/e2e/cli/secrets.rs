@@ -102,10 +102,12 @@ fn no_excerpt_has_a_line_of_a_secret() {
     }
     // The neighbours of a Secret keep their own lines, in either order.
     let map = "- {apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {key: open}} # a\n";
-    let input =
-        items(&format!("{map}{secret_head}  stringData:\n    key: |\n      {PLAIN}\n{map}"));
-    let output = discreet(doorward(&["check", "--policies", &policies], input), 1);
-    assert_eq!(output.matches("{key: open}} # a").count(), 2, "{output}");
+    let secret = format!("{secret_head}  stringData:\n    key: |\n      {PLAIN}\n");
+    for both in [[map, &secret], [&secret, map]] {
+        let output =
+            discreet(doorward(&["check", "--policies", &policies], items(&both.concat())), 1);
+        assert_eq!(output.matches("{key: open}} # a").count(), 1, "{output}");
+    }
 }
 
 #[test]

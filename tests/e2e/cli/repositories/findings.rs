@@ -120,3 +120,16 @@ fn a_kustomize_function_passes_an_empty_list_through() {
     let empty = "apiVersion: config.kubernetes.io/v1\nkind: ResourceList\nitems: []\n";
     assert_eq!(doorward(&["mutate"], empty).ok(), empty);
 }
+
+#[test]
+fn findings_that_are_alike_are_soon_shown_in_one_line() {
+    let all = ["a", "b", "c"].map(|name| deployment(name, "web:latest")).join("---\n");
+    let ran = check(&repository(&[("all.yaml", &all)]), &["."]);
+    assert_eq!(ran.out.matches("-->").count(), 2, "{ran:?}");
+    let last = ran.out.lines().rev().nth(1).unwrap();
+    assert!(
+        last.starts_with("error[no-latest-tag]: all.yaml:35:9: ")
+            && last.contains("Deployment default/c"),
+        "{last}"
+    );
+}
