@@ -180,6 +180,7 @@ impl Root {
                 &mut Vec::new(),
             )?;
             for draft in &mut drafts {
+                draft.accept_repeated_keys();
                 install.adopt(draft, Applier::Helm);
                 draft.terms.setters = Some(Arc::clone(setters));
             }

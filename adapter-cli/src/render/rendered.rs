@@ -4,15 +4,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use doorward_engine::secret::Spellings;
-use doorward_object::json::{Document, Json};
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{Document, FieldPath, Json, JsonKind};
 use doorward_object::schema::{Kind, TypeName};
-use doorward_object::source::{Chunk, FileError, Object, Splitter, objects, read_text};
+use doorward_object::source::{Chunk, FileError, Object, Splitter, documents, objects, read_text};
 use doorward_object::text::Position;
 use doorward_simulator::{DefaultNamespace, Handling};
 use serde_json::Value;
 
 use super::{Origin, Piece, Setters, real};
 use crate::input::TOOL_GROUPS;
+
+/// The most warnings about repeated keys that one object gets.
+const MAX_REPEATED_KEYS: usize = 10;
 
 /// What identifies an object in a cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -155,6 +159,24 @@ impl Draft {
         let text = read_text(file)?;
         let chunks = Splitter::new(text.as_bytes()).map_while(Result::ok);
         Ok(chunks.flat_map(|chunk| Self::all_in(chunk, &origin)).collect())
+    }
+
+    /// Helm and Argo CD keep the last value of a repeated key, so the API server never learns of it.
+    pub fn accept_repeated_keys(&mut self) {
+        let parsed = self.is_verbatim.then(|| documents(&self.printed.text).find_map(Result::ok));
+        let Some(document) =
+            parsed.flatten().filter(|document| document.root().get("items").is_none())
+        else {
+            return;
+        };
+        let root = document.root();
+        let mappings = root.descendants().filter(|value| value.kind() == JsonKind::Object);
+        for (_, value) in mappings.flat_map(Json::repeated_members).take(MAX_REPEATED_KEYS) {
+            let problem = "is given more than once, and only the last value is applied";
+            let fault = Fault::new(FaultKind::Duplicate, FieldPath::between(root, value), problem);
+            self.terms.handling.warnings.push(fault);
+            self.is_verbatim = self.object.is_null();
+        }
     }
 
     /// An object that no tool has printed.

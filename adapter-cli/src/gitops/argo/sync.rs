@@ -54,6 +54,7 @@ impl Sync {
 
     /// Says how an object is applied, and returns whether it is.
     pub fn adopt(&self, draft: &mut Draft) -> bool {
+        draft.accept_repeated_keys();
         let listed = |key: &str| {
             Vec::from_iter(
                 draft.annotation(key).into_iter().flat_map(|list| list.split(',')).map(str::trim),
