@@ -20,14 +20,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use doorward_engine::Engine;
+use doorward_object::text::printable;
 
 pub(crate) use repository::{Repository, git};
 
 use crate::cores;
-use crate::render::{Bounds, Builder, Built, Plan, Rendered, Stop, Tool};
-use crate::report::InputError;
+use crate::render::{Bounds, Builder, Built, Plan, Rendered, Stop, Tool, shown};
+use crate::report::{InputError, counted, listed};
 use crate::tree::Tree;
-use candidate::{Candidate, Content, Surroundings};
+use candidate::{Candidate, Content, Rank, Surroundings};
 use context::Shared;
 use declaration::Declaration;
 use deployment::Deployment;
@@ -220,10 +221,32 @@ impl Gathering<'_> {
         built.flatten().chain(loose).chain(&self.shared.state().apis).cloned().collect()
     }
 
+    /// Where controllers deploy most roots, the findings of the rest may come from what they lack.
+    fn note_on_strays(&self, standing: &[usize], deployed: &HashSet<PathBuf>) -> Option<String> {
+        let candidates = standing.iter().map(|&place| &self.candidates[place]);
+        let strays = candidates.filter(|(candidate, tried)| match &candidate.content {
+            Content::Root(root) if root.variant.is_none() => {
+                matches!(root.package.tool, Tool::Helm)
+                    || candidate.rank == Rank::Releases
+                    || matches!(tried, Some(Tried::Alone(_)))
+            }
+            _ => false,
+        });
+        let names = Vec::from_iter(strays.map(|(candidate, _)| shown(&candidate.folder)));
+        (!deployed.is_empty() && !names.is_empty()).then(|| {
+            let note = format!(
+                "nothing here deploys {} ({}); each is built as it stands, unless --exclude leaves it out or check.roots gives it values",
+                counted(names.len(), "root"), listed(&names)
+            );
+            printable(&note).into_owned()
+        })
+    }
+
     fn finish(mut self) -> Gathered {
         let (standing, deployed) = self.standing();
         let mut gathered = Gathered { deployed, ..Gathered::default() };
         let mut stops = Stops::default();
+        let strays = self.note_on_strays(&standing, &gathered.deployed);
         for place in standing {
             let (candidate, tried) = &mut self.candidates[place];
             match (tried.take(), &candidate.content) {
@@ -244,7 +267,7 @@ impl Gathering<'_> {
             }
         }
         let choice = self.shared.repository.own.get().and_then(|own| own.note.clone());
-        gathered.notes.extend(choice.into_iter().chain(stops.note()));
-        Gathered { errors: stops.errors, ..gathered }
+        gathered.notes.extend(choice.into_iter().chain(strays).chain(stops.note()));
+        Gathered { errors: stops.into_errors(), ..gathered }
     }
 }

@@ -2,18 +2,34 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use doorward_object::text::printable;
+use doorward_object::text::{Position, printable};
+use indexmap::IndexMap;
 
 use crate::render::{Origin, Rendered, Stop, shown};
 use crate::report::{InputError, counted, listed};
 
+/// One broken base fails every root that includes it.
+#[derive(PartialEq, Eq, Hash)]
+enum Cause {
+    Line(Option<String>, Position),
+    Own(InputError),
+}
+
 #[derive(Default)]
 pub(super) struct Stops {
-    pub errors: Vec<InputError>,
-    /// Many clusters may have the same error.
-    seen: HashSet<InputError>,
+    /// Each error, with the other roots' errors that have the same cause.
+    errors: IndexMap<Cause, (InputError, HashSet<InputError>)>,
     /// The names of what is not judged, by the reason and the kind.
     left_out: BTreeMap<(String, String), BTreeSet<String>>,
+}
+
+impl Cause {
+    fn of_build(error: &InputError) -> Self {
+        error.position.map_or_else(
+            || Self::Own(error.clone()),
+            |position| Self::Line(error.file.clone(), position),
+        )
+    }
 }
 
 impl Stops {
@@ -21,32 +37,53 @@ impl Stops {
     pub fn add_of_root(&mut self, file: String, stop: Stop) {
         match stop {
             Stop::NotJudged(reason) => self.leave_out(reason, "root", file),
-            Stop::Failed(problem) => self.errors.push(InputError::in_file(&file, problem)),
-            Stop::Unbuilt(error) => self.errors.push(error),
+            Stop::Failed(problem) => {
+                let error = InputError::in_file(&file, problem);
+                self.fail(Cause::Own(error.clone()), error);
+            }
+            Stop::Unbuilt(error) => self.fail(Cause::of_build(&error), error),
         }
     }
 
     pub fn add(&mut self, declared: &Rendered, stop: Stop) {
         let head = &declared.head;
         let subject = head.subject();
-        let error = match stop {
+        let (cause, error) = match stop {
             Stop::NotJudged(reason) => {
                 let name = subject.strip_prefix(&head.kind).unwrap_or_default().trim_start();
                 return self.leave_out(reason, &head.kind, name.to_owned());
             }
             Stop::Failed(problem) => {
                 let Origin::StandIn { file, position } = declared.place() else { return };
-                InputError {
+                let error = InputError {
                     position: Some(position),
                     ..InputError::in_file(&shown(&file), problem)
-                }
+                };
+                (Cause::Own(error.clone()), error)
             }
-            Stop::Unbuilt(error) => error,
+            Stop::Unbuilt(error) => (Cause::of_build(&error), error),
         };
-        if self.seen.insert(error.clone()) {
-            let problem = format!("{}: {}", printable(&subject), error.problem);
-            self.errors.push(InputError { problem, ..error });
+        let problem = format!("{}: {}", printable(&subject), error.problem);
+        self.fail(cause, InputError { problem, ..error });
+    }
+
+    fn fail(&mut self, cause: Cause, error: InputError) {
+        let (first, others) =
+            self.errors.entry(cause).or_insert_with(|| (error.clone(), HashSet::new()));
+        if *first != error {
+            others.insert(error);
         }
+    }
+
+    pub fn into_errors(self) -> Vec<InputError> {
+        let folded = self.errors.into_values().map(|(mut first, others)| {
+            if !others.is_empty() {
+                first.problem +=
+                    &format!(" (and {} at this place)", counted(others.len(), "more failed build"));
+            }
+            first
+        });
+        folded.collect()
     }
 
     fn leave_out(&mut self, reason: String, kind: &str, name: String) {

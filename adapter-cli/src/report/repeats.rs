@@ -1,10 +1,12 @@
 //! One mistake in a base or a chart is one finding, however many roots and clusters have it.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use doorward_object::field::FaultKind;
 use doorward_object::text::Position;
-use doorward_simulator::Finding;
+use doorward_simulator::{Finding, FindingSource, Level};
 
 use super::Spot;
 
@@ -29,8 +31,22 @@ pub(super) struct Repeats {
 }
 
 fn key(finding: &Finding, spot: &Spot) -> Key {
-    let said = [&spot.file, &*finding.policy, finding.verdict.as_str(), &finding.message];
-    (spot.position, said.map(str::to_owned))
+    let (position, file) = if is_unset_variable(finding) {
+        (Position::START, "")
+    } else {
+        (spot.position, &*spot.file)
+    };
+    (
+        position,
+        [file, &*finding.policy, finding.verdict.as_str(), &finding.message].map(str::to_owned),
+    )
+}
+
+/// A variable that is not set is one mistake, wherever it is used.
+fn is_unset_variable(finding: &Finding) -> bool {
+    finding.source == FindingSource::Deployer
+        && finding.kind == FaultKind::Required
+        && finding.level() == Level::Warning
 }
 
 impl Repeats {
@@ -42,7 +58,13 @@ impl Repeats {
         spot: Option<&Spot>,
     ) -> bool {
         let Some((root, spot)) = root.zip(spot) else { return false };
-        *self.first.entry(key(finding, spot)).or_insert(root.number) != root.number
+        match self.first.entry(key(finding, spot)) {
+            Entry::Occupied(first) => *first.get() != root.number || is_unset_variable(finding),
+            Entry::Vacant(first) => {
+                first.insert(root.number);
+                false
+            }
+        }
     }
 
     /// The findings of one cluster must be added one after another.

@@ -146,6 +146,9 @@ fn input_error(
 
 /// Each tool wraps its cause in more and more context, so the end matters most.
 fn end_of(said: &str) -> String {
+    let innermost =
+        said.rsplit_once("accumulation of path '").and_then(|(_, rest)| rest.split_once("': "));
+    let said = innermost.map_or(said, |(_, cause)| cause);
     let line = Vec::from_iter(said.split_whitespace()).join(" ");
     match line.char_indices().rev().nth(MAX_MESSAGE) {
         Some((start, _)) => format!("...{}", &line[start..]),
