@@ -173,12 +173,18 @@ impl Tree {
         report: &mut Report,
         each: &mut dyn FnMut(JudgedChunk),
     ) -> Result<(), Failure> {
-        let Self { inputs, files, survey, gathered, .. } = self;
+        let Self { inputs, files, survey, gathered, repository, .. } = self;
         let is_built = gathered.is_some();
         let Gathered { roots, clusters, errors, notes, deployed } = gathered.unwrap_or_default();
         let inputs = Vec::from_iter(inputs.into_iter().filter_map(|input| match input {
             Input::File { path, .. } if !deployed.is_empty() && deployed.contains(&real(&path)) => {
                 None
+            }
+            // No controller follows such a link, and a pull request must not show this machine's files.
+            Input::File { path, is_found: true }
+                if !clusters.is_empty() && !real(&path).starts_with(&repository.top) =>
+            {
+                Some(Input::Skipped(path))
             }
             // Applied as it stands, a patch would replace the object that it is meant to change.
             Input::File { path, is_found: true } if survey.is_part(&path) => {
