@@ -1,22 +1,29 @@
 //! `check` on a repository as teams hold it: with overlays, charts, and findings of long standing.
 
+mod argo;
+mod base;
 mod baseline;
 mod build_errors;
 mod cores;
 mod definitions;
+mod deployed;
 mod embedded;
+mod fetch;
 mod findings;
+mod flux;
 mod forgiven;
 mod further;
 mod ignored;
 mod render;
+mod roots;
 mod shared;
 mod skipped;
 
 use std::path::PathBuf;
 use std::process::Command;
 
-use doorward_e2e::process::{Ran, program, run};
+use doorward_e2e::fixtures::read_by_kubectl;
+use doorward_e2e::process::{Ran, has, program, run};
 use doorward_e2e::{Folder, in_repository};
 use serde_json::{Value, json};
 
@@ -61,6 +68,60 @@ spec:
   path: ./apps
   postBuild: {substitute: {ENV: prod}}
 ";
+
+fn has_tools() -> bool {
+    has(&["kustomize", "helm", "kubectl"])
+}
+
+/// A Flux Kustomization for a folder of this repository. `more` stands from line 7 on.
+fn flux_kustomization(name: &str, path: &str, more: &str) -> String {
+    format!(
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {{name: {name}, namespace: flux-system}}
+spec:
+  sourceRef: {{kind: GitRepository, name: flux-system}}
+  path: {path}
+{more}"
+    )
+}
+
+/// An Argo CD Application for the namespace `shop`. `source` is the inside of a flow mapping, on line 6.
+fn application(name: &str, source: &str) -> String {
+    format!(
+        "apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {{name: {name}, namespace: argocd}}
+spec:
+  destination: {{name: in-cluster, namespace: shop}}
+  source: {{repoURL: 'https://git.example/team/deploy.git', {source}}}
+"
+    )
+}
+
+/// Writes a chart whose Deployment has the name of the release, and the value `image`.
+fn write_chart(folder: &Folder, path: &str) {
+    let template = deployment("'{{ .Release.Name }}'", "{{ .Values.image }}");
+    folder.write(&format!("{path}/Chart.yaml"), "apiVersion: v2\nname: web\nversion: 1.0.0\n");
+    folder.write(&format!("{path}/values.yaml"), "image: web:1\n");
+    folder.write(&format!("{path}/templates/web.yaml"), template);
+}
+
+/// The objects of one kind that `mutate --render` writes.
+fn applied(folder: &Folder, kind: &str) -> Vec<Value> {
+    let mut objects = read_by_kubectl(doorward_in(folder, &["mutate", ".", "--render"]).ok());
+    objects.retain(|object| object["kind"] == kind);
+    objects
+}
+
+/// Each Deployment that `mutate --render` writes, as `name image`.
+fn images(folder: &Folder) -> Vec<String> {
+    let described = |object: &Value| {
+        let image = &object["spec"]["template"]["spec"]["containers"][0]["image"];
+        format!("{} {image}", object["metadata"]["name"]).replace('"', "")
+    };
+    applied(folder, "Deployment").iter().map(described).collect()
+}
 
 /// The CRD of the kind `Lamp`, whose `spec` has this one field.
 fn definition(field: &str) -> String {
