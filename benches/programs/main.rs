@@ -6,6 +6,7 @@ mod audit;
 mod ceiling;
 mod commands;
 mod expressions;
+mod gitops;
 mod growth;
 mod kyverno;
 mod lambda;
@@ -45,6 +46,11 @@ enum Benchmark {
         #[arg(long, default_value = "500")]
         size: usize,
     },
+    /// `check --render` on a Flux repository of ten clusters, and on ten times the roots. Needs Linux
+    Gitops {
+        #[arg(long, default_value = "300")]
+        roots: usize,
+    },
     /// A standing audit of a tenth of the pods, and of all. Fails if its memory grows
     Audit {
         #[arg(long, default_value = "50000")]
@@ -76,6 +82,7 @@ fn main() {
         Benchmark::Kyverno { pods, rounds } => kyverno::run(pods, rounds),
         Benchmark::Commands => commands::run(),
         Benchmark::Growth { size } => growth::run(size),
+        Benchmark::Gitops { roots } => gitops::run(roots),
         Benchmark::Audit { pods } => audit::run(pods),
         Benchmark::Lambda => lambda::run(),
         Benchmark::Reloads { policies } => reloads::run(policies),
