@@ -5,6 +5,7 @@
 //! structure of each, and `writer` turns its values into JSON.
 
 mod block_text;
+mod copies;
 mod cursor;
 mod dialect;
 mod merge;
@@ -20,6 +21,7 @@ mod writer;
 pub use dialect::Dialect;
 pub use scalar::is_text_when_plain;
 pub(crate) use stream::{Documents, check_separator};
+pub use stream::{NotRead, first};
 
 use crate::source::SourceDocument;
 use crate::text::SourceError;

@@ -3,6 +3,7 @@
 //! kubectl does not leave this to its parser. It first cuts the text at each line that starts with
 //! `---`, and then parses one document from each piece.
 
+use super::copies::Copies;
 use super::cursor::{Cursor, Scope};
 use super::dialect::Syntax;
 use super::problem::Problem;
@@ -122,6 +123,31 @@ impl<'a> Documents<'a> {
                 || rest.is_empty()
                 || rest.starts_with([' ', '\t', '\r', '\n', '#'])
         })
+    }
+}
+
+/// Why [`first`] has no document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NotRead {
+    /// The text is not YAML, or JSON cannot hold it.
+    Invalid,
+    /// Reading it takes more copies than were allowed.
+    TooManyCopies,
+}
+
+/// Reads the first document of a text, if it has one. Its anchors, aliases, merge keys and repeated
+/// keys may together copy `most_copied` bytes of JSON. All other work grows with the text's length.
+pub fn first(
+    text: &str,
+    dialect: Dialect,
+    most_copied: usize,
+) -> Result<Option<SourceDocument>, NotRead> {
+    let mut documents = Documents::new(text, dialect);
+    documents.writer.copies = Copies::at_most(most_copied);
+    match documents.next().transpose() {
+        Ok(document) => Ok(document),
+        Err(_) if documents.writer.copies.is_overspent => Err(NotRead::TooManyCopies),
+        Err(_) => Err(NotRead::Invalid),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::copies::Copies;
 use super::dialect::{Dialect, Syntax};
 use super::merge;
 use super::problem::Problem;
@@ -14,11 +15,6 @@ use crate::text::SourceError;
 
 /// The limit on a document's depth, as it is written and once its aliases are resolved.
 const MAX_HEIGHT: usize = 256;
-
-/// Anchors and aliases may copy this many bytes, plus `ALIAS_GROWTH` times the text's length. That
-/// is ample for real manifests, and stops an alias bomb.
-const ALIAS_ALLOWANCE: usize = 1 << 20;
-const ALIAS_GROWTH: usize = 16;
 
 /// Up to this many names are compared with each other, which is faster than hashing them.
 const FEW_MEMBERS: usize = 24;
@@ -68,14 +64,13 @@ pub(super) struct Writer {
     names: Vec<Range<usize>>,
     /// Each anchored node, with its height.
     anchors: HashMap<usize, (Written, usize)>,
-    alias_budget: usize,
+    pub copies: Copies,
 }
 
 type Outcome = Result<(), SourceError>;
 
 impl Writer {
     pub(super) fn new(dialect: Dialect, text_length: usize) -> Self {
-        let alias_budget = ALIAS_ALLOWANCE + ALIAS_GROWTH * text_length;
         let room = text_length.min(16 << 10);
         let out =
             Written { json: String::with_capacity(room), marks: Vec::with_capacity(room / 8) };
@@ -85,7 +80,7 @@ impl Writer {
             open: Vec::new(),
             names: Vec::new(),
             anchors: HashMap::new(),
-            alias_budget,
+            copies: Copies::for_text(text_length),
         }
     }
 
@@ -153,7 +148,7 @@ impl Writer {
             .anchors
             .get(&anchor)
             .ok_or_else(|| SourceError::new(offset, "the alias contains itself"))?;
-        self.alias_budget = spend(self.alias_budget, node.json.len(), offset)?;
+        self.copies.spend(node.json.len(), offset)?;
         self.out.json.push_str(&node.json);
         self.out.marks.extend_from_slice(&node.marks);
         self.out.marks[start.mark].is_aliased = true;
@@ -194,6 +189,9 @@ impl Writer {
         self.out.json.push(if open.is_map { '}' } else { ']' });
         if open.is_map && (self.take_names(open.children.div_ceil(2)) || open.has_merge_key) {
             let json = self.out.json.split_off(open.start.json);
+            if self.copies.counts_rewrites {
+                self.copies.spend(json.len(), offset)?;
+            }
             let marks = self.out.marks.split_off(open.start.mark);
             merge::rewrite(Written { json, marks }, self.dialect, &mut self.out)?;
         }
@@ -218,7 +216,7 @@ impl Writer {
         let Written { json, marks } = &mut self.out;
         let offset = marks[start.mark].span.start;
         if anchor != 0 {
-            self.alias_budget = spend(self.alias_budget, json.len() - start.json, offset)?;
+            self.copies.spend(json.len() - start.json, offset)?;
             let node = Written {
                 json: json[start.json..].to_owned(),
                 marks: marks[start.mark..].to_vec(),
@@ -266,10 +264,4 @@ impl Writer {
 
 fn too_deep(offset: usize) -> SourceError {
     SourceError::new(offset, format!("nested over {MAX_HEIGHT} deep"))
-}
-
-fn spend(budget: usize, bytes: usize, offset: usize) -> Result<usize, SourceError> {
-    budget
-        .checked_sub(bytes)
-        .ok_or_else(|| SourceError::new(offset, "aliases expand the text too much"))
 }
