@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use doorward_e2e::fixtures::{captured, creation, list, policy};
+use doorward_e2e::fixtures::{captured, creation, list, policy, rule};
 use doorward_e2e::http::{Connection, Response};
 use doorward_e2e::process::{capped, megabytes};
 use doorward_e2e::server::Server;
@@ -31,7 +31,7 @@ fn cases() -> Vec<Case> {
         spec: json!({"variables": variables, "validations": [{"expression": calls::with_inputs(body)}]}),
     };
     let mut cases = Vec::new();
-    for call in calls::all() {
+    for call in calls::all().into_iter().chain(calls::of_kyverno()) {
         // The first loop keeps nothing of its results, and the second keeps them all.
         let body = format!("numbers.all(i, {}) || true", calls::made(call));
         let mut case = validating(call, &body, json!([]));
@@ -79,7 +79,15 @@ pub fn run(filter: &str) {
         let mut spec = case.spec.clone();
         spec["matchConstraints"] =
             json!({"objectSelector": {"matchLabels": {"case": place.to_string()}}});
-        policy(&format!("case-{place}"), spec, json!({}))
+        let name = format!("case-{place}");
+        if !calls::of_kyverno().contains(&case.name.as_str()) {
+            return policy(&name, spec, json!({})).to_vec();
+        }
+        spec["matchConstraints"]["resourceRules"] = json!([rule("", "pods")]);
+        vec![json!({
+            "apiVersion": "policies.kyverno.io/v1", "kind": "ValidatingPolicy",
+            "metadata": {"name": name}, "spec": spec,
+        })]
     });
     let mut command = capped("doorward-server", 256);
     command.args([

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 /// Each line of the file is a call, unless it is a comment.
 const FILE: &str = include_str!("../e2e/data/calls.cel");
+const KYVERNO_FILE: &str = include_str!("../e2e/data/kyverno-calls.cel");
 
 /// The names that the calls use, where in the pod each value is, and a literal of its type.
 const INPUTS: [(&str, &str, &str); 11] = [
@@ -21,7 +22,16 @@ const INPUTS: [(&str, &str, &str); 11] = [
 ];
 
 pub fn all() -> Vec<&'static str> {
-    FILE.lines().filter(|line| !line.is_empty() && !line.starts_with("//")).collect()
+    calls_in(FILE)
+}
+
+/// The calls that only Kyverno's policies can make.
+pub fn of_kyverno() -> Vec<&'static str> {
+    calls_in(KYVERNO_FILE)
+}
+
+fn calls_in(file: &str) -> Vec<&str> {
+    file.lines().filter(|line| !line.is_empty() && !line.starts_with("//")).collect()
 }
 
 /// Returns a CEL condition that evaluates the call, and is true unless the call fails.

@@ -23,7 +23,8 @@ const MAX_HEIGHT: usize = 320;
 const NODE_BYTES: usize = 176;
 const NODE_EFFORT: usize = 100;
 
-pub(super) const TAKE_REGEXES: [&str; 3] = ["matches", "find", "findAll"];
+pub(super) const TAKE_REGEXES: [&str; 6] =
+    ["matches", "find", "findAll", "regex.extract", "regex.extractAll", "regex.replace"];
 
 const REQUEST_FIELDS: [&str; 13] = [
     "uid",

@@ -21,7 +21,8 @@ const LAYERS: [(&str, &[&[&str]]); 2] = [
 
 /// What a crate must not name, although one of its dependencies has it.
 const UNKNOWN: [(&str, &str); 2] = [
-    ("cel", r"doorward_object::(\{[^;]*)?source"),
+    // `source::yaml` is allowed, since it only turns a string into JSON.
+    ("cel", r"doorward_object::(\{[^;]*)?source([^:]|::[^y])"),
     ("formats", r"doorward_engine::[^;(]*(?-u:\b)(Engine|Settings)(?-u:\b)"),
 ];
 

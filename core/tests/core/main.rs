@@ -9,6 +9,7 @@ mod cel_policies;
 mod definitions;
 mod deployed;
 mod engine;
+mod groups;
 mod layers;
 mod offline;
 mod patches;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use doorward_object::work::{Exhausted, KEPT_REGEX_BYTES, Usage};
+use regex_automata::nfa::thompson::NFA;
 
 use super::literals;
 use super::re2::{self, Translation};
@@ -40,7 +41,7 @@ struct Kept {
 #[derive(Debug)]
 pub struct Pattern {
     forward: Automaton,
-    /// Only `find` and `findAll` need to know where a match begins.
+    /// `matches` does not need to know where a match begins.
     backward: Option<Automaton>,
     /// The regex as it was written.
     pub source: Box<str>,
@@ -142,12 +143,19 @@ impl Pattern {
         let build = |direction| {
             Automaton::new(&regex, direction, most_bytes).ok_or(Error::Stopped(Stop::RegexTooLarge))
         };
+        let has_groups = finds && regex.properties().explicit_captures_len() > 0;
+        let forward = if has_groups { Direction::ForwardWithGroups } else { Direction::Forward };
         Ok(Self {
-            forward: build(Direction::Forward)?,
+            forward: build(forward)?,
             backward: finds.then(|| build(Direction::Backward)).transpose()?,
             source: source.into(),
             characters: source.chars().count(),
         })
+    }
+
+    /// The regex as an NFA. It marks the groups if the regex was compiled to find matches.
+    pub(super) fn nfa(&self) -> &NFA {
+        self.forward.nfa()
     }
 
     fn bytes(&self, source: &str) -> usize {

@@ -36,7 +36,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
-fn with_pattern<T>(
+pub(super) fn with_pattern<T>(
     given: &Value<'_>,
     finds: bool,
     meter: &Meter,

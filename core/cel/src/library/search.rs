@@ -52,6 +52,8 @@ impl Drop for KeptStates {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Direction {
     Forward,
+    /// Scans forward, with an NFA that also marks the groups.
+    ForwardWithGroups,
     /// Scans backward from the end of a match, to find its start.
     Backward,
 }
@@ -75,9 +77,10 @@ impl Automaton {
     pub(super) fn new(regex: &Hir, direction: Direction, most_bytes: usize) -> Option<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let is_backward = direction == Direction::Backward;
+        let has_groups = direction == Direction::ForwardWithGroups;
         let nfa = thompson::Config::new()
             .reverse(is_backward)
-            .which_captures(WhichCaptures::None)
+            .which_captures(if has_groups { WhichCaptures::All } else { WhichCaptures::None })
             .nfa_size_limit(Some(most_bytes));
         let nfa = NFA::compiler().configure(nfa).build_from_hir(regex).ok()?;
         let dfa = DFA::config()
@@ -86,6 +89,10 @@ impl Automaton {
             .skip_cache_capacity_check(true);
         let dfa = DFA::builder().configure(dfa).build_from_nfa(nfa).ok()?;
         Some(Self { dfa, id: NEXT_ID.fetch_add(1, Ordering::Relaxed) })
+    }
+
+    pub(super) fn nfa(&self) -> &NFA {
+        self.dfa.get_nfa()
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -89,6 +89,8 @@ fn kyvernos_names_exist_in_no_other_format() {
     for expression in [
         "image('ab').tag() == ''",
         "math.abs(1) == 1",
+        "yaml.parse('a') == 'a'",
+        "regex.replace('a', 'a', '') == ''",
         "cel.bind(a, true, a)",
         "size(exceptions) == 0",
         "resource.Get('v1', 'pods', 'a', 'b') != null",

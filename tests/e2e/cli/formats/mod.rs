@@ -8,6 +8,7 @@ mod gatekeeper;
 mod kyverno;
 mod loading;
 mod lookups;
+mod parsing;
 mod plurals;
 mod request;
 mod runners;

@@ -65,22 +65,27 @@ fn unmarshal<'a>(arguments: &[Value<'a>], meter: &Meter) -> Result<Value<'a>> {
     let [String(text)] = arguments else { return Err(Error::Mismatch) };
     meter.ensure_room(Document::index_bytes(text))?;
     let document = Document::parse(&**text).map_err(|_| invalid(text, "JSON"))?;
-    pay_for_tree(&document, meter)?;
-    Ok(owned(document.root()))
+    to_value(document.root(), meter)
 }
 
-fn pay_for_tree(document: &Document<'_>, meter: &Meter) -> Result<()> {
-    if document.is_deeper_than(MAX_TREE_DEPTH) {
+/// Copies a whole document into a value, and charges for that.
+pub(super) fn to_value<'a>(root: Json<'_>, meter: &Meter) -> Result<Value<'a>> {
+    pay_for_tree(root, meter)?;
+    Ok(owned(root))
+}
+
+fn pay_for_tree(root: Json<'_>, meter: &Meter) -> Result<()> {
+    if root.is_in_document_deeper_than(MAX_TREE_DEPTH) {
         return Err(too_deep());
     }
-    let values = document.root().inner_tokens().len();
-    let bytes = document.root().raw().len();
+    let values = root.inner_tokens().len();
+    let bytes = root.raw().len();
     meter.add_effort(10 + 8 * values + bytes / 4)?;
     meter.ensure_room(values * BYTES_PER_VALUE + 8 * bytes)
 }
 
 fn too_deep() -> Error {
-    Error::new(format_args!("the JSON is nested more than {MAX_TREE_DEPTH} levels deep"))
+    Error::new(format_args!("the value is nested more than {MAX_TREE_DEPTH} levels deep"))
 }
 
 /// As in Go, every number becomes a double.
@@ -104,7 +109,7 @@ fn owned<'a>(json: Json<'_>) -> Value<'a> {
 fn marshal<'a>(arguments: &[Value<'a>], meter: &Meter) -> Result<Value<'a>> {
     let [value] = arguments else { return Err(Error::Mismatch) };
     let document = value.to_document(None, meter)?;
-    pay_for_tree(&document, meter)?;
+    pay_for_tree(document.root(), meter)?;
     let mut tree = document.root().to_tree().ok_or_else(too_deep)?;
     tree.sort_all_objects();
     let escape = |text: std::string::String, special: char| {

@@ -1,8 +1,11 @@
 //! The functions that exist only in Kyverno's policies.
 
 mod encodings;
+mod groups;
 mod image;
 mod math;
+mod regex;
+mod yaml;
 
 use super::{Function, Time, global, takes};
 use crate::Value::{self, Duration, String, Timestamp};
@@ -10,8 +13,14 @@ use crate::cost::Cost;
 use crate::lookup::{RESOURCE_TYPE, record};
 use crate::{Error, Meter, Result};
 
-pub(crate) const TABLES: &[&[Function]] =
-    &[FUNCTIONS, encodings::FUNCTIONS, image::FUNCTIONS, math::FUNCTIONS];
+pub(crate) const TABLES: &[&[Function]] = &[
+    FUNCTIONS,
+    encodings::FUNCTIONS,
+    image::FUNCTIONS,
+    math::FUNCTIONS,
+    regex::FUNCTIONS,
+    yaml::FUNCTIONS,
+];
 
 const NETWORK: &str = "since it calls no server but the API server; keep the data in a ConfigMap for resource.Get, or leave this policy to Kyverno";
 const NOT_BUILT: &str =
@@ -19,7 +28,7 @@ const NOT_BUILT: &str =
 
 /// The functions that are refused, each with the end of its message. A name that ends in a dot
 /// stands for a whole namespace.
-pub(crate) const NOT_RUN: [(&str, &str); 13] = [
+pub(crate) const NOT_RUN: [(&str, &str); 11] = [
     ("http.", NETWORK),
     ("image.", "since it calls no registry; leave this policy to Kyverno"),
     ("resource.Post", "since a policy must not write; leave this policy to Kyverno"),
@@ -34,10 +43,8 @@ pub(crate) const NOT_RUN: [(&str, &str); 13] = [
     ),
     ("listObjToMap", NOT_BUILT),
     ("transform.", NOT_BUILT),
-    ("yaml.", NOT_BUILT),
     ("x509.", NOT_BUILT),
     ("gzip.", NOT_BUILT),
-    ("regex.", NOT_BUILT),
     ("proto.", NOT_BUILT),
 ];
 
@@ -82,4 +89,17 @@ fn cron(time: Time) -> std::string::String {
     let local = time.local();
     let weekday = local.weekday().to_sunday_zero_offset();
     format!("{} {} {} {} {weekday}", local.minute(), local.hour(), local.day(), local.month())
+}
+
+#[cfg(test)]
+mod tests {
+    /// These functions do more than a few passes over their arguments, so the benchmark must have them.
+    #[test]
+    fn regexes_and_yaml_are_in_the_list_of_calls() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/data/kyverno-calls.cel");
+        let calls = std::fs::read_to_string(path).unwrap();
+        for function in super::regex::FUNCTIONS.iter().chain(super::yaml::FUNCTIONS) {
+            assert!(calls.contains(&format!("{}(", function.name)), "{}", function.name);
+        }
+    }
 }
