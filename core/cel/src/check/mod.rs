@@ -106,6 +106,8 @@ pub struct Scope<'a, 's> {
     pub has_namespace: bool,
     /// Whether `Object`, `JSONPatch` and `jsonpatch.escapeKey` exist.
     pub can_mutate: bool,
+    /// Whether an ApplyConfiguration may replace a list or a map that cannot be merged.
+    pub replaces_atomic: bool,
     /// The variables that come before the expression.
     pub variables: &'a [(&'s str, Inferred<'s>)],
     /// Whether the expression is known to compile, so that its regexes need no second look.

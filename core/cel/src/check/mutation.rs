@@ -92,7 +92,7 @@ impl<'s> Checker<'_, 's> {
                     self.check_written(branch, slot);
                 }
             }
-            _ if let Some(problem) = objection(&of, value, slot) => {
+            _ if let Some(problem) = objection(&of, value, slot, self.scope.replaces_atomic) => {
                 self.fault(&value.at, problem);
             }
             (Fact::Items(items), Shape::List(item)) => {
@@ -152,7 +152,12 @@ impl<'s> Checker<'_, 's> {
 }
 
 /// Why a value of the type `of` cannot be written to `slot`, apart from what is inside it.
-fn objection(of: &Type<'_>, value: &Inferred<'_>, slot: &Slot<'_>) -> Option<String> {
+fn objection(
+    of: &Type<'_>,
+    value: &Inferred<'_>,
+    slot: &Slot<'_>,
+    replaces_atomic: bool,
+) -> Option<String> {
     let is_atomic = match slot.schema.shape() {
         Shape::List(_) => matches!(slot.schema.list_type(), ListType::Atomic),
         Shape::Map(_) | Shape::Structure => slot.schema.is_atomic(),
@@ -162,7 +167,7 @@ fn objection(of: &Type<'_>, value: &Inferred<'_>, slot: &Slot<'_>) -> Option<Str
         (Type::Null, Some(_), _) => {
             "an ApplyConfiguration cannot write null; a JSONPatch can remove a field".to_owned()
         }
-        (_, Some(_), _) if is_atomic => {
+        (_, Some(_), _) if is_atomic && !replaces_atomic => {
             "this field can only be replaced as a whole, which takes a JSONPatch".to_owned()
         }
         _ if !can_become(of, &slot.of, matches!(value.fact, Fact::Items(_) | Fact::Entries(_))) => {

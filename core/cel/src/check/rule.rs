@@ -59,6 +59,7 @@ pub(crate) fn check<'s>(syntax: &Syntax, setting: Setting<'s>, budget: &Budget) 
         has_variables: false,
         has_namespace: false,
         can_mutate: false,
+        replaces_atomic: false,
         variables: &[],
         compiles: false,
         budget,

@@ -46,6 +46,8 @@ pub(crate) struct CelPolicy {
     pub validations: SharedList<Validation>,
     pub annotations: SharedList<(String, Expression)>,
     pub mutations: Vec<Mutation>,
+    /// Whether an ApplyConfiguration may replace a list or a map that cannot be merged.
+    pub replaces_atomic: bool,
     pub is_reinvoked: bool,
     pub bindings: Vec<Binding>,
     pub exceptions: Vec<Arc<Exception>>,
@@ -105,6 +107,7 @@ impl CelPolicy {
             validations: SharedList::default(),
             annotations: SharedList::default(),
             mutations: Vec::new(),
+            replaces_atomic: false,
             is_reinvoked: false,
             bindings: Vec::new(),
             exceptions: Vec::new(),

@@ -145,6 +145,7 @@ fn without_copies(root: Field<'_>, pattern: &KindPattern, outline: &mut Outline)
             outline,
         ),
         mutations: parts::mutations(spec.get("mutations"), environment, outline),
+        replaces_atomic: spec.get("evaluation").get("useServerSideApply").is_true(),
         variables,
         bindings: vec![Binding::implicit(mode(spec.get("validationActions")))],
         ..CelPolicy::new(
@@ -175,12 +176,6 @@ fn is_admitting(spec: Field<'_>, outline: &mut Outline) -> bool {
         refuse(
             evaluation.get("mode"),
             "runs only the mode Kubernetes; leave this policy to Kyverno",
-        );
-    }
-    if evaluation.get("useServerSideApply").is_true() {
-        refuse(
-            evaluation.get("useServerSideApply"),
-            "does not replace atomic lists and maps in a merge; use a JSONPatch for them",
         );
     }
     const STORED: &str = "does not patch stored objects; leave this policy to Kyverno";

@@ -1,5 +1,6 @@
 //! Kyverno's CEL policies and Gatekeeper's CEL templates.
 
+mod atomic;
 mod budget;
 mod cluster;
 mod config_maps;

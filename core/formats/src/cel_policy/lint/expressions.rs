@@ -167,6 +167,7 @@ fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>, budget: &Budg
             has_namespace: written.role != Role::Condition || policy.format.conditions_see_cluster,
             can_mutate: matches!(written.role, Role::JsonPatch | Role::ApplyConfiguration)
                 || policy.phase == Phase::Mutate && !policy.format.is_native,
+            replaces_atomic: policy.replaces_atomic,
             variables: &variables,
             compiles: written.failure.is_none(),
             budget,

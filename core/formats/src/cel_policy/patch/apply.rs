@@ -12,6 +12,15 @@ use doorward_object::work::Meter;
 
 use super::PatchError;
 
+/// What a merge does with a list or a map that can only be replaced as a whole.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Atomic {
+    /// It fails, as in a MutatingAdmissionPolicy.
+    Refused,
+    /// It takes the patch's value, as server-side apply does.
+    Replaced,
+}
+
 /// Why a merge failed. Its path is collected as the error propagates, so `steps` is innermost
 /// first.
 struct Problem {
@@ -55,6 +64,7 @@ pub(crate) fn merge(
     object: Json<'_>,
     patch: Json<'_>,
     schema: Option<Schema<'_>>,
+    atomic: Atomic,
     version: KubernetesVersion,
     meter: &Meter,
 ) -> Result<Document<'static>, PatchError> {
@@ -66,10 +76,10 @@ pub(crate) fn merge(
     meter.add_effort(100 + (in_object + in_patch) * EFFORT_PER_VALUE)?;
     meter.ensure_room((in_patch + opened(object, patch, 0)) * BYTES_PER_VALUE)?;
     let root = schema.unwrap_or_default();
-    let repeats =
-        if version >= KubernetesVersion(35) { Repeats::Allowed } else { Repeats::Refused };
+    let may_repeat = version >= KubernetesVersion(35) || atomic == Atomic::Replaced;
+    let repeats = if may_repeat { Repeats::Allowed } else { Repeats::Refused };
     let merged = check_keys(object, root, repeats, 0)
-        .and_then(|()| merge_value(Some(object), patch, root, 0));
+        .and_then(|()| merge_value(Some(object), patch, root, atomic, 0));
     let merged = merged.map_err(|Problem { mut steps, text, discreet }| {
         steps.reverse();
         let hint =
@@ -219,23 +229,31 @@ fn merge_value<'a>(
     old: Option<Json<'a>>,
     patch: Json<'a>,
     schema: Schema<'_>,
+    atomic: Atomic,
     depth: usize,
 ) -> Result<Spliced<'a>, Problem> {
-    let atomic = || Err(problem("it can only be replaced as a whole, which takes a JSONPatch"));
+    let whole = || match atomic {
+        Atomic::Refused => {
+            Err(problem("it can only be replaced as a whole, which takes a JSONPatch"))
+        }
+        Atomic::Replaced => check_types(patch, schema, depth).map(|()| Spliced::Copied(patch)),
+    };
     match (schema.shape(), patch.kind()) {
         _ if depth > MAX_TREE_DEPTH => Err(problem("it is nested too deeply")),
         (_, JsonKind::Null) => Err(problem("it must not be null")),
         (Shape::List(_) | Shape::Any, JsonKind::List)
             if matches!(schema.list_type(), ListType::Atomic) =>
         {
-            atomic()
+            whole()
         }
-        (Shape::List(item), JsonKind::List) => merge_items(old, patch, [schema, item], depth),
+        (Shape::List(item), JsonKind::List) => {
+            merge_items(old, patch, [schema, item], atomic, depth)
+        }
         (Shape::Map(_) | Shape::Structure | Shape::Any, JsonKind::Object) => {
             if schema.is_atomic() {
-                atomic()
+                whole()
             } else {
-                merge_members(old, patch, schema, depth)
+                merge_members(old, patch, schema, atomic, depth)
             }
         }
         (Shape::Any, _) | (Shape::Quantity, JsonKind::String | JsonKind::Number) => {
@@ -246,10 +264,39 @@ fn merge_value<'a>(
     }
 }
 
+/// Fails if a value that replaces another does not fit its schema. It may hold nulls, since it is
+/// often built from the old value, which may have some.
+fn check_types(value: Json<'_>, schema: Schema<'_>, depth: usize) -> Result<(), Problem> {
+    match (schema.shape(), value.kind()) {
+        _ if depth > MAX_TREE_DEPTH => Err(problem("it is nested too deeply")),
+        (Shape::Any, _) | (_, JsonKind::Null) => Ok(()),
+        (Shape::List(item), JsonKind::List) => {
+            value.items().enumerate().try_for_each(|(place, inner)| {
+                below(|| Step::Index(place), check_types(inner, item, depth + 1))
+            })
+        }
+        (Shape::Map(_) | Shape::Structure, JsonKind::Object) => {
+            value.members().try_for_each(|(name, member)| {
+                let inner =
+                    member_of(schema, &name, depth).ok_or_else(|| unknown_field(&name, schema))?;
+                below(|| member_step(&name), check_types(member, inner, depth + 1))
+            })
+        }
+        (Shape::Quantity, JsonKind::String | JsonKind::Number) => Ok(()),
+        (Shape::Scalar(expected), given) if expected == given => Ok(()),
+        (_, given) => Err(problem(format_args!("it cannot be {given}"))),
+    }
+}
+
+fn unknown_field(name: &str, schema: Schema<'_>) -> Problem {
+    quoting_problem(text::unknown("field", name, schema.fields()), "it has no such field")
+}
+
 fn merge_members<'a>(
     old: Option<Json<'a>>,
     patch: Json<'a>,
     schema: Schema<'_>,
+    atomic: Atomic,
     depth: usize,
 ) -> Result<Spliced<'a>, Problem> {
     let mut merged = Amended::new(old);
@@ -264,10 +311,8 @@ fn merge_members<'a>(
         // Accept a field that the schema lacks if the object already has it: the cluster is newer
         // than the schema.
         let inner = member_of(schema, &name, depth).or(was.map(|_| Schema::default()));
-        let inner = inner.ok_or_else(|| {
-            quoting_problem(text::unknown("field", &name, schema.fields()), "it has no such field")
-        })?;
-        let value = below(|| member_step(&name), merge_value(was, new, inner, depth + 1))?;
+        let inner = inner.ok_or_else(|| unknown_field(&name, schema))?;
+        let value = below(|| member_step(&name), merge_value(was, new, inner, atomic, depth + 1))?;
         match was {
             Some(was) => merged.replace(was, value),
             None => merged.add(key, value),
@@ -282,6 +327,7 @@ fn merge_items<'a>(
     old: Option<Json<'a>>,
     patch: Json<'a>,
     [schema, item]: [Schema<'_>; 2],
+    atomic: Atomic,
     depth: usize,
 ) -> Result<Spliced<'a>, Problem> {
     let old_names = old
@@ -298,7 +344,7 @@ fn merge_items<'a>(
     let new_items = new_names.iter().zip(patch.items()).enumerate().map(|(place, (name, new))| {
         below(
             || Step::Index(place),
-            merge_value(by_name.get(name).copied().flatten(), new, item, depth + 1),
+            merge_value(by_name.get(name).copied().flatten(), new, item, atomic, depth + 1),
         )
     });
     let mut new_items = new_items.collect::<Result<Vec<_>, _>>()?.into_iter();

@@ -11,6 +11,7 @@ use typed_arena::Arena;
 
 use super::session::{Miss, Session};
 use super::validate;
+use crate::cel_policy::patch::apply::Atomic;
 use crate::cel_policy::patch::{PatchError, apply, json_patch};
 use crate::cel_policy::{CelPolicy, Mutation};
 
@@ -178,8 +179,14 @@ fn mutated<'s>(
             let definition = if needs_definition { definition(session.context)? } else { None };
             let schema =
                 built_in.or_else(|| Schema::defined_by(definition.as_ref()?.json(), of.version));
-            let new =
-                apply::merge(object, patch, schema, session.context.host.version, &meter.work)?;
+            let host = &session.context.host;
+            // Without its CRD, any list would pass for atomic, and lose the items that it should keep.
+            let has_types = schema.is_some() || host.lookups.is_made_up();
+            let atomic = match session.policy.replaces_atomic && has_types {
+                true => Atomic::Replaced,
+                false => Atomic::Refused,
+            };
+            let new = apply::merge(object, patch, schema, atomic, host.version, &meter.work)?;
             charge_for_result(session, meter, object, new.root().raw())?;
             Ok(Some(new))
         }
