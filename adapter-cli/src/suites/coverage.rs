@@ -20,8 +20,8 @@ pub(super) struct Coverage {
     files: BTreeMap<PathBuf, Vec<Policy>>,
 }
 
-/// The file of each policy that a suite tests, and its index there.
-pub(super) type Loaded = HashMap<String, (PathBuf, usize)>;
+/// The documents of each policy that a suite tests, each as its file and its index there.
+pub(super) type Loaded = HashMap<String, Vec<(PathBuf, usize)>>;
 
 #[derive(Default)]
 struct Policy {
@@ -47,7 +47,7 @@ impl Coverage {
             let key = file.path.canonicalize().unwrap_or_else(|_| file.path.clone());
             let policies = self.files.entry(key.clone()).or_insert_with(|| policies_in(file));
             for (index, policy) in policies.iter().enumerate() {
-                loaded.insert(policy.name.clone(), (key.clone(), index));
+                loaded.entry(policy.name.clone()).or_default().push((key.clone(), index));
             }
         }
         loaded
@@ -60,38 +60,39 @@ impl Coverage {
             all.push(Policy { name: name.to_owned(), ..Policy::default() });
             all.len() - 1
         });
-        loaded.insert(name.to_owned(), (COMPILED.into(), index));
+        loaded.insert(name.to_owned(), vec![(COMPILED.into(), index)]);
     }
 
     pub fn record(&mut self, loaded: &Loaded, admission: &Admission) {
         for (name, trace) in &admission.trace {
-            let is_compiled = loaded.get(&**name).is_some_and(|(file, _)| file == COMPILED);
-            if let Some(seen) = self.record_step(loaded, name, trace)
-                && *trace == Trace::Matched
-                && is_compiled
-            {
+            self.record_step(loaded, name, trace);
+            let is_compiled =
+                loaded.get(&**name).into_iter().flatten().any(|(file, _)| file == COMPILED);
+            if *trace == Trace::Matched && is_compiled {
                 let has_acted = admission
                     .findings
                     .iter()
                     .any(|finding| finding.policy == *name && finding.level() != Level::Record);
-                seen.insert(if has_acted { Trace::Failed(0) } else { Trace::Held(0) });
+                self.record_step(
+                    loaded,
+                    name,
+                    &if has_acted { Trace::Failed(0) } else { Trace::Held(0) },
+                );
             }
         }
     }
 
-    /// Returns all that the policy was seen to do, if it is one of `loaded`.
-    pub fn record_step(
-        &mut self,
-        loaded: &Loaded,
-        name: &str,
-        step: &Trace,
-    ) -> Option<&mut HashSet<Trace>> {
-        let (file, index) = loaded.get(name)?;
-        let seen = &mut self.files.get_mut(file)?[*index].seen;
-        if !matches!(step, Trace::Detail(_) | Trace::Skipped(_)) {
-            seen.insert(step.clone());
+    /// Notes what a policy was seen to do, if it is one of `loaded`. Two documents of one name both
+    /// get the step, since one is asked only about validations and the other only about mutations.
+    pub fn record_step(&mut self, loaded: &Loaded, name: &str, step: &Trace) {
+        if matches!(step, Trace::Detail(_) | Trace::Skipped(_)) {
+            return;
         }
-        Some(seen)
+        for (file, index) in loaded.get(name).into_iter().flatten() {
+            if let Some(policies) = self.files.get_mut(file) {
+                policies[*index].seen.insert(step.clone());
+            }
+        }
     }
 
     /// Returns a line for each gap and one with the counts, and whether there is no gap.

@@ -22,6 +22,7 @@ mod kyverno;
 mod ledger;
 mod load;
 mod loader;
+mod namesakes;
 mod tool_tests;
 mod unit;
 
@@ -40,5 +41,6 @@ pub use harness::{Harness, NotLoaded, PolicyResult, is_match};
 pub use kubernetes::refusals_by_api_server;
 pub use load::{Cluster, LoadOptions, Loaded, LoadedPolicy, Purpose, at_name};
 pub use loader::{Loader, load, load_with};
+pub use namesakes::join_namesakes;
 pub use tool_tests::{ToolTest, hidden_tool_tests, policy_files_at};
 pub use unit::{PolicySource, Unit, UnitId, Units};

@@ -60,7 +60,7 @@ pub struct Cluster<'a> {
 /// The result of a load.
 #[derive(Default)]
 pub struct Loaded {
-    /// The policies that can run, sorted by name.
+    /// The policies that can run, sorted by name. See [`join_namesakes`](crate::join_namesakes).
     pub policies: Vec<LoadedPolicy>,
     /// The diagnostics of single documents in the order of the input, and then those of joining them.
     pub diagnostics: Vec<Diagnostic>,
@@ -101,7 +101,7 @@ pub(crate) struct Load<'a> {
     /// The limit that the documents together have passed.
     overrun: Option<Overrun>,
     /// The policies of all formats share their names.
-    policy_names: HashMap<String, Arc<DocumentInfo>>,
+    policy_names: HashMap<String, Vec<Arc<DocumentInfo>>>,
     /// What has been found in the document that is being added, and in it alone.
     current: Diagnostics,
     /// What has been found in that document beside the earlier ones.
@@ -197,10 +197,11 @@ impl<'a> Load<'a> {
             self.note(info.own_limit(), at_name(problem));
             return false;
         }
-        let earlier = self.policy_names.get(&info.full_name).cloned();
+        let mut namesakes = self.policy_names.get(&info.full_name).into_iter().flatten();
+        let earlier = namesakes.find(|other| !crate::kyverno::may_share_name(other, info)).cloned();
         let is_taken = self.check_name(info, earlier.as_ref()) && is_usable;
         if is_taken {
-            self.policy_names.insert(info.full_name.clone(), Arc::clone(info));
+            self.policy_names.entry(info.full_name.clone()).or_default().push(Arc::clone(info));
         }
         is_taken
     }

@@ -144,9 +144,11 @@ fn with_settings_of(
 /// webhook, and Doorward runs its loaded policies by name, after the compiled ones.
 fn in_order(given: &[Installed], deployed: Vec<Installed>) -> Vec<Installed> {
     let names = HashSet::<&str>::from_iter(deployed.iter().map(|policy| &*policy.name));
-    // Only a compiled policy that is turned off can share its name with a deployed one.
-    let mut all =
-        Vec::from_iter(given.iter().filter(|policy| !names.contains(&*policy.name)).cloned());
+    // A deployed policy takes the name of a compiled one that is turned off. A loaded one of its
+    // name is for the other phase.
+    let stays =
+        |policy: &&Installed| policy.origin == Origin::Loaded || !names.contains(&*policy.name);
+    let mut all = Vec::from_iter(given.iter().filter(stays).cloned());
     all.extend(deployed);
     all.sort_by_cached_key(|policy| match (policy.deployed_for, policy.origin) {
         (Some(Enforcer::ApiServer), _) => (0, None),

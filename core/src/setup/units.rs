@@ -84,5 +84,5 @@ pub(super) fn load(
             "the policies are too many to list all of their warnings; doorward lint does that";
         warnings.push(text.to_owned().into());
     }
-    LoadFailure::of(&errors).map_or(Ok(loaded.policies), Err)
+    LoadFailure::of(&errors).map_or(Ok(doorward_formats::join_namesakes(loaded.policies)), Err)
 }

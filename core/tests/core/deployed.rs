@@ -493,3 +493,33 @@ fn policy_documents_are_told_from_other_objects() {
         assert!(!may_be(&other), "{other}");
     }
 }
+
+#[test]
+fn a_validating_and_a_mutating_policy_of_kyverno_share_a_name() {
+    let patch = "[JSONPatch{op: 'add', path: '/metadata/labels', value: {'team': 'red'}}]";
+    let mutation = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": patch}});
+    let spec = json!({"matchConstraints": on_accounts(), "mutations": [mutation]});
+    let mutating = named(KYVERNO, "MutatingPolicy", "team", spec);
+    let validating = kyverno("team", &format!("!({HAS_TEAM})"));
+    for [first, second] in [[&mutating, &validating], [&validating, &mutating]] {
+        let held = config_map("policies", std::slice::from_ref(first));
+        for (given, deployed) in [
+            (vec![], vec![first.clone(), second.clone()]),
+            (vec![], vec![held, second.clone()]),
+            (vec![first.clone()], vec![second.clone()]),
+            (vec![first.clone(), second.clone()], vec![first.clone(), second.clone()]),
+        ] {
+            let given = Given::new("{}", &given);
+            // The second cluster finds the policies compiled.
+            for cluster in [given.deploy(&deployed), given.deploy(&deployed)] {
+                cluster.assert_notes(&[]);
+                assert_eq!(cluster.deniers("shop"), ["team"]);
+            }
+        }
+    }
+    let given = Given::new("{}", std::slice::from_ref(&mutating));
+    let lifted = given.deploy(&[validating, exception("lifted", &["team"])]);
+    lifted.assert_notes(&[]);
+    assert_eq!(lifted.deniers("shop"), NONE);
+    given.deploy(&[policy("team", "true")]).assert_notes(&[("team", Cause::DiffersFromGiven)]);
+}

@@ -140,7 +140,9 @@ impl Check<'_, '_> {
                 self.runs.insert(key.clone(), (results, request["object"].take()));
             }
             let (results, outcome) = &self.runs[&key];
-            let policy_result = &results[policy];
+            let of_mutating =
+                results[policy].of_mutating.as_deref().filter(|_| expected.means_mutating);
+            let policy_result = of_mutating.unwrap_or(&results[policy]);
             let [_, kind, _, name] = identity(object);
             let subject = printable(&format!("{kind} {name}")).into_owned();
             runner.cover_result(loaded, policy, policy_result);

@@ -82,6 +82,8 @@ pub(super) struct Expectation {
     pub operation: Option<String>,
     pub patched: Option<PathBuf>,
     pub needs_every_patched: bool,
+    /// Whether the mutating policy is meant, if a validating one has the same name.
+    pub means_mutating: bool,
     /// The key that keeps Doorward from checking the result.
     pub unsupported: Option<&'static str>,
 }
@@ -155,6 +157,9 @@ fn expectations(
     if names.is_empty() {
         names.push(None);
     }
+    let means_mutating = !member(field, "isValidatingPolicy").is_true()
+        && (member(field, "isMutatingPolicy").is_true()
+            || given("patchedResources").or(given("patchedResource")).is_some());
     let each = names.into_iter().map(|resource| Expectation {
         policy: policy.clone(),
         resource,
@@ -164,6 +169,7 @@ fn expectations(
             .or(given("patchedResource"))
             .map(|path| folder.join(path)),
         needs_every_patched: member(field, "failOnMissingResources").is_true(),
+        means_mutating,
         unsupported,
     });
     each.collect()

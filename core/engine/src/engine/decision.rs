@@ -24,7 +24,7 @@ pub struct Decision<'a> {
     pub object: Option<Document<'static>>,
     /// The policies whose rules matched but that were skipped, each with the reason. The list is
     /// filled only if `Call::explains` is set.
-    pub skipped: Vec<(&'a Installed, String)>,
+    pub skipped: Vec<(&'a Installed, Phase, String)>,
 }
 
 /// The result of one phase of one policy, with its findings.

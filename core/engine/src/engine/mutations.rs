@@ -121,7 +121,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
                 changed
             }
         };
-        let findings = self.conclude(policy, report)?;
+        let findings = self.conclude(policy, Phase::Mutate, report)?;
         let mut outcome = Outcome::new(policy, Phase::Mutate, findings, request, Mode::Enforce);
         if let Some(changed) = changed {
             outcome.changed = changed;

@@ -23,7 +23,7 @@ pub(super) struct Run<'e, 'c> {
     /// and their results cannot be kept.
     is_provisional: Cell<bool>,
     highest_stakes: Stakes,
-    skipped: RefCell<Vec<(&'e Installed, String)>>,
+    skipped: RefCell<Vec<(&'e Installed, Phase, String)>>,
 }
 
 /// One run of a policy's code.
@@ -168,11 +168,16 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
 
     /// Takes the findings out of a report. Returns `None` for a skipped policy, unless it has
     /// caveats (warnings about Doorward's setup).
-    pub(super) fn conclude(&self, policy: &'e Installed, report: Report) -> Option<Findings> {
+    pub(super) fn conclude(
+        &self,
+        policy: &'e Installed,
+        phase: Phase,
+        report: Report,
+    ) -> Option<Findings> {
         let findings = report.findings.into_inner();
         let Some(reason) = report.skip_reason.into_inner() else { return Some(findings) };
         if self.call.explains {
-            self.skipped.borrow_mut().push((policy, reason));
+            self.skipped.borrow_mut().push((policy, phase, reason));
         }
         // A skipped policy still reports its warnings: a missing param may be why it was skipped.
         if findings.caveats.is_empty() {

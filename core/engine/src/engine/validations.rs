@@ -55,7 +55,7 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             } else if policy.declaration.traits.mildest != Mode::Enforce {
                 report.resume(|| advise(Bindings::Others));
             }
-            if let Some(findings) = self.conclude(policy, report) {
+            if let Some(findings) = self.conclude(policy, phase, report) {
                 Outcome::record(outcomes, policy, phase, findings, request);
             }
         }

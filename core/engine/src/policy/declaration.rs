@@ -83,15 +83,15 @@ pub struct Traits {
     pub must_run_once: bool,
     /// Whether the policy may judge an UPDATE differently from a CREATE of the same object.
     pub knows_updates: bool,
-    /// Whether the policy's rules also match the other versions of their resources.
-    pub matches_equivalents: bool,
+    /// The phases whose rules do not match the other versions of their resources.
+    pub exact_phases: Vec<Phase>,
     /// Whether the policy's result depends on the release of Kubernetes.
     pub needs_version: bool,
     /// The selectors of the policy's webhook, unless the settings override them.
     pub namespace_selector: LabelSelector,
     /// The same for the labels of objects.
     pub object_selector: LabelSelector,
-    /// The reach of each binding of a CEL policy, in the order of the bindings.
+    /// The reach of each binding of a CEL policy, by phase and then in the order of the bindings.
     pub reaches: Vec<Reach>,
 }
 
@@ -108,7 +108,7 @@ impl Default for Traits {
             is_reinvoked: false,
             must_run_once: false,
             knows_updates: true,
-            matches_equivalents: true,
+            exact_phases: Vec::new(),
             needs_version: false,
             namespace_selector: LabelSelector::default(),
             object_selector: LabelSelector::default(),
@@ -164,8 +164,8 @@ impl Declaration {
         kind: &'a Kind,
     ) -> impl Iterator<Item = &'a str> {
         let rules = self.rules(phase);
-        let converts =
-            self.traits.matches_equivalents && !rules.iter().any(|rule| rule.is_about(kind));
+        let converts = !self.traits.exact_phases.contains(&phase)
+            && !rules.iter().any(|rule| rule.is_about(kind));
         let rules = rules.iter().filter(move |rule| converts && rule.is_about_any_version_of(kind));
         rules.flat_map(|rule| &rule.api_versions).map(String::as_str)
     }

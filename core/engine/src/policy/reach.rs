@@ -3,7 +3,7 @@
 use doorward_object::kubernetes::LabelSelector;
 use sha2::{Digest, Sha256};
 
-use super::Rule;
+use super::{Phase, Rule};
 
 /// Names a binding in a webhook's path. It is the same in every process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ impl std::fmt::Display for BindingId {
 pub struct Reach {
     /// The binding.
     pub id: BindingId,
+    /// The phase in which the binding runs.
+    pub phase: Phase,
     /// Whether the binding's actions deny. Those of a mutation always do.
     pub denies: bool,
     /// An empty list matches every request.

@@ -51,7 +51,7 @@ impl Group {
             failure_policy: given
                 .failure_policy
                 .unwrap_or(FailurePolicy::of(can_deny || can_change)),
-            must_run_once: policy.declaration.traits.must_run_once,
+            must_run_once: phase == Phase::Mutate && policy.declaration.traits.must_run_once,
             namespaces: Labels::of(reach.namespaces.iter().chain(&given.namespace_selector)),
             objects: Labels::of(reach.objects.iter().chain(&given.object_selector)),
         };
@@ -83,7 +83,7 @@ impl Group {
 pub(super) fn groups(policies: &[&Installed], phase: Phase, given: &WebhookSettings) -> Vec<Group> {
     let mut singles = Vec::new();
     for policy in policies {
-        let reaches = policy.declaration.traits.reaches.iter();
+        let reaches = policy.declaration.traits.reaches.iter().filter(|reach| reach.phase == phase);
         singles.extend(reaches.filter_map(|reach| Group::of(policy, reach, phase, given)));
     }
     if phase == Phase::Mutate {

@@ -41,7 +41,7 @@ impl CelPolicy {
         let takes = |named: &NamedRule, operation| named.rule.operations.contains(&operation);
         declaration.traits.can_deny = declaration.traits.strictest == Mode::Enforce
             || self.format.errors_always_deny && !self.ignores_errors;
-        declaration.traits.matches_equivalents = !self.matching.is_exact;
+        declaration.traits.exact_phases.extend(self.matching.is_exact.then_some(self.phase));
         declaration.traits.needs_version = self.merges();
         declaration.traits.is_reinvoked = self.is_reinvoked;
         // Kyverno never calls a policy twice, so its merges need not be safe to repeat either.
@@ -76,6 +76,7 @@ impl CelPolicy {
         objects.retain(|selector| !selector.is_empty());
         Reach {
             id: BindingId::new(&self.name, &binding.name),
+            phase: self.phase,
             denies: binding.mode == Mode::Enforce,
             rules: self.rules_of(binding),
             namespaces,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use doorward_engine::policy::Phase;
 use doorward_object::json::Json;
+use doorward_object::schema::TypeName;
 use doorward_object::source::{Object, SourceDocument};
 use doorward_object::text::{Position, SourceError};
 use serde_json::Value;
@@ -12,13 +13,23 @@ use serde_json::Value;
 use crate::format::{self, name_of};
 use crate::{KindPattern, Loader, Role, SourceText, UnitId, kyverno};
 
-/// Of the documents with one key, only one can be loaded.
+/// A document cannot be loaded beside one that has a key among its [rivals](Key::rivals).
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Key {
-    Policy(String),
+    /// It has a phase if the policy leaves its name free for the other one.
+    Policy(Option<Phase>, String),
     Binding(Phase, String),
     Exception(String),
     Template(String),
+}
+
+impl Key {
+    /// The keys that clash with this one, which is among them.
+    pub(super) fn rivals(&self) -> Vec<Self> {
+        let Self::Policy(own, name) = self else { return vec![self.clone()] };
+        let phases = Phase::ALL.into_iter().filter(|&phase| own.is_none_or(|own| own == phase));
+        phases.map(Some).chain([None]).map(|phase| Self::Policy(phase, name.clone())).collect()
+    }
 }
 
 pub(super) struct Entry {
@@ -65,7 +76,9 @@ impl Entry {
     pub(super) fn key(&self) -> Option<Key> {
         let name = self.name.clone();
         match self.role()? {
-            Role::Policy(_) | Role::Constraint => Some(Key::Policy(name)),
+            Role::Policy(_) | Role::Constraint => {
+                Some(Key::Policy(kyverno::phase_of_name(self.pattern), name))
+            }
             Role::Binding(phase) => Some(Key::Binding(phase, name)),
             Role::Exception => Some(Key::Exception(name)),
             Role::Template => Some(Key::Template(name)),
@@ -90,6 +103,22 @@ impl Entry {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// The keys of the policies that a binding or an exception is for.
+    pub(super) fn keys_meant(&self) -> Vec<Key> {
+        if self.role() != Some(Role::Exception) {
+            let names = self.policies_meant().into_iter();
+            return names.map(|name| Key::Policy(None, name.into_owned())).collect();
+        }
+        let references = self.source.root().find(&["spec", "policyRefs"]);
+        let key_of = |reference: Json<'_>| {
+            let kind = reference.find_str(&["kind"]).unwrap_or_default();
+            let pattern = format::pattern_of(TypeName::new(&self.api_version, &kind));
+            let name = reference.find_str(&["name"])?.into_owned();
+            Some(Key::Policy(kyverno::phase_of_name(pattern), name))
+        };
+        references.into_iter().flat_map(Json::items).filter_map(key_of).collect()
     }
 
     /// Whether both say the same. Tools add labels and sort keys, so neither of those counts.

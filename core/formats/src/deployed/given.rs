@@ -43,11 +43,14 @@ impl Given {
         self.units.iter().map(Arc::as_ptr).eq(units.units.iter().map(Arc::as_ptr))
     }
 
+    fn rival_of(&self, key: &Key) -> Option<&Entry> {
+        key.rivals().iter().find_map(|rival| self.entries.get(rival))
+    }
+
     pub(super) fn rule_on(&self, deployed: &Entry) -> Ruling {
-        let namesake = deployed.key().and_then(|key| self.entries.get(&key));
+        let namesake = deployed.key().and_then(|key| self.rival_of(&key));
         let is_copy = namesake.is_some_and(|given| given.is_copy_of(deployed));
-        let is_given = |name: &str| self.entries.contains_key(&Key::Policy(name.to_owned()));
-        let means_given = deployed.policies_meant().iter().any(|name| is_given(name));
+        let means_given = deployed.keys_meant().iter().any(|key| self.rival_of(key).is_some());
         match deployed.role() {
             // The given bindings belong to the given policies, so their names are free here.
             Some(Role::Binding(_)) if !means_given => Ruling::Loaded,

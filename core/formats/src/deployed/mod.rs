@@ -27,6 +27,7 @@ pub(crate) use given::Given;
 use crate::format::{name_of, pattern_of};
 use crate::{
     Cache, LoadOptions, LoadedPolicy, Role, Unit, UnitId, Units, gatekeeper, is_for_loader,
+    join_namesakes,
 };
 use config_map::ConfigMap;
 use entry::{Entry, stated_namespace};
@@ -203,6 +204,13 @@ impl Deployment {
 fn with_enforcers(policies: Vec<LoadedPolicy>, excluded: &[String]) -> Vec<DeployedPolicy> {
     let kyverno = Arc::new(Webhook::of_kyverno());
     let gatekeeper = Arc::new(Webhook::of_gatekeeper(excluded));
+    // Two policies of one name stay apart if they have different enforcers.
+    let (in_config_maps, objects): (Vec<_>, Vec<_>) = policies
+        .into_iter()
+        .partition(|policy| matches!(policy.document.unit, UnitId::ConfigMap(_)));
+    let mut policies = join_namesakes(in_config_maps);
+    policies.extend(join_namesakes(objects));
+    policies.sort_by(|left, right| left.declaration.name().cmp(right.declaration.name()));
     let each =
         policies.into_iter().map(|LoadedPolicy { policy, declaration, document, .. }| {
             let (policy, enforcer) = if matches!(document.unit, UnitId::ConfigMap(_)) {

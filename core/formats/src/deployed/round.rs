@@ -64,9 +64,12 @@ impl Round {
         }
         let mut chosen = Vec::new();
         for (index, &(place, entry)) in entries.iter().enumerate() {
+            let comes_later = |rival: &Key| last.get(rival).is_some_and(|&other| other > index);
             let ruling = match entry.key() {
-                Some(key) if last.get(&key) != Some(&index) => Ruling::LeftOut(Cause::Replaced),
-                Some(Key::Policy(name)) if reserved.contains(&name.as_str()) => {
+                Some(key) if key.rivals().iter().any(comes_later) => {
+                    Ruling::LeftOut(Cause::Replaced)
+                }
+                Some(Key::Policy(_, name)) if reserved.contains(&name.as_str()) => {
                     Ruling::LeftOut(Cause::Reserved)
                 }
                 _ => given.rule_on(entry),

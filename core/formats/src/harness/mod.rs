@@ -86,7 +86,7 @@ impl Harness {
 
     /// False if Kyverno reports the policy's failures as warnings.
     pub fn is_scored(&self, name: &str) -> bool {
-        let policy = self.policies.iter().find(|policy| policy.declaration.name() == name);
+        let policy = self.policies.iter().rfind(|policy| policy.declaration.name() == name);
         policy.is_none_or(|policy| policy.in_tests.is_scored)
     }
 
@@ -110,12 +110,13 @@ impl Harness {
             let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
             let review =
                 Review(Document::parse(review.to_string()).map_err(|error| error.to_string())?);
-            let result =
+            let mut result =
                 policy.try_on(&Request::read(&review).map_err(|error| error.to_string())?, state);
             if let Some(changed) = &result.changed {
                 request["object"] =
                     changed.root().to_tree().ok_or("the changed object is nested too deeply")?;
             }
+            result.of_mutating = results.remove(policy.declaration.name()).map(Box::new);
             results.insert(policy.declaration.name(), result);
         }
         Ok(results)

@@ -37,6 +37,8 @@ pub struct PolicyResult {
     pub trace: Vec<Trace>,
     /// The object, if the policy changed it.
     pub changed: Option<Document<'static>>,
+    /// If this is the result of a validating policy, that of the mutating one of the same name.
+    pub of_mutating: Option<Box<Self>>,
 }
 
 impl LoadedPolicy {
@@ -78,6 +80,7 @@ impl LoadedPolicy {
             changed: (faults.is_empty() && !edits.is_empty())
                 .then(|| edits.object().ok())
                 .flatten(),
+            of_mutating: None,
             faults,
             ignored: findings.ignored,
             trace: matched.into_iter().chain(findings.trace).collect(),

@@ -7,7 +7,7 @@ mod read;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use doorward_engine::policy::Phase::{Mutate, Validate};
+use doorward_engine::policy::Phase::{self, Mutate, Validate};
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::FieldPath;
 use doorward_object::source::Object;
@@ -63,6 +63,20 @@ const BYTES_PER_READING: usize = 512;
 pub(crate) fn is_namespaced(pattern: &KindPattern) -> bool {
     pattern.role == Role::Exception
         || matches!(pattern.kind, Some(NAMESPACED_VALIDATING | NAMESPACED_MUTATING))
+}
+
+/// The phase of a policy that takes its name only for that phase. `None` for every other kind.
+pub(crate) fn phase_of_name(pattern: Option<&KindPattern>) -> Option<Phase> {
+    match pattern? {
+        KindPattern { group: GROUP, role: Role::Policy(phase), .. } => Some(*phase),
+        _ => None,
+    }
+}
+
+/// Whether two policies may have the same name.
+pub(crate) fn may_share_name(left: &DocumentInfo, right: &DocumentInfo) -> bool {
+    let phases = phase_of_name(left.pattern).zip(phase_of_name(right.pattern));
+    phases.is_some_and(|(left, right)| left != right)
 }
 
 #[derive(Default)]

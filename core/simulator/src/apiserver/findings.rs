@@ -358,6 +358,9 @@ impl Admission {
                 && self
                     .findings
                     .iter()
+                    .filter(|finding| {
+                        !matches!(finding.verdict, Verdict::Mutated | Verdict::Reported)
+                    })
                     .any(|finding| finding.source == source && finding.policy == *policy);
             if made.is_some() && is_said {
                 continue;
@@ -412,7 +415,7 @@ impl Admission {
         }
         let skipped = decision.skipped.iter();
         self.trace.extend(
-            skipped.map(|(policy, why)| (Arc::clone(&policy.name), Trace::Skipped(why.clone()))),
+            skipped.map(|(policy, _, why)| (Arc::clone(&policy.name), Trace::Skipped(why.clone()))),
         );
     }
 

@@ -233,7 +233,7 @@ fn lint_warns_of_a_constraint_that_may_never_run() {
             &[said, "1 warning"],
         );
     }
-    let same_name = list([validating("p", "true"), of_kyverno("MutatingPolicy", "p", json!({}))]);
+    let same_name = list([validating("p", "true"), validating("p", "false")]);
     assert_mentions(
         &doorward(&["lint", "-"], same_name.to_string()).out,
         &["1 error", "1 would not"],

@@ -9,6 +9,7 @@ mod gatekeeper;
 mod kyverno;
 mod loading;
 mod lookups;
+mod namesakes;
 mod parsing;
 mod plurals;
 mod request;

@@ -77,8 +77,10 @@ impl CelPolicy {
             Bindings::Denying => binding.mode == Mode::Enforce,
             Bindings::Others => binding.mode != Mode::Enforce,
         };
+        let reaches = &context.host.declaration.traits.reaches;
+        let own_reaches = &reaches[reaches.partition_point(|reach| reach.phase < self.phase)..];
         let is_called = |place: usize| {
-            let reach = context.host.declaration.traits.reaches.get(place);
+            let reach = own_reaches.get(place);
             context.host.has_binding.zip(reach).is_none_or(|(has, reach)| has(reach.id))
         };
         for (place, binding) in self.bindings.iter().enumerate() {
