@@ -29,6 +29,8 @@ pub(super) struct Substituted {
     pub text: String,
     /// The variables that have neither a value nor a default.
     pub unset: BTreeSet<String>,
+    /// What an operator has made of a variable's value, with the variable's name.
+    pub derived: BTreeSet<(String, String)>,
     /// Whether the text has the [`placeholder`] of an unset or an unknown variable.
     pub has_placeholders: bool,
 }
@@ -117,7 +119,13 @@ impl Reader<'_, '_, '_> {
         Some(match is_length {
             true => value.len().to_string(),
             false if has_default && value.is_empty() => std::mem::take(&mut arguments[0]),
-            false => apply(operator, value, &arguments[0], &arguments[1])?,
+            false => {
+                let derived = apply(operator, value, &arguments[0], &arguments[1])?;
+                self.result
+                    .derived
+                    .extend((derived != value).then(|| (name.to_owned(), derived.clone())));
+                derived
+            }
         })
     }
 

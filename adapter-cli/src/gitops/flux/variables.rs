@@ -1,6 +1,6 @@
 //! `postBuild`: the variables of a Kustomization, and what they do to each object.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use doorward_engine::secret::Spellings;
@@ -24,6 +24,8 @@ pub(super) struct Substitution {
     /// Whether a ConfigMap or a Secret of variables is missing, so that any variable may be set.
     is_incomplete: bool,
     secrets: Option<Arc<Spellings>>,
+    /// The variables that come from Secrets.
+    secret_names: HashSet<String>,
 }
 
 impl Substitution {
@@ -32,6 +34,7 @@ impl Substitution {
         let mut values = HashMap::new();
         let mut is_incomplete = false;
         let mut secrets = Vec::new();
+        let mut secret_names = HashSet::new();
         for reference in items(&post_build["substituteFrom"]) {
             let [kind, name] =
                 ["kind", "name"].map(|key| text(&reference[key]).unwrap_or_default());
@@ -45,6 +48,9 @@ impl Substitution {
                     .iter()
                     .filter(|_| data.is_secret())
                     .filter_map(|(_, value)| value.clone()),
+            );
+            secret_names.extend(
+                data.entries.iter().filter(|_| data.is_secret()).map(|(name, _)| name.clone()),
             );
             let has_placeholders = data.object.terms.variables == Variables::Unknown;
             values.extend(data.entries.into_iter().map(|(name, value)| {
@@ -62,7 +68,12 @@ impl Substitution {
         values.values_mut().flatten().for_each(|value| value.retain(|character| character != '\n'));
         let is_active =
             !values.is_empty() || is_incomplete || post_build["substituteStrategy"] == "Always";
-        Ok(is_active.then(|| Self { values, is_incomplete, secrets: spellings_of(secrets) }))
+        Ok(is_active.then(|| Self {
+            values,
+            is_incomplete,
+            secrets: spellings_of(secrets),
+            secret_names,
+        }))
     }
 
     fn look_up(&self, name: &str) -> Lookup<'_> {
@@ -94,6 +105,9 @@ impl Substitution {
                 ));
             }
         };
+        let derived =
+            result.derived.into_iter().filter(|(name, _)| self.secret_names.contains(name));
+        draft.terms.secrets.extend(spellings_of(derived.map(|(_, value)| value).collect()));
         if result.has_placeholders {
             draft.terms.variables = Variables::Unknown;
         }

@@ -34,6 +34,9 @@ impl Admission {
                 mask(finding, spellings, false);
             }
         }
+        for part in [&mut self.name, &mut self.namespace] {
+            *part = spellings.masked(part, false).unwrap_or(std::mem::take(part));
+        }
         self.explanation.retain(|line| line.value.is_none());
     }
 
