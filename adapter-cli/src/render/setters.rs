@@ -15,7 +15,7 @@ pub(crate) struct Setters {
 /// A rendered value whose source is wanted.
 pub(super) struct Wanted<'a> {
     pub value: Json<'a>,
-    /// The names under which it may be written: its own, and the values and variables that its line mentions.
+    /// The names under which it may be written: its own, and those that its template's line mentions.
     pub names: Vec<String>,
 }
 
@@ -32,10 +32,9 @@ impl<'a> Wanted<'a> {
         });
         let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
         let mentioned = template_line
-            .split(['.', '{'])
+            .split('.')
             .skip(1)
-            .filter_map(|rest| rest.split(|next| !is_in_name(next)).next())
-            .filter(|name| !name.is_empty());
+            .filter_map(|rest| rest.split(|next| !is_in_name(next)).next());
         let names = own.into_iter().chain(mentioned.map(String::from)).collect();
         (FieldPath::between(object, value).0.len() == field.0.len())
             .then_some(Self { value, names })
