@@ -196,7 +196,14 @@ impl Context<'_> {
         let apis = || self.apis(outcome.destination.as_deref());
         let mut drafts =
             match self.shared.builder.install(install, bounds, &apis, &mut outcome.covered) {
-                Err(Stop::Unbuilt(_)) if self.has_placeholders() => {
+                // No value can keep a template from being parsed.
+                Err(Stop::Unbuilt(error))
+                    if self.has_placeholders()
+                        && !error
+                            .problem
+                            .replace("YAML parse error", "")
+                            .contains("parse error") =>
+                {
                     return Err(Stop::NotJudged(
                         "a chart fails on a variable whose value is not known".to_owned(),
                     ));

@@ -281,7 +281,18 @@ impl Deployment {
                     (Arc::clone(again), Stop::Failed(problem))
                 },
             );
-        of_each.chain(loops).chain(self.refusal.clone()).collect()
+        let mut seen = HashMap::new();
+        let declarations =
+            self.own.objects.iter().filter(|object| Declaration::of(&object.head).is_some());
+        let twins = declarations
+            .filter(|object| *seen.entry(&object.head).or_insert(&object.text) != &object.text);
+        let twins = twins.map(|twin| {
+            (
+                Arc::clone(twin),
+                Stop::NotJudged("another of that name comes before it in its folder".to_owned()),
+            )
+        });
+        of_each.chain(loops).chain(twins).chain(self.refusal.clone()).collect()
     }
 
     /// Argo CD may manage itself, and with that the Application from which all begins. Any other loop of
@@ -312,6 +323,14 @@ impl Deployment {
         let mut roots = indexmap::IndexMap::from([("", vec![own])]);
         for (destination, root) in self.roots_of(&self.walk) {
             roots.entry(destination).or_default().push(root.clone());
+        }
+        for (visit, outcome) in
+            self.outcomes(&self.walk).filter(|(_, outcome)| !outcome.generated.is_empty())
+        {
+            roots
+                .entry(&visit.id.0)
+                .or_default()
+                .push(Built { label: visit.id.1.subject(), objects: outcome.generated.clone() });
         }
         let mut created = HashSet::new();
         for (visit, outcome) in self.outcomes(&self.walk) {

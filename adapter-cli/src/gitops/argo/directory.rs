@@ -39,10 +39,13 @@ pub(super) fn build(source: &Source<'_>, outcome: &mut Outcome) -> Result<Made, 
         // What cannot be read is an error only if it looks like a manifest.
         let is_manifest = own.iter().all(|draft| draft.object.is_object())
             || ["apiVersion", "kind", "metadata"].into_iter().all(has);
-        if is_manifest && !has("+argocd:skip-file-rendering") {
+        let is_skipped = has("+argocd:skip-file-rendering");
+        let is_deployed = is_manifest || is_skipped;
+        if is_manifest && !is_skipped {
             drafts.extend(own);
         }
-        outcome.covered.push(file);
+        // A manifest that Argo CD passes over in silence stays a loose file, whose fault is then reported.
+        outcome.covered.extend(is_deployed.then_some(file));
     }
     outcome.stops.extend(has_jsonnet.then(|| Stop::NotJudged("a source has Jsonnet".to_owned())));
     Ok((drafts, Vec::new()))

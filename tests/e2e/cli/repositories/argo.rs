@@ -144,3 +144,20 @@ fn a_repeated_key_in_a_chart_is_a_warning_and_the_last_value_counts() {
     }
     assert_eq!(applied(&folder, "Deployment")[0]["metadata"]["namespace"], "shop");
 }
+
+#[test]
+fn nothing_that_argo_cd_passes_over_goes_unmentioned() {
+    if !has_tools() {
+        return;
+    }
+    let folder = repository(&[
+        ("argo/a.yaml", &application("a", "path: apps")),
+        ("argo/b.yaml", &application("a", "path: other")),
+        ("argo/set.yaml", &set("{list: {elements: [{name: generated}]}}", "{{ .name }}", "empty")),
+        ("apps/web.yaml", &deployment("web", "web:1").replace("apiVersion: apps/v1\n", "")),
+        ("empty/README.md", ""),
+    ]);
+    let ran = check(&folder, &[".", "--render"]);
+    assert_mentions(&ran.err, &["apps/web.yaml:1", "another of that name"]);
+    assert_mentions(&ran.out, &["4 objects read"]);
+}

@@ -89,8 +89,9 @@ fn a_finding_points_at_the_line_that_set_the_value() {
         path: /spec/template/spec/containers/0/image
         value: web:latest
 ";
-    for (edit, line) in
-        [(patch, 13), ("  postBuild:\n    substitute:\n      IMAGE: web:latest\n", 10)]
+    let variable = "  postBuild: {substitute: {IMAGE: 'web:latest'}}\n";
+    for (edit, place) in
+        [(patch, "clusters/prod/apps.yaml:13 web"), (variable, "apps/web.yaml:11 web")]
     {
         let folder = repository(&[
             (
@@ -99,10 +100,7 @@ fn a_finding_points_at_the_line_that_set_the_value() {
             ),
             ("apps/web.yaml", &deployment("web", "${IMAGE}")),
         ]);
-        assert_eq!(
-            places(&report(&folder, &[".", "--render"])),
-            [format!("clusters/prod/apps.yaml:{line} web")]
-        );
+        assert_eq!(places(&report(&folder, &[".", "--render"])), [place]);
     }
     let folder = with_release("  values:\n    image: web:latest\n", "");
     assert_eq!(places(&report(&folder, &[".", "--render"])), ["clusters/prod/web.yaml:7 web"]);
@@ -147,13 +145,27 @@ fn no_value_of_a_secret_is_shown() {
         ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", &from)),
         ("clusters/prod/keys.yaml", secret),
         (
+            "apps/inner.yaml",
+            &flux_kustomization("inner", "./${KEY}", "").replace(
+                "name: flux-system}\n  path",
+                "name: flux-system, namespace: flux-system}\n  path",
+            ),
+        ),
+        (
             "apps/web.yaml",
-            &(deployment("web", "${KEY}:latest") + "      serviceAccountName: ${KEY}\n"),
+            &(deployment("a-${KEY}", "${KEY^^}:latest")
+                .replace("{name: a-${KEY}}", "\n  name: a-${KEY}")
+                + "      serviceAccountName: ${KEY}\n"),
         ),
     ]);
     for flag in ["--output=text", "--output=json", "--explain"] {
         let ran = check(&folder, &[".", "--render", flag]);
-        assert!(ran.code == 1 && !format!("{ran:?}").contains("Hunter2_"), "{ran:?}");
+        assert!(
+            ran.code == 2
+                && ran.out.contains("pin a version")
+                && !format!("{ran:?}").to_lowercase().contains("hunter2_"),
+            "{ran:?}"
+        );
     }
 }
 
@@ -206,4 +218,19 @@ fn an_unset_variable_and_a_broken_base_are_each_reported_once() {
         &ran.err,
         &["and 1 more failed build", "nothing here deploys 2 roots (east, west)"],
     );
+}
+
+#[test]
+fn an_unknown_variable_does_not_excuse_a_template_that_cannot_be_parsed() {
+    if !has_tools() {
+        return;
+    }
+    let from = "  postBuild: {substituteFrom: [{kind: Secret, name: absent}]}\n";
+    let folder = repository(&[
+        ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", from)),
+        ("apps/web.yaml", &release("  values:\n    host: a.${DOMAIN}\n")),
+    ]);
+    write_chart(&folder, "charts/web");
+    folder.write("charts/web/templates/broken.yaml", "{{ end }}");
+    assert_eq!(check(&folder, &[".", "--render"]).code, 2);
 }
