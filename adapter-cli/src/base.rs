@@ -3,6 +3,7 @@
 //! The base is built and judged first, in silence. Its manifests then stand for the stored objects, and its
 //! findings are a baseline.
 
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io::{BufReader, Seek};
 use std::path::{Path, PathBuf};
@@ -77,8 +78,21 @@ impl Base {
             ));
         }
         let top = &new.repository.top;
-        let export =
-            (!Path::new(given).exists()).then(|| export(given, &new.repository)).transpose()?;
+        let is_path = Path::new(given).exists();
+        if is_path
+            && answer_of_git(
+                top,
+                &["rev-parse", "--verify", "--quiet", "--symbolic-full-name"],
+                &[given],
+            )
+            .is_some_and(|name| name.starts_with("refs/"))
+        {
+            let name = printable(&given.to_string_lossy()).into_owned();
+            return Err(Failure::trouble(format_args!(
+                "--base: {name} is both a path and a revision; write ./{name} or heads/{name}"
+            )));
+        }
+        let export = (!is_path).then(|| export(given, &new.repository)).transpose()?;
         let (base, anchor) = match &export {
             Some(export) => (real(export.path()).join("tree"), top.clone()),
             None => (real(Path::new(given)), anchor_of(Path::new(given), &new.paths)),
@@ -112,7 +126,7 @@ impl Base {
             })
         };
         let roots = judge.policies.settings.check().roots.iter().filter_map(|root| {
-            let values = root.values.iter().map(own).collect::<Option<_>>()?;
+            let values = root.values.iter().filter_map(own).collect();
             Some(RootSettings { path: self.mapping.to_base(&root.path)?, values, ..root.clone() })
         });
         let values: Option<Vec<_>> = values
@@ -125,8 +139,20 @@ impl Base {
     }
 
     /// Makes the base's findings known to the report, and returns its manifests.
-    pub fn judge(self, judge: &Judge<'_>, report: &mut Report) -> Result<Earlier, Failure> {
+    pub fn judge(
+        self,
+        new: &Tree,
+        judge: &Judge<'_>,
+        report: &mut Report,
+    ) -> Result<Earlier, Failure> {
         let Self { tree, mapping, _export } = self;
+        if let Some(left_out) = tree.left_out().filter(|&own| Some(own) != new.left_out()) {
+            report.note(Note::general(format!("in the base, {left_out}")));
+        }
+        let built = new.built();
+        let clusters = HashSet::<_>::from_iter(built.iter().filter_map(|(scope, _)| {
+            if let Scope::Cluster(name) = scope { Some(&**name) } else { None }
+        }));
         let mut recorded = Vec::new();
         let mut written = tempfile::tempfile()?;
         let mut silent = Report::silent(written.try_clone()?);
@@ -139,7 +165,12 @@ impl Base {
             for (key, value) in finding.as_object_mut().into_iter().flatten() {
                 match (key.as_str(), value) {
                     ("file" | "renderedFrom", Value::String(path)) => *path = mapping.shown(path),
-                    ("cluster", Value::String(name)) => *name = mapping.cluster(name),
+                    // A cluster that is gone may have been renamed, so its findings are known in any.
+                    ("cluster", Value::String(name)) => {
+                        *name = Some(mapping.cluster(name))
+                            .filter(|name| clusters.contains(&**name))
+                            .unwrap_or_default()
+                    }
                     _ => {}
                 }
             }
@@ -153,24 +184,16 @@ impl Base {
             );
             report.note(Note::general(printable(&note).into_owned()));
         }
-        let top = &mapping.pairs[1].1;
-        Ok(Earlier::of(recorded, |scope| match scope {
-            Scope::Path(path) => {
-                let path = mapping.shown(path);
-                (has_gone(Path::new(&path)), Scope::Path(path.into()))
-            }
-            Scope::Cluster(name) => {
-                let name = mapping.cluster(name);
-                (has_gone(&top.join(&name)), Scope::Cluster(name.into()))
-            }
-        }))
+        let mut scopes = HashMap::new();
+        let translated = recorded.into_iter().map(|(scope, head, manifest)| {
+            let scope = scopes.entry(scope).or_insert_with_key(|scope| match scope {
+                Scope::Path(path) => Scope::Path(mapping.shown(path).into()),
+                Scope::Cluster(name) => Scope::Cluster(mapping.cluster(name).into()),
+            });
+            (scope.clone(), head, manifest)
+        });
+        Ok(Earlier::of(translated, built))
     }
-}
-
-/// Whether the input no longer has a file or a folder, after whose name may stand a variant in brackets.
-fn has_gone(path: &Path) -> bool {
-    let name = path.to_string_lossy();
-    !path.exists() && name.split_once(" (").is_none_or(|(plain, _)| !Path::new(plain).exists())
 }
 
 /// What a base folder stands for: the working folder if it has the given paths below it, and else the one
@@ -184,10 +207,25 @@ fn anchor_of(base: &Path, paths: &[PathBuf]) -> PathBuf {
     }
 }
 
+/// The first line that Git prints, if it succeeds.
+fn answer_of_git(folder: &Path, command: &[&str], revisions: &[&OsStr]) -> Option<String> {
+    let ran = git(folder)
+        .args(command)
+        .arg("--end-of-options")
+        .args(revisions)
+        .output()
+        .ok()
+        .filter(|ran| ran.status.success())?;
+    String::from_utf8_lossy(&ran.stdout).lines().next().map(String::from)
+}
+
 /// Writes the files of a revision below `tree` in a temporary folder. Git gets an index of its own there,
 /// so nothing in the repository changes.
 fn export(revision: &OsStr, repository: &Repository) -> Result<TempDir, Failure> {
     let name = quoted(&revision.to_string_lossy());
+    // What has landed on a branch since the change began is no part of the change.
+    let fork = answer_of_git(&repository.top, &["merge-base"], &[revision, "HEAD".as_ref()]);
+    let revision = fork.as_ref().map_or(revision, OsStr::new);
     let failed = |cause: &dyn std::fmt::Display| {
         Failure::trouble(format_args!("--base: cannot read {name}: {cause}"))
     };

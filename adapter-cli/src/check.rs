@@ -77,7 +77,7 @@ pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failur
         if let Some((builder, plan)) = builder.as_ref().zip(plan) {
             base.build(builder, &plan, &rendering.values, &judge)?;
         }
-        earlier = Some(base.judge(&judge, &mut report)?);
+        earlier = Some(base.judge(&tree, &judge, &mut report)?);
     }
     let memory = earlier.as_ref().map_or(Memory::None, Memory::Comparing);
     tree.judge(&judge, memory, &mut report, &mut drop)?;

@@ -1,7 +1,7 @@
 //! The input of `check` or `mutate`: its files are surveyed, its roots are built, and all is judged.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use globset::GlobMatcher;
 use crate::Failure;
 use crate::gitops::{self, Gathered, Repository};
 use crate::input::{
-    Input, JudgedChunk, Memory, Reader, inputs_standing_for, manifest_inputs, pattern,
+    Input, JudgedChunk, Memory, Reader, Scope, inputs_standing_for, manifest_inputs, pattern,
 };
 use crate::policy_set::PolicySet;
 use crate::render::{
-    BuildSettings, Builder, Placeholders, Plan, RootCounts, Survey, Unrendered, real,
+    BuildSettings, Builder, Head, Placeholders, Plan, RootCounts, Survey, Unrendered, real, shown,
 };
 use crate::report::Report;
 use crate::schemas::Catalogs;
@@ -165,6 +165,27 @@ impl Tree {
         self.gathered = Some(gitops::gather(self, builder, plan, engine));
     }
 
+    /// Each object that has been built, with where its name is unique.
+    pub fn built(&self) -> HashSet<(Scope, Head)> {
+        let Some(Gathered { roots, clusters, .. }) = &self.gathered else { return HashSet::new() };
+        let alone =
+            roots.iter().map(|root| (Scope::Path(shown(Path::new(&root.label)).into()), root));
+        let deployed = clusters.iter().flat_map(|cluster| {
+            cluster.roots.iter().map(|root| (Scope::Cluster(cluster.name.as_str().into()), root))
+        });
+        alone
+            .chain(deployed)
+            .flat_map(|(scope, root)| {
+                root.objects.iter().map(move |object| (scope.clone(), object.head.clone()))
+            })
+            .collect()
+    }
+
+    /// The note on what could not be built, if there is any.
+    pub fn left_out(&self) -> Option<&str> {
+        self.gathered.as_ref()?.left_out.as_deref()
+    }
+
     /// Judges all objects, and gives each document to `each` once it is judged.
     pub fn judge(
         self,
@@ -175,7 +196,8 @@ impl Tree {
     ) -> Result<(), Failure> {
         let Self { inputs, files, survey, gathered, repository, .. } = self;
         let is_built = gathered.is_some();
-        let Gathered { roots, clusters, errors, notes, deployed } = gathered.unwrap_or_default();
+        let Gathered { roots, clusters, errors, notes, left_out, deployed } =
+            gathered.unwrap_or_default();
         let inputs = Vec::from_iter(inputs.into_iter().filter_map(|input| match input {
             Input::File { path, .. } if !deployed.is_empty() && deployed.contains(&real(&path)) => {
                 None
@@ -223,8 +245,8 @@ impl Tree {
         };
         let mut names = BTreeSet::from_iter(names_in(&judge.policies.engine));
         for cluster in &clusters {
-            let (own, left_out) = judge.policies.of_cluster(cluster)?.unzip();
-            left_out.into_iter().flatten().for_each(|note| report.note(note));
+            let (own, unrun) = judge.policies.of_cluster(cluster)?.unzip();
+            unrun.into_iter().flatten().for_each(|note| report.note(note));
             names.extend(own.iter().flat_map(names_in));
             let mut simulator = judge.simulator(own.as_ref().unwrap_or(&judge.policies.engine));
             simulator.share_definitions(&definitions);
@@ -237,7 +259,11 @@ impl Tree {
         }
         errors.into_iter().for_each(|error| report.input_error(error));
         let left = unrendered.note().filter(|_| !judge.scenario.keeps_changes);
-        notes.into_iter().chain(left).for_each(|note| report.note(Note::general(note)));
+        notes
+            .into_iter()
+            .chain(left_out)
+            .chain(left)
+            .for_each(|note| report.note(Note::general(note)));
         // Only now are all policies known that the settings may name. A base may lack some.
         if is_built && !matches!(memory, Memory::Recording(_)) {
             judge

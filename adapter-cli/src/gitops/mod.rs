@@ -49,6 +49,8 @@ pub(crate) struct Gathered {
     pub clusters: Vec<Cluster>,
     pub errors: Vec<InputError>,
     pub notes: Vec<String>,
+    /// The note on what is not judged.
+    pub left_out: Option<String>,
     /// The real paths of the files that are judged as they are deployed, and not as they are written.
     pub deployed: HashSet<PathBuf>,
 }
@@ -267,7 +269,7 @@ impl Gathering<'_> {
             }
         }
         let choice = self.shared.repository.own.get().and_then(|own| own.note.clone());
-        gathered.notes.extend(choice.into_iter().chain(strays).chain(stops.note()));
-        Gathered { errors: stops.into_errors(), ..gathered }
+        gathered.notes.extend(choice.into_iter().chain(strays));
+        Gathered { left_out: stops.note(), errors: stops.into_errors(), ..gathered }
     }
 }

@@ -108,7 +108,7 @@ impl Piece {
     ) -> Result<Judged, ManifestError> {
         let handling = &self.terms.handling;
         let earlier = earlier.zip(self.scope.as_ref()).and_then(|(earlier, scope)| {
-            earlier.version_of(scope, Head::of(object, handling), object.json)
+            earlier.version_of(scope, &Head::of(object, handling), object.json)
         });
         simulator.judge_as(object, handling, earlier)
     }

@@ -1,13 +1,14 @@
 //! The manifests of `--base`, which stand for the stored objects.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use doorward_engine::state::StoredObject;
 use doorward_object::json::Json;
 
-use crate::render::Head;
+use crate::memo::Memo;
+use crate::render::{Draft, Head};
 
 /// Within what an object's name is unique.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -32,10 +33,11 @@ pub(crate) enum Memory<'a> {
 
 #[derive(Default)]
 pub(crate) struct Earlier {
-    kept: HashMap<(Scope, Head), StoredObject>,
-    /// The manifests of the files and roots that are gone, and may have been renamed. Of several with one
-    /// name, none counts.
-    moved: HashMap<Head, Option<StoredObject>>,
+    manifests: HashMap<Head, Vec<(Scope, StoredObject)>>,
+    /// The objects of the input's roots and clusters.
+    built: HashSet<(Scope, Head)>,
+    /// The objects in those of the input's files that have been looked into.
+    written: Memo<Arc<str>, Arc<HashSet<Head>>>,
 }
 
 impl<'a> Memory<'a> {
@@ -53,20 +55,13 @@ impl<'a> Memory<'a> {
 }
 
 impl Earlier {
-    /// `translate` tells whether the input has lost a scope of the base, and its name there.
-    pub fn of(recorded: Vec<Recorded>, translate: impl Fn(&Scope) -> (bool, Scope)) -> Self {
-        let mut earlier = Self::default();
-        let mut scopes = HashMap::new();
+    /// The scopes of `recorded` have the names that they have in the input.
+    pub fn of(recorded: impl Iterator<Item = Recorded>, built: HashSet<(Scope, Head)>) -> Self {
+        let mut earlier = Self { built, ..Self::default() };
         for (scope, head, manifest) in recorded {
-            let (has_gone, scope) = scopes.entry(scope).or_insert_with_key(&translate);
-            if !*has_gone {
-                earlier.kept.insert((scope.clone(), head), manifest);
-                continue;
-            }
-            match earlier.moved.entry(head) {
-                Entry::Vacant(place) => drop(place.insert(Some(manifest))),
-                Entry::Occupied(mut place) => drop(place.insert(None)),
-            }
+            let versions = earlier.manifests.entry(head).or_default();
+            versions.retain(|(own, _)| *own != scope);
+            versions.push((scope, manifest));
         }
         earlier
     }
@@ -76,11 +71,30 @@ impl Earlier {
     pub(super) fn version_of(
         &self,
         scope: &Scope,
-        head: Head,
+        head: &Head,
         manifest: Json<'_>,
     ) -> Option<Json<'_>> {
-        let key = (scope.clone(), head);
-        let found = self.kept.get(&key).or_else(|| self.moved.get(&key.1)?.as_ref())?;
+        let versions = self.manifests.get(head)?;
+        // An object that has left one place and appears in another has moved. If it has left several, none counts.
+        let moved = || {
+            let mut gone = versions.iter().filter(|(own, _)| !self.still_has(own, head));
+            gone.next().filter(|_| gone.next().is_none())
+        };
+        let (_, found) = versions.iter().find(|(own, _)| own == scope).or_else(moved)?;
         Some(found.json()).filter(|earlier| !earlier.same_as(manifest))
+    }
+
+    fn still_has(&self, scope: &Scope, head: &Head) -> bool {
+        let in_file = |file: &Arc<str>| {
+            let heads = self.written.get(Arc::clone(file), || {
+                Arc::new(
+                    Draft::all_of(Path::new(&**file)).iter().flatten().map(Draft::head).collect(),
+                )
+            });
+            heads.contains(head)
+                || heads.contains(&Head { namespace: String::new(), ..head.clone() })
+        };
+        self.built.contains(&(scope.clone(), head.clone()))
+            || matches!(scope, Scope::Path(file) if in_file(file))
     }
 }

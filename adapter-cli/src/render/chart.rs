@@ -108,6 +108,8 @@ pub(super) struct Contents {
     pub asks_for_apis: bool,
     /// Whether a template may make an object of Flux or Argo CD.
     pub may_deploy: bool,
+    /// Whether a template reads the number of the release's revision.
+    pub reads_revision: bool,
     pub may_make_secret: bool,
 }
 
@@ -119,6 +121,7 @@ impl Contents {
             linked: Vec::new(),
             asks_for_apis: false,
             may_deploy: false,
+            reads_revision: false,
             may_make_secret: false,
         };
         for entry in entries_in(folder) {
@@ -138,6 +141,7 @@ impl Contents {
             let text = io::read_to_string(Decoded::new(&*bytes))
                 .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
             contents.asks_for_apis |= is_packaged || text.contains("APIVersions");
+            contents.reads_revision |= text.contains(".Release.Revision");
             contents.may_deploy |=
                 text.contains("argoproj.io/") || text.contains("toolkit.fluxcd.io/");
             contents.may_make_secret =

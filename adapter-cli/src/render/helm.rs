@@ -74,6 +74,10 @@ impl Install {
         if draft.annotation(HOOK).is_some() {
             draft.terms.handling.renewal = Renewal::Recreate;
         } else if !draft.is_from_crds() {
+            // Each upgrade gives it another name, though every rendering is of the first revision.
+            if draft.is_numbered {
+                draft.terms.handling.renewal = Renewal::Recreate;
+            }
             draft.set("labels", "app.kubernetes.io/managed-by", "Helm");
             draft.set("annotations", "meta.helm.sh/release-name", &*self.release);
             draft.set("annotations", "meta.helm.sh/release-namespace", &*self.namespace);
@@ -153,7 +157,17 @@ impl Builder {
             (chunk, Origin::Itself) => (chunk, Origin::whole(install.chart.join(chart::FILE))),
             located => located,
         });
-        Ok(located.flat_map(|(chunk, origin)| Draft::all_in(chunk, &origin)).collect())
+        let mut drafts =
+            Vec::from_iter(located.flat_map(|(chunk, origin)| Draft::all_in(chunk, &origin)));
+        let reads_revision = contents.iter().any(|contents| contents.reads_revision);
+        for draft in drafts.iter_mut().filter(|draft| reads_revision && draft.is("batch", "Job")) {
+            draft.is_numbered = draft
+                .head()
+                .name
+                .split(['-', '.'])
+                .any(|part| part.trim_start_matches(['r', 'v']) == "1");
+        }
+        Ok(drafts)
     }
 
     /// Renders a chart that is made of these files, for the sake of Helm's templates.

@@ -42,6 +42,8 @@ pub(crate) struct Draft {
     pub terms: Terms,
     /// Whether the document has a fault that JSON would hide, so that it is judged as it is printed.
     is_verbatim: bool,
+    /// Whether it is a Job whose name has the revision of its release.
+    pub(super) is_numbered: bool,
 }
 
 /// An object as it is deployed.
@@ -137,6 +139,7 @@ impl Draft {
             origin: origin.clone(),
             terms: Terms::default(),
             is_verbatim,
+            is_numbered: false,
         };
         let mut drafts = Vec::new();
         for document in &parsed {
@@ -182,7 +185,14 @@ impl Draft {
     /// An object that no tool has printed.
     pub fn made(object: Value, origin: Origin) -> Self {
         let printed = Arc::new(Printed { text: String::new(), start: Position::START });
-        Self { object, printed, origin, terms: Terms::default(), is_verbatim: false }
+        Self {
+            object,
+            printed,
+            origin,
+            terms: Terms::default(),
+            is_verbatim: false,
+            is_numbered: false,
+        }
     }
 
     pub fn is(&self, group: &str, kind: &str) -> bool {

@@ -106,3 +106,68 @@ fn a_broken_base_forgives_nothing_and_fails_nothing() {
     assert!(ran.code == 0 && ran.err.contains("the base has 1 error"), "{ran:?}");
     assert_eq!(check(&folder, &["before", "--base=before"]).code, 2);
 }
+
+#[test]
+fn a_revision_counts_from_where_the_change_began() {
+    if !has(&["git"]) {
+        return;
+    }
+    let web = deployment("web", "a:1");
+    let folder = repository(&[("production/web.yaml", &web)]);
+    commit(&folder);
+    git(&folder, "switch --create production");
+    folder.write("production/web.yaml", with_other_selector(&web));
+    git(&folder, "commit --all --message=landed");
+    git(&folder, "switch --create change HEAD~1");
+    check(&folder, &[".", "--base=heads/production"]).ok();
+    assert_mentions(
+        &check(&folder, &[".", "--base=production"]).failed(),
+        &["both a path and a revision"],
+    );
+}
+
+#[test]
+fn an_object_is_followed_out_of_a_file_and_into_a_renamed_cluster() {
+    if !has_tools() {
+        return;
+    }
+    let [web, other] = ["web", "other"].map(|name| deployment(name, "a:latest"));
+    let changed = with_other_selector(&web);
+    let files = repository(&[
+        ("before/all.yaml", &[&*web, &other].join("---\n")),
+        ("after/all.yaml", &other),
+        ("after/web.yaml", &changed),
+        // A copy for another environment is no update.
+        ("after/copy.yaml", &with_other_selector(&other).replace("latest", "1")),
+    ]);
+    assert_eq!(places(&report(&files, &["after", "--base=before"])), ["after/web.yaml:5 web"]);
+
+    let apps = flux_kustomization("apps", "./apps", "  targetNamespace: shop\n");
+    let clusters = repository(&[
+        ("before/old/apps.yaml", &apps),
+        ("before/apps/web.yaml", &web),
+        ("after/new/apps.yaml", &apps),
+        ("after/apps/web.yaml", &changed),
+    ]);
+    assert_eq!(
+        places(&report(&clusters, &["after", "--render", "--base=before"])),
+        ["after/apps/web.yaml:5 web"]
+    );
+}
+
+#[test]
+fn a_job_with_the_revision_in_its_name_is_a_new_one() {
+    if !has_tools() {
+        return;
+    }
+    for (name, code) in [("migrate-{{ .Release.Revision }}", 0), ("migrate-1", 1)] {
+        let folder = Folder::default();
+        for (tree, tag) in [("before", 1), ("after", 2)] {
+            super::write_chart(&folder, tree);
+            let pod =
+                format!("{{restartPolicy: Never, containers: [{{name: a, image: 'a:{tag}'}}]}}");
+            folder.write(&format!("{tree}/templates/job.yaml"), format!("apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {name}\nspec:\n  template:\n    spec: {pod}\n"));
+        }
+        assert_eq!(check(&folder, &["after", "--render", "--base=before"]).code, code, "{name}");
+    }
+}
