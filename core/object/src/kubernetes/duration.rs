@@ -33,3 +33,25 @@ pub fn parse(text: &str) -> Option<i64> {
     }
     (if text.starts_with('-') { -nanos } else { nanos }).try_into().ok()
 }
+
+/// Writes nanoseconds as Go does, such as `1h0m0.5s` or `1.5ms`.
+pub fn format(nanos: i64) -> String {
+    let sign = if nanos < 0 { "-" } else { "" };
+    let nanos = nanos.unsigned_abs();
+    let decimal = |amount: u64, places: usize| {
+        let unit = 10_u64.pow(places as u32);
+        let text = format!("{}.{:0places$}", amount / unit, amount % unit);
+        text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    };
+    let minute = 60 * SECOND.unsigned_abs();
+    let minutes = nanos / minute;
+    let seconds = decimal(nanos % minute, 9);
+    match nanos {
+        1..1000 => format!("{sign}{nanos}ns"),
+        1000..1_000_000 => format!("{sign}{}µs", decimal(nanos, 3)),
+        1_000_000..1_000_000_000 => format!("{sign}{}ms", decimal(nanos, 6)),
+        _ if minutes == 0 => format!("{sign}{seconds}s"),
+        _ if minutes < 60 => format!("{sign}{minutes}m{seconds}s"),
+        _ => format!("{sign}{}h{}m{seconds}s", minutes / 60, minutes % 60),
+    }
+}

@@ -132,6 +132,19 @@ impl<'a> Spelling<'a> {
             _ => whole + fraction <= 18 && self.exponent >= fraction as i64,
         }
     }
+
+    /// The decimal places with which Kubernetes holds the amount, at most nine. `1.50` has two, and
+    /// `1k` has minus three.
+    pub fn decimal_places(&self) -> i64 {
+        let digits = self.whole.trim_start_matches('0').len().max(1) + self.fraction.len();
+        match self.notation {
+            Notation::Binary if self.is_plainly_whole() => 0,
+            Notation::Decimal | Notation::Exponent if digits <= 18 => {
+                NANO_DIGITS.min(self.fraction.len() as i64 - self.exponent)
+            }
+            _ => NANO_DIGITS,
+        }
+    }
 }
 
 impl Quantity {
