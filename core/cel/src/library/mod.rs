@@ -9,6 +9,7 @@
 
 mod convert;
 mod format;
+mod groups;
 pub(super) mod kyverno;
 mod lists;
 mod literals;
@@ -22,6 +23,7 @@ mod re2;
 mod regex;
 mod regex_grammar;
 mod reorder;
+mod replace;
 mod search;
 mod semver;
 mod strings;
@@ -38,6 +40,7 @@ pub(super) use net::Cidr;
 pub use pattern::Pattern;
 pub(super) use quantity::Amount;
 pub use regex_grammar::check_regex_syntax;
+pub use replace::{Replacement, replace_matches};
 pub(super) use time::Time;
 pub(super) use url::Url;
 

@@ -65,7 +65,7 @@ enum Until {
     Last,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Automaton {
     dfa: DFA,
     /// The key of this automaton's states in each thread's cache.

@@ -1,0 +1,97 @@
+//! Replaces the matches of a regex as Go does. CEL has no such function, but JMESPath has.
+
+use regex_automata::util::captures::Captures;
+
+use super::Pattern;
+use crate::{Meter, Result};
+
+/// What takes the place of each match.
+#[derive(Clone, Copy)]
+pub enum Replacement<'a> {
+    /// This very text.
+    Literal(&'a str),
+    /// A text in which `$1`, `$name` and `${name}` stand for groups, and `$$` for a dollar sign.
+    Template(&'a str),
+}
+
+/// Replaces every match of the regex `source` in `text`.
+pub fn replace_matches(
+    source: &str,
+    text: &str,
+    replacement: Replacement<'_>,
+    meter: &Meter,
+) -> Result<String> {
+    let (Replacement::Literal(written) | Replacement::Template(written)) = replacement;
+    let names_groups = matches!(replacement, Replacement::Template(_)) && written.contains('$');
+    let pattern = match names_groups {
+        true => Pattern::with_groups(source, meter)?,
+        false => Pattern::computed(source, true, meter)?,
+    };
+    let groups = pattern.groups.as_ref().filter(|_| names_groups);
+    let mut find_groups = groups.map(|groups| groups.searcher(text, meter)).transpose()?;
+    let mut result = String::new();
+    let mut from = 0;
+    let mut last_end = None;
+    while let Some(found) = pattern.find(text, from, meter)? {
+        append(&mut result, &text[last_end.unwrap_or(0)..found.start], meter)?;
+        // An empty match right after another match does not count.
+        if !found.is_empty() || last_end != Some(found.start) {
+            match &mut find_groups {
+                Some(find) => expand(&mut result, written, text, &find(found.clone())?, meter)?,
+                None => append(&mut result, written, meter)?,
+            }
+        }
+        last_end = Some(found.end);
+        from = match found.is_empty() {
+            true if found.end == text.len() => break,
+            true => text.ceil_char_boundary(found.end + 1),
+            false => found.end,
+        };
+    }
+    append(&mut result, &text[last_end.unwrap_or(0)..], meter)?;
+    Ok(result)
+}
+
+fn append(result: &mut String, part: &str, meter: &Meter) -> Result<()> {
+    meter.add_effort(1 + part.len() / 8)?;
+    meter.ensure_room(2 * (result.len() + part.len()))?;
+    result.push_str(part);
+    Ok(())
+}
+
+fn expand(
+    result: &mut String,
+    mut template: &str,
+    text: &str,
+    captures: &Captures,
+    meter: &Meter,
+) -> Result<()> {
+    meter.add_effort(template.len() / 2)?;
+    while let Some((before, after)) = template.split_once('$') {
+        append(result, before, meter)?;
+        let Some((name, rest)) = group_name(after) else {
+            append(result, "$", meter)?;
+            template = after.strip_prefix('$').unwrap_or(after);
+            continue;
+        };
+        let number = name.parse().ok().filter(|_| name == "0" || !name.starts_with('0'));
+        let span = match number {
+            Some(number) if number >= captures.group_len() => None,
+            Some(number) => captures.get_group(number),
+            None => captures.get_group_by_name(name),
+        };
+        append(result, span.and_then(|span| text.get(span.range())).unwrap_or_default(), meter)?;
+        template = rest;
+    }
+    append(result, template, meter)
+}
+
+/// Splits the text after a `$` into the name of a group and the rest.
+fn group_name(text: &str) -> Option<(&str, &str)> {
+    let braced = text.strip_prefix('{');
+    let inside = braced.unwrap_or(text);
+    let end = inside.find(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let (name, rest) = inside.split_at(end.unwrap_or(inside.len()));
+    let rest = if braced.is_some() { rest.strip_prefix('}')? } else { rest };
+    (!name.is_empty()).then_some((name, rest))
+}
