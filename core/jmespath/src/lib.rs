@@ -1,7 +1,14 @@
 //! JMESPath as Kyverno has it. This is an inner crate of Doorward, with no stable API.
+//!
+//! The `jmespath` crate parses, but the evaluator is our own. The crate's evaluator needs the object
+//! copied into its own values, has no limit on work or memory, and lacks the rule that sets Kyverno
+//! apart: a key that a map lacks is an error, which only some operators read as null.
 
 #![warn(unreachable_pub)]
 
+mod build;
+mod equality;
+mod read;
 mod value;
 
 pub use value::{List, Map, Text, Value};

@@ -197,38 +197,59 @@ impl<'a> Value<'a> {
         depth: usize,
     ) -> Result<(), Exhausted> {
         let depth = depth.checked_sub(1).ok_or(Exhausted::Memory)?;
-        let own = self.as_str().or(self.in_place().map(Json::raw)).map_or(0, str::len);
-        meter.add_effort(2 + own / 8)?;
-        meter.ensure_room(json.len() + own)?;
+        meter.add_effort(2)?;
+        meter.ensure_room(json.len())?;
+        let mark = meter.mark();
         match self {
             Self::Null => json.push_str("null"),
             Self::Bool(truth) => json.push_str(if *truth { "true" } else { "false" }),
-            Self::Number(number) if number.is_finite() => json.push_str(&number.to_string()),
-            Self::Number(_) => json.push_str("null"),
-            Self::String(text) => write_string(json, text),
+            Self::Number(number) => {
+                meter.add_effort(6)?;
+                write_number(json, *number);
+            }
+            Self::String(text) => write_text(json, text, meter)?,
             Self::List(list) => {
                 json.push('[');
-                for (place, item) in list.iter().enumerate() {
+                for (place, item) in list.items(meter).enumerate() {
                     json.extend((place > 0).then_some(','));
-                    item.write_within(json, meter, depth)?;
+                    item?.write_within(json, meter, depth)?;
                 }
                 json.push(']');
             }
             Self::Map(map) => {
                 // Go writes the keys of a map in order, and policies compare such texts.
-                let mut entries = Vec::from_iter(map.iter());
-                entries.sort_by(|(left, _), (right, _)| left.cmp(right));
+                let entries = map.sorted(meter)?;
                 json.push('{');
                 for (place, (key, value)) in entries.iter().enumerate() {
                     json.extend((place > 0).then_some(','));
-                    meter.add_pass(key.len())?;
-                    write_string(json, key);
+                    write_text(json, key, meter)?;
                     json.push(':');
                     value.write_within(json, meter, depth)?;
                 }
                 json.push('}');
             }
         }
+        meter.release(mark);
         Ok(())
     }
+}
+
+fn write_text(json: &mut String, text: &str, meter: &Meter<'_>) -> Result<(), Exhausted> {
+    // An escape takes up to six bytes, and a text with escapes is written twice.
+    let escapes = text.bytes().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).count();
+    let bytes = if escapes == 0 { text.len() } else { 2 * (text.len() + 5 * escapes) };
+    meter.add_pass(bytes)?;
+    meter.ensure_room(json.len() + bytes)?;
+    write_string(json, text);
+    Ok(())
+}
+
+/// Go uses an exponent only for very large and very small numbers.
+fn write_number(json: &mut String, number: f64) {
+    json.push_str(&match number.abs() {
+        0.0 | 1e-6..1e21 => number.to_string(),
+        ..1e-6 => format!("{number:e}"),
+        ..f64::INFINITY => format!("{number:e}").replace('e', "e+"),
+        _ => "null".to_owned(),
+    });
 }
