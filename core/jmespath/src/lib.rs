@@ -8,7 +8,11 @@
 
 mod build;
 mod equality;
+mod image;
 mod read;
 mod value;
+mod wildcard;
 
+pub use image::Image;
 pub use value::{List, Map, Text, Value};
+pub use wildcard::wildcard_matches;
