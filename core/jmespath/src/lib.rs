@@ -7,12 +7,24 @@
 #![warn(unreachable_pub)]
 
 mod build;
+mod depth;
 mod equality;
+mod error;
+mod eval;
+mod expression;
+mod functions;
 mod image;
+mod parse;
+mod paths;
+mod project;
 mod read;
+mod tree;
 mod value;
 mod wildcard;
 
+pub use error::{Error, ParseError};
+pub use expression::{Evaluation, Expression, Root, Scope};
 pub use image::Image;
+pub use parse::{MAX_BYTES, MAX_NESTING, MAX_TOKENS};
 pub use value::{List, Map, Text, Value};
 pub use wildcard::wildcard_matches;
