@@ -3,8 +3,12 @@
 //! The caller has charged for the call itself. A function charges for all work that grows with its
 //! arguments, and holds what it allocates. Its messages never show an argument's value.
 
+mod collections;
+mod encodings;
 mod keyed;
+mod regex;
 mod standard;
+mod strings;
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -16,7 +20,13 @@ pub(crate) use keyed::Keyed;
 
 use crate::{Error, Evaluation, List, Map, ParseError, Text, Value, build};
 
-const TABLES: &[&[Function]] = &[standard::FUNCTIONS];
+const TABLES: &[&[Function]] = &[
+    standard::FUNCTIONS,
+    strings::FUNCTIONS,
+    regex::FUNCTIONS,
+    collections::FUNCTIONS,
+    encodings::FUNCTIONS,
+];
 
 /// Kyverno's functions that Doorward does not have.
 const UNSUPPORTED: [&str; 3] = ["random", "is_external_url", "x509_decode"];
