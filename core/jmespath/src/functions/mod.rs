@@ -3,12 +3,14 @@
 //! The caller has charged for the call itself. A function charges for all work that grows with its
 //! arguments, and holds what it allocates. Its messages never show an argument's value.
 
+mod arithmetic;
 mod collections;
 mod encodings;
 mod keyed;
 mod regex;
 mod standard;
 mod strings;
+mod versions;
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -26,6 +28,8 @@ const TABLES: &[&[Function]] = &[
     regex::FUNCTIONS,
     collections::FUNCTIONS,
     encodings::FUNCTIONS,
+    arithmetic::FUNCTIONS,
+    versions::FUNCTIONS,
 ];
 
 /// Kyverno's functions that Doorward does not have.
