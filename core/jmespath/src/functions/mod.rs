@@ -7,9 +7,11 @@ mod arithmetic;
 mod collections;
 mod encodings;
 mod keyed;
+mod layout;
 mod regex;
 mod standard;
 mod strings;
+mod time;
 mod versions;
 
 use std::borrow::Cow;
@@ -30,6 +32,7 @@ const TABLES: &[&[Function]] = &[
     encodings::FUNCTIONS,
     arithmetic::FUNCTIONS,
     versions::FUNCTIONS,
+    time::FUNCTIONS,
 ];
 
 /// Kyverno's functions that Doorward does not have.
