@@ -157,7 +157,9 @@ impl Reader<'_> {
             "2006" => self.year = self.number(4, 4)?,
             "06" => self.year = 1969 + (self.number(2, 2)? + 31) % 100,
             "January" | "Jan" => self.month = Some(self.name(&MONTHS, field == "Jan")?),
-            "01" | "1" => self.month = Some(self.number(least, 2)?),
+            "01" | "1" => {
+                self.month = Some(self.number(least, 2).filter(|month| (1..=12).contains(month))?)
+            }
             "Monday" | "Mon" => _ = self.name(&WEEKDAYS, field == "Mon")?,
             "02" | "2" | "_2" => self.day = Some(self.number(least, 2)?),
             "002" | "__2" => self.day_of_year = Some(self.number(least, 3)?),

@@ -16,7 +16,7 @@ pub const MAX_BYTES: usize = 256 << 10;
 /// The limit on the names, literals and signs of an expression.
 pub const MAX_TOKENS: usize = 2000;
 
-/// The limit on the brackets, projections and prefix operators that are open at once.
+/// The limit on the brackets, projections and operators that are open at once.
 pub const MAX_NESTING: usize = 32;
 
 pub(super) struct Scanned {
@@ -36,6 +36,8 @@ struct Level {
     outer: usize,
     /// Each `&` lasts until the next comma.
     references: usize,
+    /// A bit for each rank of binary operator whose right side is being read.
+    operators: u8,
     /// Each `!` and each projection lasts until the next operator at most.
     prefixes: usize,
     /// Whether the brackets are a filter or a slice, so that a projection follows them.
@@ -44,7 +46,13 @@ struct Level {
 
 impl Level {
     fn nesting(self) -> usize {
-        self.outer + self.references + self.prefixes
+        self.outer + self.references + self.operators.count_ones() as usize + self.prefixes
+    }
+
+    /// An operator ends the right sides of those that bind at least as tightly.
+    fn begin_operator(&mut self, rank: u8) {
+        self.operators = self.operators & ((1 << rank) - 1) | 1 << rank;
+        self.prefixes = 0;
     }
 }
 
@@ -155,12 +163,16 @@ impl Scanner<'_> {
             }
             "!" => self.level.prefixes += 1,
             "&" => {
-                // The prefixes before it stay open for as long as it does.
-                self.level.references += 1 + std::mem::take(&mut self.level.prefixes);
+                // What is open before it stays open for as long as it does.
+                let references = self.level.nesting() + 1 - self.level.outer;
+                self.level = Level { references, operators: 0, prefixes: 0, ..self.level };
             }
             "[]" => self.level.prefixes = 1,
-            "," => self.level = Level { references: 0, prefixes: 0, ..self.level },
-            "|" | "||" | "&&" | "==" | "!=" | "<" | "<=" | ">" | ">=" => self.level.prefixes = 0,
+            "," => self.level = Level { references: 0, operators: 0, prefixes: 0, ..self.level },
+            "|" => self.level.begin_operator(0),
+            "||" => self.level.begin_operator(1),
+            "&&" => self.level.begin_operator(2),
+            "==" | "!=" | "<" | "<=" | ">" | ">=" => self.level.begin_operator(3),
             _ => {}
         }
     }
