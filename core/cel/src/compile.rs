@@ -65,6 +65,8 @@ pub struct Environment<'a> {
     /// Whether the expression is a rule of a CRD. It then sees `self` and `oldSelf`, and escapes the
     /// names of fields.
     pub is_schema_rule: bool,
+    /// Whether `orValue` takes a value that is no optional, as it always does in Kyverno's dialect.
+    pub forgives_or_value: bool,
 }
 
 /// Why an expression does not compile.
@@ -438,6 +440,7 @@ impl Compiler<'_> {
                     ("or", _) => Lazy::Or,
                     (_, Dialect::Kubernetes) => Lazy::OrValue,
                     (_, Dialect::Kyverno) => Lazy::LenientOrValue,
+                    _ if self.environment.forgives_or_value => Lazy::LenientOrValue,
                 };
                 lazy(self, other, kind)
             }

@@ -7,6 +7,7 @@ use doorward_object::source::Object;
 use doorward_object::text;
 
 use crate::Severity;
+use crate::classic::Classic;
 use crate::document::Document;
 use crate::gatekeeper::Gatekeeper;
 use crate::kubernetes::Kubernetes;
@@ -40,7 +41,12 @@ pub(crate) trait Format {
 
 /// Every format, with no document yet.
 pub(crate) fn formats() -> Vec<Box<dyn Format>> {
-    vec![Box::<Kubernetes>::default(), Box::<Kyverno>::default(), Box::<Gatekeeper>::default()]
+    vec![
+        Box::<Kubernetes>::default(),
+        Box::<Classic>::default(),
+        Box::<Kyverno>::default(),
+        Box::<Gatekeeper>::default(),
+    ]
 }
 
 /// A kind of document, or all kinds of a group.
@@ -174,8 +180,14 @@ pub fn policy_name(object: &Object<'_>) -> Option<String> {
 pub(crate) fn unknown_type(formats: &[Box<dyn Format>], of: TypeName<'_>) -> String {
     let patterns = formats.iter().flat_map(|format| format.kinds());
     let patterns = Vec::from_iter(patterns.filter(|pattern| pattern.is_run()));
+    let is_ambiguous =
+        |kind| patterns.iter().any(|other| other.kind == Some(kind) && other.group == of.group);
     let is_meant = |pattern: &&&KindPattern| match pattern.kind {
-        Some(kind) => kind == of.kind,
+        Some(kind) => {
+            kind == of.kind
+                && (pattern.group == of.group
+                    || !is_ambiguous(kind) && (kind != "Policy" || of.group.contains("kyverno")))
+        }
         None => pattern.group == of.group,
     };
     if let Some(KindPattern { group, versions, .. }) = patterns.iter().find(is_meant) {

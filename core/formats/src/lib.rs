@@ -1,13 +1,14 @@
 //! Turns documents into policies. This is an inner crate of Doorward, with no stable API.
 //!
 //! [`load()`] takes the [`Unit`]s of a [`PolicySource`], and returns policies and [`Diagnostic`]s. It
-//! hands each document to one of the formats in `kubernetes`, `kyverno` and `gatekeeper`, which
-//! implement the trait in `format`. `cel_policy` is the model into which all three read their CEL.
+//! hands each document to one of the formats in `kubernetes`, `kyverno`, `classic` and `gatekeeper`,
+//! which implement the trait in `format`. `cel_policy` is the model into which they read their CEL.
 
 #![warn(unreachable_pub)]
 
 mod cache;
 mod cel_policy;
+mod classic;
 mod config_map;
 mod deployed;
 mod diagnostic;
@@ -27,6 +28,7 @@ mod tool_tests;
 mod unit;
 
 pub use cache::Cache;
+pub use classic::{RuleResult, TestValues};
 pub use config_map::{
     Choice, FoundConfigMap, REPEATED_CONFIG_MAP, Standing, Versions, by_name, choose_versions,
     key_of,
@@ -37,7 +39,7 @@ pub use document::{DocumentInfo, SourceText};
 pub use failure::LoadFailure;
 pub use files::PolicyFiles;
 pub use format::{KindPattern, Role, is_for_loader, policy_name};
-pub use harness::{Harness, NotLoaded, PolicyResult, is_match};
+pub use harness::{Harness, NotLoaded, PolicyResult, RuleResults, is_match};
 pub use kubernetes::refusals_by_api_server;
 pub use load::{Cluster, LoadOptions, Loaded, LoadedPolicy, Purpose, at_name};
 pub use loader::{Loader, load, load_with};

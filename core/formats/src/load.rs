@@ -14,6 +14,7 @@ use doorward_object::source::SourceDocument;
 use serde_json::Value;
 
 use crate::cache::Summary;
+use crate::classic::ClassicPolicy;
 use crate::diagnostic::Diagnostics;
 use crate::ledger::{self, Depth, Ledger, Overrun};
 use crate::{Blame, Cache, Diagnostic, DocumentInfo, Location, Severity, SourceText, UnitId};
@@ -84,13 +85,15 @@ pub struct LoadedPolicy {
 }
 
 /// What the tests of other engines need to know of a policy beyond its declaration.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct TestTraits {
     pub phase: Phase,
     /// Whether the policy has a namespace selector or an object selector.
     pub has_selector: bool,
     /// False if Kyverno reports the policy's failures as warnings.
     pub is_scored: bool,
+    /// A policy whose tests state a result for each rule.
+    pub classic: Option<Arc<ClassicPolicy>>,
 }
 
 /// What the formats of one load share.

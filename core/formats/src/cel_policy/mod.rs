@@ -6,7 +6,7 @@
 
 mod declare;
 pub(crate) mod examine;
-mod lint;
+pub(crate) mod lint;
 mod list;
 mod patch;
 pub(crate) mod pending;

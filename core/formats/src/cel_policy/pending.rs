@@ -175,7 +175,7 @@ impl Load<'_> {
         self.add_policy(LoadedPolicy {
             declaration: Arc::clone(policy.declaration.get_or_init(|| Arc::new(policy.declare()))),
             document: Arc::clone(info),
-            in_tests: TestTraits { phase: policy.phase, has_selector, is_scored },
+            in_tests: TestTraits { phase: policy.phase, has_selector, is_scored, classic: None },
             policy,
         });
     }

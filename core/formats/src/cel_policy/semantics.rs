@@ -23,6 +23,8 @@ pub(crate) struct Semantics {
     pub mutates_as_one: bool,
     /// Whether `resourceNames` also matches the start of a `generateName`.
     pub matches_generated_names: bool,
+    /// Whether the format's tests give `namespaceObject` a name where they have no such Namespace.
+    pub tests_assume_namespace: bool,
 }
 
 pub(crate) const KUBERNETES: Semantics = Semantics {
@@ -36,6 +38,7 @@ pub(crate) const KUBERNETES: Semantics = Semantics {
     keeps_any_message: false,
     mutates_as_one: false,
     matches_generated_names: false,
+    tests_assume_namespace: false,
 };
 
 pub(crate) const KYVERNO: Semantics = Semantics {

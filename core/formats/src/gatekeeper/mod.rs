@@ -17,6 +17,8 @@ use doorward_object::text;
 
 pub(crate) use template::Template;
 
+pub(crate) use rules::Places;
+
 use crate::cache::{Fingerprint, Summary};
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::examine::severity_of;

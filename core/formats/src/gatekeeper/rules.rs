@@ -155,15 +155,15 @@ fn names(list: Option<Json<'_>>) -> Vec<Cow<'_, str>> {
 
 /// The resources under which some groups have one kind.
 #[derive(Default)]
-struct Places {
-    certain: Vec<String>,
+pub(crate) struct Places {
+    pub certain: Vec<String>,
     /// The groups in which a CRD that is not known may define the kind, and its likely resources there.
-    open_groups: Vec<String>,
-    guessed: Vec<String>,
+    pub open_groups: Vec<String>,
+    pub guessed: Vec<String>,
 }
 
 impl Places {
-    fn of(kind: &str, groups: &[Cow<'_, str>], cluster: Cluster<'_>) -> Self {
+    pub(crate) fn of(kind: &str, groups: &[Cow<'_, str>], cluster: Cluster<'_>) -> Self {
         if kind == "*" {
             return Self { certain: vec!["*".to_owned()], ..Self::default() };
         }

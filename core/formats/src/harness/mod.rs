@@ -1,5 +1,6 @@
 //! Loads the policies that a test of Kyverno or of gator names, and tries requests on them.
 
+mod rules;
 mod run;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -15,6 +16,7 @@ use doorward_object::source::read_files;
 use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
+pub use rules::RuleResults;
 pub use run::PolicyResult;
 
 use crate::{
@@ -104,12 +106,11 @@ impl Harness {
     ) -> Result<HashMap<&str, PolicyResult>, String> {
         complete(request).ok_or("the request has no object with an apiVersion and a kind")?;
         let mut results = HashMap::new();
-        for policy in
-            self.policies.iter().filter(|policy| !self.idle.contains(&policy.document.index))
-        {
-            let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
-            let review =
-                Review(Document::parse(review.to_string()).map_err(|error| error.to_string())?);
+        let is_tried = |policy: &&LoadedPolicy| {
+            policy.in_tests.classic.is_none() && !self.idle.contains(&policy.document.index)
+        };
+        for policy in self.policies.iter().filter(is_tried) {
+            let review = review_of(request)?;
             let mut result =
                 policy.try_on(&Request::read(&review).map_err(|error| error.to_string())?, state);
             if let Some(changed) = &result.changed {
@@ -160,6 +161,12 @@ pub fn is_match(regex: &str, text: &str) -> Result<bool, String> {
     let account = Account::new(Allowance::Full);
     doorward_cel::matches(regex, text, &Meter::new(&account, u32::MAX.into()))
         .map_err(|error| error.to_string())
+}
+
+fn review_of(request: &Value) -> Result<Review<'static>, String> {
+    let review =
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    Document::parse(review.to_string()).map(Review).map_err(|error| error.to_string())
 }
 
 fn complete(request: &mut Value) -> Option<()> {

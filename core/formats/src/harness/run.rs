@@ -42,10 +42,15 @@ pub struct PolicyResult {
 }
 
 impl LoadedPolicy {
-    pub(super) fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> PolicyResult {
+    pub(super) fn in_context<T>(
+        &self,
+        request: &Request<'_>,
+        state: &dyn ClusterState,
+        report: &Report,
+        work: impl FnOnce(&Context<'_>) -> T,
+    ) -> T {
         let now = Instant::now();
         let answers = RefCell::default();
-        let report = Report::new(true);
         let deadlines = Deadlines::new(now, now + TIME);
         let attempt =
             &Attempt::new(Some(state), Blocking::Allowed, Allowance::Full, &deadlines, &answers);
@@ -56,18 +61,22 @@ impl LoadedPolicy {
             account: attempt.account(Stakes::Verdict),
             bindings: Bindings::All,
             has_binding: None,
-            report: &report,
+            report,
             decoder: None,
             version: KubernetesVersion::DEFAULT,
             may_hold_secrets: false,
             is_deployed: false,
         };
-        let context = Context::new(request, host);
+        work(&Context::new(request, host))
+    }
+
+    pub(super) fn try_on(&self, request: &Request<'_>, state: &dyn ClusterState) -> PolicyResult {
+        let report = Report::new(true);
         let mut edits = Edits::new(request.object);
-        let ended = match self.in_tests.phase {
-            Phase::Mutate => self.policy.mutate(&context, &mut edits),
-            Phase::Validate => self.policy.validate(&context),
-        };
+        let ended = self.in_context(request, state, &report, |context| match self.in_tests.phase {
+            Phase::Mutate => self.policy.mutate(context, &mut edits),
+            Phase::Validate => self.policy.validate(context),
+        });
         let findings = report.findings.take();
         let lesser = findings.non_enforced.into_iter().map(|(_, fault)| fault);
         let faults = Vec::from_iter(findings.faults.into_iter().chain(lesser).chain(ended.err()));

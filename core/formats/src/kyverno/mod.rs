@@ -27,17 +27,12 @@ const CLASSIC_GROUP: &str = "kyverno.io";
 const NAMESPACED_VALIDATING: &str = "NamespacedValidatingPolicy";
 const NAMESPACED_MUTATING: &str = "NamespacedMutatingPolicy";
 
-const CLASSIC: Role =
-    Role::Refused("rewrite it as a ValidatingPolicy or a MutatingPolicy, or leave it to Kyverno");
-const CLASSIC_EXCEPTION: Role = Role::Refused(
-    "use the PolicyException of policies.kyverno.io, or the setting policies.<name>.exceptions",
-);
 const CONTEXT: Role = Role::Refused("read the objects with resource.Get or resource.List");
 const CONTROLLER: Role =
     Role::Refused("it does not create or delete objects, so leave that to Kyverno");
 const IMAGES: Role = Role::Refused("it calls no registry, so leave that to Kyverno");
 
-static KINDS: [KindPattern; 17] = [
+static KINDS: [KindPattern; 14] = [
     KindPattern::new(GROUP, "ValidatingPolicy", Role::Policy(Validate)),
     KindPattern::new(GROUP, "MutatingPolicy", Role::Policy(Mutate)),
     KindPattern::new(GROUP, NAMESPACED_VALIDATING, Role::Policy(Validate)),
@@ -49,9 +44,6 @@ static KINDS: [KindPattern; 17] = [
     KindPattern::new(GROUP, "NamespacedDeletingPolicy", CONTROLLER),
     KindPattern::new(GROUP, "ImageValidatingPolicy", IMAGES),
     KindPattern::new(GROUP, "NamespacedImageValidatingPolicy", IMAGES),
-    KindPattern::new(CLASSIC_GROUP, "ClusterPolicy", CLASSIC),
-    KindPattern::new(CLASSIC_GROUP, "Policy", CLASSIC),
-    KindPattern::new(CLASSIC_GROUP, "PolicyException", CLASSIC_EXCEPTION),
     KindPattern::new(CLASSIC_GROUP, "CleanupPolicy", CONTROLLER),
     KindPattern::new(CLASSIC_GROUP, "ClusterCleanupPolicy", CONTROLLER),
     KindPattern::new(CLASSIC_GROUP, "GlobalContextEntry", CONTEXT),
@@ -62,7 +54,7 @@ const BYTES_PER_READING: usize = 512;
 
 pub(crate) fn is_namespaced(pattern: &KindPattern) -> bool {
     pattern.role == Role::Exception
-        || matches!(pattern.kind, Some(NAMESPACED_VALIDATING | NAMESPACED_MUTATING))
+        || matches!(pattern.kind, Some(NAMESPACED_VALIDATING | NAMESPACED_MUTATING | "Policy"))
 }
 
 /// The phase of a policy that takes its name only for that phase. `None` for every other kind.

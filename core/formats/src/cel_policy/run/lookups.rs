@@ -14,7 +14,9 @@ impl ObjectSource for Session<'_> {
     fn namespace(&self) -> Option<Option<Json<'_>>> {
         let found = self.namespace.get_or_init(|| {
             let context = self.context;
-            let found = match context.host.lookups.is_made_up() {
+            let found = match context.host.lookups.is_made_up()
+                && !self.policy.format.tests_assume_namespace
+            {
                 true => {
                     let all = Resource::namespaces();
                     let name = context.request().namespace();

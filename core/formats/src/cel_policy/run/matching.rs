@@ -68,7 +68,7 @@ impl NamedRule {
 /// Whether the request is exempt from all policies. Policies and bindings are exempt, or a policy
 /// could block its own removal. So are the reviews through which the API server authenticates and
 /// authorizes.
-pub(super) fn is_exempt(request: &Request<'_>) -> bool {
+pub(crate) fn is_exempt(request: &Request<'_>) -> bool {
     match request.api_group() {
         "admissionregistration.k8s.io" => request.resource().contains("admissionpolic"),
         "authentication.k8s.io" | "authorization.k8s.io" => request.resource().ends_with("reviews"),

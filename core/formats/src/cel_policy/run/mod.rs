@@ -13,6 +13,6 @@ pub(crate) mod validate;
 
 pub(crate) use conditions::{Exception, PolicyRef};
 pub(crate) use exclusions::Exclusions;
-pub(crate) use matching::{Matching, NamedRule};
+pub(crate) use matching::{Matching, NamedRule, is_exempt};
 pub(crate) use object_match::{ObjectMatch, Pattern};
 pub(crate) use params::{ParamKind, ParamRef};

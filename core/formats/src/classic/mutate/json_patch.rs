@@ -1,0 +1,147 @@
+//! `patchesJson6902`. Kyverno is more lenient than RFC 6902: `add` makes missing parents, `remove` of a missing
+//! path does nothing, and an index may count from the end.
+
+use doorward_jmespath::Error;
+use doorward_object::json::MAX_TREE_DEPTH;
+use doorward_object::source::documents;
+use doorward_object::work::Meter;
+use serde_json::Value as Tree;
+
+use super::BYTES_PER_BYTE;
+
+const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
+
+/// Reads a list of operations in YAML or JSON. The error quotes nothing of the text.
+pub(super) fn parse(text: &str, meter: &Meter<'_>) -> Result<Vec<Tree>, Error> {
+    meter.add_effort(4 * text.len())?;
+    meter.ensure_room(BYTES_PER_BYTE * text.len())?;
+    let failed = |problem: &str| Error::Failed(format!("patchesJson6902 {problem}"));
+    let document = documents(text)
+        .next()
+        .transpose()
+        .map_err(|error| failed(&format!("is not YAML: {}", error.describe(text))))?;
+    meter.hold(
+        BYTES_PER_BYTE * document.as_ref().map_or(0, |document| document.root().raw().len()),
+    )?;
+    let operations = match document.and_then(|document| document.root().to_tree()) {
+        Some(Tree::Array(operations)) => operations,
+        _ => return Err(failed("must be a list of operations")),
+    };
+    let is_whole = |operation: &Tree| {
+        operation["op"].as_str().is_some_and(|name| OPERATIONS.contains(&name))
+            && operation["path"].is_string()
+    };
+    match operations.iter().position(|operation| !is_whole(operation)) {
+        Some(place) => Err(failed(&format!("needs a known op and a path in its item {place}"))),
+        None => Ok(operations),
+    }
+}
+
+pub(super) fn apply(
+    object: &mut Tree,
+    operations: &[Tree],
+    meter: &Meter<'_>,
+) -> Result<(), Error> {
+    for (place, operation) in operations.iter().enumerate() {
+        let name = operation["op"].as_str().unwrap_or_default();
+        let failed =
+            || Error::Failed(format!("patchesJson6902[{place}] cannot {name} at its path"));
+        let path = steps(&operation["path"]).ok_or_else(failed)?;
+        let from = || steps(&operation["from"]);
+        meter.add_effort(50 + 10 * path.len())?;
+        let value = match name {
+            "copy" => from().and_then(|from| find(object, &from)).cloned(),
+            "move" => from().and_then(|from| remove(object, &from)),
+            _ => Some(operation["value"].clone()),
+        };
+        let value = value.ok_or_else(failed)?;
+        let bytes = value.to_string().len();
+        meter.add_effort(bytes)?;
+        meter.hold(BYTES_PER_BYTE * (bytes + 8 * path.len()))?;
+        if path.len() + depth_of(&value) > MAX_TREE_DEPTH {
+            return Err(failed());
+        }
+        let done = match name {
+            "remove" => Some(drop(remove(object, &path))),
+            "replace" => find(object, &path).map(|old| *old = value),
+            "test" => (*find(object, &path).unwrap_or(&mut Tree::Null) == value).then_some(()),
+            _ => add(object, &path, value, name == "add"),
+        };
+        done.ok_or_else(failed)?;
+    }
+    Ok(())
+}
+
+fn depth_of(value: &Tree) -> usize {
+    let inner = value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(value.as_object().into_iter().flat_map(|members| members.values()));
+    inner.map(|inner| 1 + depth_of(inner)).max().unwrap_or(0)
+}
+
+fn steps(pointer: &Tree) -> Option<Vec<String>> {
+    let pointer =
+        pointer.as_str().filter(|pointer| pointer.is_empty() || pointer.starts_with('/'))?;
+    Some(
+        pointer
+            .split('/')
+            .skip(1)
+            .take(MAX_TREE_DEPTH + 1)
+            .map(|step| step.replace("~1", "/").replace("~0", "~"))
+            .collect(),
+    )
+}
+
+/// The place of `step` among so many.
+fn index(step: &str, count: usize) -> Option<usize> {
+    let given: isize = step.parse().ok()?;
+    usize::try_from(given).ok().or(count.checked_add_signed(given)).filter(|&index| index < count)
+}
+
+fn find<'t>(tree: &'t mut Tree, path: &[String]) -> Option<&'t mut Tree> {
+    path.iter().try_fold(tree, |outer, step| match outer {
+        Tree::Array(items) => index(step, items.len()).map(|index| &mut items[index]),
+        other => other.get_mut(step),
+    })
+}
+
+fn remove(tree: &mut Tree, path: &[String]) -> Option<Tree> {
+    let (last, parents) = path.split_last()?;
+    match find(tree, parents)? {
+        Tree::Array(items) => index(last, items.len()).map(|index| items.remove(index)),
+        other => other.as_object_mut()?.shift_remove(last),
+    }
+}
+
+fn add(tree: &mut Tree, path: &[String], value: Tree, makes_parents: bool) -> Option<()> {
+    let Some((step, rest)) = path.split_first() else { return Some(*tree = value) };
+    if tree.is_null() && makes_parents {
+        *tree = if step == "-" || step.parse::<isize>().is_ok() {
+            Tree::Array(Vec::new())
+        } else {
+            Tree::Object(Default::default())
+        };
+    }
+    let inner = match tree {
+        Tree::Array(items) if rest.is_empty() => {
+            let place = if step == "-" { items.len() } else { index(step, items.len() + 1)? };
+            return Some(items.insert(place, value));
+        }
+        Tree::Array(items) => {
+            if makes_parents
+                && (step.parse() == Ok(items.len()) || items.is_empty() && step == "-1")
+            {
+                items.push(Tree::Null);
+            }
+            let place = index(step, items.len())?;
+            &mut items[place]
+        }
+        Tree::Object(members) if makes_parents || rest.is_empty() => {
+            members.entry(step).or_insert(Tree::Null)
+        }
+        other => other.get_mut(step)?,
+    };
+    add(inner, rest, value, makes_parents)
+}

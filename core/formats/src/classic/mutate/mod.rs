@@ -1,0 +1,224 @@
+//! The `mutate` of a rule.
+
+mod anchors;
+mod json_patch;
+mod merge;
+
+use doorward_engine::state::StoredObject;
+use doorward_jmespath::{Error, Value};
+use doorward_object::field::{FaultKind, Field};
+use doorward_object::json::{Document, Json, JsonKind};
+use doorward_object::schema::{Schema, TypeName};
+use doorward_object::work::Meter;
+use serde_json::Value as Tree;
+
+use super::each::Loop;
+use super::read::Reader;
+use super::scope::Scope;
+use super::template::Template;
+use crate::cel_policy::read::parts::word;
+
+/// What a tree takes for each byte of its JSON, at most.
+const BYTES_PER_BYTE: usize = 32;
+
+const PATCHES: [&str; 3] = ["patchStrategicMerge", "patchesJson6902", "foreach"];
+
+pub(super) enum Mutation {
+    Merge(Patch<Tree>),
+    JsonPatch(Patch<Vec<Tree>>),
+    ForEach(Vec<Each>),
+}
+
+pub(super) enum Patch<T> {
+    Parsed(T),
+    /// It has variables, so it is parsed for each use.
+    Open(Template),
+}
+
+pub(super) struct Each {
+    head: Loop,
+    is_descending: bool,
+    mutation: Option<Mutation>,
+}
+
+/// The changed object, unless nothing has changed.
+pub(super) type Changed = Option<Document<'static>>;
+
+impl Mutation {
+    pub(super) fn read_rule(field: Field<'_>, reader: &mut Reader<'_>) -> Option<Self> {
+        field.allow_only(&[&PATCHES[..], &["targets", "mutateExistingOnPolicyUpdate"]].concat());
+        reader.refuse(
+            field.get("targets"),
+            "does not patch stored objects; leave this policy to Kyverno",
+        );
+        Self::read(field, reader)
+    }
+
+    fn read(field: Field<'_>, reader: &mut Reader<'_>) -> Option<Self> {
+        // Kyverno looks for them in this order.
+        let given = ["foreach", "patchStrategicMerge", "patchesJson6902"]
+            .into_iter()
+            .find(|name| field.get(name).json().is_some_and(|body| !body.is_empty()));
+        let Some(name) = given else {
+            field.fault(
+                FaultKind::Required,
+                "needs patchStrategicMerge, patchesJson6902 or foreach",
+            );
+            return None;
+        };
+        let body = field.get(name);
+        if name == "foreach" {
+            return Some(Self::ForEach(
+                body.set_items().map(|item| Each::read(item, reader)).collect(),
+            ));
+        }
+        let template = Template::with_references(body, reader.outline);
+        Some(if name == "patchStrategicMerge" {
+            let parsed = template
+                .constant()
+                .and_then(|value| reader.compile(body, |meter| tree_of(value, meter)));
+            Self::Merge(parsed.map_or(Patch::Open(template), Patch::Parsed))
+        } else {
+            body.of_kind(JsonKind::String);
+            let parsed = template
+                .constant()
+                .and_then(Value::as_str)
+                .and_then(|text| reader.compile(body, |meter| json_patch::parse(text, meter)));
+            Self::JsonPatch(parsed.map_or(Patch::Open(template), Patch::Parsed))
+        })
+    }
+
+    /// Whether a second run is sure to change nothing more.
+    pub(super) fn is_idempotent(&self) -> bool {
+        match self {
+            Self::Merge(patch) => matches!(patch, Patch::Parsed(_)),
+            Self::JsonPatch(_) => false,
+            Self::ForEach(entries) => {
+                entries.iter().flat_map(|each| &each.mutation).all(Self::is_idempotent)
+            }
+        }
+    }
+
+    pub(super) fn run<'a>(
+        &'a self,
+        object: Json<'_>,
+        scope: Scope<'_, 'a>,
+    ) -> Result<Changed, Error> {
+        let meter = scope.meter();
+        let mark = meter.mark();
+        let text = match self {
+            Self::ForEach(entries) => return for_each(entries, object, scope),
+            Self::Merge(patch) => {
+                let patch = match patch {
+                    Patch::Parsed(tree) => tree.clone(),
+                    Patch::Open(template) => tree_of(&template.fill(scope)?, meter)?,
+                };
+                let Some(patch) = anchors::resolved(patch, object, meter)? else { return Ok(None) };
+                let [api_version, kind] =
+                    ["apiVersion", "kind"].map(|key| object.find_str(&[key]).unwrap_or_default());
+                merge::merged(
+                    object,
+                    &patch,
+                    Schema::built_in(TypeName::new(&api_version, &kind)),
+                    meter,
+                )?
+            }
+            Self::JsonPatch(Patch::Parsed(operations)) => patched(object, operations, meter)?,
+            Self::JsonPatch(Patch::Open(template)) => {
+                patched(object, &json_patch::parse(&template.text(scope)?, meter)?, meter)?
+            }
+        };
+        meter.release(mark);
+        // Only the growth counts as memory, because the size of a review has a limit of its own.
+        let size = |json: &str| json.len() + Document::index_bytes(json);
+        let sent = scope.run().context.request().object.unwrap_or(object);
+        meter.add_effort(size(&text) / 8)?;
+        meter.ensure_room(size(&text).saturating_sub(size(sent.raw())))?;
+        let new = Document::parse(text).ok().filter(|new| new.root().kind() == JsonKind::Object);
+        let new =
+            new.ok_or_else(|| Error::Failed("the result of the patch is no object".to_owned()))?;
+        Ok((!new.root().same_as(object)).then_some(new))
+    }
+}
+
+impl Each {
+    fn read(field: Field<'_>, reader: &mut Reader<'_>) -> Self {
+        let head = Loop::read(field, &[&PATCHES[..], &["order"]].concat(), reader);
+        let mutation = Mutation::read(field, reader);
+        // Each merge puts its item first, so going backwards keeps the order of the list.
+        let usual =
+            if matches!(mutation, Some(Mutation::Merge(_))) { "Descending" } else { "Ascending" };
+        Self {
+            head,
+            is_descending: word(field.get("order"), &["Ascending", "Descending"], Some(usual))
+                == "Descending",
+            mutation,
+        }
+    }
+}
+
+/// `request.object` is refreshed between the entries, and not between their elements.
+fn for_each<'a>(
+    entries: &'a [Each],
+    object: Json<'_>,
+    scope: Scope<'_, 'a>,
+) -> Result<Changed, Error> {
+    let meter = scope.meter();
+    let mut changed: Changed = None;
+    for each in entries {
+        let refreshed = changed
+            .as_ref()
+            .map(|changed| keep(changed.root().to_document(), scope))
+            .transpose()?
+            .map(|object| scope.with_object(object));
+        let scope = refreshed.as_ref().map_or(scope, |frame| frame.scope());
+        let mut elements = each.head.elements(scope)?;
+        if each.is_descending {
+            elements.reverse();
+        }
+        for (index, element) in elements {
+            let mark = meter.mark();
+            let frame = scope.with_element(element, index, &each.head.context);
+            if let Some(mutation) = &each.mutation
+                && each.head.preconditions.hold(frame.scope())?
+            {
+                changed = mutation
+                    .run(changed.as_ref().map_or(object, Document::root), frame.scope())?
+                    .or(changed);
+            }
+            meter.release(mark);
+        }
+    }
+    Ok(changed.filter(|changed| !changed.root().same_as(object)))
+}
+
+/// Keeps a version of the object for as long as values may borrow from it.
+pub(super) fn keep<'a>(
+    version: Document<'static>,
+    scope: Scope<'_, 'a>,
+) -> Result<Json<'a>, Error> {
+    scope.meter().keep(version.memory_bytes())?;
+    Ok(scope.run().keep(StoredObject::new(version)))
+}
+
+fn patched(object: Json<'_>, operations: &[Tree], meter: &Meter<'_>) -> Result<String, Error> {
+    let values = object.inner_tokens().len();
+    meter.add_effort(6 * values + object.raw().len() / 8)?;
+    meter.hold(100 * values + 2 * object.raw().len())?;
+    let mut tree = object
+        .to_tree()
+        .ok_or_else(|| Error::Failed("the object is nested too deeply to patch".to_owned()))?;
+    json_patch::apply(&mut tree, operations, meter)?;
+    Ok(serde_json::to_string(&tree).unwrap_or_default())
+}
+
+fn tree_of(patch: &Value<'_>, meter: &Meter<'_>) -> Result<Tree, Error> {
+    let mut json = String::new();
+    patch.write(&mut json, meter)?;
+    meter.add_effort(json.len())?;
+    meter.hold(json.len() + 12 * Document::index_bytes(&json))?;
+    let tree = serde_json::from_str(&json).ok().filter(Tree::is_object);
+    tree.ok_or_else(|| {
+        Error::Failed("patchStrategicMerge must be a map, nested at most 127 deep".to_owned())
+    })
+}

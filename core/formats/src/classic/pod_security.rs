@@ -1,0 +1,225 @@
+//! `validate.podSecurity`: Kubernetes' own checks, less the controls that a rule or an exception lifts.
+
+use doorward_jmespath::Error;
+use doorward_object::field::{Fault, FaultKind, Field, Mode};
+use doorward_object::json::{FieldPath, Json, JsonKind, Step};
+use doorward_object::kubernetes::pod_security::{self, Level, Standard, Version};
+use doorward_object::work::{Exhausted, Meter};
+
+use super::matching::is_among;
+use super::run::Run;
+use crate::cel_policy::read::parts::{strings, word};
+
+/// Each control, with the fields that it is about.
+const CONTROLS: [(&str, &[&str]); 15] = [
+    ("AppArmor", &["appArmorProfile", "annotations"]),
+    ("Capabilities", &["capabilities"]),
+    ("Host Namespaces", &["hostNetwork", "hostPID", "hostIPC"]),
+    ("Host Ports", &["hostPort"]),
+    ("HostPath Volumes", &["hostPath"]),
+    ("HostProcess", &["hostProcess"]),
+    ("Privilege Escalation", &["allowPrivilegeEscalation"]),
+    ("Privileged Containers", &["privileged"]),
+    ("/proc Mount Type", &["procMount"]),
+    ("Running as Non-root", &["runAsNonRoot"]),
+    ("Running as Non-root user", &["runAsUser"]),
+    ("Seccomp", &["seccompProfile"]),
+    ("SELinux", &["seLinuxOptions"]),
+    ("Sysctls", &["sysctls"]),
+    ("Volume Types", &["volumes"]),
+];
+
+pub(super) struct PodSecurity {
+    standard: Standard,
+    exclusions: Vec<Exclusion>,
+}
+
+pub(super) struct Exclusion {
+    control: String,
+    /// Without any it is for the pod's own fields, and with some only for those containers' fields.
+    images: Vec<String>,
+    field: String,
+    values: Vec<String>,
+}
+
+/// Where an object of this kind has its pod.
+pub(super) fn template_path(kind: &str) -> Option<&'static [&'static str]> {
+    Some(match kind {
+        "Pod" => &[],
+        "DaemonSet"
+        | "Deployment"
+        | "Job"
+        | "ReplicaSet"
+        | "ReplicationController"
+        | "StatefulSet" => &["spec", "template"],
+        "CronJob" => &["spec", "jobTemplate", "spec", "template"],
+        _ => return None,
+    })
+}
+
+impl PodSecurity {
+    pub(super) fn read(field: Field<'_>) -> Self {
+        field.allow_only(&["level", "version", "exclude"]);
+        let level = match word(field.get("level"), &["privileged", "baseline", "restricted"], None)
+        {
+            "baseline" => Level::Baseline,
+            "restricted" => Level::Restricted,
+            _ => Level::Privileged,
+        };
+        let version = field.get("version").as_str().and_then(|given| {
+            Version::try_from(given.into_owned())
+                .map_err(|problem| field.get("version").invalid(problem))
+                .ok()
+        });
+        Self {
+            standard: Standard { level, version: version.unwrap_or_default() },
+            exclusions: Exclusion::read_all(field.get("exclude")),
+        }
+    }
+
+    /// The faults that neither the rule's own exclusions nor the `further` ones lift.
+    pub(super) fn faults(
+        &self,
+        run: &Run<'_>,
+        object: Json<'_>,
+        further: &[&Exclusion],
+    ) -> Result<Vec<Fault>, Error> {
+        let path = template_path(&run.context.request().kind()).ok_or_else(|| {
+            Error::Failed("podSecurity is for pods and their controllers".to_owned())
+        })?;
+        let Some(pod) = object.find(path) else { return Ok(Vec::new()) };
+        run.meter.add_effort(200 + 4 * pod.inner_tokens().len())?;
+        let exclusions = Vec::from_iter(self.exclusions.iter().chain(further.iter().copied()));
+        let mut faults = Vec::new();
+        for (_, fault) in
+            pod_security::faults(pod, &[(Mode::Enforce, self.standard)], run.context.host.version)
+        {
+            let mut controls = self.controls_of(fault.field());
+            // A fault that belongs to no control cannot be lifted.
+            let mut is_lifted = !controls.is_empty();
+            for control in &controls {
+                is_lifted &=
+                    Exclusion::any_lifts(&exclusions, control, fault.field(), pod, run.meter)?;
+            }
+            if !is_lifted {
+                let steps = path
+                    .iter()
+                    .map(|name| Step::Member((*name).into()))
+                    .chain(fault.field().0.iter().cloned());
+                let control =
+                    controls.pop().map(|control| format!(" ({control})")).unwrap_or_default();
+                faults.push(Fault::new(
+                    FaultKind::Invalid,
+                    FieldPath(steps.collect()),
+                    format_args!("{}{control}", fault.message()),
+                ));
+            }
+        }
+        Ok(faults)
+    }
+
+    /// At the restricted level, a `hostPath` breaks two.
+    fn controls_of(&self, field: &FieldPath) -> Vec<&'static str> {
+        let names = Vec::from_iter(field.0.iter().filter_map(|step| match step {
+            Step::Member(name) | Step::Key(name) => Some(&**name),
+            Step::Index(_) => None,
+        }));
+        if names.iter().any(|name| name.contains("seccomp.security")) {
+            return vec!["Seccomp"];
+        }
+        let is_in_force =
+            |control: &str| control != "Volume Types" || self.standard.level == Level::Restricted;
+        let found = CONTROLS.iter().filter(|(control, fields)| {
+            is_in_force(control) && fields.iter().any(|own| names.contains(own))
+        });
+        found.map(|(control, _)| *control).collect()
+    }
+}
+
+impl Exclusion {
+    pub(super) fn read_all(list: Field<'_>) -> Vec<Self> {
+        let read = |field: Field<'_>| {
+            let control = field
+                .allow_only(&["controlName", "images", "restrictedField", "values"])
+                .get("controlName");
+            if CONTROLS.iter().all(|(known, _)| *known != control.text()) {
+                control.invalid(doorward_object::text::unknown(
+                    "control",
+                    &control.text(),
+                    CONTROLS.map(|(known, _)| known),
+                ));
+            }
+            Self {
+                control: control.text().into_owned(),
+                images: strings(field.get("images")),
+                field: field.get("restrictedField").text().into_owned(),
+                values: strings(field.get("values")),
+            }
+        };
+        list.set_items().map(read).collect()
+    }
+
+    fn any_lifts(
+        all: &[&Self],
+        control: &str,
+        field: &FieldPath,
+        pod: Json<'_>,
+        meter: &Meter<'_>,
+    ) -> Result<bool, Exhausted> {
+        meter.add_effort(20 + all.len())?;
+        let container = match &field.0[..] {
+            [_, Step::Member(list), Step::Index(index), ..] if list.ends_with("ontainers") => {
+                pod.find(&["spec", list]).and_then(|list| list.items().nth(*index))
+            }
+            _ => None,
+        };
+        let (shape, values) = shape_and_values(field, pod);
+        'exclusions: for exclusion in all.iter().filter(|exclusion| exclusion.control == control) {
+            let is_meant = match container {
+                Some(container) => is_among(
+                    &exclusion.images,
+                    &container.find_str(&["image"]).unwrap_or_default(),
+                    meter,
+                )?,
+                None => exclusion.images.is_empty(),
+            };
+            if !is_meant || !exclusion.field.is_empty() && exclusion.field != shape {
+                continue;
+            }
+            for value in values.iter().filter(|_| !exclusion.values.is_empty()) {
+                if !is_among(&exclusion.values, value, meter)? {
+                    continue 'exclusions;
+                }
+            }
+            return Ok(true);
+        }
+        Ok(false)
+    }
+}
+
+/// A field as `restrictedField` names it, and the values there that are not allowed.
+fn shape_and_values(field: &FieldPath, pod: Json<'_>) -> (String, Vec<String>) {
+    let mut shape = String::from_iter(field.0.iter().map(|step| match step {
+        Step::Member(name) => format!(".{name}"),
+        Step::Key(key) => format!("[{key}]"),
+        Step::Index(_) => "[*]".to_owned(),
+    }));
+    let mut found = Some(field.follow_in(pod))
+        .filter(|&found| FieldPath::between(pod, found).0.len() == field.0.len());
+    if shape.ends_with(".capabilities.add[*]") {
+        shape.truncate(shape.len() - "[*]".len());
+    } else if shape.ends_with("Profile") {
+        shape.push_str(".type");
+    } else if shape.ends_with(".hostPath") {
+        found = found.and_then(|source| source.get("path"));
+    }
+    let scalar = found.filter(|found| {
+        matches!(found.kind(), JsonKind::String | JsonKind::Number | JsonKind::Bool)
+    });
+    (
+        shape.trim_start_matches('.').to_owned(),
+        Vec::from_iter(
+            scalar.map(|found| found.as_str().unwrap_or(found.raw().into()).into_owned()),
+        ),
+    )
+}
