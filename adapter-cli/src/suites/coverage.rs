@@ -28,8 +28,9 @@ struct Policy {
     name: String,
     /// Where the policy, each validation and each mutation are written.
     place: String,
-    validations: Vec<String>,
-    mutations: Vec<String>,
+    /// Each has its place and its name.
+    validations: Vec<(String, String)>,
+    mutations: Vec<(String, String)>,
     seen: HashSet<Trace>,
 }
 
@@ -115,18 +116,18 @@ impl Coverage {
             {
                 gap("", &format!("no test saw the policy {unseen}"));
             }
-            for (index, place) in policy.validations.iter().enumerate() {
+            for (index, (place, name)) in policy.validations.iter().enumerate() {
                 let unseen = policy.unseen(index, ["hold", "fail"]);
                 validations.count(unseen.is_none());
                 if let Some(unseen) = unseen.filter(|_| is_matched) {
-                    gap(place, &format!("no test saw validations[{index}] {unseen}"));
+                    gap(place, &format!("no test saw {name} {unseen}"));
                 }
             }
-            for (index, place) in policy.mutations.iter().enumerate() {
+            for (index, (place, name)) in policy.mutations.iter().enumerate() {
                 let is_applied = policy.seen.contains(&Trace::Applied(index));
                 mutations.count(is_applied);
                 if is_matched && !is_applied {
-                    gap(place, &format!("no test saw mutations[{index}] change an object"));
+                    gap(place, &format!("no test saw {name} change an object"));
                 }
             }
             policies.count(text.len() == before);
@@ -176,10 +177,22 @@ fn policies_in(File { path: file, text }: &File) -> Vec<Policy> {
             let place = place_of(
                 document.span_at(object.json, &FieldPath::from(["metadata", "name"])).start,
             );
-            let [validations, mutations] = ["validations", "mutations"].map(|list| {
-                let items = object.json.find(&["spec", list]).into_iter().flat_map(Json::items);
-                items.map(|item| place_of(document.span_of(item).start)).collect()
-            });
+            let items = |list| object.json.find(&["spec", list]).into_iter().flat_map(Json::items);
+            let [validations, mutations] = [("validations", "validate"), ("mutations", "mutate")]
+                .map(|(list, body)| {
+                    let expressions = items(list)
+                        .enumerate()
+                        .map(|(index, item)| (item, format!("{list}[{index}]")));
+                    let rules = items("rules")
+                        .filter(|rule| rule.get(body).is_some_and(|body| !body.is_empty()));
+                    let rules = rules.map(|rule| {
+                        (rule, format!("the rule {}", rule.find_str(&["name"]).unwrap_or_default()))
+                    });
+                    expressions
+                        .chain(rules)
+                        .map(|(item, name)| (place_of(document.span_of(item).start), name))
+                        .collect()
+                });
             all.push(Policy { name, place, validations, mutations, seen: HashSet::new() });
         }
     }

@@ -209,7 +209,7 @@ fn judge(
     let inventory = MemoryState::load(&case.inventory).map_err(|error| error.to_string())?;
     let results = harness.run(&mut request, &Inventory(inventory))?;
     for (policy, result) in &results {
-        runner.cover_result(loaded, policy, result);
+        runner.cover_steps(loaded, policy, &result.trace);
     }
     let messages = Vec::from_iter(
         results.values().flat_map(|result| &result.faults).map(|fault| fault.message()),

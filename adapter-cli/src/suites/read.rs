@@ -89,23 +89,31 @@ impl Manifest {
 /// the error.
 pub(super) fn one_document<T>(
     file: &Path,
-    read: impl FnOnce(Field<'_>, &Path) -> T,
+    read: impl Fn(Field<'_>, &Path) -> T,
 ) -> Result<T, FileError> {
+    let mut all = each_document(file, read)?;
+    match all.len() {
+        1 => Ok(all.remove(0)),
+        count => Err(FileError::new(file, format_args!("expected one document, found {count}"))),
+    }
+}
+
+/// Like [`one_document`], for each document of the file.
+pub(super) fn each_document<T>(
+    file: &Path,
+    read: impl Fn(Field<'_>, &Path) -> T,
+) -> Result<Vec<T>, FileError> {
     let text = read_text(file)?;
     let folder = file.parent().unwrap_or(Path::new(""));
     let failed = |error: SourceError| FileError::new(file, error.describe(&text));
-    let mut all = own_documents(&text).collect::<Result<Vec<_>, _>>().map_err(failed)?;
-    all.retain(|document| !document.root().is_null());
-    let [document] = all.as_slice() else {
-        return Err(FileError::new(
-            file,
-            format_args!("expected one document, found {}", all.len()),
-        ));
-    };
-    let (result, faults) = Field::faults_of(document.root(), |root| read(root, folder));
-    let Some(fault) = faults.first() else { return Ok(result) };
-    let offset = document.span_at(document.root(), fault.field()).start;
-    Err(failed(SourceError { offset, problem: fault.to_string() }))
+    let all = own_documents(&text).collect::<Result<Vec<_>, _>>().map_err(failed)?;
+    let results = all.iter().filter(|document| !document.root().is_null()).map(|document| {
+        let (result, faults) = Field::faults_of(document.root(), |root| read(root, folder));
+        let Some(fault) = faults.first() else { return Ok(result) };
+        let offset = document.span_at(document.root(), fault.field()).start;
+        Err(failed(SourceError { offset, problem: fault.to_string() }))
+    });
+    results.collect()
 }
 
 impl Suite {

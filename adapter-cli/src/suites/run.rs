@@ -8,8 +8,8 @@ use doorward_core::program::complain;
 use doorward_engine::settings::{Inputs, Settings, SetupError, Validation};
 use doorward_engine::state::MemoryState;
 use doorward_engine::{Engine, Installed, Origin};
-use doorward_formats::PolicyResult;
 use doorward_kube::Connector;
+use doorward_object::field::Trace;
 use doorward_object::text::printable;
 use doorward_simulator::{Admission, Note, Scenario, Simulator};
 
@@ -119,9 +119,9 @@ impl Runner<'_> {
         self.coverage.as_mut().map_or_else(Loaded::new, |coverage| coverage.add_files(files))
     }
 
-    pub fn cover_result(&mut self, loaded: &Loaded, policy: &str, result: &PolicyResult) {
+    pub fn cover_steps(&mut self, loaded: &Loaded, policy: &str, steps: &[Trace]) {
         if let Some(coverage) = &mut self.coverage {
-            for step in &result.trace {
+            for step in steps {
                 coverage.record_step(loaded, policy, step);
             }
         }

@@ -3,13 +3,15 @@
 //! Kyverno's own runner lets some results pass that it has not checked. They pass here too, so that
 //! a library's tests give the same outcome, but with a warning.
 
+mod patched;
 mod read;
+mod rules;
 mod world;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use doorward_formats::{Harness, NotLoaded, PolicyResult, ToolTest};
+use doorward_formats::{Harness, NotLoaded, PolicyResult, RuleResults, ToolTest};
 use doorward_object::field::Trace;
 use doorward_object::schema::KubernetesVersion;
 use doorward_object::text::{printable, unknown};
@@ -17,21 +19,31 @@ use doorward_simulator::cluster;
 use serde_json::Value;
 
 use super::coverage::Loaded;
-use super::read::one_document;
+use super::read::each_document;
 use super::run::Runner;
 use crate::report::junit::{Case, CaseResult};
 use read::{Expectation, Test};
 use world::{World, identity, objects_in};
 
 pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, String> {
-    let test = one_document(file, Test::of).map_err(|error| error.to_string())?;
+    let tests = each_document(file, Test::of).map_err(|error| error.to_string())?;
+    if tests.is_empty() {
+        return Err(format!("{}: it has no test", printable(&file.to_string_lossy())));
+    }
+    let cases =
+        tests.iter().map(|test| run_test(runner, file, test)).collect::<Result<Vec<_>, _>>()?;
+    Ok(cases.into_iter().flatten().collect())
+}
+
+fn run_test(runner: &mut Runner<'_>, file: &Path, test: &Test) -> Result<Vec<Case>, String> {
     let suite = file.to_string_lossy();
     let case = |name, (result, details)| Case { suite: suite.to_string(), name, result, details };
     let named = test.expectations.iter().map(|expected| {
         (
             format!(
-                "{}: {} is {}",
+                "{}{}: {} is {}",
                 expected.policy,
+                expected.rule.as_ref().map(|rule| format!("/{rule}")).unwrap_or_default(),
                 expected.resource.as_deref().unwrap_or("each resource"),
                 expected.result
             ),
@@ -61,6 +73,7 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
     let loaded = runner.watch(&test.policies);
     let mut world = None;
     let mut runs = HashMap::new();
+    let mut runs_of_rules = HashMap::new();
     let mut cases = Vec::new();
     for (name, expected) in chosen {
         let policy = harness.name_of(&expected.policy);
@@ -73,12 +86,13 @@ pub(super) fn run(runner: &mut Runner<'_>, file: &Path) -> Result<Vec<Case>, Str
             _ => {
                 let world = match &world {
                     Some(world) => world,
-                    None => world.insert(World::of(&test)?),
+                    None => world.insert(World::of(test)?),
                 };
                 let mut check = Check {
                     harness: &harness,
                     world,
                     runs: &mut runs,
+                    runs_of_rules: &mut runs_of_rules,
                     misses: Vec::new(),
                     warnings: Vec::new(),
                 };
@@ -104,6 +118,7 @@ struct Check<'a, 't> {
     world: &'a World,
     /// The runs so far, by the index of the resource and the operation.
     runs: &'a mut HashMap<(usize, Option<String>), Run<'t>>,
+    runs_of_rules: &'a mut HashMap<(usize, Option<String>), HashMap<&'t str, RuleResults>>,
     misses: Vec<String>,
     warnings: Vec<String>,
 }
@@ -133,6 +148,11 @@ impl Check<'_, '_> {
         }
         let patched = expected.patched.as_deref().map(objects_in).transpose()?;
         for (index, object) in resources {
+            if self.harness.has_rules(policy) {
+                let trace = self.rules(policy, expected, (index, object), patched.as_deref())?;
+                runner.cover_steps(loaded, policy, &trace);
+                continue;
+            }
             let key = (index, expected.operation.clone());
             if !self.runs.contains_key(&key) {
                 let mut request = self.world.request(object, expected.operation.as_deref());
@@ -145,7 +165,7 @@ impl Check<'_, '_> {
             let policy_result = of_mutating.unwrap_or(&results[policy]);
             let [_, kind, _, name] = identity(object);
             let subject = printable(&format!("{kind} {name}")).into_owned();
-            runner.cover_result(loaded, policy, policy_result);
+            runner.cover_steps(loaded, policy, &policy_result.trace);
             let Some(result) = result_of(policy_result, self.harness.is_scored(policy)) else {
                 let message = format!(
                     "the policy does not match {subject}: {}",
@@ -175,19 +195,9 @@ impl Check<'_, '_> {
                 self.misses
                     .push(format!("expected {}, but {subject} is {result}{why}", expected.result));
             }
-            let Some(patched) = &patched else { continue };
-            let lacks = format!("patchedResources has no {subject}");
-            match patched.iter().find(|candidate| identity(candidate) == identity(outcome)) {
-                Some(wanted) => {
-                    self.misses.extend(difference(&tidy(wanted), &tidy(outcome), "").map(|path| {
-                        format!(
-                            "the changed {subject} differs from patchedResources at {}",
-                            printable(path.trim_start_matches('.'))
-                        )
-                    }))
-                }
-                None if expected.needs_every_patched => self.misses.push(lacks),
-                None => self.warnings.push(lacks),
+            if let Some(patched) = &patched {
+                let outcome = outcome.clone();
+                self.compare(patched, &outcome, expected);
             }
         }
         Ok(())
@@ -210,37 +220,4 @@ fn result_of(policy_result: &PolicyResult, is_scored: bool) -> Option<&'static s
         None if is_scored => "fail",
         None => "warn",
     })
-}
-
-/// The value without its nulls, empty maps and empty lists. If nothing is left, that is null.
-fn tidy(value: &Value) -> Value {
-    let tidied = match value {
-        Value::Array(items) => {
-            Value::Array(items.iter().map(tidy).filter(|item| !item.is_null()).collect())
-        }
-        Value::Object(members) => {
-            let members = members.iter().map(|(name, member)| (name.clone(), tidy(member)));
-            Value::Object(members.filter(|(_, member)| !member.is_null()).collect())
-        }
-        scalar => return scalar.clone(),
-    };
-    let is_empty = tidied.as_array().is_some_and(Vec::is_empty)
-        || tidied.as_object().is_some_and(|members| members.is_empty());
-    if is_empty { Value::Null } else { tidied }
-}
-
-/// The path of the first difference. The values are not shown, since the object may be a Secret.
-fn difference(wanted: &Value, found: &Value, at: &str) -> Option<String> {
-    match (wanted, found) {
-        (Value::Object(left), Value::Object(right)) => left
-            .keys()
-            .chain(right.keys().filter(|key| !left.contains_key(*key)))
-            .find_map(|name| difference(&wanted[name], &found[name], &format!("{at}.{name}"))),
-        (Value::Array(left), Value::Array(right)) => (0..left.len().max(right.len()))
-            .find_map(|index| difference(&wanted[index], &found[index], &format!("{at}[{index}]"))),
-        _ if wanted == found => None,
-        (Value::Null, _) => Some(format!("{at}, which is not expected")),
-        (_, Value::Null) => Some(format!("{at}, which is absent")),
-        _ => Some(at.to_owned()),
-    }
 }

@@ -20,6 +20,7 @@ const KEYS: &[&str] = &[
     "values",
     "userinfo",
     "context",
+    "clusterResources",
     "results",
 ];
 const UNSUPPORTED_KEYS: &[&str] = &[
@@ -30,7 +31,6 @@ const UNSUPPORTED_KEYS: &[&str] = &[
     "envoyPayloads",
     "apiCallResponses",
     "globalContextEntries",
-    "clusterResources",
     "paramResources",
     "checks",
 ];
@@ -68,6 +68,7 @@ pub(super) struct Test {
     pub values: Value,
     pub user: Option<PathBuf>,
     pub context: Option<PathBuf>,
+    pub cluster: Vec<PathBuf>,
     pub expectations: Vec<Expectation>,
     /// Whether the test has assertions in `checks`, which state no result.
     pub has_checks: bool,
@@ -76,6 +77,8 @@ pub(super) struct Test {
 /// One stated result, for one name.
 pub(super) struct Expectation {
     pub policy: String,
+    /// `None` stands for every rule.
+    pub rule: Option<String>,
     /// `name` or `namespace/name`. `None` stands for every resource.
     pub resource: Option<String>,
     pub result: String,
@@ -129,6 +132,7 @@ impl Test {
                 .unwrap_or_default(),
             user: paths("userinfo").next(),
             context: paths("context").next(),
+            cluster: paths("clusterResources").collect(),
             expectations,
             has_checks,
         }
@@ -162,6 +166,7 @@ fn expectations(
             || given("patchedResources").or(given("patchedResource")).is_some());
     let each = names.into_iter().map(|resource| Expectation {
         policy: policy.clone(),
+        rule: given("rule"),
         resource,
         result: result.to_string(),
         operation: given("operation"),

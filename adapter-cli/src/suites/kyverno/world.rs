@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use doorward_engine::state::{ClusterState, MemoryState, Query, StateError, StoredObject};
+use doorward_formats::TestValues;
 use doorward_object::json::Document;
 use doorward_object::schema::{Kind, TypeName};
 use doorward_object::source::Object;
@@ -20,6 +21,8 @@ pub(super) struct World {
     namespaces: MemoryState,
     /// What `resource.Get` and `resource.List` find.
     context: MemoryState,
+    /// The objects of `clusterResources`, with the resources. Lookups among them work as in a cluster.
+    cluster: Option<MemoryState>,
 }
 
 fn text(value: &Value) -> &str {
@@ -114,17 +117,63 @@ impl World {
             let [api_version, kind, ..] = identity(object);
             add(&mut context, [api_version, kind], object)?;
         }
-        let user = tree_in(test.user.as_deref())?
-            .and_then(|tree| tree.get("userInfo").cloned())
-            .unwrap_or(json!({}));
-        Ok(Self { resources, values, user, namespaces, context })
+        let mut cluster = MemoryState::default();
+        let mut stored = resources.clone();
+        for file in &test.cluster {
+            let spec = &tree_in(Some(file))?.unwrap_or_default()["spec"];
+            for definitions in items(&spec["crds"]) {
+                stored.extend(objects_in(&file.with_file_name(text(definitions)))?);
+            }
+            stored.extend_from_slice(items(&spec["resources"]));
+        }
+        for object in stored.iter().filter(|_| !test.cluster.is_empty()) {
+            let [api_version, kind, ..] = identity(object);
+            add(&mut cluster, [api_version, kind], object)?;
+        }
+        let cluster = (!test.cluster.is_empty()).then_some(cluster);
+        let user = tree_in(test.user.as_deref())?.unwrap_or_default();
+        Ok(Self { resources, values, user, namespaces, context, cluster })
+    }
+
+    /// What the test gives a policy's rules for one resource. A stated `operation` outranks the values.
+    pub fn values(&self, policy: &str, resource: &str, operation: Option<&str>) -> TestValues {
+        let names =
+            |key| Vec::from_iter(items(&self.user[key]).iter().map(|name| text(name).to_owned()));
+        let mut values = TestValues::default();
+        (values.roles, values.cluster_roles) = (names("roles"), names("clusterRoles"));
+        values.has_user = values.roles.len() + values.cluster_roles.len() > 0
+            || self.user["userInfo"].as_object().is_some_and(|user| !user.is_empty());
+        values.has_cluster = self.cluster.is_some();
+        let mut set = |rule: Option<&str>, given: &Value, pick: fn(&Value) -> &Value| {
+            given
+                .as_object()
+                .into_iter()
+                .flatten()
+                .for_each(|(name, value)| values.set(rule, name, pick(value)));
+        };
+        set(None, &self.values["globalValues"], |value| value);
+        for own in items(&self.values["policies"]).iter().filter(|own| own["name"] == policy) {
+            for entry in items(&own["resources"]).iter().filter(|entry| entry["name"] == resource) {
+                set(None, &entry["values"], |value| value);
+            }
+            for rule in items(&own["rules"]) {
+                set(rule["name"].as_str(), &rule["values"], |value| value);
+                // Kyverno's runner gives every element the first of these.
+                set(rule["name"].as_str(), &rule["foreachValues"], |all| &all[0]);
+            }
+        }
+        operation
+            .into_iter()
+            .for_each(|operation| values.set(None, "request.operation", &operation.into()));
+        values
     }
 
     pub fn request(&self, object: &Value, operation: Option<&str>) -> Value {
         let operation = operation
             .or(self.values["globalValues"]["request.operation"].as_str())
             .unwrap_or("CREATE");
-        let mut request = json!({"operation": operation, "userInfo": self.user, "dryRun": false});
+        let user = self.user.get("userInfo").cloned().unwrap_or(json!({}));
+        let mut request = json!({"operation": operation, "userInfo": user, "dryRun": false});
         if operation != "DELETE" {
             request["object"] = object.clone();
         }
@@ -149,8 +198,11 @@ impl World {
 impl ClusterState for World {
     fn find(&self, query: &Query<'_>, _: Instant) -> Result<Vec<StoredObject>, StateError> {
         // Only the engine's own lookups, of a Namespace or a CRD, could be served by a watch.
-        if query.resource().watched().is_some() {
-            return Ok(self.namespaces.select(query));
+        let own = query.resource().watched().map(|_| self.namespaces.select(query));
+        match (own, &self.cluster) {
+            (Some(own), cluster) if !own.is_empty() || cluster.is_none() => return Ok(own),
+            (_, Some(cluster)) => return Ok(cluster.select(query)),
+            _ => {}
         }
         if query.name().is_none() && self.context.select(&Query::all(query.resource())).is_empty() {
             return Err("the test's context has none".into());
@@ -165,11 +217,11 @@ impl ClusterState for World {
     }
 
     fn kind(&self, of: TypeName<'_>, deadline: Instant) -> Result<Option<Kind>, StateError> {
-        self.context.kind(of, deadline)
+        self.cluster.as_ref().unwrap_or(&self.context).kind(of, deadline)
     }
 
     fn try_kind(&self, of: TypeName<'_>) -> Option<Option<Kind>> {
-        self.context.try_kind(of)
+        self.cluster.as_ref().unwrap_or(&self.context).try_kind(of)
     }
 
     fn is_complete(&self) -> bool {
