@@ -438,9 +438,9 @@ impl Compiler<'_> {
                 let other = self.node(other)?;
                 let kind = match (name, dialect) {
                     ("or", _) => Lazy::Or,
+                    _ if self.environment.forgives_or_value => Lazy::LenientOrValue,
                     (_, Dialect::Kubernetes) => Lazy::OrValue,
                     (_, Dialect::Kyverno) => Lazy::LenientOrValue,
-                    _ if self.environment.forgives_or_value => Lazy::LenientOrValue,
                 };
                 lazy(self, other, kind)
             }
