@@ -103,9 +103,21 @@ fn random_document(random: &mut Rng) -> (Value, Judgment) {
             let spec = json!({"match": {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}, "parameters": parameters});
             (document("constraints.gatekeeper.sh/v1beta1", kind, name, spec), judgment)
         }
+        _ if random.bool() => {
+            let (key, judgment) = *random
+                .choice(&[
+                    ("{{ request.name }}", Good),
+                    ("{{ request..name }}", Unloadable),
+                    ("{{ random('a') }}", Unloadable),
+                ])
+                .unwrap();
+            let deny = json!({"conditions": [{"key": key, "operator": "Equals", "value": "a"}]});
+            let rule = json!({"name": "a", "match": {"resources": {"kinds": ["Pod"]}}, "validate": {"deny": deny}});
+            (document("kyverno.io/v1", "ClusterPolicy", name, json!({"rules": [rule]})), judgment)
+        }
         _ => {
             let other = [
-                ("kyverno.io/v1", "ClusterPolicy"),
+                ("kyverno.io/v2", "CleanupPolicy"),
                 (KYVERNO, "ValidatingPolicies"),
                 (NATIVE, "ValidatingAdmisionPolicy"),
             ];

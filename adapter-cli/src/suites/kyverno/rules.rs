@@ -35,13 +35,8 @@ impl Check<'_, '_> {
             }
         };
         let run = &run[policy];
-        let is_meant = |result: &&RuleResult| {
-            expected.rule.as_ref().is_none_or(|rule| {
-                ["", "autogen-", "autogen-cronjob-"]
-                    .iter()
-                    .any(|prefix| result.rule.strip_prefix(prefix) == Some(rule))
-            })
-        };
+        let is_meant =
+            |result: &&RuleResult| expected.rule.as_ref().is_none_or(|rule| result.is_of(rule));
         let results = Vec::from_iter(run.rules.iter().filter(is_meant));
         if results.is_empty() && expected.result != "skip" {
             self.warnings.push(format!("the rule has no result for {subject}"));

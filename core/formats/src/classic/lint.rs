@@ -237,6 +237,16 @@ fn check_entry(written: &str, member: Field<'_>, schemas: &[Schema<'_>], languag
             warn(&format_args!("{unknown}, so this checks nothing"))
         }
         Err(unknown) => warn(&unknown),
+        Ok(_) if language == Language::Pattern && ["labels", "annotations"].contains(&key) => {
+            let entries = member.members().filter(|(_, entry)| {
+                entry.json().is_some_and(|json| json.kind() != JsonKind::String)
+            });
+            entries.for_each(|(_, entry)| {
+                entry.invalid(
+                    "only strings count in a pattern of labels or annotations; put this in quotes",
+                )
+            });
+        }
         Ok(inner) => check_shape(member, &inner, language),
     }
 }

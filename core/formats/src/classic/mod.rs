@@ -132,7 +132,7 @@ impl Format for Classic {
             }
         };
         // A policy that has run under Kyverno for years should not bring a page of advice to every start.
-        if load.is_lint() && code.is_some() {
+        if load.is_lint() && is_usable {
             lint::advice(*json, load.options.cluster)
                 .into_iter()
                 .for_each(|fault| load.note(Severity::Warning, fault));

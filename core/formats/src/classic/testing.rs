@@ -39,6 +39,19 @@ pub struct RuleResult {
     pub cause: String,
 }
 
+fn is_rule_or_twin(rule: &str, written: &str) -> bool {
+    ["", "autogen-", "autogen-cronjob-"]
+        .iter()
+        .any(|prefix| rule.strip_prefix(prefix) == Some(written))
+}
+
+impl RuleResult {
+    /// Whether it is the result of this rule, or of one of its twins.
+    pub fn is_of(&self, written: &str) -> bool {
+        is_rule_or_twin(&self.rule, written)
+    }
+}
+
 impl TestValues {
     /// Gives the variable with this dotted name a value, in one rule or in all.
     pub fn set(&mut self, rule: Option<&str>, name: &str, value: &Tree) {
@@ -91,7 +104,7 @@ impl TestValues {
     ) -> impl Iterator<Item = &'t (Vec<String>, Value<'static>)> {
         self.values
             .iter()
-            .filter(move |(own, _)| own.as_ref().is_none_or(|own| own == rule))
+            .filter(move |(own, _)| own.as_ref().is_none_or(|own| is_rule_or_twin(rule, own)))
             .map(|(_, value)| value)
     }
 }

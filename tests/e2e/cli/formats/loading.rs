@@ -32,8 +32,8 @@ fn a_load_and_lint_refuse_the_same_documents_by_name() {
     let conditional = json!({"variables": [{"name": "a", "expression": "true"}], "matchConditions": [{"name": "c", "expression": "variables.a"}]});
     for (document, said) in [
         (
-            other("kyverno.io/v1", "ClusterPolicy", json!({})),
-            "does not run the kind ClusterPolicy; rewrite it",
+            other("kyverno.io/v2", "CleanupPolicy", json!({})),
+            "does not run the kind CleanupPolicy; it does not create or delete",
         ),
         (other("policies.kyverno.io/v1", "ImageValidatingPolicy", json!({})), "calls no registry"),
         (

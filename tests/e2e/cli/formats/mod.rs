@@ -2,6 +2,8 @@
 
 mod atomic;
 mod budget;
+mod classic;
+mod classic_tools;
 mod cluster;
 mod config_maps;
 mod exclusions;

@@ -1,0 +1,249 @@
+//! ClusterPolicy and Policy in the engine: actions, errors, exceptions and lookups.
+
+use doorward_e2e::fixtures::{creation, list};
+use doorward_e2e::process::{Ran, doorward};
+use doorward_e2e::{Folder, assert_mentions};
+use serde_json::{Value, json};
+
+/// A policy on ConfigMaps with one rule, `r`, that has these parts.
+pub(super) fn policy(mut spec: Value, mut rule: Value) -> Value {
+    let usual = json!({"name": "r", "match": {"any": [{"resources": {"kinds": ["ConfigMap"]}}]}});
+    for (key, value) in usual.as_object().unwrap() {
+        rule.as_object_mut().unwrap().entry(key).or_insert(value.clone());
+    }
+    spec["rules"] = json!([rule]);
+    json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": "p"}, "spec": spec})
+}
+
+pub(super) fn enforced(rule: Value) -> Value {
+    policy(json!({"validationFailureAction": "Enforce"}), rule)
+}
+
+pub(super) fn denying(key: &str, operator: &str, value: Value) -> Value {
+    json!({"deny": {"conditions": {"all": [{"key": key, "operator": operator, "value": value}]}}})
+}
+
+pub(super) fn map(name: &str, data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": "shop"}, "data": data})
+}
+
+/// Runs a command with these policies and this state.
+pub(super) fn run(
+    command: &[&str],
+    policies: &[Value],
+    state: &[Value],
+    input: impl ToString,
+) -> Ran {
+    let folder = Folder::default();
+    let policies = folder.write("policies.json", list(policies.to_vec()).to_string());
+    let state = folder.write("state.json", list(state.to_vec()).to_string());
+    doorward(&[command, &["--policies", &policies, "--state", &state]].concat(), input.to_string())
+}
+
+fn outcomes(policies: &[Value], state: &[Value], object: &Value, flags: &[&str]) -> Vec<String> {
+    let ran = run(&[&["check", "--output=json"], flags].concat(), policies, state, object);
+    let report: Value = serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("{ran:?}"));
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| finding["outcome"].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn the_first_action_that_applies_counts() {
+    let here = |action| json!([{"action": action, "namespaces": ["sh*"]}]);
+    for (spec, mut validate, expected) in [
+        (json!({}), json!({}), "audited"),
+        (json!({"emitWarning": true}), json!({}), "warned"),
+        (json!({"validationFailureAction": "enforce"}), json!({}), "denied"),
+        (
+            json!({"validationFailureAction": "Enforce"}),
+            json!({"failureAction": "Audit"}),
+            "audited",
+        ),
+        (json!({"validationFailureActionOverrides": here("Enforce")}), json!({}), "denied"),
+        (
+            json!({"validationFailureActionOverrides": here("Audit")}),
+            json!({"failureAction": "Enforce"}),
+            "audited",
+        ),
+        (
+            json!({}),
+            json!({"failureAction": "Audit", "failureActionOverrides": here("Enforce")}),
+            "denied",
+        ),
+        (
+            json!({}),
+            json!({"failureActionOverrides": [{"action": "Enforce", "namespaces": ["blog"]}]}),
+            "audited",
+        ),
+    ] {
+        validate["deny"] = json!({});
+        let policy = policy(spec, json!({"validate": validate}));
+        assert_eq!(
+            outcomes(std::slice::from_ref(&policy), &[], &map("a", json!({})), &[]),
+            [expected],
+            "{policy}"
+        );
+    }
+}
+
+#[test]
+fn an_update_may_go_on_breaking_a_rule_but_not_begin_to() {
+    let [good, bad] = ["good", "bad"].map(|state| map("a", json!({"state": state})));
+    let mut rule = json!({"context": [{"name": "state", "variable": {"jmesPath": "request.object.data.state"}}], "validate": denying("{{ state }}", "Equals", json!("bad"))});
+    assert_eq!(outcomes(&[enforced(rule.clone())], std::slice::from_ref(&bad), &bad, &[]), [""; 0]);
+    assert_eq!(outcomes(&[enforced(rule.clone())], &[good], &bad, &[]), ["denied"]);
+    rule["validate"]["allowExistingViolations"] = false.into();
+    assert_eq!(outcomes(&[enforced(rule)], std::slice::from_ref(&bad), &bad, &[]), ["denied"]);
+}
+
+#[test]
+fn an_error_denies_unless_it_is_ignored_and_then_drops_the_patches() {
+    let labelling = |value: &str| json!({"mutate": {"patchStrategicMerge": {"metadata": {"labels": {"a": value}}}}});
+    let mut both = enforced(labelling("fine"));
+    let mut second = both["spec"]["rules"][0].clone();
+    (second["name"], second["mutate"]) =
+        ("broken".into(), labelling("{{ request.object.data.absent }}")["mutate"].take());
+    both["spec"]["rules"].as_array_mut().unwrap().push(second);
+    let review = creation(&map("a", json!({})));
+    let answer = |policy: &Value| {
+        serde_json::from_str::<Value>(
+            &run(&["review"], std::slice::from_ref(policy), &[], &review).out,
+        )
+        .unwrap()["response"]
+            .take()
+    };
+    assert_mentions(
+        &answer(&both)["status"]["message"].to_string(),
+        &["rule broken failed", "absent"],
+    );
+    both["spec"]["failurePolicy"] = "Ignore".into();
+    let ignored = answer(&both);
+    assert_eq!((&ignored["allowed"], &ignored["patch"]), (&json!(true), &Value::Null));
+}
+
+#[test]
+fn text_from_an_object_is_never_searched_for_variables() {
+    let copying = enforced(
+        json!({"mutate": {"patchStrategicMerge": {"data": {"copy": "{{ request.object.data.given }}!"}}}}),
+    );
+    let changed =
+        run(&["mutate"], &[copying], &[], map("a", json!({"given": "{{ request.userInfo }}"})))
+            .json();
+    assert_eq!(changed["data"]["copy"], "{{ request.userInfo }}!");
+}
+
+#[test]
+fn lookups_read_the_state_and_a_policy_only_its_own_namespace() {
+    let state = [map("limits", json!({"most": "1"})), map("other", json!({}))];
+    let rule = |path: &str| {
+        let context = json!([
+            {"name": "limits", "configMap": {"name": "limits", "namespace": "shop"}},
+            {"name": "count", "apiCall": {"urlPath": path, "jmesPath": "length(items)"}},
+        ]);
+        let mut validate = denying("{{ count }}", "GreaterThan", json!("{{ limits.data.most }}"));
+        validate["message"] = "there are {{ count }} already".into();
+        enforced(json!({"context": context, "validate": validate}))
+    };
+    let own = rule("/api/v1/namespaces/{{ request.namespace }}/configmaps");
+    assert_mentions(
+        &run(&["check"], std::slice::from_ref(&own), &state, map("a", json!({}))).out,
+        &["rule r: there are 2 already"],
+    );
+    run(
+        &["check"],
+        &[rule("/api/v1/configmaps?fieldSelector=metadata.name=other")],
+        &state,
+        map("a", json!({})),
+    )
+    .ok();
+    let rights = run(&["webhooks", "--rbac"], &[own], &[], "").ok();
+    assert!(rights.contains("configmaps") && !rights.contains("rolebindings"), "{rights}");
+
+    let mut prying = rule("/api/v1/namespaces/{{ request.object.data.where }}/secrets");
+    (prying["kind"], prying["metadata"]["namespace"]) = ("Policy".into(), "shop".into());
+    let ran = run(&["check"], &[prying], &state, map("a", json!({"where": "kube-system"})));
+    assert!(ran.code == 1 && ran.out.contains("may read only its own namespace"), "{ran:?}");
+}
+
+#[test]
+fn roles_come_from_the_bindings_that_name_the_user() {
+    let unless_admin = enforced(
+        json!({"exclude": {"any": [{"clusterRoles": ["admin"]}]}, "validate": {"deny": {}}}),
+    );
+    let binding = json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding", "metadata": {"name": "a"},
+        "roleRef": {"kind": "ClusterRole", "name": "admin"}, "subjects": [{"kind": "Group", "name": "ops"}],
+    });
+    let allows = |group: &str| {
+        let mut review: Value = serde_json::from_str(&creation(&map("a", json!({})))).unwrap();
+        review["request"]["userInfo"] = json!({"username": "a", "groups": [group]});
+        run(
+            &["review"],
+            std::slice::from_ref(&unless_admin),
+            std::slice::from_ref(&binding),
+            review,
+        )
+        .out
+        .contains("\"allowed\":true")
+    };
+    assert_eq!(["ops", "dev"].map(allows), [true, false]);
+    assert_mentions(
+        &run(&["webhooks", "--rbac"], &[unless_admin], &[], "").ok(),
+        &["clusterrolebindings"],
+    );
+}
+
+#[test]
+fn what_judges_no_write_is_refused_with_its_rule() {
+    let with_entry = |entry: Value| json!({"context": [entry], "validate": {"deny": {}}});
+    for (rule, field) in [
+        (json!({"generate": {"kind": "Secret"}}), "generate"),
+        (json!({"verifyImages": [{"imageReferences": ["*"]}]}), "verifyImages"),
+        (
+            json!({"mutate": {"targets": [{"kind": "Pod"}], "patchStrategicMerge": {"a": "b"}}}),
+            "mutate.targets",
+        ),
+        (json!({"validate": {"manifests": {"attestors": []}}}), "validate.manifests"),
+        (
+            with_entry(json!({"name": "a", "imageRegistry": {"reference": "a"}})),
+            "context[0].imageRegistry",
+        ),
+        (
+            with_entry(json!({"name": "a", "apiCall": {"service": {"url": "https://a.test"}}})),
+            "context[0].apiCall.service",
+        ),
+        (
+            with_entry(json!({"name": "a", "apiCall": {"urlPath": "/version"}})),
+            "context[0].apiCall.urlPath",
+        ),
+    ] {
+        let problem = run(&["check"], &[enforced(rule)], &[], map("a", json!({}))).failed();
+        assert_mentions(
+            &problem,
+            &[&format!("spec.rules[0].{field}"), "the rule \"r\" cannot run"],
+        );
+    }
+    let nested = enforced(
+        json!({"validate": denying("{{ x509_decode('{{ request.name }}') }}", "Equals", json!(""))}),
+    );
+    assert_mentions(
+        &run(&["check"], &[nested], &[], map("a", json!({}))).failed(),
+        &["x509_decode"],
+    );
+}
+
+#[test]
+fn a_secrets_value_is_in_no_message_and_no_explanation() {
+    let mut validate =
+        denying("{{ base64_decode(request.object.data.key) }}", "NotEquals", json!(""));
+    validate["message"] = "{{ base64_decode(request.object.data.key) }} is weak".into();
+    let on_secrets =
+        enforced(json!({"match": {"resources": {"kinds": ["Secret"]}}, "validate": validate}));
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"key": "hunter2-hunter2"}});
+    let ran = run(&["check", "--explain"], &[on_secrets], &[], secret);
+    assert!(ran.code == 1 && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+}
