@@ -1,5 +1,5 @@
-//! Loads the server with every function of CEL's library, called in a loop over large inputs, from
-//! 64 clients at once.
+//! Loads the server with every function of CEL's library and with costly rules of a ClusterPolicy, each in a
+//! loop over large inputs, from 64 clients at once.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -61,6 +61,10 @@ fn cases() -> Vec<Case> {
         let spec = json!({"mutations": [mutation]});
         cases.push(Case { name: format!("JSONPatch {operation}"), path: "/mutate", spec });
     }
+    cases.extend(crate::rules::all().into_iter().map(|(name, rule)| {
+        let path = if rule["mutate"].is_null() { "/validate" } else { "/mutate" };
+        Case { name: format!("ClusterPolicy {name}"), path, spec: json!({"rule": rule}) }
+    }));
     cases
 }
 
@@ -80,6 +84,12 @@ pub fn run(filter: &str) {
         spec["matchConstraints"] =
             json!({"objectSelector": {"matchLabels": {"case": place.to_string()}}});
         let name = format!("case-{place}");
+        if let Some(mut rule) = spec.get("rule").cloned() {
+            let resources = json!({"kinds": ["Pod"], "selector": spec["matchConstraints"]["objectSelector"]});
+            (rule["name"], rule["match"]) = ("costly".into(), json!({"resources": resources}));
+            let spec = json!({"validationFailureAction": "Enforce", "rules": [rule]});
+            return vec![json!({"apiVersion": "kyverno.io/v1", "kind": "ClusterPolicy", "metadata": {"name": name}, "spec": spec})];
+        }
         if !calls::of_kyverno().contains(&case.name.as_str()) {
             return policy(&name, spec, json!({})).to_vec();
         }

@@ -15,6 +15,7 @@ mod native;
 mod overload;
 mod peers;
 mod reloads;
+mod rules;
 mod soak;
 mod workloads;
 mod wrk;
