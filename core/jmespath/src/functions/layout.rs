@@ -78,7 +78,8 @@ struct Reader<'t> {
     minute: i32,
     second: i32,
     nanos: i32,
-    is_afternoon: Option<bool>,
+    is_morning: bool,
+    is_afternoon: bool,
     is_utc: bool,
     offset: Option<i32>,
     /// The offset in a name such as `GMT+3`. Go shows the time in it, but reads the clock as UTC.
@@ -174,12 +175,9 @@ impl Reader<'_> {
                     self.fraction(usize::MAX);
                 }
             }
-            "PM" | "pm" => {
-                let is_afternoon = self.skip(field);
-                let morning = if field == "PM" { "AM" } else { "am" };
-                self.is_afternoon =
-                    Some((is_afternoon || self.skip(morning)).then_some(is_afternoon)?);
-            }
+            "PM" | "pm" if self.skip(field) => self.is_afternoon = true,
+            "PM" => self.is_morning = self.skip("AM").then_some(true)?,
+            "pm" => self.is_morning = self.skip("am").then_some(true)?,
             "MST" => self.zone_name()?,
             _ if field.starts_with('Z') && self.skip("Z") => self.is_utc = true,
             _ if field.starts_with(['Z', '-']) => self.offset = Some(self.offset(&field[1..])?),
@@ -257,10 +255,10 @@ impl Reader<'_> {
     }
 
     fn time(&self) -> Option<Time> {
-        let hour = match self.is_afternoon {
-            Some(true) if self.hour < 12 => self.hour + 12,
-            Some(false) if self.hour == 12 => 0,
-            _ => self.hour,
+        let hour = match self.hour {
+            ..12 if self.is_afternoon => self.hour + 12,
+            12 if self.is_morning => 0,
+            hour => hour,
         };
         let clock = self.date()?.at(hour as i8, self.minute as i8, self.second as i8, self.nanos);
         let offset = if self.is_utc { Some(0) } else { self.offset };
