@@ -27,9 +27,10 @@ const UNKNOWN: [(&str, &str); 2] = [
 ];
 
 /// Each crate, with the crates of Doorward that it may depend on.
-const CRATES: [(&str, &[&str]); 6] = [
+const CRATES: [(&str, &[&str]); 7] = [
     ("object", &[]),
     ("cel", &["object"]),
+    ("jmespath", &["cel", "object"]),
     ("engine", &["object"]),
     ("formats", &["cel", "engine", "object"]),
     ("simulator", &["cel", "engine", "formats", "object"]),
