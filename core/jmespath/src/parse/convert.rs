@@ -44,6 +44,17 @@ fn left_of(tree: &Ast) -> Option<&Ast> {
     }
 }
 
+fn lies_before(operator: &Ast, end: usize) -> bool {
+    matches!(
+        operator,
+        Ast::Comparison { offset, .. }
+        | Ast::And { offset, .. }
+        | Ast::Or { offset, .. }
+        | Ast::Subexpr { offset, .. }
+        | Ast::Projection { offset, .. } if *offset < end
+    )
+}
+
 impl<'t> Converter<'t> {
     pub(super) fn new(scanned: &'t Scanned) -> Self {
         Self { scanned, pending: Vec::new(), may_deepen: false }
@@ -58,7 +69,18 @@ impl<'t> Converter<'t> {
     }
 
     /// Converts the first operand of `tree`, and then the operators that bind more tightly than `power`.
-    fn chain(&mut self, tree: &'t Ast, mut power: u8) -> Converted<Chain> {
+    fn chain(&mut self, tree: &'t Ast, power: u8) -> Converted<Chain> {
+        self.chain_from_group(tree, power, 0)
+    }
+
+    /// Like `chain`, for a tree that begins with parentheses. The crate's tree does not show them, but
+    /// the operators before `group_end` lie within them, and so belong to the chain.
+    fn chain_from_group(
+        &mut self,
+        tree: &'t Ast,
+        mut power: u8,
+        group_end: usize,
+    ) -> Converted<Chain> {
         let floor = self.pending.len();
         let mut first = tree;
         while let Some(left) = left_of(first) {
@@ -73,7 +95,9 @@ impl<'t> Converter<'t> {
         }
         chain.extend(self.operand(first)?);
         while let Some(&next) = self.pending[floor..].last()
-            && (std::mem::take(&mut is_due) || power < self.binding(next))
+            && (std::mem::take(&mut is_due)
+                || power < self.binding(next)
+                || lies_before(next, group_end))
         {
             self.pending.pop();
             match self.operator(next)? {
@@ -144,9 +168,10 @@ impl<'t> Converter<'t> {
             Ast::Literal { offset, .. } => Operation::Literal(self.literal(*offset)),
             Ast::Projection { lhs, rhs, .. } => self.projection(lhs, rhs)?,
             Ast::Not { offset, node } => {
-                // The crate's tree does not show parentheses, which keep their operators inside.
-                let is_enclosed = self.scanned.text[offset + 1..].trim_start().starts_with('(');
-                Operation::Not(self.chain(node, if is_enclosed { 0 } else { NOT })?)
+                let text = &self.scanned.text;
+                let start = text.len() - text[offset + 1..].trim_start().len();
+                let group_end = self.scanned.groups.get(&start).copied().unwrap_or(0);
+                Operation::Not(self.chain_from_group(node, NOT, group_end)?)
             }
             Ast::MultiList { offset, elements } if elements.is_empty() => {
                 return Err(ParseError::new(*offset, "an empty list is written as `[]`"));

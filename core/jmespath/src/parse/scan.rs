@@ -4,6 +4,8 @@
 //! also reads the literals, whose rules differ in Kyverno, and rewrites what only Kyverno accepts.
 //! Every token keeps its offset.
 
+use std::collections::BTreeMap;
+
 use doorward_object::json::{Document, MAX_TREE_DEPTH};
 
 use crate::build::{ALLOCATION, bytes_of_copy};
@@ -19,19 +21,24 @@ pub const MAX_TOKENS: usize = 2000;
 /// The limit on the brackets, projections and operators that are open at once.
 pub const MAX_NESTING: usize = 32;
 
+#[derive(Default)]
 pub(super) struct Scanned {
     /// The text, with `''` and spaces in the place of each literal.
     pub text: String,
     /// The literals with their offsets, in the order of the text.
     pub literals: Vec<(usize, Value<'static>)>,
     pub literal_bytes: usize,
+    /// The offsets of each pair of parentheses that belongs to no call.
+    pub groups: BTreeMap<usize, usize>,
     pub tokens: usize,
 }
 
 /// What is open within one pair of brackets.
 #[derive(Clone, Copy, Default)]
 struct Level {
+    /// The opening bracket, or `f` for that of a call.
     bracket: u8,
+    start: usize,
     /// The nesting outside the brackets.
     outer: usize,
     /// Each `&` lasts until the next comma.
@@ -69,8 +76,7 @@ pub(super) fn scan(text: &str) -> Result<Scanned, ParseError> {
         let problem = format!("an expression may be {} KiB long", MAX_BYTES >> 10);
         return Err(ParseError::new(0, problem));
     }
-    let rewritten = String::with_capacity(text.len());
-    let scanned = Scanned { text: rewritten, literals: Vec::new(), literal_bytes: 0, tokens: 0 };
+    let scanned = Scanned { text: String::with_capacity(text.len()), ..Scanned::default() };
     let level = Level::default();
     let mut scanner = Scanner { text, scanned, level, around: Vec::new(), follows_operand: false };
     while let Some(&first) = text.as_bytes().get(scanner.scanned.text.len()) {
@@ -145,14 +151,19 @@ impl Scanner<'_> {
     fn nest(&mut self, token: &str) {
         match token {
             "(" | "[" | "[?" | "{" => {
-                let before = self.scanned.text[..self.scanned.text.len() - 1].trim_end_matches(' ');
+                let start = self.scanned.text.len() - token.len();
+                let before = self.scanned.text[..start].trim_end_matches(' ');
                 let is_call = token == "(" && before.ends_with(is_in_name);
                 let bracket = if is_call { b'f' } else { token.as_bytes()[0] };
                 let outer = self.level.nesting() + 1;
                 self.around.push(self.level);
-                self.level = Level { bracket, outer, projects: token == "[?", ..Level::default() };
+                self.level =
+                    Level { bracket, start, outer, projects: token == "[?", ..Level::default() };
             }
             ")" | "]" | "}" => {
+                if self.level.bracket == b'(' {
+                    self.scanned.groups.insert(self.level.start, self.scanned.text.len() - 1);
+                }
                 let projects = self.level.projects;
                 self.level = self.around.pop().unwrap_or(self.level);
                 self.level.prefixes += usize::from(projects);

@@ -93,6 +93,8 @@ fn the_quirks_of_kyvernos_grammar_hold() {
         INPUT,
         r#"
         !m.p => null
+        !(l)[*].{x: x}.x => null
+        !(l[*].{x: x}.x) => true
         m.*.q.r => null
         m | *.q.r => [1]
         m.*.type(@) => ["null","object"]
