@@ -49,8 +49,22 @@ impl Expression {
         parse(text).map(Self)
     }
 
-    /// Charges for parsing `text` during a request. Call it before [`parse`](Self::parse), and hold
-    /// [`memory_bytes`](Self::memory_bytes) afterwards.
+    /// Parses a text during a request. It charges for the work, and holds the expression's memory.
+    pub fn parse_charged(
+        text: &str,
+        meter: &Meter<'_>,
+    ) -> Result<Result<Self, ParseError>, Exhausted> {
+        Self::charge_parsing(text, meter)?;
+        let parsed = Self::parse(text);
+        match &parsed {
+            Ok(expression) => meter.hold(expression.memory_bytes())?,
+            // The name of an unknown function has been compared with all known ones.
+            Err(_) => meter.add_effort(2000 + 150 * text.len().min(100))?,
+        }
+        Ok(parsed)
+    }
+
+    /// Charges for a successful parse of `text`, before it begins.
     pub fn charge_parsing(text: &str, meter: &Meter<'_>) -> Result<(), Exhausted> {
         let bytes = text.len().min(MAX_BYTES);
         let (per_byte, effort) = if text.contains('`') { (128, 4 * bytes) } else { (6, bytes / 2) };
