@@ -46,7 +46,7 @@ impl Groups {
             if effort > MAX_EFFORT {
                 return Err(Exhausted::Effort.into());
             }
-            meter.add_effort(10 + effort)?;
+            meter.add_effort(40 + effort)?;
             let mut captures = self.0.create_captures();
             let input = Input::new(text).range(found).anchored(Anchored::Yes);
             self.0.search(&mut cache, &input, &mut captures);

@@ -33,6 +33,7 @@ pub fn replace_matches(
     let mut from = 0;
     let mut last_end = None;
     while let Some(found) = pattern.find(text, from, meter)? {
+        meter.add_effort(10)?;
         append(&mut result, &text[last_end.unwrap_or(0)..found.start], meter)?;
         // An empty match right after another match does not count.
         if !found.is_empty() || last_end != Some(found.start) {
@@ -66,7 +67,7 @@ fn expand(
     captures: &Captures,
     meter: &Meter,
 ) -> Result<()> {
-    meter.add_effort(template.len() / 2)?;
+    meter.add_effort(2 * template.len())?;
     while let Some((before, after)) = template.split_once('$') {
         append(result, before, meter)?;
         let Some((name, rest)) = group_name(after) else {
