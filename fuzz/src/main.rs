@@ -8,6 +8,7 @@
 #[allow(dead_code, reason = "the list of calls reaches the fuzzer as its corpus")]
 mod calls;
 mod cel;
+mod jmespath;
 mod policies;
 #[path = "../../adapter-cli/src/yaml.rs"]
 mod yaml;
@@ -44,6 +45,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         "policies" => policies::documents,
         "types" => |input| policies::expression(&String::from_utf8_lossy(input)),
         "cel" => |input| cel::expression(&String::from_utf8_lossy(input)),
+        "jmespath" => |input| jmespath::expression(&String::from_utf8_lossy(input)),
         other => panic!("there is no target {other:?}"),
     });
 

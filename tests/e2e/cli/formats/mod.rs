@@ -8,6 +8,7 @@ mod cluster;
 mod config_maps;
 mod exclusions;
 mod gatekeeper;
+mod jmespath;
 mod kyverno;
 mod loading;
 mod lookups;
