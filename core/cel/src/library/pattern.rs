@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use doorward_object::work::{Exhausted, KEPT_REGEX_BYTES, Usage};
 use regex_automata::nfa::thompson::NFA;
 
-use super::groups::Groups;
 use super::literals;
 use super::re2::{self, Translation};
 use super::search::{Automaton, Direction};
@@ -44,8 +43,6 @@ pub struct Pattern {
     forward: Automaton,
     /// `matches` does not need to know where a match begins.
     backward: Option<Automaton>,
-    /// Only a replacement that names groups needs them.
-    pub(super) groups: Option<Groups>,
     /// The regex as it was written.
     pub source: Box<str>,
     /// The length of the regex's source, in characters.
@@ -128,31 +125,6 @@ impl Pattern {
         Ok(pattern)
     }
 
-    /// Like `computed`, for a regex that can also tell what its groups have matched.
-    pub(super) fn with_groups(source: &str, meter: &Meter) -> Result<Arc<Self>> {
-        let plain = Self::computed(source, true, meter)?;
-        if plain.groups.is_some() {
-            return Ok(plain);
-        }
-        meter.add_effort(source.len() * EFFORT_PER_BYTE)?;
-        let translation = translate(source)?;
-        // A group adds two states for each copy of it, so the automaton may be several times larger.
-        let most_bytes = MAX_COMPILED_BYTES.min(16 * plain.bytes(source));
-        meter.ensure_room(parsing_bytes(source, &translation) + BUILDING * most_bytes)?;
-        meter.add_effort(parsing_effort(&translation))?;
-        let groups = Groups::new(&translation.regex, most_bytes);
-        let pattern = Arc::new(Self {
-            forward: plain.forward.clone(),
-            backward: plain.backward.clone(),
-            groups: Some(groups.ok_or(Error::Stopped(Stop::RegexTooLarge))?),
-            source: source.into(),
-            characters: plain.characters,
-        });
-        KEPT.lock().unwrap_or_else(PoisonError::into_inner).insert(source, &pattern);
-        meter.add_effort(building_effort(pattern.bytes(source)))?;
-        Ok(pattern)
-    }
-
     fn compile(
         source: &str,
         translation: &Translation,
@@ -171,12 +143,10 @@ impl Pattern {
         let build = |direction| {
             Automaton::new(&regex, direction, most_bytes).ok_or(Error::Stopped(Stop::RegexTooLarge))
         };
-        let has_groups = finds && regex.properties().explicit_captures_len() > 0;
-        let forward = if has_groups { Direction::ForwardWithGroups } else { Direction::Forward };
+        let forward = if finds { Direction::ForwardWithGroups } else { Direction::Forward };
         Ok(Self {
             forward: build(forward)?,
             backward: finds.then(|| build(Direction::Backward)).transpose()?,
-            groups: None,
             source: source.into(),
             characters: source.chars().count(),
         })
@@ -189,10 +159,7 @@ impl Pattern {
 
     fn bytes(&self, source: &str) -> usize {
         let backward = self.backward.as_ref().map_or(0, Automaton::bytes);
-        source.len()
-            + self.forward.bytes()
-            + backward
-            + self.groups.as_ref().map_or(0, Groups::bytes)
+        source.len() + self.forward.bytes() + backward
     }
 
     pub(crate) fn is_match(&self, text: &str, meter: &Meter) -> Result<bool> {

@@ -23,12 +23,8 @@ pub fn replace_matches(
 ) -> Result<String> {
     let (Replacement::Literal(written) | Replacement::Template(written)) = replacement;
     let names_groups = matches!(replacement, Replacement::Template(_)) && written.contains('$');
-    let pattern = match names_groups {
-        true => Pattern::with_groups(source, meter)?,
-        false => Pattern::computed(source, true, meter)?,
-    };
-    let groups = pattern.groups.as_ref().filter(|_| names_groups);
-    let mut find_groups = groups.map(|groups| groups.searcher(text, meter)).transpose()?;
+    let pattern = Pattern::computed(source, true, meter)?;
+    let mut find_groups = names_groups.then(|| pattern.group_searcher(text, meter)).transpose()?;
     let mut result = String::new();
     let mut from = 0;
     let mut last_end = None;

@@ -1,7 +1,6 @@
 //! The functions that exist only in Kyverno's policies.
 
 mod encodings;
-mod groups;
 mod image;
 mod math;
 mod regex;

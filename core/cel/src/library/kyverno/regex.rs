@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::groups::{self, GroupReader, Groups};
+use regex_automata::util::captures::Captures;
+
 use crate::Value::{self, Int};
 use crate::cost::Cost;
 use crate::footprint::{ALLOCATION, ITEM};
@@ -42,6 +43,22 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
 ];
 
+/// The groups of one match. Group 0 is the whole match.
+struct Groups<'t> {
+    text: &'t str,
+    whole: Range<usize>,
+    captures: Option<Captures>,
+}
+
+impl<'t> Groups<'t> {
+    /// The text of a group, which is empty if the group has no part in the match.
+    fn get(&self, group: usize) -> &'t str {
+        let inner = || Some(self.captures.as_ref()?.get_group(group)?.range());
+        let span = if group == 0 { Some(self.whole.clone()) } else { inner() };
+        span.and_then(|span| self.text.get(span)).unwrap_or_default()
+    }
+}
+
 /// Calls `visit` for each of the first `most` matches. Their groups are read only if `needs_groups`.
 fn each_match(
     pattern: &Pattern,
@@ -52,7 +69,7 @@ fn each_match(
     mut visit: impl FnMut(&Range<usize>, &Groups<'_>) -> Result<()>,
 ) -> Result<()> {
     meter.releasing(|| {
-        let reader = needs_groups.then(|| GroupReader::new(pattern.nfa(), text, meter));
+        let reader = needs_groups.then(|| pattern.group_searcher(text, meter));
         let mut reader = reader.transpose()?;
         let mut count = 0;
         let mut from = 0;
@@ -62,10 +79,8 @@ fn each_match(
         {
             // An empty match right after another match does not count.
             if !found.is_empty() || last_end != Some(found.start) {
-                let groups = match &mut reader {
-                    Some(reader) => reader.read(&found, meter)?,
-                    None => Groups::whole(text, &found),
-                };
+                let captures = reader.as_mut().map(|read| read(found.clone())).transpose()?;
+                let groups = Groups { text, whole: found.clone(), captures };
                 visit(&found, &groups)?;
                 count += 1;
             }
@@ -88,7 +103,7 @@ fn extract<'a>(
     meter: &Meter,
 ) -> Result<Vec<Value<'a>>> {
     with_pattern(regex, true, meter, |pattern| {
-        let group = groups::count(pattern.nfa());
+        let group = pattern.group_count();
         if group > 1 {
             let problem = " has more than one group; write the others as (?:...)";
             return Err(Error::quoting("the regex ", &pattern.source, problem));
@@ -114,7 +129,7 @@ fn replace(
     meter: &Meter,
 ) -> Result<String> {
     with_pattern(regex, true, meter, |pattern| {
-        let group_count = groups::count(pattern.nfa());
+        let group_count = pattern.group_count();
         let needs_groups = group_count > 0 && replacement.contains('\\');
         let mut result = String::new();
         let mut copied = 0;
