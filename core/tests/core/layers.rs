@@ -32,7 +32,7 @@ const CRATES: [(&str, &[&str]); 7] = [
     ("cel", &["object"]),
     ("jmespath", &["cel", "object"]),
     ("engine", &["object"]),
-    ("formats", &["cel", "engine", "object"]),
+    ("formats", &["cel", "engine", "jmespath", "object"]),
     ("simulator", &["cel", "engine", "formats", "object"]),
     ("core", &["cel", "engine", "formats", "object", "simulator"]),
 ];

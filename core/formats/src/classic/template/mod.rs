@@ -206,13 +206,12 @@ impl Query {
             Self::Nested(parts) => parts,
         };
         let text = joined(parts, scope.in_braces())?;
-        scope.meter().add_effort(100 + EFFORT_PER_BYTE * text.len())?;
         // The parser's message would quote what was spliced in.
         let unparsed = |_| {
             Error::Failed("an expression is not valid once its variables are filled in".to_owned())
         };
-        let expression = Expression::parse(text.trim()).map_err(unparsed)?;
-        scope.meter().ensure_room(expression.memory_bytes())?;
+        let expression =
+            Expression::parse_charged(text.trim(), scope.meter())?.map_err(unparsed)?;
         expression.evaluate(root, evaluation)
     }
 }
