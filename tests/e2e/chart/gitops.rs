@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 const WEBHOOKS: &str = "mutatingwebhookconfigurations,validatingwebhookconfigurations";
 
-fn helm(plane: &ControlPlane, arguments: &[&str], values: Value) -> Ran {
+pub(super) fn helm(plane: &ControlPlane, arguments: &[&str], values: Value) -> Ran {
     let mut helm = plane.command("helm");
     helm.current_dir(in_repository("")).args(arguments).arg("--namespace=doorward");
     run(&mut helm, values.to_string())

@@ -1,5 +1,6 @@
 //! The Helm chart and the Kustomize base: what they render, and the life of a release.
 
+mod classic;
 mod gitops;
 mod monitoring;
 mod moving;
