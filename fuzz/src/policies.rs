@@ -1,4 +1,4 @@
-//! The fuzz targets `policies` and `types`: the readers of all three formats, and the type checker.
+//! The fuzz targets `policies` and `types`: the readers of all formats, and the type checker.
 
 use std::path::Path;
 use std::sync::LazyLock;
