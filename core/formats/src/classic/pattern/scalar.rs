@@ -138,11 +138,20 @@ impl Operand {
             (Some(Ordering::Less), _) => matches!(operator, "!" | "<" | "<="),
             (Some(Ordering::Greater), _) => matches!(operator, "!" | ">" | ">="),
             (None, "" | "!") if !value.is_null() => {
+                let text = as_fraction(value).map_or(text, Cow::Owned);
                 wildcard_matches(&self.text, &text, meter)? == operator.is_empty()
             }
             (None, _) => false,
         })
     }
+}
+
+/// A wildcard sees a fraction in Go's scientific notation, so 0.5 is `5E-01`.
+fn as_fraction(value: &Value<'_>) -> Option<String> {
+    let Value::Number(number) = value else { return None };
+    let written = (number.fract() != 0.0).then(|| format!("{number:E}"))?;
+    let (digits, exponent) = written.split_once('E')?;
+    Some(format!("{digits}E{:+03}", exponent.parse::<i32>().ok()?))
 }
 
 /// The two ends of a range such as `-1-9` or `1Gi!-2Gi`.
