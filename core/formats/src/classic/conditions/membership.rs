@@ -22,6 +22,8 @@ enum Haystack<'a> {
     Wildcards(Vec<Text<'a>>),
     Exact(Vec<Text<'a>>),
     Range(Scalar),
+    /// It has whatever is not outside a range, which includes a text that is no amount.
+    NotOutside(Scalar),
 }
 
 impl Membership {
@@ -75,8 +77,12 @@ impl Membership {
             Value::String(text) => text,
             _ => return Ok(None),
         };
-        if !is_old && bounds(text, "-").is_some() {
-            return Ok(Some(Haystack::Range(Scalar::of_text(text, meter)?)));
+        if let Some((low, high)) = bounds(text, "-").filter(|_| !is_old) {
+            return Ok(Some(if is_for_list && self == Self::AnyNotIn {
+                Haystack::NotOutside(Scalar::of_text(&format!("{low}!-{high}"), meter)?)
+            } else {
+                Haystack::Range(Scalar::of_text(text, meter)?)
+            }));
         }
         meter.ensure_room(8 * Document::index_bytes(text))?;
         let texts = match Document::parse(&**text) {
@@ -96,6 +102,7 @@ impl Haystack<'_> {
     fn has(&self, member: &str, meter: &Meter<'_>) -> Result<bool, Exhausted> {
         let texts = match self {
             Self::Range(range) => return range.matches(&member.into(), meter),
+            Self::NotOutside(outside) => return Ok(!outside.matches(&member.into(), meter)?),
             Self::Wildcards(texts) | Self::Exact(texts) => texts,
         };
         for text in texts {
