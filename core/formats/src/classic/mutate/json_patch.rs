@@ -62,6 +62,7 @@ pub(super) fn apply(
             return Err(failed());
         }
         let done = match name {
+            "remove" if ends_in_no_index(object, &path) => None,
             "remove" => Some(drop(remove(object, &path))),
             "replace" => find(object, &path).map(|old| *old = value),
             "test" => (*find(object, &path).unwrap_or(&mut Tree::Null) == value).then_some(()),
@@ -104,6 +105,13 @@ fn find<'t>(tree: &'t mut Tree, path: &[String]) -> Option<&'t mut Tree> {
     path.iter().try_fold(tree, |outer, step| match outer {
         Tree::Array(items) => index(step, items.len()).map(|index| &mut items[index]),
         other => other.get_mut(step),
+    })
+}
+
+/// Whether the last step goes into a list without being a number, as `-` does.
+fn ends_in_no_index(tree: &mut Tree, path: &[String]) -> bool {
+    path.split_last().is_some_and(|(last, parents)| {
+        last.parse::<isize>().is_err() && find(tree, parents).is_some_and(|outer| outer.is_array())
     })
 }
 
