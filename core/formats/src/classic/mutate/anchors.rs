@@ -97,7 +97,8 @@ fn decide_additions(
         match Anchor::split(&written) {
             (Some(Anchor::Addition), key) if member(object, key, meter)?.is_some() => {}
             (Some(Anchor::Addition), key) => drop(members.insert(key.to_owned(), inner)),
-            _ => drop(members.insert(written, inner)),
+            // An addition outranks the same key without an anchor.
+            _ => drop(members.entry(written).or_insert(inner)),
         }
     }
     Ok(true)
