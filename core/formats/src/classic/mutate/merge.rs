@@ -160,7 +160,7 @@ impl Merge<'_> {
                     keys[0]
                 )));
             }
-            self.meter.add_effort(4 * (rest.len() + done.len()))?;
+            self.meter.add_effort(4 * (2 * rest.len() + done.len()))?;
             // Of two items with one key, only the first counts.
             if done.iter().any(|earlier| {
                 if keys.is_empty() {
@@ -172,6 +172,9 @@ impl Merge<'_> {
                 continue;
             }
             done.push(item);
+            if rest.iter().flatten().any(|old| is_ambiguous(*old, item, keys)) {
+                continue;
+            }
             let same =
                 rest.iter_mut().filter(|old| old.is_some_and(|old| is_same_item(old, item, keys)));
             let old = Vec::from_iter(same.filter_map(Option::take)).into_iter().next();
@@ -205,6 +208,13 @@ impl Merge<'_> {
         self.json.push_str(json);
         Ok(())
     }
+}
+
+/// Kustomize leaves out an item that matches an old one, if only one of the two has a later key such
+/// as a port's protocol.
+fn is_ambiguous(old: Json<'_>, item: &Tree, keys: &[Cow<'_, str>]) -> bool {
+    keys.iter().skip(1).any(|key| old.get(key).is_some() != item.get(&**key).is_some())
+        && is_same_item(old, item, keys)
 }
 
 /// A key after the first, such as a port's protocol, counts only if both items have it.
