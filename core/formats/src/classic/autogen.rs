@@ -86,6 +86,12 @@ fn twin(mut rule: Value, name: &str, kinds: &[&str], path: &[&str]) -> Option<Va
             items_mut(block, list).for_each(|filter| retarget(filter, kinds));
         }
     }
+    // Kyverno tries the twin of a validation only on the kinds that it is made for.
+    if rule.get("validate").is_some()
+        && let Some(Value::Array(filters)) = rule.pointer_mut("/match/any")
+    {
+        filters.retain_mut(|filter| narrow(filter, kinds));
+    }
     let wrap = |pod: &mut Value| {
         *pod = path.iter().rev().fold(pod.take(), |inner, step| json!({*step: inner}))
     };
@@ -122,7 +128,31 @@ fn twin(mut rule: Value, name: &str, kinds: &[&str], path: &[&str]) -> Option<Va
 fn retarget(filter: &mut Value, kinds: &[&str]) {
     let is_taken = has_pod(filter) || kinds == [CRON_JOB] && kinds_of(filter).next().is_some();
     if is_taken {
-        filter["resources"]["kinds"] = kinds.into();
+        set_kinds(filter, kinds);
+    }
+}
+
+/// Takes all but these kinds out of a filter. Returns whether any is left.
+fn narrow(filter: &mut Value, kinds: &[&str]) -> bool {
+    let is_named = |controller: &&str| {
+        let mut selectors = kinds_of(filter).filter_map(KindSelector::parse);
+        selectors.any(|selector| {
+            selector.subresource.is_empty()
+                && (selector.kind == "*" || controller.rsplit('/').next() == Some(&selector.kind))
+        })
+    };
+    let has_kinds = kinds_of(filter).next().is_some();
+    let left = Vec::from_iter(kinds.iter().copied().filter(|kind| !has_kinds || is_named(kind)));
+    set_kinds(filter, &left);
+    !left.is_empty()
+}
+
+/// A filter of the wrong shape is left to the reader, which reports it.
+fn set_kinds(filter: &mut Value, kinds: &[&str]) {
+    let Some(filter) = filter.as_object_mut() else { return };
+    let resources = filter.entry("resources").or_insert(json!({}));
+    if let Some(resources) = resources.as_object_mut() {
+        resources.insert("kinds".to_owned(), kinds.into());
     }
 }
 
