@@ -30,7 +30,9 @@ const CONTROLS: [(&str, &[&str]); 15] = [
 ];
 
 pub(super) struct PodSecurity {
-    standard: Standard,
+    level: Level,
+    /// A field is reported for the first of these that it breaks.
+    standards: Vec<(Mode, Standard)>,
     exclusions: Vec<Exclusion>,
 }
 
@@ -57,24 +59,41 @@ pub(super) fn template_path(kind: &str) -> Option<&'static [&'static str]> {
     })
 }
 
+/// Kyverno runs a check also for a version that is older than the check. It runs the baseline's checks
+/// also where a restricted one replaces them, so Windows pods are not spared.
+fn as_in_kyverno(level: Level, version: Version) -> [(Mode, Standard); 3] {
+    const LAST_RESTRICTED_CHECK: u32 = 23;
+    const LAST_BASELINE_CHECK: u32 = 34;
+    let minor = String::from(version).strip_prefix("v1.").and_then(|minor| minor.parse().ok());
+    let at_least = |oldest: u32| {
+        let raised = minor.map(|minor: u32| format!("v1.{}", minor.max(oldest)));
+        raised.and_then(|raised| Version::try_from(raised).ok()).unwrap_or(version)
+    };
+    [
+        Standard { level, version: at_least(LAST_RESTRICTED_CHECK) },
+        Standard { level: Level::Baseline, version: at_least(LAST_RESTRICTED_CHECK) },
+        Standard { level: Level::Baseline, version: at_least(LAST_BASELINE_CHECK) },
+    ]
+    .map(|standard| (Mode::Enforce, standard))
+}
+
 impl PodSecurity {
     pub(super) fn read(field: Field<'_>) -> Self {
         field.allow_only(&["level", "version", "exclude"]);
+        // Kyverno runs every check unless the level is baseline, so also for privileged.
         let level = match word(field.get("level"), &["privileged", "baseline", "restricted"], None)
         {
             "baseline" => Level::Baseline,
-            "restricted" => Level::Restricted,
-            _ => Level::Privileged,
+            _ => Level::Restricted,
         };
         let version = field.get("version").as_str().and_then(|given| {
             Version::try_from(given.into_owned())
                 .map_err(|problem| field.get("version").invalid(problem))
                 .ok()
         });
-        Self {
-            standard: Standard { level, version: version.unwrap_or_default() },
-            exclusions: Exclusion::read_all(field.get("exclude")),
-        }
+        let mut standards = Vec::from(as_in_kyverno(level, version.unwrap_or_default()));
+        standards.dedup();
+        Self { level, standards, exclusions: Exclusion::read_all(field.get("exclude")) }
     }
 
     /// The faults that neither the rule's own exclusions nor the `further` ones lift.
@@ -88,12 +107,10 @@ impl PodSecurity {
             Error::Failed("podSecurity is for pods and their controllers".to_owned())
         })?;
         let Some(pod) = object.find(path) else { return Ok(Vec::new()) };
-        run.meter.add_effort(200 + 4 * pod.inner_tokens().len())?;
+        run.meter.add_effort(self.standards.len() * (200 + 4 * pod.inner_tokens().len()))?;
         let exclusions = Vec::from_iter(self.exclusions.iter().chain(further.iter().copied()));
         let mut faults = Vec::new();
-        for (_, fault) in
-            pod_security::faults(pod, &[(Mode::Enforce, self.standard)], run.context.host.version)
-        {
+        for (_, fault) in pod_security::faults(pod, &self.standards, run.context.host.version) {
             let mut controls = self.controls_of(fault.field());
             // A fault that belongs to no control cannot be lifted.
             let mut is_lifted = !controls.is_empty();
@@ -128,7 +145,7 @@ impl PodSecurity {
             return vec!["Seccomp"];
         }
         let is_in_force =
-            |control: &str| control != "Volume Types" || self.standard.level == Level::Restricted;
+            |control: &str| control != "Volume Types" || self.level == Level::Restricted;
         let found = CONTROLS.iter().filter(|(control, fields)| {
             is_in_force(control) && fields.iter().any(|own| names.contains(own))
         });
