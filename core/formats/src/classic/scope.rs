@@ -190,7 +190,10 @@ impl<'f, 'a> Scope<'f, 'a> {
         };
         let own = match name {
             "request" => Some(self.request()?),
-            "serviceAccountName" | "serviceAccountNamespace" => Some(account()),
+            // A test of Kyverno has these names only if it has a user.
+            "serviceAccountName" | "serviceAccountNamespace" => {
+                self.run().test.is_none_or(|test| test.has_user).then(account)
+            }
             "images" => match outermost.images.get() {
                 Some(known) => known.clone(),
                 None => {
