@@ -2,6 +2,8 @@
 
 mod atomic;
 mod budget;
+mod classic_cases;
+mod classic_comparison;
 mod cluster;
 mod config_maps;
 mod exclusions;

@@ -1,0 +1,66 @@
+# Each case is one rule, on a Pod with this `spec` unless `match` and `object` say otherwise.
+# `result` is that of the rule's twin if that has one. `patched` is the `spec` after a mutation.
+
+a wildcard sees a fraction in scientific notation:
+  validate: {pattern: {spec: {share: "*E-01"}}}
+  spec: {share: 0.5}
+  result: pass
+
+a member that is no amount is not outside a range:
+  validate: {deny: {conditions: {all: [{key: [word], operator: AnyNotIn, value: 1-3}]}}}
+  result: pass
+
+a member beyond a range is outside it:
+  validate: {deny: {conditions: {all: [{key: [2, 4], operator: AnyNotIn, value: 1-3}]}}}
+  result: fail
+
+the end of a list cannot be removed:
+  mutate: {patchesJson6902: '[{"op": "remove", "path": "/spec/tolerations/-"}]'}
+  spec: {tolerations: [{key: a}]}
+  result: error
+
+an addition outranks the plain key:
+  mutate: {patchStrategicMerge: {spec: {+(hostname): added, hostname: plain}}}
+  spec: {}
+  result: pass
+  patched: {hostname: added}
+
+a port without a protocol does not patch one that has it:
+  mutate: {patchStrategicMerge: {spec: {containers: [{name: a, ports: [{containerPort: 80, name: web}]}]}}}
+  spec: {containers: [{name: a, ports: [{containerPort: 80, protocol: TCP}]}]}
+  result: skip
+
+a twin does not judge the rule's other kinds:
+  match: {any: [{resources: {kinds: [Pod]}}, {resources: {kinds: [Service]}}]}
+  validate: {pattern: {metadata: {name: "?*"}}}
+  object: {kind: Service}
+  result: pass
+
+a test without a user has no service account:
+  validate: {deny: {conditions: {all: [{key: "{{ serviceAccountName }}", operator: Equals, value: a}]}}}
+  result: error
+
+the privileged level has every check:
+  validate: {podSecurity: {level: privileged, version: latest}}
+  spec: {containers: [{name: a, image: web}]}
+  result: fail
+
+an old version has the later restricted checks:
+  validate: {podSecurity: {level: restricted, version: v1.22}}
+  spec:
+    securityContext: {runAsNonRoot: true, runAsUser: 0, seccompProfile: {type: RuntimeDefault}}
+    containers: [{name: a, image: web, securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
+  result: fail
+
+an old version has the check of a probe's host:
+  validate: {podSecurity: {level: baseline, version: v1.24}}
+  spec: {containers: [{name: a, image: web, livenessProbe: {tcpSocket: {host: other, port: 80}}}]}
+  result: fail
+
+the restricted level holds a Windows pod to the baseline:
+  validate: {podSecurity: {level: restricted, version: latest}}
+  spec:
+    os: {name: windows}
+    securityContext: {runAsNonRoot: true, seccompProfile: {type: Unconfined}}
+    containers: [{name: a, image: web}]
+  result: fail
