@@ -30,6 +30,12 @@ a port without a protocol does not patch one that has it:
   spec: {containers: [{name: a, ports: [{containerPort: 80, protocol: TCP}]}]}
   result: skip
 
+a patched port keeps its place:
+  mutate: {patchStrategicMerge: {spec: {containers: [{name: a, ports: [{containerPort: 80, name: web}]}]}}}
+  spec: {containers: [{name: a, ports: [{containerPort: 53}, {containerPort: 80}]}]}
+  result: pass
+  patched: {containers: [{name: a, ports: [{containerPort: 53}, {containerPort: 80, name: web}]}]}
+
 a twin does not judge the rule's other kinds:
   match: {any: [{resources: {kinds: [Pod]}}, {resources: {kinds: [Service]}}]}
   validate: {pattern: {metadata: {name: "?*"}}}

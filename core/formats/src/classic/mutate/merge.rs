@@ -142,7 +142,7 @@ impl Merge<'_> {
         self.value(old, patch, outer.member(name).unwrap_or_default(), name)
     }
 
-    /// The patch's items come first, also those that the object has already.
+    /// The patch's items come first. Those that the object has already do too, unless there are several keys.
     fn items(
         &mut self,
         old: Option<Json<'_>>,
@@ -152,6 +152,7 @@ impl Merge<'_> {
     ) -> Result<(), Error> {
         let mut rest = Vec::from_iter(old.into_iter().flat_map(Json::items).map(Some));
         let mut done = Vec::<&Tree>::new();
+        let mut in_place = vec![None; rest.len()];
         self.json.push('[');
         for item in patch.iter().filter(|item| !is_only_directive(item)) {
             if keys.first().is_some_and(|key| item.get(&**key).is_none()) {
@@ -160,7 +161,7 @@ impl Merge<'_> {
                     keys[0]
                 )));
             }
-            self.meter.add_effort(4 * (2 * rest.len() + done.len()))?;
+            self.meter.add_effort(4 * (3 * rest.len() + done.len()))?;
             // Of two items with one key, only the first counts.
             if done.iter().any(|earlier| {
                 if keys.is_empty() {
@@ -175,17 +176,29 @@ impl Merge<'_> {
             if rest.iter().flatten().any(|old| is_ambiguous(*old, item, keys)) {
                 continue;
             }
-            let same =
-                rest.iter_mut().filter(|old| old.is_some_and(|old| is_same_item(old, item, keys)));
+            let is_meant =
+                |old: &Option<Json<'_>>| old.is_some_and(|old| is_same_item(old, item, keys));
+            if keys.len() > 1
+                && !removes(item)
+                && let Some(place) = rest.iter().position(is_meant)
+            {
+                in_place[place] = Some(item);
+                continue;
+            }
+            let same = rest.iter_mut().filter(|old| is_meant(old));
             let old = Vec::from_iter(same.filter_map(Option::take)).into_iter().next();
             if !removes(item) {
                 self.separate();
                 self.value(old, item, schema, "")?;
             }
         }
-        for old in rest.into_iter().flatten() {
+        for (old, item) in rest.into_iter().zip(in_place) {
+            let Some(old) = old else { continue };
             self.separate();
-            self.write(old.raw())?;
+            match item {
+                Some(item) => self.value(Some(old), item, schema, "")?,
+                None => self.write(old.raw())?,
+            }
         }
         self.json.push(']');
         Ok(())
