@@ -5,7 +5,7 @@ patches:
     spec: {rules: [{name: r1, match: "%on-own-pods%", mutate: "%pod-mutation%"}]}
   - objects: ["%own-pod%", "%own-pod%", "%own-pod%"]
     autogen: none
-    spec: {rules: [{name: r1, match: "%on-own-pods%", mutate: "%pod-mutation%"}, "?%second-mutation%"]}
+    spec: {"?applyRules": One, rules: [{name: r1, match: "%on-own-pods%", mutate: "%pod-mutation%"}, "?%second-mutation%"]}
   # Kyverno's twin of a nested loop deletes the controller's template, so this has no controller.
   - objects: ["%own-pod%", "%own-pod%", "%own-pod%"]
     spec: {rules: [{name: r1, match: "%on-own-pods%", mutate: {foreach: ["?%pod-loop%", "%nested-loop%", "?%pod-loop%"]}}]}
@@ -18,6 +18,18 @@ patches:
           mutate: {patchStrategicMerge: {spec: {c: "%patch-text%"}}}
   - objects: ["%own-widget%", "%own-widget%", "%own-widget%"]
     spec: {rules: [{name: r1, match: {any: [{resources: {kinds: [Widget], namespaces: ["%id%"]}}]}, mutate: "%widget-mutation%"}]}
+  - objects: ["%own-service%", "%own-service%"]
+    spec:
+      rules:
+        - name: r1
+          match: {any: [{resources: {kinds: [Service], namespaces: ["%id%"]}}]}
+          mutate: {patchStrategicMerge: {spec: {ports: ["%service-port%"], "?externalIPs": [192.0.2.2]}}}
+own-service:
+  - apiVersion: v1
+    kind: Service
+    metadata: "%own-metadata%"
+    spec: {"?externalIPs": [192.0.2.1], ports: [{port: 53, protocol: UDP, "?name": a}, {port: 80, "?protocol": TCP}]}
+service-port: [{port: "%port%", "?protocol": TCP, targetPort: 1}, {(port): 53, port: 53, protocol: UDP, targetPort: 1}]
 second-mutation: [{name: r2, match: "%on-own-pods%", mutate: "%pod-mutation%"}]
 on-own-pods: [{any: [{resources: {kinds: [Pod], namespaces: ["%id%"]}}]}]
 own-metadata: [{namespace: "%id%", "?labels": "%labels%", "?finalizers": [x.io/a, "?x.io/b"]}]

@@ -14,6 +14,10 @@ pattern-check:
   - {pattern: {spec: {"=(w)": "%amount%", v: "%order%$(./../w)"}}}
   - {pattern: {spec: {v: "{{ request.object.spec.w }}"}}}
   - {pattern: {spec: {s: ["%leaf-pattern%"]}}}
+  - {pattern: {spec: {"%anchor-v%": "%leaf-pattern%", "?a": a}}}
+  - {pattern: {spec: {"^(l)": ["%map-pattern%", "%map-pattern%"]}}}
+  - {pattern: {spec: {"{{ request.object.metadata.labels.app || 'b' }}": "%few-test%"}}}
+  - {pattern: {spec: {m: "{{ request.object.spec.l[0] }}"}}}
   - {pattern: {metadata: {"%label-map%": {"%label-key%": "%word-test%"}}}}
   - {foreach: [{list: "request.object.spec.l", "?elementScope": "%boolean%", pattern: "%map-pattern%"}]}
 reference: ["$(./../a)", "!$(./../a)", "$(./../a)*", "\\$(./../a)", "$(./../a) | b"]
@@ -21,6 +25,7 @@ label-map: [labels, annotations, "=(labels)", "(annotations)"]
 label-key: [app, "a*", "x.io/*", "=(t?er)", "X(x.io/*)", "(ap*)", "<(app)"]
 word-test: [a, "a*", "*?", "*", "!a", "a | b"]
 pattern: [{spec: "%map-pattern%"}]
+anchor-v: [(v), <(v), =(v), X(v)]
 anchor-a: [a, a, (a), <(a), =(a), X(a)]
 anchor-b: [b, b, (b), <(b), =(b)]
 anchor-m: [m, m, (m), <(m), =(m), =(m)]
