@@ -3,6 +3,8 @@
 mod atomic;
 mod budget;
 mod classic;
+mod classic_cases;
+mod classic_comparison;
 mod classic_tools;
 mod cluster;
 mod config_maps;
