@@ -33,8 +33,8 @@ const CRATES: [(&str, &[&str]); 7] = [
     ("jmespath", &["cel", "object"]),
     ("engine", &["object"]),
     ("formats", &["cel", "engine", "jmespath", "object"]),
-    ("simulator", &["cel", "engine", "formats", "object"]),
-    ("core", &["cel", "engine", "formats", "object", "simulator"]),
+    ("simulator", &["cel", "engine", "formats", "jmespath", "object"]),
+    ("core", &["cel", "engine", "formats", "jmespath", "object", "simulator"]),
 ];
 
 fn source_of(name: &str) -> PathBuf {
