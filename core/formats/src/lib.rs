@@ -24,6 +24,7 @@ mod ledger;
 mod load;
 mod loader;
 mod namesakes;
+mod shapes;
 mod tool_tests;
 mod unit;
 

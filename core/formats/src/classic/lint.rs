@@ -13,6 +13,7 @@ use super::matching::KindSelector;
 use super::pattern::Anchor;
 use super::template::expressions_in;
 use crate::Cluster;
+use crate::shapes::members;
 
 /// The optional fields that the API server gives every object that can have them.
 const FILLED_IN: [&str; 22] = [
@@ -69,12 +70,30 @@ fn check_rule(rule: Field<'_>, cluster: Cluster<'_>) {
         check_shape(pattern, &schemas, Language::Pattern);
     }
     check_shape(rule.get("mutate").get("patchStrategicMerge"), &schemas, Language::Patch);
+    check_traps(rule);
     check_loops(validate, &schemas);
     check_loops(rule.get("mutate"), &schemas);
     let guards = rule.get("preconditions").json().map_or("", Json::raw);
     check_variables(rule.get("preconditions"), &schemas, "");
     for part in ["context", "validate", "mutate"] {
         check_variables(rule.get(part), &schemas, guards);
+    }
+}
+
+/// Warns of what Kyverno runs in a way that an author would not expect.
+fn check_traps(rule: Field<'_>) {
+    let validate = rule.get("validate");
+    let mentions =
+        |field: Field<'_>, word| field.json().is_some_and(|json| json.raw().contains(word));
+    if mentions(validate.get("deny"), "oldObject")
+        && !mentions(rule, "operation")
+        && !validate.get("allowExistingViolations").is_set()
+    {
+        validate.get("deny").invalid("an update passes if the stored object, taken as a new one with no oldObject, is denied too; match only UPDATE, or set allowExistingViolations: false");
+    }
+    let level = validate.get("podSecurity").get("level");
+    if level.text() == "privileged" {
+        level.invalid("Kyverno runs the checks of restricted for this level");
     }
 }
 
@@ -137,29 +156,6 @@ fn schemas_of<'c>(field: Field<'_>, cluster: Cluster<'c>) -> Vec<Schema<'c>> {
         .map(|known| known.schema())
         .filter(|schema| !matches!(schema.shape(), Shape::Any));
     schemas.filter(|_| selector.subresource.is_empty()).collect()
-}
-
-/// The types that a key has in any of the schemas, or else the warning.
-fn members<'s>(schemas: &[Schema<'s>], key: &str) -> Result<Vec<Schema<'s>>, String> {
-    let inner = |schema: &Schema<'s>| match schema.shape() {
-        Shape::Structure if key == "metadata" => Some(Schema::metadata()),
-        Shape::Structure
-            if ["apiVersion", "kind"].contains(&key)
-                || schema.affirms("x-kubernetes-preserve-unknown-fields") =>
-        {
-            Some(schema.member(key).unwrap_or_default())
-        }
-        Shape::Structure => schema.member(key),
-        Shape::Map(entry) => Some(entry),
-        _ => Some(Schema::default()),
-    };
-    let found = Vec::from_iter(schemas.iter().filter_map(inner));
-    let fields = schemas.iter().flat_map(|schema| schema.fields());
-    if found.is_empty() && !schemas.is_empty() {
-        Err(text::unknown("field", key, text::alike(key, fields)))
-    } else {
-        Ok(found)
-    }
 }
 
 fn items<'s>(schemas: &[Schema<'s>]) -> Vec<Schema<'s>> {

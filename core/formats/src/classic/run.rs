@@ -44,7 +44,18 @@ pub(super) struct View<'a> {
     /// The object as it was when the policy began, which `images` describes.
     pub first: Option<Json<'a>>,
     pub operation: Option<Operation>,
-    pub has_user: bool,
+    pub writer: Writer,
+}
+
+/// Who a rule takes to have sent the request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Writer {
+    /// The user that the request names.
+    Sender,
+    /// Somebody whom no `subjects` and no role name.
+    Stranger,
+    /// A test of Kyverno gives no user, and then a `match` does not ask for one.
+    Unstated,
 }
 
 /// How a rule that has matched ends, unless with an error.
@@ -68,7 +79,7 @@ impl<'a> View<'a> {
             old: None,
             first: self.old,
             operation: Some(Operation::Create),
-            has_user: false,
+            writer: Writer::Stranger,
         }
     }
 }
@@ -106,7 +117,7 @@ impl<'a> Run<'a> {
             old: request.old_object,
             first: object,
             operation: request.operation(),
-            has_user,
+            writer: if has_user { Writer::Sender } else { Writer::Unstated },
         }
     }
 
@@ -115,10 +126,19 @@ impl<'a> Run<'a> {
         self.stored.get_or_init(Arena::new).alloc(object).json()
     }
 
-    /// Ends the rule because the engine's state has failed it.
+    /// Ends the rule with a fault that no default covers, such as a failure of the engine's state.
     pub(super) fn interrupt(&self, fault: Fault) -> Error {
         self.interruption.replace(Some(fault));
         Error::Interrupted
+    }
+
+    /// Fails if no lookup could ever find an object, since a policy would conclude that none exists.
+    pub(super) fn require_source(&self) -> Result<(), Error> {
+        if self.context.host.lookups.has_source() {
+            return Ok(());
+        }
+        let problem = "it looks up objects, and no source of cluster state is configured; set state.kubeconfig, state.in_cluster or state.files";
+        Err(self.interrupt(Fault::failed(problem)))
     }
 
     /// The Namespace of the object, if it has one.
@@ -200,10 +220,11 @@ impl<'a> Run<'a> {
         self.trace(|| Trace::Detail(line.after(&format!("rule {rule}: "))));
     }
 
-    /// A path in the object that may be shown. A mutation may have made a key of a Secret's value.
+    /// A path in the object that may be shown. A mutation or a variable may have made a key of a
+    /// Secret's value.
     pub(super) fn discreet(&self, mut path: FieldPath) -> FieldPath {
         let request = self.context.request();
-        if let Some(sent) = request.object.filter(|_| self.context.host.may_hold_secrets) {
+        if let Some(sent) = request.object.or(request.old_object).filter(|_| self.sees_secret()) {
             path.cut_to_keys_of(sent);
         }
         if request.resource() == "secrets" { secret::before_invalid_key(&path) } else { path }

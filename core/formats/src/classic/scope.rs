@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use doorward_jmespath::{Error, Image, Value};
-use doorward_object::json::Json;
+use doorward_object::field::{Fault, FaultKind};
+use doorward_object::json::{FieldPath, Json};
 use doorward_object::review::Operation;
 use doorward_object::work::Meter;
 use indexmap::IndexMap;
@@ -261,8 +262,11 @@ impl<'f, 'a> Scope<'f, 'a> {
                 if written.trim().is_empty() {
                     continue;
                 }
-                let image = Image::parse(&written)
-                    .ok_or_else(|| Error::Failed(format!("{list}[{index}] has no valid image")))?;
+                // No default and no loop may pass over this, or one bad name would hide all images.
+                let image = Image::parse(&written).ok_or_else(|| {
+                    let problem = format_args!("{list}[{index}] has no valid image");
+                    self.run().interrupt(Fault::new(FaultKind::Invalid, FieldPath::root(), problem))
+                })?;
                 let pointer = String::from_iter(template.iter().map(|step| format!("/{step}")));
                 let facts = [
                     ("jsonPointer", format!("{pointer}/spec/{list}/{index}/image")),

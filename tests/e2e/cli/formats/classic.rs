@@ -70,6 +70,11 @@ fn the_first_action_that_applies_counts() {
             "audited",
         ),
         (
+            json!({"validationFailureActionOverrides": here("Audit")}),
+            json!({"failureAction": "Enforce", "failureActionOverrides": [{"action": "Audit", "namespaces": ["blog"]}]}),
+            "denied",
+        ),
+        (
             json!({}),
             json!({"failureAction": "Audit", "failureActionOverrides": here("Enforce")}),
             "denied",
@@ -246,4 +251,65 @@ fn a_secrets_value_is_in_no_message_and_no_explanation() {
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"key": "hunter2-hunter2"}});
     let ran = run(&["check", "--explain"], &[on_secrets], &[], secret);
     assert!(ran.code == 1 && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+}
+
+#[test]
+fn a_key_that_is_made_of_a_secrets_value_is_in_no_location() {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": "shop"}, "data": {"key": "aHVudGVyMg=="}});
+    let lookup = json!({"urlPath": "/api/v1/namespaces/shop/secrets/s", "jmesPath": "base64_decode(data.key)"});
+    let pattern = json!({"data": {"{{ key }}": "?*"}});
+    for validate in [json!({"pattern": pattern}), json!({"anyPattern": [pattern]})] {
+        let rule = json!({"context": [{"name": "key", "apiCall": lookup}], "validate": validate});
+        let state = std::slice::from_ref(&secret);
+        let ran = run(&["check"], &[enforced(rule)], state, map("a", json!({"a": "b"})));
+        assert!(ran.code == 1 && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_rule_for_one_user_denies_that_users_update() {
+    let matched = json!({"any": [{"resources": {"kinds": ["ConfigMap"]}, "subjects": [{"kind": "User", "name": "intern"}]}]});
+    let policy = [enforced(json!({"match": matched, "validate": {"deny": {}}}))];
+    let [old, new] = ["old", "new"].map(|state| map("a", json!({"state": state})));
+    let stored = [old];
+    assert_eq!(outcomes(&policy, &stored, &new, &["--user=intern"]), ["denied"]);
+    assert_eq!(outcomes(&policy, &stored, &new, &["--user=owner"]), [""; 0]);
+}
+
+#[test]
+fn a_match_on_roles_needs_a_source_of_state() {
+    let matched =
+        json!({"any": [{"resources": {"kinds": ["ConfigMap"]}, "clusterRoles": ["edit"]}]});
+    let folder = Folder::default();
+    let policy = enforced(json!({"match": matched, "validate": {"deny": {}}}));
+    let file = folder.write("policy.json", policy.to_string());
+    let ran = doorward(&["review", "--policies", &file], creation(&map("a", json!({}))));
+    assert_mentions(&ran.out, &["\"allowed\":false", "no source of cluster state"]);
+}
+
+#[test]
+fn an_image_that_is_not_valid_hides_no_other() {
+    let registry = "{{ images.containers.\"{{ element.name }}\".registry }}";
+    let preconditions =
+        json!({"all": [{"key": registry, "operator": "NotEquals", "value": "a.example"}]});
+    let each = json!({"list": "request.object.spec.containers", "preconditions": preconditions, "deny": {}});
+    let rule = json!({"match": {"resources": {"kinds": ["Pod"]}}, "validate": {"foreach": [each]}});
+    let containers =
+        json!([{"name": "a", "image": "b.example/a"}, {"name": "b", "image": "NOT VALID"}]);
+    let pod = doorward_e2e::fixtures::object("v1", "Pod", "a", json!({"containers": containers}));
+    let ran = run(&["review"], &[enforced(rule)], &[], creation(&pod));
+    assert_mentions(&ran.out, &["\"allowed\":false", "containers[1] has no valid image"]);
+}
+
+#[test]
+fn a_lookup_that_an_api_server_would_refuse_is_an_error() {
+    for (path, expected) in [
+        ("/api/v1/configmaps?fieldSelector=name", "fieldSelector is not valid"),
+        ("/api/v1/namespaces/shop/nodes", "the resource has none"),
+    ] {
+        let context = json!([{"name": "found", "apiCall": {"urlPath": path}}]);
+        let validate = denying("{{ length(found.items) }}", "Equals", json!(7));
+        let policy = enforced(json!({"context": context, "validate": validate}));
+        assert_mentions(&run(&["check"], &[policy], &[], map("a", json!({}))).out, &[expected]);
+    }
 }

@@ -83,6 +83,8 @@ fn lint_finds_what_kyverno_takes_in_silence() {
             "use foreach",
         ),
         (reading("{{ request.object.metadata.labels.team }}"), "can be missing"),
+        (reading("{{ request.oldObject.metadata.name }}"), "allowExistingViolations"),
+        (on_pods(json!({"validate": {"podSecurity": {"level": "privileged"}}})), "restricted"),
         (reading("{{ request.object.spec.containers[].imag }}"), "unknown field \"imag\""),
         (
             enforced(

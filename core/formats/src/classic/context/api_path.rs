@@ -78,6 +78,11 @@ impl<'t> ApiPath<'t> {
         selector.problem().is_none().then_some(selector)
     }
 
+    /// Whether each term of the `fieldSelector` compares a field with a value.
+    pub(super) fn has_valid_fields(&self) -> bool {
+        self.fields.split(',').all(|term| term.is_empty() || comparison(term).is_some())
+    }
+
     /// Whether the object has the fields that the path asks for.
     pub(super) fn selects(&self, object: Json<'_>) -> bool {
         self.fields.split(',').filter_map(comparison).all(|(key, is_equal, value)| {

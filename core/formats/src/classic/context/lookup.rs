@@ -74,11 +74,7 @@ impl Lookup {
     /// An error that a `default` may cover is [`Error::Failed`].
     pub(super) fn find<'a>(&self, scope: Scope<'_, 'a>) -> Result<Value<'a>, Error> {
         let run = scope.run();
-        // No object would ever be found, and a policy would conclude that none exists.
-        if !run.context.host.lookups.has_source() {
-            let problem = "it looks up objects, and no source of cluster state is configured; set state.kubeconfig, state.in_cluster or state.files";
-            return Err(run.interrupt(Fault::failed(problem)));
-        }
+        run.require_source()?;
         match self {
             Self::Call(url) => call(&url.text(scope)?, run),
             Self::ConfigMap { resource, namespace, name } => {
@@ -149,6 +145,9 @@ fn call<'a>(url: &str, run: &Run<'a>) -> Result<Value<'a>, Error> {
         .filter(is_named)
         .ok_or_else(|| failed("the urlPath is no get or list of a resource"))?;
     let selector = path.selector().ok_or_else(|| failed("the labelSelector is not valid"))?;
+    if !path.has_valid_fields() {
+        return Err(failed("the fieldSelector is not valid"));
+    }
     check_place(path.namespace, path.name, run)?;
     let lookups = &run.context.host.lookups;
     let kind = match Kind::built_in_by_any_name(path.of) {
@@ -156,6 +155,9 @@ fn call<'a>(url: &str, run: &Run<'a>) -> Result<Value<'a>, Error> {
         built_in => built_in,
     };
     let found = match &kind {
+        Some(kind) if !kind.is_namespaced && !kind.is_guessed && path.namespace.is_some() => {
+            return Err(failed("the urlPath has a namespace, and the resource has none"));
+        }
         Some(kind) => {
             let all = Query::all(&kind.resource).selecting(&selector);
             let query = path.namespace.map_or(all, |namespace| all.in_namespace(namespace));

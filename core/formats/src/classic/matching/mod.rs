@@ -16,7 +16,7 @@ use doorward_object::work::{Exhausted, Meter};
 pub(super) use kinds::KindSelector;
 pub(super) use labels::Selector;
 
-use super::run::{Run, View};
+use super::run::{Run, View, Writer};
 use crate::Cluster;
 use crate::cel_policy::read::parts::{strings, word};
 
@@ -326,17 +326,23 @@ impl Filter {
 
     fn has_user(&self, run: &Run<'_>, view: View<'_>, usage: Usage) -> Result<bool, Error> {
         let has_subjects = !self.users.is_empty() || !self.groups.is_empty();
-        if !view.has_user {
-            return Ok(usage == Usage::Match
-                || !has_subjects && self.roles.is_empty() && self.cluster_roles.is_empty());
+        let has_roles = !self.roles.is_empty() || !self.cluster_roles.is_empty();
+        match view.writer {
+            Writer::Sender => {}
+            Writer::Unstated if usage == Usage::Match => return Ok(true),
+            Writer::Stranger | Writer::Unstated => return Ok(!has_subjects && !has_roles),
         }
         let request = run.context.request();
         let mut is_named = !has_subjects || is_among(&self.users, &request.user(), run.meter)?;
         for group in request.user_groups().filter(|_| !self.groups.is_empty()) {
             is_named = is_named || is_among(&self.groups, &group, run.meter)?;
         }
-        if !is_named || self.roles.is_empty() && self.cluster_roles.is_empty() {
+        if !is_named || !has_roles {
             return Ok(is_named);
+        }
+        // With no bindings to read, nobody has a role. That lifts no rule, but it would match none.
+        if usage == Usage::Match {
+            run.require_source()?;
         }
         let held = run.roles()?;
         let has_one = |wanted: &[String], held: &BTreeSet<String>| {

@@ -45,10 +45,12 @@ impl Action {
         if let Some(own) = self.override_for(run)? {
             return Ok(own);
         }
-        Ok(match (self.general, of_policy.override_for(run)?) {
-            (Some(own), Some(other)) => own && other,
-            (own, other) => own.or(other).or(of_policy.general).unwrap_or_default(),
-        })
+        // Kyverno decides twice, and denies only if both say so: when it chooses the rules to enforce,
+        // and when it reads their results.
+        let other = of_policy.override_for(run)?;
+        let when_chosen = other.filter(|_| self.overrides.is_empty()).or(self.general);
+        let when_read = self.general.or(other);
+        Ok([when_chosen, when_read].iter().all(|action| action.or(of_policy.general) == Some(true)))
     }
 
     /// All that [`Self::enforces`] may give.
