@@ -11,6 +11,7 @@ mod log;
 mod mutations;
 mod progress;
 mod response;
+mod rounds;
 mod run;
 mod share;
 mod validations;

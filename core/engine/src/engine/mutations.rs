@@ -1,13 +1,13 @@
 //! The mutating phase of a request.
 
-use doorward_object::field::{Edits, Mode, Report};
+use doorward_object::field::{Edits, Fault, Mode, Report};
 use doorward_object::json::{Document, FieldPath, Json};
 use doorward_object::review::Request;
 
 use super::finished::{Conclusion, FinishedMutation};
 use super::run::{Run, Task};
-use super::{Installed, Origin, Outcome, Verdict};
-use crate::policy::{Bindings, Phase, Stakes};
+use super::{Enforcer, Installed, Origin, Outcome, Verdict};
+use crate::policy::Phase;
 use crate::secret;
 use crate::settings::Mutations;
 
@@ -19,7 +19,7 @@ pub(super) struct Changes {
     /// The changed object. It is serialized only if a later step will read it.
     pub object: Option<Document<'static>>,
     /// How many policy runs the current attempt has executed or reused from an earlier attempt.
-    runs: usize,
+    pub runs: usize,
 }
 
 impl Changes {
@@ -34,7 +34,7 @@ impl Changes {
         self.object.as_ref().map(Document::root).or(request.object)
     }
 
-    fn add_operations(&mut self, operations: String) {
+    pub(super) fn add_operations(&mut self, operations: String) {
         if self.operations.is_empty() {
             self.operations = operations;
         } else {
@@ -58,7 +58,19 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let mut changes = earlier.unwrap_or_default();
         let policies = self.matching(request, Phase::Mutate);
         let is_result_read = is_validated || self.hooks.is_some();
+        let runs_in_rounds = |policy: &&Installed| policy.declaration.traits.runs_in_rounds;
+        let mut in_rounds = Vec::from_iter(policies.iter().copied().filter(runs_in_rounds));
         for (place, policy) in policies.iter().enumerate() {
+            // The rounds come before every other loaded policy that a webhook runs.
+            if !in_rounds.is_empty()
+                && policy.origin == Origin::Loaded
+                && policy.deployed_for != Some(Enforcer::ApiServer)
+            {
+                outcomes.extend(self.rounds(std::mem::take(&mut in_rounds), request, &mut changes));
+            }
+            if runs_in_rounds(policy) {
+                continue;
+            }
             // A change by a CEL policy triggers reinvocation, so another policy may run after it
             // even if it is the last in the list.
             let may_be_followed = place + 1 < policies.len() || policy.origin == Origin::Loaded;
@@ -121,6 +133,17 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
                 changed
             }
         };
+        self.outcome_of(policy, request, report, changed)
+    }
+
+    /// Returns `None` if the policy was skipped and has no warnings to report.
+    pub(super) fn outcome_of(
+        &self,
+        policy: &'e Installed,
+        request: &Request<'_>,
+        report: Report,
+        changed: Option<Vec<FieldPath>>,
+    ) -> Option<Outcome<'e>> {
         let findings = self.conclude(policy, Phase::Mutate, report)?;
         let mut outcome = Outcome::new(policy, Phase::Mutate, findings, request, Mode::Enforce);
         if let Some(changed) = changed {
@@ -145,23 +168,14 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         report: &Report,
     ) -> Option<Vec<FieldPath>> {
         let applies = policy.common.mutations == Mutations::Apply;
-        let matters = applies || policy.common.enforces(request);
-        let stakes = if matters { Stakes::Verdict } else { Stakes::Advice };
-        let phase = Phase::Mutate;
-        let bindings = Bindings::All;
-        let task = Task { policy, phase, bindings, stakes, lookup_stakes: stakes };
+        let task = Task::mutation(policy, request);
         let before = changes.current(request);
         let mut after = None;
         let mut edits = Edits::new(before);
         let is_finished = self.consult(task, request, before, report, |context| {
             policy.policy.mutate(context, &mut edits)?;
             if applies && is_read_later && !edits.is_empty() && report.fault_count() == 0 {
-                let edited = edits.object()?;
-                let decoded = self
-                    .hooks
-                    .zip(before)
-                    .map(|(hooks, before)| hooks.after_mutation(before, edited.root()));
-                after = Some(decoded.transpose()?.flatten().unwrap_or(edited));
+                after = Some(self.decoded(before, edits.object()?)?);
             }
             Ok(())
         });
@@ -181,5 +195,18 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
             changes.add_operations(operations);
         }
         Some(changed)
+    }
+
+    /// The edited object as the next step gets it. In a simulation, the API server decodes it first.
+    pub(super) fn decoded(
+        &self,
+        before: Option<Json<'_>>,
+        edited: Document<'static>,
+    ) -> Result<Document<'static>, Fault> {
+        let decoded = self
+            .hooks
+            .zip(before)
+            .map(|(hooks, before)| hooks.after_mutation(before, edited.root()));
+        Ok(decoded.transpose()?.flatten().unwrap_or(edited))
     }
 }

@@ -11,9 +11,10 @@ use doorward_object::review::Request;
 use super::finished::Finished;
 use super::{ApiServerHooks, Call, Chosen, Decision, Engine, Installed};
 use crate::policy::{Attempt, Bindings, Context, Host, Lookups, Phase, Stakes};
+use crate::settings::Mutations;
 
 pub(super) struct Run<'e, 'c> {
-    engine: &'e Engine,
+    pub engine: &'e Engine,
     pub call: Call<'c>,
     pub hooks: Option<&'c dyn ApiServerHooks>,
     attempt: &'c Attempt<'c>,
@@ -37,6 +38,21 @@ pub(super) struct Task<'e> {
     /// Whether the verdict or only advice depends on the policy's lookups. A failed lookup can deny
     /// a request even where the policy's rules cannot.
     pub lookup_stakes: Stakes,
+}
+
+impl<'e> Task<'e> {
+    pub(super) fn mutation(policy: &'e Installed, request: &Request<'_>) -> Self {
+        let applies = policy.common.mutations == Mutations::Apply;
+        let matters = applies || policy.common.enforces(request);
+        let stakes = if matters { Stakes::Verdict } else { Stakes::Advice };
+        Self {
+            policy,
+            phase: Phase::Mutate,
+            bindings: Bindings::All,
+            stakes,
+            lookup_stakes: stakes,
+        }
+    }
 }
 
 impl<'e: 'c, 'c> Run<'e, 'c> {
@@ -72,6 +88,11 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
     pub(super) fn make_provisional(&self) {
         self.is_provisional.set(true);
         self.attempt.account(Stakes::Verdict).end_at(Instant::now());
+    }
+
+    /// Whether the request's time is up.
+    pub(super) fn is_overdue(&self) -> bool {
+        self.attempt.deadlines.request < Instant::now()
     }
 
     /// Caps the stakes of all work in this run. This is for a nested run, whose verdict is only an

@@ -81,6 +81,9 @@ pub struct Traits {
     /// Whether the API server must not reinvoke the policy's webhook. A second call could apply a
     /// change twice, and the policy's author has not allowed reinvocation.
     pub must_run_once: bool,
+    /// Whether the policy's mutation runs together with all others of this sort, in rounds, until a
+    /// round leaves the object as it was.
+    pub runs_in_rounds: bool,
     /// Whether the policy may judge an UPDATE differently from a CREATE of the same object.
     pub knows_updates: bool,
     /// The phases whose rules do not match the other versions of their resources.
@@ -107,6 +110,7 @@ impl Default for Traits {
             mildest: Mode::Enforce,
             is_reinvoked: false,
             must_run_once: false,
+            runs_in_rounds: false,
             knows_updates: true,
             exact_phases: Vec::new(),
             needs_version: false,

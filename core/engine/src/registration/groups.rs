@@ -82,11 +82,16 @@ impl Group {
 /// The groups of one phase, in the order in which the API server must call them.
 pub(super) fn groups(policies: &[&Installed], phase: Phase, given: &WebhookSettings) -> Vec<Group> {
     let mut singles = Vec::new();
+    let mut in_rounds = Vec::new();
     for policy in policies {
-        let reaches = policy.declaration.traits.reaches.iter().filter(|reach| reach.phase == phase);
-        singles.extend(reaches.filter_map(|reach| Group::of(policy, reach, phase, given)));
+        let traits = &policy.declaration.traits;
+        let reaches = traits.reaches.iter().filter(|reach| reach.phase == phase);
+        let all = if traits.runs_in_rounds { &mut in_rounds } else { &mut singles };
+        all.extend(reaches.filter_map(|reach| Group::of(policy, reach, phase, given)));
     }
     if phase == Phase::Mutate {
+        // Rounds cannot span several calls, so their policies share the first webhook.
+        singles.splice(..0, at_most(1, in_rounds));
         return at_most(MAX_WEBHOOKS, in_order(singles));
     }
     // Validations have no order, so they can be sorted. Groups that ignore failures never share a
