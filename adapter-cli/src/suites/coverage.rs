@@ -188,8 +188,12 @@ fn policies_in(File { path: file, text }: &File) -> Vec<Policy> {
                     let rules = rules.map(|rule| {
                         (rule, format!("the rule {}", rule.find_str(&["name"]).unwrap_or_default()))
                     });
+                    // A mutator of Gatekeeper is one mutation.
+                    let location =
+                        object.json.find(&["spec", "location"]).filter(|_| body == "mutate");
                     expressions
                         .chain(rules)
+                        .chain(location.map(|location| (location, "the mutator".to_owned())))
                         .map(|(item, name)| (place_of(document.span_of(item).start), name))
                         .collect()
                 });

@@ -13,6 +13,7 @@ use crate::gatekeeper::Gatekeeper;
 use crate::kubernetes::Kubernetes;
 use crate::kyverno::Kyverno;
 use crate::load::Load;
+use crate::mutators::Mutators;
 
 /// The documents of one engine. A value lasts for one load, and holds the documents added so far.
 ///
@@ -46,6 +47,7 @@ pub(crate) fn formats() -> Vec<Box<dyn Format>> {
         Box::<Classic>::default(),
         Box::<Kyverno>::default(),
         Box::<Gatekeeper>::default(),
+        Box::<Mutators>::default(),
     ]
 }
 

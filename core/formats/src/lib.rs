@@ -1,8 +1,9 @@
 //! Turns documents into policies. This is an inner crate of Doorward, with no stable API.
 //!
 //! [`load()`] takes the [`Unit`]s of a [`PolicySource`], and returns policies and [`Diagnostic`]s. It
-//! hands each document to one of the formats in `kubernetes`, `kyverno`, `classic` and `gatekeeper`,
-//! which implement the trait in `format`. `cel_policy` is the model into which they read their CEL.
+//! hands each document to one of the formats in `kubernetes`, `kyverno`, `classic`, `gatekeeper` and
+//! `mutators`, which implement the trait in `format`. `cel_policy` is the model into which they read
+//! their CEL.
 
 #![warn(unreachable_pub)]
 
@@ -23,6 +24,7 @@ mod kyverno;
 mod ledger;
 mod load;
 mod loader;
+mod mutators;
 mod namesakes;
 mod tool_tests;
 mod unit;

@@ -57,7 +57,7 @@ fn random_document(random: &mut Rng) -> (Value, Judgment) {
         &[&*own, "azure-zones", "pod-security", "cel", "doorward-ping", "policy-config-maps"],
     );
     let kind = *random.choice(&["Caps", "Limits"]).unwrap();
-    let (mut document, judgment) = match random.u8(..16) {
+    let (mut document, judgment) = match random.u8(..18) {
         0..4 => {
             let (expression, judgment) = mostly_first(
                 random,
@@ -65,6 +65,8 @@ fn random_document(random: &mut Rng) -> (Value, Judgment) {
                     ("true", Good),
                     ("object.spec.hostPid == true", Good),
                     ("object.spec.hostPID", RefusedByApiServer),
+                    ("object.spec.hostIPC", RefusedByApiServer),
+                    ("object.spec.hostNetwork", RefusedByApiServer),
                     ("authorizer.path('/').check('get').allowed()", Unloadable),
                     ("1 +", Unloadable),
                 ],
@@ -102,6 +104,20 @@ fn random_document(random: &mut Rng) -> (Value, Judgment) {
             let parameters = json!({"max": serde_json::from_str::<Value>(max).unwrap()});
             let spec = json!({"match": {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}, "parameters": parameters});
             (document("constraints.gatekeeper.sh/v1beta1", kind, name, spec), judgment)
+        }
+        15..17 => {
+            // The first two locations are each good alone, and conflict with each other.
+            let (location, judgment) = mostly_first(
+                random,
+                &[
+                    ("spec.volumes[name: a].emptyDir", Good),
+                    ("spec.volumes.a", Good),
+                    ("spec.", Unloadable),
+                ],
+            );
+            let pods = json!({"groups": [""], "versions": ["v1"], "kinds": ["Pod"]});
+            let spec = json!({"applyTo": [pods], "location": location, "parameters": {"assign": {"value": {}}}});
+            (document("mutations.gatekeeper.sh/v1", "Assign", name, spec), judgment)
         }
         _ if random.bool() => {
             let (key, judgment) = *random

@@ -66,7 +66,8 @@ impl CelPolicy {
             objects.push(matching.objects.clone());
         }
         if let Some(matched) = &binding.objects {
-            namespaces.extend(self.namespace_selectors_of(matched));
+            let rules = self.matching.rules.iter().map(|named| &named.rule);
+            namespaces.extend(matched.namespace_selectors(rules));
             objects.push(matched.labels.clone());
         }
         if self.exclusions.namespaces {
@@ -102,28 +103,6 @@ impl CelPolicy {
             resources: judged.cloned().collect(),
             ..Rule::new("*", &["*"], "", &operations)
         }]
-    }
-
-    /// The parts of a constraint's `match` that a webhook's `namespaceSelector` can express.
-    fn namespace_selectors_of(&self, matched: &ObjectMatch) -> Vec<LabelSelector> {
-        // A pattern with `*` is no label value, and neither is a name that no namespace can have.
-        let is_name = |name: &&str| doorward_object::kubernetes::names::LABEL.accepts(name);
-        let included = Vec::from_iter(matched.namespaces.iter().map(|pattern| &*pattern.0));
-        let excluded = matched.excluded_namespaces.iter().map(|pattern| &*pattern.0);
-        let excluded = Vec::from_iter(excluded.filter(is_name));
-        let mut selectors = Vec::new();
-        if !included.is_empty() && included.iter().all(is_name) {
-            selectors.push(by_name(Operator::In, &included));
-        }
-        if !excluded.is_empty() {
-            selectors.push(by_name(Operator::NotIn, &excluded));
-        }
-        // A constraint also matches a Namespace by its old labels, and a webhook does not.
-        let mut rules = self.matching.rules.iter();
-        if !rules.any(|named| named.rule.covers("", "v1", "namespaces", "")) {
-            selectors.push(matched.namespace_labels.clone());
-        }
-        selectors
     }
 
     fn expressions(&self) -> impl Iterator<Item = &Expression> {
@@ -194,6 +173,32 @@ impl CelPolicy {
         });
         let namespace = reading.namespace.as_ref().or(self.matching.namespace.as_ref());
         Some(kind.resource.only_in(namespace.filter(|namespace| !namespace.is_empty()).cloned()))
+    }
+}
+
+impl ObjectMatch {
+    /// The parts of the `match` that the `namespaceSelector` of a webhook with these rules can express.
+    pub(crate) fn namespace_selectors<'r>(
+        &self,
+        mut rules: impl Iterator<Item = &'r Rule>,
+    ) -> Vec<LabelSelector> {
+        // A pattern with `*` is no label value, and neither is a name that no namespace can have.
+        let is_name = |name: &&str| doorward_object::kubernetes::names::LABEL.accepts(name);
+        let included = Vec::from_iter(self.namespaces.iter().map(|pattern| &*pattern.0));
+        let excluded = self.excluded_namespaces.iter().map(|pattern| &*pattern.0);
+        let excluded = Vec::from_iter(excluded.filter(is_name));
+        let mut selectors = Vec::new();
+        if !included.is_empty() && included.iter().all(is_name) {
+            selectors.push(by_name(Operator::In, &included));
+        }
+        if !excluded.is_empty() {
+            selectors.push(by_name(Operator::NotIn, &excluded));
+        }
+        // A constraint also matches a Namespace by its old labels, and a webhook does not.
+        if !rules.any(|rule| rule.covers("", "v1", "namespaces", "")) {
+            selectors.push(self.namespace_labels.clone());
+        }
+        selectors
     }
 }
 

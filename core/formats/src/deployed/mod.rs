@@ -27,7 +27,7 @@ pub(crate) use given::Given;
 use crate::format::{name_of, pattern_of};
 use crate::{
     Cache, LoadOptions, LoadedPolicy, Role, Unit, UnitId, Units, gatekeeper, is_for_loader,
-    join_namesakes,
+    join_namesakes, mutators,
 };
 use config_map::ConfigMap;
 use entry::{Entry, stated_namespace};
@@ -52,8 +52,9 @@ pub struct Deployment {
     config_maps: BTreeMap<usize, ConfigMap>,
     /// The place of the last ConfigMap of each namespace and name.
     config_map_places: BTreeMap<(String, String), usize>,
-    /// The namespaces that Gatekeeper's Config excludes, if one is deployed.
-    excluded: Option<Vec<String>>,
+    /// The namespaces that Gatekeeper's Config excludes from validation and from mutation, if one is
+    /// deployed.
+    excluded: Option<[Vec<String>; 2]>,
     left_out: Vec<LeftOut>,
     count: usize,
 }
@@ -109,9 +110,11 @@ impl Deployment {
         } else if object.kind == gatekeeper::CONFIG {
             // Gatekeeper reads only the Config of this name.
             let name = name_of(object.json);
+            let excluded = ["webhook", "mutation-webhook"]
+                .map(|process| webhook::excluded_by(object.json, process));
             if name != "config" {
                 self.leave_out(name, Cause::Idle);
-            } else if self.excluded.replace(webhook::excluded_by(object.json)).is_some() {
+            } else if self.excluded.replace(excluded).is_some() {
                 self.leave_out(name, Cause::Replaced);
             }
         }
@@ -201,9 +204,10 @@ impl Deployment {
 }
 
 /// `excluded` are the namespaces that Gatekeeper's Config excludes.
-fn with_enforcers(policies: Vec<LoadedPolicy>, excluded: &[String]) -> Vec<DeployedPolicy> {
+fn with_enforcers(policies: Vec<LoadedPolicy>, excluded: &[Vec<String>; 2]) -> Vec<DeployedPolicy> {
     let kyverno = Arc::new(Webhook::of_kyverno());
-    let gatekeeper = Arc::new(Webhook::of_gatekeeper(excluded));
+    let [gatekeeper, of_mutators] =
+        excluded.each_ref().map(|names| Arc::new(Webhook::of_gatekeeper(names)));
     // Two policies of one name stay apart if they have different enforcers.
     let (in_config_maps, objects): (Vec<_>, Vec<_>) = policies
         .into_iter()
@@ -219,6 +223,8 @@ fn with_enforcers(policies: Vec<LoadedPolicy>, excluded: &[String]) -> Vec<Deplo
                 (policy, Enforcer::ApiServer)
             } else if document.pattern.is_some_and(|pattern| pattern.role == Role::Constraint) {
                 (gatekeeper.calling(policy), Enforcer::OtherEngine)
+            } else if document.pattern.is_some_and(|pattern| pattern.group == mutators::GROUP) {
+                (of_mutators.calling(policy), Enforcer::OtherEngine)
             } else {
                 (kyverno.calling(policy), Enforcer::OtherEngine)
             };

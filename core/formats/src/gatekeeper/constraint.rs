@@ -7,7 +7,7 @@ use doorward_object::kubernetes::{Check, Form, LabelSelector};
 use crate::cel_policy::read::parts::{self, word};
 use crate::cel_policy::run::{ObjectMatch, Pattern};
 
-const MAX_NAME_BYTES: usize = 63;
+pub(crate) const MAX_NAME_BYTES: usize = 63;
 
 const PATTERN: Form = Form::Like(
     "lower-case letters, digits, '-' and ':', with '*' only at the start or the end",
@@ -27,10 +27,14 @@ pub(super) fn check(root: Field<'_>) {
         "scopedEnforcementActions",
     ]);
     matched(spec.get("match"));
+    let source = spec.get("match").get("source");
+    if source.json().is_some_and(|source| source.is_string("Generated")) {
+        source.fault(FaultKind::Refused, "Doorward does not run ExpansionTemplates; match the workloads' own kinds, or set workload_warnings");
+    }
     action(spec, &[]);
 }
 
-pub(super) fn matched(field: Field<'_>) -> ObjectMatch {
+pub(crate) fn matched(field: Field<'_>) -> ObjectMatch {
     field.allow_only(&[
         "kinds",
         "scope",
@@ -41,9 +45,7 @@ pub(super) fn matched(field: Field<'_>) -> ObjectMatch {
         "name",
         "source",
     ]);
-    if word(field.get("source"), &["All", "Original", "Generated"], Some("All")) == "Generated" {
-        field.get("source").fault(FaultKind::Refused, "Doorward does not run ExpansionTemplates; match the workloads' own kinds, or set workload_warnings");
-    }
+    word(field.get("source"), &["All", "Original", "Generated"], Some("All"));
     let pattern = |field: Field<'_>| {
         PATTERN.check(field, &field.text());
         Pattern(field.text().into_owned())

@@ -1,8 +1,8 @@
 //! Gatekeeper's ConstraintTemplates that have CEL, and their constraints.
 
-mod constraint;
+pub(crate) mod constraint;
 mod join;
-mod rules;
+pub(crate) mod rules;
 mod template;
 
 use std::collections::{BTreeMap, HashSet};
@@ -34,18 +34,15 @@ pub(crate) const TEST_GROUP: &str = "test.gatekeeper.sh";
 
 pub(crate) const CONFIG: &str = "Config";
 
-const MUTATION: Role =
-    Role::Refused("rewrite it as a MutatingAdmissionPolicy, or leave it to Gatekeeper");
 const EXPANSION: Role = Role::Refused(
     "set workload_warnings instead; doorward check judges the pods of a workload by itself",
 );
 const PROVIDER: Role =
     Role::Refused("it calls no server but the API server, so leave that to Gatekeeper");
 
-static KINDS: [KindPattern; 8] = [
+static KINDS: [KindPattern; 7] = [
     KindPattern::new("templates.gatekeeper.sh", "ConstraintTemplate", Role::Template),
     KindPattern::any_kind("constraints.gatekeeper.sh", Role::Constraint),
-    KindPattern::any_kind("mutations.gatekeeper.sh", MUTATION),
     KindPattern::new("expansion.gatekeeper.sh", "ExpansionTemplate", EXPANSION),
     KindPattern::new("externaldata.gatekeeper.sh", "Provider", PROVIDER),
     KindPattern::new("config.gatekeeper.sh", CONFIG, Role::Needless),

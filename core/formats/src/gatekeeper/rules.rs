@@ -34,7 +34,7 @@ const SUBRESOURCES: [(&str, &str, &str, &[&str]); 12] = [
 ];
 
 /// `named` are the operations that the template names, if it names any.
-pub(super) fn of(
+pub(crate) fn of(
     matched: Option<Json<'_>>,
     named: &[Cow<'_, str>],
     cluster: Cluster<'_>,
@@ -100,7 +100,7 @@ fn owned(names: &[impl AsRef<str>]) -> Vec<String> {
 }
 
 /// What a rule takes in a policy and in its declaration.
-pub(super) fn bytes_of(rule: &Rule) -> usize {
+pub(crate) fn bytes_of(rule: &Rule) -> usize {
     let names = rule.api_groups.iter().chain(&rule.api_versions).chain(&rule.resources);
     2 * (2 * size_of::<Rule>() + names.map(|name| 64 + name.len()).sum::<usize>())
 }

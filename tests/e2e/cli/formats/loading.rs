@@ -41,7 +41,7 @@ fn a_load_and_lint_refuse_the_same_documents_by_name() {
             "does not create or delete",
         ),
         (other("policies.kyverno.io/v2", "ValidatingPolicy", json!({})), "v1, v1beta1 or v1alpha1"),
-        (other("mutations.gatekeeper.sh/v1", "Assign", json!({})), "MutatingAdmissionPolicy"),
+        (other("externaldata.gatekeeper.sh/v1beta1", "Provider", json!({})), "calls no server"),
         (
             other("config.gatekeeper.sh/v1alpha1", "Config", json!({"match": [{}]})),
             "registration.exclude_namespaces",

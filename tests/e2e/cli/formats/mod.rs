@@ -12,6 +12,7 @@ mod jmespath;
 mod kyverno;
 mod loading;
 mod lookups;
+mod mutators;
 mod namesakes;
 mod parsing;
 mod plurals;

@@ -61,7 +61,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// The resources of which only a catalog has the schema.
-    pub(super) fn catalogued_resources(self) -> impl Iterator<Item = Known<'a>> {
+    pub(crate) fn catalogued_resources(self) -> impl Iterator<Item = Known<'a>> {
         self.catalogued.iter().flat_map(|definition| versions_of(definition.json()))
     }
 }

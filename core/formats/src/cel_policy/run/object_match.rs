@@ -47,7 +47,8 @@ impl ObjectMatch {
         Ok(reason.or(Some("match")))
     }
 
-    fn unmet_part(
+    /// Returns the first part that this one object does not meet.
+    pub(crate) fn unmet_part(
         &self,
         context: &Context<'_>,
         object: Json<'_>,
