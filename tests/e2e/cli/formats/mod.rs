@@ -14,6 +14,7 @@ mod jmespath;
 mod kyverno;
 mod loading;
 mod lookups;
+mod mutators;
 mod namesakes;
 mod parsing;
 mod plurals;
