@@ -38,7 +38,9 @@ pub use dialect::Dialect;
 pub use error::{Error, Stop};
 pub use eval::{Evaluator, Inputs};
 pub use explain::{Secrecy, explain};
-pub use library::{Pattern, Replacement, check_regex_syntax, has_format, replace_matches};
+pub use library::{
+    Pattern, Replacement, check_regex_syntax, each_match, has_format, replace_matches,
+};
 pub use lookup::{Found, NamedResource, ObjectSource, Reading, Wanted};
 pub use meter::Meter;
 pub use node::Input;

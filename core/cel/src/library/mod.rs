@@ -40,7 +40,7 @@ pub(super) use net::Cidr;
 pub use pattern::Pattern;
 pub(super) use quantity::Amount;
 pub use regex_grammar::check_regex_syntax;
-pub use replace::{Replacement, replace_matches};
+pub use replace::{Replacement, each_match, replace_matches};
 pub(super) use time::Time;
 pub(super) use url::Url;
 

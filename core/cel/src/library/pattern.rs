@@ -162,7 +162,8 @@ impl Pattern {
         source.len() + self.forward.bytes() + backward
     }
 
-    pub(crate) fn is_match(&self, text: &str, meter: &Meter) -> Result<bool> {
+    /// Whether the regex matches anywhere in `text`.
+    pub fn is_match(&self, text: &str, meter: &Meter) -> Result<bool> {
         self.forward.is_match(text, meter)
     }
 

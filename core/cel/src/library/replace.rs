@@ -1,4 +1,6 @@
-//! Replaces the matches of a regex as Go does. CEL has no such function, but JMESPath has.
+//! Lists and replaces the matches of a regex as Go does, for JMESPath and Rego.
+
+use std::ops::Range;
 
 use regex_automata::util::captures::Captures;
 
@@ -12,6 +14,45 @@ pub enum Replacement<'a> {
     Literal(&'a str),
     /// A text in which `$1`, `$name` and `${name}` stand for groups, and `$$` for a dollar sign.
     Template(&'a str),
+}
+
+/// Gives `visit` up to `most` matches of the regex `source` in `text`. Each is the span of the whole
+/// match, followed by those of the groups if `with_groups`. A group that took no part is empty.
+pub fn each_match(
+    source: &str,
+    text: &str,
+    mut most: usize,
+    with_groups: bool,
+    meter: &Meter,
+    mut visit: impl FnMut(&[Range<usize>]) -> Result<()>,
+) -> Result<()> {
+    let pattern = Pattern::computed(source, true, meter)?;
+    let groups = if with_groups { pattern.group_count() } else { 0 };
+    let mut find_groups = (groups > 0).then(|| pattern.group_searcher(text, meter)).transpose()?;
+    let mut from = 0;
+    let mut last_end = None;
+    while most > 0
+        && let Some(found) = pattern.find(text, from, meter)?
+    {
+        meter.add_effort(10 + groups)?;
+        // An empty match right after another match does not count.
+        if !found.is_empty() || last_end != Some(found.start) {
+            let mut spans = vec![found.clone()];
+            if let Some(find) = &mut find_groups {
+                let captures = find(found.clone())?;
+                spans.extend(captures.iter().skip(1).map(|span| span.map_or(0..0, Range::from)));
+            }
+            visit(&spans)?;
+            most -= 1;
+        }
+        last_end = Some(found.end);
+        from = match found.is_empty() {
+            true if found.end == text.len() => break,
+            true => text.ceil_char_boundary(found.end + 1),
+            false => found.end,
+        };
+    }
+    Ok(())
 }
 
 /// Replaces every match of the regex `source` in `text`.
