@@ -7,7 +7,6 @@ mod arithmetic;
 mod collections;
 mod encodings;
 mod keyed;
-mod layout;
 mod regex;
 mod standard;
 mod strings;

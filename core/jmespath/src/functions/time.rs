@@ -1,10 +1,10 @@
 //! The functions on times. The local time zone is UTC, as in Kyverno's container.
 
 use doorward_object::kubernetes::duration::{self, SECOND};
+use doorward_object::kubernetes::layout::{self, EPOCH, RFC_3339, Time};
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
-use super::layout::{self, EPOCH, RFC_3339, Time};
 use super::{Answer, Call, Function, function};
 use crate::Error;
 use crate::Value::Bool;

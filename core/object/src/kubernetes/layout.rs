@@ -1,10 +1,13 @@
 //! Reads a time by one of Go's layouts, which show how the time `Mon Jan 2 15:04:05 MST 2006` looks.
 
-use doorward_object::kubernetes::duration::SECOND;
 use jiff::civil::{Date, DateTime};
 
-pub(super) const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
-pub(super) const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+use super::duration::SECOND;
+
+/// The layout of RFC 3339, in whole seconds.
+pub const RFC_3339: &str = "2006-01-02T15:04:05Z07:00";
+/// The start of 1970.
+pub const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// The parts of a layout that stand for a field. Each comes before the parts that it begins with.
 const FIELDS: [&str; 32] = [
@@ -59,8 +62,9 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] =
     ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
+/// An instant, with the zone in which it was written.
 #[derive(Clone, Copy)]
-pub(super) struct Time {
+pub struct Time {
     /// Nanoseconds since 1970.
     pub nanos: i128,
     /// The seconds by which its zone is ahead of UTC.
@@ -87,7 +91,7 @@ struct Reader<'t> {
 }
 
 /// Returns `None` if the text does not follow the layout, or names no real time.
-pub(super) fn parse(mut layout: &str, text: &str) -> Option<Time> {
+pub fn parse(mut layout: &str, text: &str) -> Option<Time> {
     let mut reader = Reader { rest: text, ..Reader::default() };
     while let Some(first) = layout.chars().next() {
         if let Some(field) = field_at(layout) {
@@ -109,7 +113,7 @@ fn count_digits(text: &str) -> usize {
 }
 
 /// The field with which a layout begins.
-fn field_at(layout: &str) -> Option<&str> {
+pub fn field_at(layout: &str) -> Option<&str> {
     if let Some(after) = layout.strip_prefix(['.', ',']) {
         let digits = &after[..count_digits(after)];
         let is_all = |digit| digits.bytes().all(|byte| byte == digit);

@@ -12,6 +12,7 @@ pub mod container;
 pub mod duration;
 pub mod env;
 mod gates;
+pub mod layout;
 pub mod metadata;
 pub mod names;
 pub mod objects;
