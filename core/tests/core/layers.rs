@@ -27,10 +27,11 @@ const UNKNOWN: [(&str, &str); 2] = [
 ];
 
 /// Each crate, with the crates of Doorward that it may depend on.
-const CRATES: [(&str, &[&str]); 7] = [
+const CRATES: [(&str, &[&str]); 8] = [
     ("object", &[]),
     ("cel", &["object"]),
     ("jmespath", &["cel", "object"]),
+    ("rego", &["cel", "object"]),
     ("engine", &["object"]),
     ("formats", &["cel", "engine", "jmespath", "object"]),
     ("simulator", &["cel", "engine", "formats", "object"]),

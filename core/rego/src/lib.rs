@@ -1,0 +1,16 @@
+//! Rego as Gatekeeper runs it. This is an inner crate of Doorward, with no stable API.
+//!
+//! The parser and the evaluator are our own. The `regorus` crate allows some objects that OPA denies,
+//! needs the review copied into its own values, and has no bound on its memory.
+
+#![warn(unreachable_pub)]
+#![allow(dead_code, reason = "nothing calls the built-ins yet")]
+
+mod builtins;
+mod error;
+mod value;
+
+pub use error::{CompileError, Error};
+pub use value::{MAX_VALUE_DEPTH, Value};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
