@@ -89,7 +89,11 @@ impl<'a> Value<'a> {
 
     /// What this key leads to in an array or an object of a document.
     #[inline]
-    pub(crate) fn find_in<'j>(&self, json: Json<'j>, meter: &Meter<'_>) -> Result<Option<Json<'j>>> {
+    pub(crate) fn find_in<'j>(
+        &self,
+        json: Json<'j>,
+        meter: &Meter<'_>,
+    ) -> Result<Option<Json<'j>>> {
         if let Some(name) = self.as_str() {
             let (found, seen) = json.search(name, usize::MAX);
             meter.add_effort(1 + seen / 4 + seen * (name.len() / 256))?;
