@@ -8,9 +8,12 @@
 
 mod builtins;
 mod error;
+mod load;
+mod parse;
 mod value;
 
 pub use error::{CompileError, Error};
+pub use parse::{MAX_NESTING, Version};
 pub use value::{MAX_VALUE_DEPTH, Value};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
