@@ -7,12 +7,15 @@
 #![allow(dead_code, reason = "nothing calls the built-ins yet")]
 
 mod builtins;
+mod code;
 mod error;
+mod eval;
 mod load;
 mod parse;
 mod value;
 
 pub use error::{CompileError, Error};
+pub use eval::{Inventory, MAX_CALL_DEPTH, Wanted};
 pub use parse::{MAX_NESTING, Version};
 pub use value::{MAX_VALUE_DEPTH, Value};
 
