@@ -8,12 +8,14 @@
 
 mod builtins;
 mod code;
+mod compile;
 mod error;
 mod eval;
 mod load;
 mod parse;
 mod value;
 
+pub use compile::{InputPath, InventoryRead};
 pub use error::{CompileError, Error};
 pub use eval::{Inventory, MAX_CALL_DEPTH, Wanted};
 pub use parse::{MAX_NESTING, Version};
