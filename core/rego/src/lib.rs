@@ -13,12 +13,16 @@ mod error;
 mod eval;
 mod load;
 mod parse;
+mod program;
+mod template;
 mod value;
 
 pub use compile::{InputPath, InventoryRead};
 pub use error::{CompileError, Error};
 pub use eval::{Inventory, MAX_CALL_DEPTH, Wanted};
 pub use parse::{MAX_NESTING, Version};
+pub use program::Program;
+pub use template::Violation;
 pub use value::{MAX_VALUE_DEPTH, Value};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
