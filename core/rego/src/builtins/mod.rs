@@ -5,8 +5,11 @@
 //! evaluation. A built-in holds on the meter what it allocates, which the constructors of `Value` do,
 //! and the evaluator releases it. `walk` and `print` are not here, since they are compiled specially.
 
+mod args;
 mod arithmetic;
 mod operators;
+mod strings;
+mod types;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -59,7 +62,7 @@ pub(crate) struct Call<'c> {
 }
 
 /// The table of each file.
-const TABLES: &[&[Builtin]] = &[arithmetic::TABLE, operators::TABLE];
+const TABLES: &[&[Builtin]] = &[arithmetic::TABLE, operators::TABLE, strings::TABLE, types::TABLE];
 
 /// Looks a built-in up by its name.
 pub(crate) fn find(name: &str) -> Option<&'static Builtin> {
