@@ -7,9 +7,13 @@
 
 mod args;
 mod arithmetic;
+mod numbers;
 mod operators;
+mod ratio;
 mod strings;
 mod types;
+mod units;
+mod versions;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -62,7 +66,15 @@ pub(crate) struct Call<'c> {
 }
 
 /// The table of each file.
-const TABLES: &[&[Builtin]] = &[arithmetic::TABLE, operators::TABLE, strings::TABLE, types::TABLE];
+const TABLES: &[&[Builtin]] = &[
+    arithmetic::TABLE,
+    numbers::TABLE,
+    operators::TABLE,
+    strings::TABLE,
+    types::TABLE,
+    units::TABLE,
+    versions::TABLE,
+];
 
 /// Looks a built-in up by its name.
 pub(crate) fn find(name: &str) -> Option<&'static Builtin> {
