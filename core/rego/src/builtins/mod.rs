@@ -7,9 +7,12 @@
 
 mod args;
 mod arithmetic;
+mod collections;
 mod numbers;
+mod objects;
 mod operators;
 mod ratio;
+mod spell;
 mod strings;
 mod types;
 mod units;
@@ -68,7 +71,9 @@ pub(crate) struct Call<'c> {
 /// The table of each file.
 const TABLES: &[&[Builtin]] = &[
     arithmetic::TABLE,
+    collections::TABLE,
     numbers::TABLE,
+    objects::TABLE,
     operators::TABLE,
     strings::TABLE,
     types::TABLE,
