@@ -13,9 +13,11 @@ mod objects;
 mod operators;
 mod ratio;
 mod spell;
+mod sprintf;
 mod strings;
 mod types;
 mod units;
+mod verbs;
 mod versions;
 
 use std::any::Any;
@@ -75,6 +77,7 @@ const TABLES: &[&[Builtin]] = &[
     numbers::TABLE,
     objects::TABLE,
     operators::TABLE,
+    sprintf::TABLE,
     strings::TABLE,
     types::TABLE,
     units::TABLE,
