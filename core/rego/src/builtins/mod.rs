@@ -8,10 +8,12 @@
 mod args;
 mod arithmetic;
 mod collections;
+mod glob;
 mod numbers;
 mod objects;
 mod operators;
 mod ratio;
+mod regex;
 mod spell;
 mod sprintf;
 mod strings;
@@ -74,9 +76,11 @@ pub(crate) struct Call<'c> {
 const TABLES: &[&[Builtin]] = &[
     arithmetic::TABLE,
     collections::TABLE,
+    glob::TABLE,
     numbers::TABLE,
     objects::TABLE,
     operators::TABLE,
+    regex::TABLE,
     sprintf::TABLE,
     strings::TABLE,
     types::TABLE,
