@@ -9,6 +9,7 @@ mod args;
 mod arithmetic;
 mod collections;
 mod glob;
+mod json;
 mod numbers;
 mod objects;
 mod operators;
@@ -17,6 +18,7 @@ mod regex;
 mod spell;
 mod sprintf;
 mod strings;
+mod time;
 mod types;
 mod units;
 mod verbs;
@@ -77,12 +79,14 @@ const TABLES: &[&[Builtin]] = &[
     arithmetic::TABLE,
     collections::TABLE,
     glob::TABLE,
+    json::TABLE,
     numbers::TABLE,
     objects::TABLE,
     operators::TABLE,
     regex::TABLE,
     sprintf::TABLE,
     strings::TABLE,
+    time::TABLE,
     types::TABLE,
     units::TABLE,
     versions::TABLE,
