@@ -5,8 +5,24 @@
 //! evaluation. A built-in holds on the meter what it allocates, which the constructors of `Value` do,
 //! and the evaluator releases it. `walk` and `print` are not here, since they are compiled specially.
 
+mod args;
 mod arithmetic;
+mod collections;
+mod glob;
+mod json;
+mod numbers;
+mod objects;
 mod operators;
+mod ratio;
+mod regex;
+mod spell;
+mod sprintf;
+mod strings;
+mod time;
+mod types;
+mod units;
+mod verbs;
+mod versions;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -59,7 +75,22 @@ pub(crate) struct Call<'c> {
 }
 
 /// The table of each file.
-const TABLES: &[&[Builtin]] = &[arithmetic::TABLE, operators::TABLE];
+const TABLES: &[&[Builtin]] = &[
+    arithmetic::TABLE,
+    collections::TABLE,
+    glob::TABLE,
+    json::TABLE,
+    numbers::TABLE,
+    objects::TABLE,
+    operators::TABLE,
+    regex::TABLE,
+    sprintf::TABLE,
+    strings::TABLE,
+    time::TABLE,
+    types::TABLE,
+    units::TABLE,
+    versions::TABLE,
+];
 
 /// Looks a built-in up by its name.
 pub(crate) fn find(name: &str) -> Option<&'static Builtin> {
