@@ -4,7 +4,6 @@
 //! needs the review copied into its own values, and has no bound on its memory.
 
 #![warn(unreachable_pub)]
-#![allow(dead_code, reason = "nothing calls the built-ins yet")]
 
 mod builtins;
 mod code;
