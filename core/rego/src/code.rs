@@ -108,6 +108,8 @@ pub(crate) enum Source {
     /// `data.inventory`, with no more in it than these keys below it can reach.
     Inventory(Box<[Option<Operand>]>),
     Document(DocumentId),
+    /// What keys lead to in a rule with variable keys. A conflict elsewhere does not matter to it.
+    Entry(DocumentId, Box<[Operand]>),
     Get(Operand, Box<[Operand]>),
     /// The keys and the values of an object alternate.
     Literal(Collection, Box<[Operand]>),

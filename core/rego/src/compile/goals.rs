@@ -64,7 +64,7 @@ impl<'e, 'l> Emitter<'e, 'l> {
     }
 
     pub(super) fn compute(&mut self, source: Source) -> Loaded<Operand> {
-        if let Source::Document(on) | Source::Function(on, _) = source {
+        if let Source::Document(on) | Source::Entry(on, _) | Source::Function(on, _) = source {
             let module = self.compiler.load.module.get();
             self.compiler.dependencies[self.document].push(Dependency {
                 on,

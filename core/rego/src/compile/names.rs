@@ -112,7 +112,7 @@ impl<'m> Names<'m> {
         self.builtin(&names.join("."), path.span)
     }
 
-    pub(super) fn builtin(&self, name: &str, span: Span) -> Loaded<(Callee, usize)> {
+    fn builtin(&self, name: &str, span: Span) -> Loaded<(Callee, usize)> {
         self.load.add_effort(20)?;
         if self.version == Version::V1 && DEPRECATED.contains(&name) {
             return Err(self.load.invalid(span, format!("Rego v1 no longer has `{name}`")));

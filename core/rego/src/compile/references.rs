@@ -99,6 +99,15 @@ impl Emitter<'_, '_> {
                 let problem = format!("`{}` is a function, so it must be called", document.name);
                 Err(self.compiler.load.invalid(span, problem))
             }
+            DocumentKind::Object
+                if keys.get(taken).is_some_and(|key| self.known(key).is_some()) =>
+            {
+                let known = Box::from_iter(keys[taken..].iter().map_while(|key| self.known(key)));
+                known.iter().for_each(|key| self.compiler.reads.pass_on(*key));
+                self.compiler.load.keep(size_of_val(&*known))?;
+                let taken = taken + known.len();
+                Ok((Source::Entry(id, known), taken))
+            }
             _ => Ok((Source::Document(id), taken)),
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! A lifted goal is never negated. That is why `not f(g(x))` fails if `g(x)` is undefined, as in OPA.
 
-use super::flat::{Callee, Goal, GoalKind, Node, Query, Replacements, Root, Variable, Variables};
+use super::flat::{Goal, GoalKind, Node, Query, Replacements, Root, Variable, Variables};
 use super::names::Names;
 use super::scope::{Origin, Scopes, names_in};
 use crate::Value;
@@ -10,7 +10,7 @@ use crate::code::Code;
 use crate::load::{Loaded, Span};
 use crate::parse::Version;
 use crate::parse::tree::{
-    Branch, Collection, Head, Membership, Statement, StatementKind, Term, TermKind,
+    Branch, Collection, Head, Membership, Path, Statement, StatementKind, Term, TermKind,
 };
 
 /// A clause whose names are resolved.
@@ -135,19 +135,35 @@ impl<'t> Resolver<'_, 't> {
     }
 
     fn test(&mut self, term: &Term<'t>) -> Loaded<GoalKind> {
-        match &term.kind {
-            TermKind::Operator("equal", operands) => {
-                Ok(GoalKind::Equal(self.node(&operands[0])?, self.node(&operands[1])?))
+        let operator;
+        let (name, arguments) = match &term.kind {
+            TermKind::Call(name, arguments) => (name, &arguments[..]),
+            TermKind::Operator(name, operands) => {
+                operator = Path::of(name, term.span);
+                (&operator, &operands[..])
             }
-            // Gatekeeper drops a `print` with its arguments.
-            TermKind::Call(path, _)
-                if path.names == ["print"] && self.names.expand("print").is_none() =>
-            {
-                Ok(GoalKind::Test(Node::Scalar(Value::Bool(true))))
-            }
-            TermKind::Call(..) | TermKind::Operator(..) => self.call(term, None),
-            _ => Ok(GoalKind::Test(self.node(term)?)),
-        }
+            _ => return Ok(GoalKind::Test(self.node(term)?)),
+        };
+        let builtin = match &name.names[..] {
+            [only] if self.names.expand(only).is_none() => only,
+            _ => "",
+        };
+        Ok(match (builtin, arguments) {
+            ("equal", [left, right]) => GoalKind::Equal(self.node(left)?, self.node(right)?),
+            ("eq", [left, right]) => GoalKind::Unify(self.node(left)?, self.node(right)?),
+            ("print", _) => self.print(arguments)?,
+            _ => self.call(name, arguments, None, term.span)?,
+        })
+    }
+
+    /// Gatekeeper drops a `print` with its arguments, once their names are resolved.
+    fn print(&mut self, arguments: &[Term<'t>]) -> Loaded<GoalKind> {
+        let goals = self.scopes.query().goals.len();
+        let own = self.scopes.query().own.len();
+        self.nodes(arguments)?;
+        self.scopes.query().goals.truncate(goals);
+        self.scopes.query().own.truncate(own);
+        Ok(GoalKind::Test(Node::Scalar(Value::Bool(true))))
     }
 
     fn check_assignable(&self, pattern: &Term<'t>) -> Loaded<()> {
@@ -181,7 +197,7 @@ impl<'t> Resolver<'_, 't> {
         let span = membership.domain.span;
         let domain = self.node(&membership.domain)?;
         for pattern in membership.key.iter().chain([&membership.value]) {
-            self.declare(pattern, Origin::Assigned)?;
+            self.declare(pattern, Origin::Iterated(span.start))?;
         }
         let key = match &membership.key {
             Some(key) => self.node(key)?,
@@ -204,7 +220,7 @@ impl<'t> Resolver<'_, 't> {
         self.scopes.open(body);
         let mut declare = |term: Option<&Term<'t>>| match term {
             Some(&Term { kind: TermKind::Name(name), span, .. }) => {
-                self.scopes.declare(name, Origin::Assigned, span, self.names.load)
+                self.scopes.declare(name, Origin::Declared, span, self.names.load)
             }
             _ => Ok(self.scopes.fresh(Some("_"))),
         };
@@ -214,12 +230,14 @@ impl<'t> Resolver<'_, 't> {
     }
 
     /// A call that is a statement has no `result`, but may have one more argument to take its place.
-    fn call(&mut self, term: &Term<'t>, mut result: Option<Node>) -> Loaded<GoalKind> {
-        let ((callee, arity), arguments): ((Callee, usize), _) = match &term.kind {
-            TermKind::Call(path, arguments) => (self.names.function(path, self.code)?, arguments),
-            TermKind::Operator(name, operands) => (self.names.builtin(name, term.span)?, operands),
-            _ => return Err(self.names.load.invalid(term.span, "expected a call")),
-        };
+    fn call(
+        &mut self,
+        name: &Path,
+        arguments: &[Term<'t>],
+        mut result: Option<Node>,
+        span: Span,
+    ) -> Loaded<GoalKind> {
+        let (callee, arity) = self.names.function(name, self.code)?;
         let mut arguments = self.nodes(arguments)?;
         if result.is_none() && arguments.len() == arity + 1 {
             result = arguments.pop();
@@ -228,7 +246,7 @@ impl<'t> Resolver<'_, 't> {
             let plural = if arity == 1 { "" } else { "s" };
             let problem =
                 format!("this function takes {arity} argument{plural}, not {}", arguments.len());
-            return Err(self.names.load.invalid(term.span, problem));
+            return Err(self.names.load.invalid(span, problem));
         }
         Ok(GoalKind::Call(callee, arguments, result))
     }
@@ -248,6 +266,7 @@ impl<'t> Resolver<'_, 't> {
             TermKind::Scalar(value) => Ok(Node::Scalar(value.clone())),
             TermKind::Name(_) => self.reference(term, &[], span),
             TermKind::Reference(head, keys) => self.reference(head, keys, span),
+            TermKind::Literal(Collection::Object, parts) => self.object(parts),
             TermKind::Literal(kind, terms) => Ok(Node::Literal(*kind, self.nodes(terms)?)),
             TermKind::Comprehension(kind, head, body) => {
                 self.scopes.open(body);
@@ -256,13 +275,33 @@ impl<'t> Resolver<'_, 't> {
                 self.add(GoalKind::Comprehension(*kind, query, result), false, span)?;
                 Ok(Node::Variable(result, span))
             }
-            TermKind::Call(..) | TermKind::Operator(..) => {
-                let result = self.scopes.fresh(None);
-                let call = self.call(term, Some(Node::Variable(result, span)))?;
-                self.add(call, false, span)?;
-                Ok(Node::Variable(result, span))
+            TermKind::Call(name, arguments) => self.lift_call(name, arguments, span),
+            TermKind::Operator(name, operands) => {
+                self.lift_call(&Path::of(name, span), operands, span)
             }
         }
+    }
+
+    /// Entries are evaluated in the order of their names, and the last of each name counts.
+    fn object(&mut self, parts: &[Term<'t>]) -> Loaded<Node> {
+        let mut entries = Vec::from_iter(parts.chunks_exact(2));
+        if entries.iter().all(|entry| entry[0].as_str().is_some()) {
+            entries.reverse();
+            entries.sort_by_key(|entry| entry[0].as_str());
+            entries.dedup_by_key(|entry| entry[0].as_str());
+        }
+        let mut nodes = Vec::with_capacity(parts.len());
+        for entry in entries {
+            nodes.extend(self.nodes(entry)?);
+        }
+        Ok(Node::Literal(Collection::Object, nodes))
+    }
+
+    fn lift_call(&mut self, name: &Path, arguments: &[Term<'t>], span: Span) -> Loaded<Node> {
+        let result = self.scopes.fresh(None);
+        let call = self.call(name, arguments, Some(Node::Variable(result, span)), span)?;
+        self.add(call, false, span)?;
+        Ok(Node::Variable(result, span))
     }
 
     fn reference(&mut self, head: &Term<'t>, keys: &[Term<'t>], span: Span) -> Loaded<Node> {
@@ -275,7 +314,10 @@ impl<'t> Resolver<'_, 't> {
                 }
                 Node::Variable(self.scopes.use_name(name), head.span)
             }
-            _ => self.node(head)?,
+            _ => {
+                let node = self.node(head)?;
+                Node::Variable(self.name_value(node, head.span)?, head.span)
+            }
         };
         if keys.is_empty() {
             return Ok(head);

@@ -13,6 +13,8 @@ pub(super) enum Origin {
     Parameter,
     Assigned,
     Declared,
+    /// By the `some` with `in` whose domain starts at this byte.
+    Iterated(usize),
 }
 
 #[derive(Default)]
@@ -20,7 +22,7 @@ struct Scope<'t> {
     names: HashMap<&'t str, (Variable, Origin)>,
     /// The names that the body declares anywhere. They hide rules and imports from its first line on.
     hiding: HashSet<&'t str>,
-    /// The variables of each `some` without `in`, which must be used.
+    /// The variables of each `every`, and of each `some` without `in`, which must be used.
     declared: Vec<(Variable, Span)>,
     query: Query,
 }
@@ -138,13 +140,16 @@ impl<'t> Scopes<'t> {
                 }
                 return Ok(variable);
             }
-            Some(&(variable, Origin::Parameter)) if origin == Origin::Parameter => {
+            // A name may repeat among the parameters, or within the patterns of one `some`.
+            Some(&(variable, earlier @ (Origin::Parameter | Origin::Iterated(_))))
+                if origin == earlier =>
+            {
                 return Ok(variable);
             }
             Some((_, Origin::Parameter)) => "is a parameter",
             Some((_, Origin::Used)) => "is used above",
             Some((_, Origin::Assigned)) => "is assigned above",
-            Some((_, Origin::Declared)) => "is declared above",
+            Some((_, Origin::Declared | Origin::Iterated(_))) => "is declared above",
         };
         Err(load.invalid(span, format!("`{name}` {earlier}, so it cannot be declared here")))
     }

@@ -2,7 +2,7 @@
 
 use doorward_object::json::Json;
 
-use super::nest::{Clash, nest};
+use super::nest::{Clash, Row, nest};
 use super::{Machine, Taken};
 use crate::builtins::Outcome;
 use crate::code::{Clause, Document, DocumentId, DocumentKind, Operand};
@@ -15,11 +15,13 @@ type Found<'a> = (Value<'a>, Option<Json<'a>>);
 /// The value of a document.
 #[derive(Default)]
 pub(super) struct Computed<'a> {
-    pub(super) value: Option<Value<'a>>,
+    value: Option<Value<'a>>,
     /// What a rule with a single value read last.
     focus: Option<Json<'a>>,
     /// What a set's rules read last before they yielded each member.
-    pub(super) member_focuses: Vec<Option<Json<'a>>>,
+    member_focuses: Vec<Option<Json<'a>>>,
+    /// The rows of an object that has no value because of a conflict.
+    conflicting: Vec<Row<'a>>,
 }
 
 impl<'a> Computed<'a> {
@@ -30,19 +32,52 @@ impl<'a> Computed<'a> {
 
 impl<'a> Machine<'_, 'a> {
     pub(crate) fn document(&mut self, id: DocumentId) -> Outcome<'a> {
-        if self.computed[id].is_none() {
-            let mark = self.meter.mark();
-            let focus = self.focus.take();
-            let computed = self.compute_document(id)?;
-            self.focus = focus;
-            self.release_all_but(mark, computed.value.as_ref());
-            self.meter.hold(size_of_val(&computed.member_focuses[..]))?;
-            self.meter.keep_since(mark);
-            self.computed[id] = Some(computed);
-        }
+        self.ensure_computed(id)?;
         let Some(computed) = &self.computed[id] else { return Ok(None) };
+        if !computed.conflicting.is_empty() {
+            return self.object(&self.code.documents[id], &computed.conflicting).map(Some);
+        }
         self.focus = computed.focus.or(self.focus);
         Ok(computed.value.clone())
+    }
+
+    pub(super) fn entry(&mut self, id: DocumentId, keys: &[Operand]) -> Outcome<'a> {
+        self.ensure_computed(id)?;
+        let Some(computed) = &self.computed[id] else { return Ok(None) };
+        let mut found = computed.value.clone();
+        if found.is_none() {
+            let mut rows = Vec::new();
+            for row in &computed.conflicting {
+                let mut is_reached = true;
+                for (own, wanted) in row.keys.iter().zip(keys) {
+                    is_reached &= equal(own, self.value(*wanted), self.meter)?;
+                }
+                rows.extend(is_reached.then_some(row));
+            }
+            found = Some(self.object(&self.code.documents[id], rows)?);
+        }
+        for key in keys {
+            let Some(outer) = found else { break };
+            found = outer.get(self.value(*key), self.meter)?;
+        }
+        Ok(found)
+    }
+
+    fn ensure_computed(&mut self, id: DocumentId) -> Result<()> {
+        if self.computed[id].is_some() {
+            return Ok(());
+        }
+        let mark = self.meter.mark();
+        let focus = self.focus.take();
+        let computed = self.compute_document(id)?;
+        self.focus = focus;
+        if computed.conflicting.is_empty() {
+            self.release_all_but(mark, computed.value.as_ref());
+        }
+        self.meter.hold(size_of_val(&computed.member_focuses[..]))?;
+        self.meter.keep_since(mark);
+        self.computed[id] = Some(computed);
+        Ok(())
     }
 
     /// The focus of the member with this index of a set that has been evaluated.
@@ -55,11 +90,11 @@ impl<'a> Machine<'_, 'a> {
         match document.kind {
             DocumentKind::Package => self.package(id).map(Computed::of),
             DocumentKind::Set => self.members(document),
-            DocumentKind::Object => self.entries(document).map(Computed::of),
+            DocumentKind::Object => self.entries(document),
             DocumentKind::Function => Ok(Computed::default()),
             DocumentKind::Single => {
                 let value = self.single(document)?;
-                Ok(Computed { value, focus: self.focus, member_focuses: Vec::new() })
+                Ok(Computed { value, focus: self.focus, ..Computed::default() })
             }
         }
     }
@@ -145,7 +180,7 @@ impl<'a> Machine<'_, 'a> {
         Ok(Computed { member_focuses, ..Computed::of(Value::new_sorted_set(members, meter)?) })
     }
 
-    fn entries(&mut self, document: &'a Document) -> Result<Value<'a>> {
+    fn entries(&mut self, document: &'a Document) -> Result<Computed<'a>> {
         let mut rows = Vec::new();
         for rule in &document.rules {
             for clause in rule {
@@ -154,6 +189,21 @@ impl<'a> Machine<'_, 'a> {
                 }
             }
         }
+        match self.object(document, &rows) {
+            Err(Error::Failed(_)) => Ok(Computed { conflicting: rows, ..Computed::default() }),
+            other => other.map(Computed::of),
+        }
+    }
+
+    fn object<'r>(
+        &self,
+        document: &Document,
+        rows: impl IntoIterator<Item = &'r Row<'a>>,
+    ) -> Result<Value<'a>>
+    where
+        'a: 'r,
+    {
+        self.meter.add_pass(document.name.len())?;
         nest(rows, Clash::Fails(&format!("`{}`", document.name)), self.meter)
     }
 

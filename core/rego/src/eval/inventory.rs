@@ -79,7 +79,7 @@ impl<'a> Machine<'_, 'a> {
                 rows.extend(self.row_of(object)?);
             }
         }
-        let listing = nest(rows, Clash::LaterWins, self.meter)?;
+        let listing = nest(&rows, Clash::LaterWins, self.meter)?;
         self.release_all_but(mark, Some(&listing));
         self.meter.keep_since(mark);
         self.meter.keep(256 + bytes)?;

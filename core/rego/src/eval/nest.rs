@@ -30,12 +30,12 @@ pub(super) enum Clash<'n> {
     LaterWins,
 }
 
-pub(super) fn nest<'a>(
-    rows: Vec<Row<'a>>,
+pub(super) fn nest<'r, 'a: 'r>(
+    rows: impl IntoIterator<Item = &'r Row<'a>>,
     clash: Clash<'_>,
     meter: &Meter<'_>,
 ) -> Result<Value<'a>> {
-    let mut sorted = Vec::from_iter(&rows);
+    let mut sorted = Vec::from_iter(rows);
     sort_by(&mut sorted, meter, |left, right| compare_keys(left, right, meter))?;
     object_at(&sorted, 0, clash, meter)
 }

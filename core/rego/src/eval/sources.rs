@@ -35,6 +35,7 @@ impl<'a> Machine<'_, 'a> {
             Source::Data => Ok(self.data.clone()),
             Source::Inventory(keys) => self.listing(keys).map(Some),
             Source::Document(id) => self.document(*id),
+            Source::Entry(id, keys) => self.entry(*id, keys),
             Source::Get(from, keys) => self.get(*from, keys),
             Source::Literal(kind, parts) => {
                 literal(*kind, self.all_cloned(parts), self.meter).map(Some)
@@ -143,7 +144,7 @@ impl<'a> Machine<'_, 'a> {
         let collection = if kind == Collection::Object {
             let mut rows = Vec::new();
             self.add_rows(body, false, &mut rows)?;
-            nest(rows, Clash::Fails("an object comprehension"), self.meter)?
+            nest(&rows, Clash::Fails("an object comprehension"), self.meter)?
         } else {
             let mut items = Vec::new();
             self.solve(body, &mut |machine| {

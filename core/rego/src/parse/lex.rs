@@ -103,7 +103,7 @@ fn number_length(bytes: &[u8]) -> Option<usize> {
         return None;
     }
     if bytes.get(end) == Some(&b'.') {
-        end = digits_end(end + 1);
+        end = Some(digits_end(end + 1)).filter(|after| *after > end + 1)?;
     }
     if matches!(bytes.get(end), Some(b'e' | b'E')) {
         let digits = end + 1 + usize::from(matches!(bytes.get(end + 1), Some(b'+' | b'-')));

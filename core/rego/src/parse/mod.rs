@@ -57,7 +57,6 @@ impl<'t> Parser<'_, 't> {
             } else {
                 self.rule(&mut rules)?;
             }
-            self.eat(";");
         }
         Ok(Module { package, imports, rules, version: self.version })
     }
@@ -190,7 +189,7 @@ impl<'t> Parser<'_, 't> {
         };
         self.next = start;
         second(self).map_err(|later| {
-            if later.is_unsupported || later.span.start > earlier.span.start {
+            if later.is_unsupported || later.span.start >= earlier.span.start {
                 later
             } else {
                 earlier

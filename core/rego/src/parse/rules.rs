@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::tree::{Branch, Head, Rule, Statement, Term, TermKind};
+use super::tree::{Branch, Collection, Head, Rule, Statement, StatementKind, Term, TermKind};
 use super::{Parser, Version};
 use crate::Value;
 use crate::load::Loaded;
@@ -12,8 +12,9 @@ impl<'t> Parser<'_, 't> {
     pub(super) fn rule(&mut self, rules: &mut Vec<Rule<'t>>) -> Loaded<()> {
         let (head, value) = self.head()?;
         let has_body = self.is_at("if") || self.is_at("{");
-        let needs_value = head.is_default
-            || !has_body && (self.version == Version::V1 || head.parameters.is_empty());
+        let is_fact =
+            !head.parameters.is_empty() || self.version == Version::V0 && !head.keys.is_empty();
+        let needs_value = head.is_default || !has_body && !is_fact;
         if value.is_none() && needs_value {
             return Err(self.expected(if head.is_default {
                 "a value"
@@ -24,6 +25,7 @@ impl<'t> Parser<'_, 't> {
         if head.is_default && (has_body || head.is_member) {
             return Err(self.load.invalid(head.span, "a default has only a value"));
         }
+        self.require_if()?;
         let head = Rc::new(head);
         let value = self.or_true(value)?;
         loop {
@@ -77,37 +79,39 @@ impl<'t> Parser<'_, 't> {
         }
         let has_value = self.eat(":=") || self.eat("=");
         let value = if has_value { Some(self.expression()?) } else { None };
+        self.require_if()?;
         Ok(Branch { value: self.or_true(value)?, body: self.body()? })
     }
 
-    /// The body, which is empty if the rule has none.
-    fn body(&mut self) -> Loaded<Vec<Statement<'t>>> {
-        if self.eat("if") {
-            // Braces may also start a single statement, as in `if {1} == x`.
-            return self.either(
-                |parser| {
-                    let body = parser.block()?;
-                    let goes_on = parser.next_operator().is_some()
-                        || parser.is_at("=")
-                        || parser.is_attached("[");
-                    if goes_on { Err(parser.expected("a rule")) } else { Ok(body) }
-                },
-                |parser| {
-                    if parser.is_at("{") && parser.peek_at(1).text == "}" {
-                        return Err(parser.expected("a body that is not empty"));
-                    }
-                    Ok(vec![parser.statement()?])
-                },
-            );
-        }
-        if !self.is_at("{") {
-            return Ok(Vec::new());
-        }
-        if self.version == Version::V1 {
+    fn require_if(&self) -> Loaded<()> {
+        if self.version == Version::V1 && self.is_at("{") {
             return Err(self
                 .load
                 .invalid(self.peek().span, "in Rego v1, a body needs `if` before it"));
         }
-        self.block()
+        Ok(())
+    }
+
+    /// The body, which is empty if the rule has none.
+    fn body(&mut self) -> Loaded<Vec<Statement<'t>>> {
+        if !self.eat("if") {
+            return if self.is_at("{") { self.block() } else { Ok(Vec::new()) };
+        }
+        // Braces may start a single statement, as in `if {1} == x`. But `if {x}` is no set.
+        let first = self.peek().span;
+        let single = |parser: &mut Self| {
+            let statement = parser.statement()?;
+            let is_set = matches!(
+                statement.kind,
+                StatementKind::Test(Term { kind: TermKind::Literal(Collection::Set, _), span, .. })
+                    if span.start == first.start
+            );
+            if is_set {
+                Err(parser.load.invalid(first, "expected a body"))
+            } else {
+                Ok(vec![statement])
+            }
+        };
+        if self.is_at("{") { self.either(single, Self::block) } else { single(self) }
     }
 }

@@ -112,6 +112,11 @@ impl<'t> Parser<'_, 't> {
                 self.advance();
                 number("-", following.text)
             }
+            (TokenKind::Symbol, "-") => {
+                self.advance();
+                let zero = self.finish(TermKind::Scalar(Value::Int(0)), token.span)?;
+                return Ok(TermKind::Operator("minus", vec![zero, self.term()?]));
+            }
             (TokenKind::String, text) => string(text).ok_or_else(|| {
                 self.load.invalid(token.span, "this string has a bad escape or a control character")
             })?,
@@ -252,10 +257,10 @@ impl<'t> Parser<'_, 't> {
     }
 }
 
-/// Rego also allows `.5` and `5.`, which JSON does not.
+/// Rego also allows `.5`, which JSON does not.
 fn number(sign: &str, digits: &str) -> Value<'static> {
     let zero = if digits.starts_with('.') { "0" } else { "" };
-    let digits = digits.trim_end_matches('.').replace(".e", "e").replace(".E", "E");
+
     Value::number(&format!("{sign}{zero}{digits}"))
 }
 

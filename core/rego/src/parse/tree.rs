@@ -20,6 +20,12 @@ pub(crate) struct Path {
     pub(crate) span: Span,
 }
 
+impl Path {
+    pub(crate) fn of(dotted: &str, span: Span) -> Self {
+        Self { names: dotted.split('.').map(str::to_owned).collect(), span }
+    }
+}
+
 pub(crate) struct Import {
     pub(crate) path: Path,
     pub(crate) alias: String,
@@ -95,7 +101,7 @@ pub(crate) enum TermKind<'t> {
     /// The head is one term, or a key and a value.
     Comprehension(Collection, Vec<Term<'t>>, Vec<Statement<'t>>),
     Call(Path, Vec<Term<'t>>),
-    /// A call of the built-in with this name, which no rule can hide.
+    /// A call of the built-in with this name. As in OPA, a rule with that name takes its place.
     Operator(&'static str, Vec<Term<'t>>),
 }
 
