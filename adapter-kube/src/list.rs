@@ -8,7 +8,7 @@ use std::time::Duration;
 use doorward_engine::state::{Query, StoredObject};
 use doorward_object::json::Document;
 use doorward_object::kubernetes::LabelSelector;
-use doorward_object::schema::Resource;
+use doorward_object::schema::{Resource, TypeName};
 use futures_util::{AsyncBufRead, AsyncBufReadExt};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::timeout;
@@ -56,6 +56,8 @@ pub(crate) struct List {
     /// The URL's path and query. It ends in `?` or `&`, so that a parameter can be appended.
     path: String,
     resource: String,
+    /// For a watched resource, the start of an object up to and with its `apiVersion` and `kind`.
+    typed_start: Option<String>,
 }
 
 impl List {
@@ -75,7 +77,27 @@ impl List {
         if let Some(selector) = query.selector() {
             let _ = write!(path, "labelSelector={}&", encoded(&selector.to_string()));
         }
-        Self { sessions: Arc::clone(sessions), path, resource: resource.to_string() }
+        let of = TypeName { group: resource.group(), version, kind: resource.kind() };
+        let typed_start = resource.watched().map(|_| {
+            let [api_version, kind] = [&*of.api_version(), of.kind].map(serde_json::Value::from);
+            format!(r#"{{"apiVersion":{api_version},"kind":{kind},"#)
+        });
+        Self { sessions: Arc::clone(sessions), path, resource: resource.to_string(), typed_start }
+    }
+
+    /// An API server leaves `apiVersion` and `kind` out of the items of a built-in kind, but not out
+    /// of a watch's events. A watched object must look the same whichever of the two brought it.
+    fn store(&self, item: Vec<u8>) -> Result<StoredObject, ApiError> {
+        let mut document = parse(item)?;
+        let root = document.root();
+        if let Some(start) = &self.typed_start
+            && root.get("kind").is_none()
+            && root.get("metadata").is_some()
+        {
+            document = parse([start, &root.raw()[1..]].concat().into_bytes())?;
+        }
+        // Store a copy, because a parsed document has spare capacity and its copy has none.
+        Ok(StoredObject::copy_of(document.root()))
     }
 
     /// Returns a reader for the list. No request is sent until the reader is asked for objects.
@@ -137,8 +159,7 @@ impl Reader {
             self.end_page(splitter)?;
             return Ok(self.is_between_pages().then(Vec::new));
         }
-        // Store a copy, because a parsed document has spare capacity and its copy has none.
-        let store = |item| Ok(StoredObject::copy_of(parse(item)?.root()));
+        let store = |item| self.list.store(item);
         let objects =
             splitter.feed(bytes).into_iter().map(store).collect::<Result<_, ApiError>>()?;
         body.consume_unpin(length);
@@ -156,7 +177,7 @@ impl Reader {
         &mut self,
         token: &str,
     ) -> Result<Pin<Box<dyn AsyncBufRead + Send>>, ApiError> {
-        let List { sessions, path, resource } = &self.list;
+        let List { sessions, path, resource, .. } = &self.list;
         let page = |token: &str| format!("{path}limit={PAGE_SIZE}&continue={}", encoded(token));
         Ok(Box::pin(match sessions.get(&page(token), "list", resource).await {
             Err(ApiError::Expired(token)) if self.outlives_expiry => {
