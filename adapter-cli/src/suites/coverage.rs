@@ -116,6 +116,13 @@ impl Coverage {
             {
                 gap("", &format!("no test saw the policy {unseen}"));
             }
+            match [false, true]
+                .map(|is_violated| policy.seen.contains(&Trace::Judged { is_violated }))
+            {
+                [true, false] => gap(&policy.place, "no test saw the policy find a violation"),
+                [false, true] => gap(&policy.place, "no test saw the policy let an object pass"),
+                _ => {}
+            }
             for (index, (place, name)) in policy.validations.iter().enumerate() {
                 let unseen = policy.unseen(index, ["hold", "fail"]);
                 validations.count(unseen.is_none());

@@ -67,6 +67,10 @@ impl ClusterState for Inventory {
     fn is_made_up(&self) -> bool {
         true
     }
+
+    fn made_up_objects(&self) -> Option<Vec<StoredObject>> {
+        Some(self.0.all().into_iter().map(|(_, _, object)| object).collect())
+    }
 }
 
 const MARKED: &str = "the suite marks it with skip";

@@ -78,7 +78,7 @@ pub enum Role {
     Template,
     /// It becomes a policy, with the code of its template.
     Constraint,
-    /// Another engine needs it, and Doorward does not.
+    /// It becomes no policy, though it may hold the settings of another engine.
     Needless,
     /// Doorward does not run it. The text says what to do instead.
     Refused(&'static str),

@@ -16,6 +16,7 @@ use serde_json::Value;
 use crate::cache::Summary;
 use crate::classic::ClassicPolicy;
 use crate::diagnostic::Diagnostics;
+use crate::gatekeeper::config::Config;
 use crate::ledger::{self, Depth, Ledger, Overrun};
 use crate::{Blame, Cache, Diagnostic, DocumentInfo, Location, Severity, SourceText, UnitId};
 
@@ -100,6 +101,8 @@ pub(crate) struct TestTraits {
 pub(crate) struct Load<'a> {
     pub options: LoadOptions<'a>,
     pub cache: &'a mut Cache,
+    /// Constraints and mutators both follow it.
+    pub gatekeeper: Config,
     ledger: Ledger,
     /// The limit that the documents together have passed.
     overrun: Option<Overrun>,
@@ -109,6 +112,8 @@ pub(crate) struct Load<'a> {
     current: Diagnostics,
     /// What has been found in that document beside the earlier ones.
     clashes: Diagnostics,
+    /// The indexes of the documents whose own errors count as warnings.
+    tolerated: HashSet<usize>,
     loaded: Loaded,
 }
 
@@ -123,11 +128,13 @@ impl<'a> Load<'a> {
         Self {
             options,
             cache,
+            gatekeeper: Config::default(),
             ledger: Ledger::default(),
             overrun: None,
             policy_names: HashMap::new(),
             current: Diagnostics::default(),
             clashes: Diagnostics::default(),
+            tolerated: HashSet::new(),
             loaded: Loaded::default(),
         }
     }
@@ -257,7 +264,25 @@ impl<'a> Load<'a> {
         self.loaded.idle.insert(info.index);
     }
 
-    pub(crate) fn add_policy(&mut self, policy: LoadedPolicy) {
+    /// Makes warnings of the errors in a document that nothing uses.
+    pub(crate) fn tolerate(&mut self, info: &DocumentInfo) {
+        self.tolerated.insert(info.index);
+        self.mark_idle(info);
+    }
+
+    /// Whether Doorward itself runs the document. Another engine runs the objects that are deployed.
+    pub(crate) fn is_for_doorward(&self, info: &DocumentInfo) -> bool {
+        self.options.purpose != Purpose::Deployed || matches!(info.unit, UnitId::ConfigMap(_))
+    }
+
+    pub(crate) fn add_policy(&mut self, mut policy: LoadedPolicy) {
+        let is_of_gatekeeper = policy
+            .document
+            .pattern
+            .is_some_and(|pattern| pattern.group.ends_with(".gatekeeper.sh"));
+        if is_of_gatekeeper && self.is_for_doorward(&policy.document) {
+            self.gatekeeper.confine(&mut policy);
+        }
         self.loaded.policies.push(policy);
     }
 
@@ -286,6 +311,14 @@ impl<'a> Load<'a> {
     }
 
     pub(crate) fn into_loaded(mut self) -> Loaded {
+        for diagnostic in &mut self.loaded.diagnostics {
+            let index = diagnostic.document.as_ref().map(|info| info.index);
+            if diagnostic.blame == Blame::Unit
+                && index.is_some_and(|index| self.tolerated.contains(&index))
+            {
+                diagnostic.severity = Severity::Warning;
+            }
+        }
         self.loaded.lacks_warnings = self.depth() == Depth::Errors;
         self.loaded
             .policies

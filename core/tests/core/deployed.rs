@@ -256,7 +256,9 @@ fn a_namespaced_policy_is_for_the_namespace_that_it_is_deployed_into() {
 
 #[test]
 fn what_cannot_run_is_left_out_with_only_what_depends_on_it() {
-    let rego = |kind| template_with(kind, json!({"rego": "package team"}));
+    let rego = |kind| {
+        template_with(kind, json!({"rego": "package team\nviolation[http.send({})] { true }"}))
+    };
     let turned_off = json!({"admission": {"enabled": false}});
     let faulty = vec![
         rego("First"),
@@ -278,9 +280,8 @@ fn what_cannot_run_is_left_out_with_only_what_depends_on_it() {
     assert_eq!(cluster.deniers("shop"), ["kyverno", "native", "ours", "team.all"]);
     cluster.assert_notes(&[
         ("azure-zones", Cause::Reserved),
-        ("first", Cause::Rego),
-        ("second", Cause::Rego),
-        ("first.a", Cause::Rego),
+        ("first", Cause::Unsupported),
+        ("first.a", Cause::LacksTemplate),
         ("classic", Cause::Kind("ClusterCleanupPolicy".to_owned())),
         ("calls", Cause::Unsupported),
         ("typo", Cause::Mistake),
@@ -522,4 +523,17 @@ fn a_validating_and_a_mutating_policy_of_kyverno_share_a_name() {
     lifted.assert_notes(&[]);
     assert_eq!(lifted.deniers("shop"), NONE);
     given.deploy(&[policy("team", "true")]).assert_notes(&[("team", Cause::DiffersFromGiven)]);
+}
+
+#[test]
+fn rego_runs_with_the_kinds_that_a_deployed_sync_set_names() {
+    let rego =
+        "package team\nviolation[{\"msg\": \"no\"}] { not data.inventory.cluster[lower(\"V2\")] }";
+    let documents = vec![template_with("Team", json!({"rego": rego})), constraint("Team", "all")];
+    Given::nothing().deploy(&documents).assert_notes(&[("team.all", Cause::Mistake)]);
+    let gvks = json!({"gvks": [{"version": "v1", "kind": "Node"}]});
+    let set = named("syncset.gatekeeper.sh/v1alpha1", "SyncSet", "nodes", gvks);
+    let cluster = Given::nothing().deploy(&[documents, vec![set]].concat());
+    cluster.assert_notes(&[]);
+    assert_eq!(cluster.deniers("shop"), ["team.all"]);
 }

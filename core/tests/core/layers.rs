@@ -33,9 +33,9 @@ const CRATES: [(&str, &[&str]); 8] = [
     ("jmespath", &["cel", "object"]),
     ("rego", &["cel", "object"]),
     ("engine", &["object"]),
-    ("formats", &["cel", "engine", "jmespath", "object"]),
-    ("simulator", &["cel", "engine", "formats", "jmespath", "object"]),
-    ("core", &["cel", "engine", "formats", "jmespath", "object", "simulator"]),
+    ("formats", &["cel", "engine", "jmespath", "object", "rego"]),
+    ("simulator", &["cel", "engine", "formats", "jmespath", "object", "rego"]),
+    ("core", &["cel", "engine", "formats", "jmespath", "object", "rego", "simulator"]),
 ];
 
 fn source_of(name: &str) -> PathBuf {

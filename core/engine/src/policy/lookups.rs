@@ -45,6 +45,11 @@ impl Lookups<'_> {
         self.attempt.source.is_some_and(|source| source.is_made_up())
     }
 
+    /// The whole inventory, if a test of gator has made it up.
+    pub fn made_up_objects(&self) -> Option<Vec<StoredObject>> {
+        self.attempt.source?.made_up_objects()
+    }
+
     /// Whether the source covers the whole cluster, so that an object that is not found does not
     /// exist.
     pub fn knows_cluster(&self) -> bool {

@@ -122,6 +122,11 @@ pub trait ClusterState: Send + Sync {
         false
     }
 
+    /// The whole inventory, if a test of gator has made it up. That tool syncs every kind.
+    fn made_up_objects(&self) -> Option<Vec<StoredObject>> {
+        None
+    }
+
     /// Whether the source knows the kinds that have no objects too, as only an API server does.
     fn knows_every_kind(&self) -> bool {
         false

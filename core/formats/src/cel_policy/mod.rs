@@ -65,7 +65,7 @@ pub(crate) struct Binding {
     pub matching: Matching,
     pub objects: Option<ObjectMatch>,
     pub param_ref: Option<ParamRef>,
-    /// The params that the binding holds itself.
+    /// The params that the binding holds itself. Those of a constraint are the whole constraint.
     pub parameters: Option<StoredObject>,
     /// The strictest of the binding's `validationActions`.
     pub mode: Mode,

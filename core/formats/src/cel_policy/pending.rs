@@ -159,6 +159,13 @@ impl Code {
 }
 
 impl Load<'_> {
+    pub(crate) fn warn_if_idle(&mut self, policy: &CelPolicy, info: &Arc<DocumentInfo>) {
+        if let Some(why) = policy.idle {
+            self.warn(info, at_name(format_args!("the policy {why}, so it does nothing")));
+            self.mark_idle(info);
+        }
+    }
+
     /// Adds a finished policy, and warns if it judges nothing.
     pub(crate) fn add_cel_policy(
         &mut self,
@@ -166,10 +173,7 @@ impl Load<'_> {
         info: &Arc<DocumentInfo>,
         is_scored: bool,
     ) {
-        if let Some(why) = policy.idle {
-            self.warn(info, at_name(format_args!("the policy {why}, so it does nothing")));
-            self.mark_idle(info);
-        }
+        self.warn_if_idle(&policy, info);
         let matching = &policy.matching;
         let has_selector = !matching.namespaces.is_empty() || !matching.objects.is_empty();
         self.add_policy(LoadedPolicy {

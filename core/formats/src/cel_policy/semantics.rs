@@ -25,6 +25,8 @@ pub(crate) struct Semantics {
     pub matches_generated_names: bool,
     /// Whether the format's tests give `namespaceObject` a name where they have no such Namespace.
     pub tests_assume_namespace: bool,
+    /// Whether variables can read `params` in a policy that has no `paramKind`.
+    pub variables_see_params: bool,
 }
 
 pub(crate) const KUBERNETES: Semantics = Semantics {
@@ -39,6 +41,7 @@ pub(crate) const KUBERNETES: Semantics = Semantics {
     mutates_as_one: false,
     matches_generated_names: false,
     tests_assume_namespace: false,
+    variables_see_params: false,
 };
 
 pub(crate) const KYVERNO: Semantics = Semantics {
@@ -54,5 +57,10 @@ pub(crate) const KYVERNO: Semantics = Semantics {
     ..KUBERNETES
 };
 
-pub(crate) const GATEKEEPER: Semantics =
-    Semantics { is_native: false, budget: 1_000_000, errors_always_deny: false, ..KUBERNETES };
+pub(crate) const GATEKEEPER: Semantics = Semantics {
+    is_native: false,
+    budget: 1_000_000,
+    errors_always_deny: false,
+    variables_see_params: true,
+    ..KUBERNETES
+};

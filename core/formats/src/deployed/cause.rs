@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use doorward_object::json::FieldPath;
 use doorward_object::text;
 
 use crate::{Blame, Diagnostic, Role, Severity};
@@ -22,8 +21,6 @@ pub struct LeftOut {
 pub enum Cause {
     /// Doorward does not run this kind.
     Kind(String),
-    /// It is a template without CEL, or a constraint of one.
-    Rego,
     /// It needs a function or a feature that Doorward does not have.
     Unsupported,
     /// It has a mistake.
@@ -64,10 +61,6 @@ impl Cause {
         match (error.blame, error.severity) {
             (Blame::AbsentDocument, _) => Self::LacksTemplate,
             (Blame::Combination, _) if field.0.is_empty() => Self::TooLarge,
-            // A constraint's kind is what refers to its template.
-            (Blame::Combination, Severity::Unsupported) if *field == FieldPath::from(["kind"]) => {
-                Self::Rego
-            }
             (_, Severity::Unsupported) => Self::Unsupported,
             _ => Self::Mistake,
         }
@@ -81,7 +74,6 @@ impl fmt::Display for Cause {
                 let kind = text::printable(kind);
                 return write!(f, "deployed but not run: Doorward does not run the kind {kind}");
             }
-            Self::Rego => "deployed but not run: Doorward does not run Rego",
             Self::Unsupported => {
                 "deployed but not run: it needs what Doorward does not have; doorward lint says what"
             }

@@ -25,6 +25,7 @@ pub use cause::{Cause, LeftOut};
 pub(crate) use given::Given;
 
 use crate::format::{name_of, pattern_of};
+use crate::gatekeeper::config::{self, Process};
 use crate::{
     Cache, LoadOptions, LoadedPolicy, Role, Unit, UnitId, Units, gatekeeper, is_for_loader,
     join_namesakes, mutators,
@@ -104,19 +105,23 @@ impl Deployment {
         namespace: &str,
     ) -> Result<(), SourceError> {
         let role = pattern_of(object.type_name()).map(|pattern| pattern.role);
-        if role != Some(Role::Needless) {
-            let entry = Entry::new(object, UnitId::File(file.into()), file, Some(namespace))?;
-            self.objects.insert(self.count, entry);
-        } else if object.kind == gatekeeper::CONFIG {
-            // Gatekeeper reads only the Config of this name.
+        let is_needless = role == Some(Role::Needless);
+        if is_needless && object.kind == gatekeeper::CONFIG {
             let name = name_of(object.json);
-            let excluded = ["webhook", "mutation-webhook"]
-                .map(|process| webhook::excluded_by(object.json, process));
-            if name != "config" {
+            if name != config::NAME {
                 self.leave_out(name, Cause::Idle);
-            } else if self.excluded.replace(excluded).is_some() {
+                return Ok(());
+            }
+            let excluded = [Process::Webhook, Process::MutationWebhook]
+                .map(|process| process.excluded_by(object.json));
+            if self.excluded.replace(excluded).is_some() {
                 self.leave_out(name, Cause::Replaced);
             }
+        }
+        // The loader learns from these two which kinds the templates can read.
+        if !is_needless || [gatekeeper::CONFIG, gatekeeper::SYNC_SET].contains(&&*object.kind) {
+            let entry = Entry::new(object, UnitId::File(file.into()), file, Some(namespace))?;
+            self.objects.insert(self.count, entry);
         }
         Ok(())
     }

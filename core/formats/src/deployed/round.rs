@@ -127,7 +127,6 @@ impl<'l> Results<'l> {
     fn why_idle(&self, index: usize, entry: &Entry) -> Option<Cause> {
         let is_idle = self.idle.contains(&index);
         match (entry.role()?, self.policies.get(&index)) {
-            (Role::Template, _) => is_idle.then_some(Cause::Rego),
             (Role::Binding(phase), _) => {
                 let meant = entry.policies_meant();
                 let has_policy = meant.iter().any(|name| self.bindable.contains(&(phase, &**name)));

@@ -74,21 +74,6 @@ impl Webhook {
     }
 }
 
-/// The namespaces that Gatekeeper's Config keeps from one of its processes.
-pub(super) fn excluded_by(config: Json<'_>, process: &str) -> Vec<String> {
-    let strings = |entry: Json<'_>, list: &str| {
-        let items = entry.get(list).into_iter().flat_map(Json::items);
-        Vec::from_iter(items.filter_map(|item| Some(item.as_str()?.into_owned())))
-    };
-    let mut excluded = Vec::new();
-    for entry in config.find(&["spec", "match"]).into_iter().flat_map(Json::items) {
-        if strings(entry, "processes").iter().any(|name| name == "*" || name == process) {
-            excluded.extend(strings(entry, "excludedNamespaces"));
-        }
-    }
-    excluded
-}
-
 struct Called {
     webhook: Arc<Webhook>,
     policy: Arc<dyn Policy>,

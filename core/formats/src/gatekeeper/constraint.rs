@@ -9,7 +9,7 @@ use crate::cel_policy::run::{ObjectMatch, Pattern};
 
 pub(crate) const MAX_NAME_BYTES: usize = 63;
 
-const PATTERN: Form = Form::Like(
+pub(super) const PATTERN: Form = Form::Like(
     "lower-case letters, digits, '-' and ':', with '*' only at the start or the end",
     |pattern| {
         let rest = pattern.strip_prefix('*').unwrap_or(pattern);

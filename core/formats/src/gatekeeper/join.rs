@@ -10,14 +10,27 @@ use doorward_object::field::{Fault, Field, Mode};
 use doorward_object::json::{Document, Json};
 use doorward_object::text;
 use doorward_object::work::Usage;
+use serde_json::json;
 
-use super::template::{self, Template, code_of};
+use super::template::{self, Code, Template, code_of};
 use super::{constraint, rules};
 use crate::Cluster;
 use crate::cache::Fingerprint;
 use crate::cel_policy::run::{Matching, NamedRule};
 use crate::cel_policy::semantics::GATEKEEPER;
 use crate::cel_policy::{Binding, CelPolicy};
+
+/// The fields of a constraint that `params` has, besides the parameters.
+const SEEN_BY_TEMPLATES: [&[&str]; 8] = [
+    &["apiVersion"],
+    &["kind"],
+    &["metadata", "name"],
+    &["metadata", "labels"],
+    &["metadata", "annotations"],
+    &["spec", "match"],
+    &["spec", "enforcementAction"],
+    &["spec", "scopedEnforcementActions"],
+];
 
 /// Who enforces a constraint. One with `enforcementAction: scoped` has actions for each.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,8 +45,8 @@ impl EnforcementPoint {
     /// Gatekeeper's names for it. A write passes both Gatekeeper's webhook and the
     /// ValidatingAdmissionPolicy that Gatekeeper makes of the template, if it makes one.
     fn names(self, template: Json<'_>) -> &'static [&'static str] {
-        let generates = code_of(template).and_then(|code| code.get("generateVAP"));
-        let has_native_policy = generates.and_then(Json::as_bool) != Some(false);
+        let has_native_policy = code_of(template)
+            .is_some_and(|code| code.get("generateVAP").and_then(Json::as_bool) != Some(false));
         match self {
             Self::Admission if has_native_policy => &["validation.gatekeeper.sh", "vap.k8s.io"],
             Self::Admission => &["validation.gatekeeper.sh"],
@@ -74,8 +87,11 @@ impl<'a> Joined<'a> {
 
     /// Stands for everything that determines what the constraint means, apart from its template.
     pub(super) fn fingerprint(&self, name: &str) -> Fingerprint {
-        let spec = self.constraint.get("spec").map_or("", Json::raw);
-        Fingerprint::of([name, &format!("{:?}{:?}", self.mode, self.rules), spec])
+        let [api_version, labels, annotations, spec] =
+            [&["apiVersion"][..], &["metadata", "labels"], &["metadata", "annotations"], &["spec"]]
+                .map(|path| self.constraint.find(path).map_or("", Json::raw));
+        let registered = format!("{:?}{:?}", self.mode, self.rules);
+        Fingerprint::of([name, &registered, api_version, labels, annotations, spec])
     }
 
     /// Why the constraint judges no request, as the end of a sentence about it.
@@ -83,22 +99,33 @@ impl<'a> Joined<'a> {
         self.mode.is_none().then_some("has no action for an enforcement point that judges writes")
     }
 
-    /// The parameters with their defaults. The faults are at the constraint's fields.
-    fn parameters(&self, cluster: Cluster<'_>) -> Result<Option<StoredObject>, Vec<Fault>> {
+    /// The constraint as its template sees it: with the defaults of its parameters, and without what
+    /// an API server adds. The faults are at the constraint's fields.
+    fn as_params(&self, cluster: Cluster<'_>) -> Result<StoredObject, Vec<Fault>> {
         let parameters = template::parameters(self.template, self.constraint, cluster)?;
-        let document =
-            Document::parse(parameters.to_string()).map_err(|error| vec![Fault::failed(error)])?;
-        Ok((!parameters.is_null()).then(|| StoredObject::new(document)))
+        let mut whole = json!({"metadata": {}, "spec": {}});
+        for path in SEEN_BY_TEMPLATES {
+            let found = self.constraint.find(path).and_then(Json::to_tree);
+            if let Some(value) = found.filter(|value| !value.is_null()) {
+                *path.iter().fold(&mut whole, |outer, name| &mut outer[name]) = value;
+            }
+        }
+        if !parameters.is_null() {
+            whole["spec"]["parameters"] = parameters;
+        }
+        let document = Document::parse(whole.to_string());
+        Ok(StoredObject::new(document.map_err(|error| vec![Fault::failed(error)])?))
     }
 
-    /// Also returns what the policy has taken beyond the constraint and the template themselves.
+    /// The policy has no expressions if the template is in Rego. Also returns what it has taken beyond
+    /// the constraint and the template themselves.
     pub(super) fn into_policy(
         self,
         name: &str,
         template: &Arc<Template>,
         cluster: Cluster<'_>,
     ) -> Result<(CelPolicy, Usage), Vec<Fault>> {
-        let parameters = self.parameters(cluster)?;
+        let params = self.as_params(cluster)?;
         let title =
             self.template.find_str(&["metadata", "annotations", "metadata.gatekeeper.sh/title"]);
         let summary = text::one_line(title.as_deref().unwrap_or("A constraint of Gatekeeper"));
@@ -106,34 +133,34 @@ impl<'a> Joined<'a> {
             effort: template.effort_per_constraint,
             memory: 2 * summary.len() + self.rules.iter().map(rules::bytes_of).sum::<usize>(),
         };
-        if let Some(parameters) = &parameters {
-            usage.effort += template::effort_of_checking(parameters.json());
-            usage.memory += parameters.memory_bytes();
-        }
+        let parameters = params.json().find(&["spec", "parameters"]);
+        usage.effort += parameters.map_or(0, template::effort_of_checking);
+        usage.memory += params.memory_bytes();
         let (objects, _) = Field::faults_of(self.constraint, |root| {
             constraint::matched(root.get("spec").get("match"))
         });
         let binding = Binding {
             objects: Some(objects),
-            parameters,
+            parameters: Some(params),
             ..Binding::implicit(self.mode.unwrap_or_default())
         };
         let idle = self.idle();
         let rules = self.rules.into_iter().map(|rule| NamedRule { rule, names: Vec::new() });
         let matching = Matching { rules: rules.collect(), ..Matching::default() };
-        let code = &template.code;
-        let policy = CelPolicy {
+        let mut policy = CelPolicy {
             summary,
             idle,
             bindings: vec![binding],
-            ignores_errors: code.ignores_errors,
-            ignores_broken_conditions: code.ignores_broken_conditions,
-            conditions: code.conditions.clone(),
-            variables: code.variables.clone(),
-            validations: code.validations.clone(),
             _template: Some(Arc::clone(template)),
             ..CelPolicy::new(name.to_owned(), &GATEKEEPER, Phase::Validate, matching)
         };
+        if let Code::Cel(code) = &template.code {
+            policy.ignores_errors = code.ignores_errors;
+            policy.ignores_broken_conditions = code.ignores_broken_conditions;
+            policy.conditions = code.conditions.clone();
+            policy.variables = code.variables.clone();
+            policy.validations = code.validations.clone();
+        }
         Ok((policy, usage))
     }
 }

@@ -1,17 +1,18 @@
-//! Gatekeeper's ConstraintTemplates that have CEL, and their constraints.
+//! Gatekeeper's ConstraintTemplates, in CEL or in Rego, with their constraints and its Config.
 
+pub(crate) mod config;
 pub(crate) mod constraint;
 mod join;
+mod policy;
+mod rego;
 pub(crate) mod rules;
 mod template;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use doorward_cel::Bill;
-use doorward_engine::policy::Rule;
 use doorward_engine::state::StoredObject;
-use doorward_object::field::{Fault, FaultKind, Field};
+use doorward_object::field::{Fault, FaultKind};
 use doorward_object::source::Object;
 use doorward_object::text;
 
@@ -19,20 +20,18 @@ pub(crate) use template::Template;
 
 pub(crate) use rules::Places;
 
-use crate::cache::{Fingerprint, Summary};
-use crate::cel_policy::CelPolicy;
-use crate::cel_policy::examine::severity_of;
+use crate::cache::Fingerprint;
 use crate::document::Document;
 use crate::format::{Format, name_of};
 use crate::load::{Load, at_name};
-use crate::{Blame, DocumentInfo, KindPattern, Purpose, Role, Severity};
-use join::{EnforcementPoint, Joined};
+use crate::{Blame, DocumentInfo, KindPattern, Role, Severity};
 use rules::KindWarning;
 
 /// The API group of the suites of `gator verify`.
 pub(crate) const TEST_GROUP: &str = "test.gatekeeper.sh";
 
 pub(crate) const CONFIG: &str = "Config";
+pub(crate) const SYNC_SET: &str = "SyncSet";
 
 const EXPANSION: Role = Role::Refused(
     "set workload_warnings instead; doorward check judges the pods of a workload by itself",
@@ -47,10 +46,8 @@ static KINDS: [KindPattern; 7] = [
     KindPattern::new("externaldata.gatekeeper.sh", "Provider", PROVIDER),
     KindPattern::new("config.gatekeeper.sh", CONFIG, Role::Needless),
     KindPattern::new(TEST_GROUP, "Suite", Role::Needless),
-    KindPattern::new("syncset.gatekeeper.sh", "SyncSet", Role::Needless),
+    KindPattern::new("syncset.gatekeeper.sh", SYNC_SET, Role::Needless),
 ];
-
-const ONLY_REGO: &str = "has only Rego, which Doorward does not run; give it a K8sNativeValidation engine, or leave it to Gatekeeper";
 
 #[derive(Default)]
 pub(crate) struct Gatekeeper {
@@ -58,14 +55,15 @@ pub(crate) struct Gatekeeper {
     templates: BTreeMap<String, AddedTemplate>,
     /// The kinds of the templates that cannot be used.
     broken: HashSet<String>,
+    /// Those of them that are in Rego, each with its kind.
+    broken_in_rego: Vec<(String, Arc<DocumentInfo>)>,
     constraints: Vec<AddedConstraint>,
 }
 
 struct AddedTemplate {
     info: Arc<DocumentInfo>,
     object: StoredObject,
-    /// `None` if it has no CEL.
-    compiled: Option<Arc<Template>>,
+    compiled: Arc<Template>,
     fingerprint: Fingerprint,
 }
 
@@ -91,8 +89,9 @@ impl Format for Gatekeeper {
         match document.pattern.role {
             Role::Template => self.add_template(document, load),
             Role::Constraint => self.add_constraint(document, load),
-            _ if document.pattern.kind == Some(CONFIG) => {
-                load.examine(document, |root, _| check_config(root));
+            _ if document.pattern.kind == Some(CONFIG) => add_config(document, load),
+            _ if document.pattern.kind == Some(SYNC_SET) => {
+                load.gatekeeper.add_synced(document.json)
             }
             _ => {}
         }
@@ -101,7 +100,7 @@ impl Format for Gatekeeper {
     fn finish(self: Box<Self>, load: &mut Load<'_>) {
         // A library of templates is linted without its constraints.
         if !load.is_lint() {
-            self.warn_of_unused_templates(load);
+            self.mark_unused_templates(load);
         }
         for constraint in &self.constraints {
             if load.has_stopped() {
@@ -129,18 +128,14 @@ impl Gatekeeper {
         };
         let is_new =
             load.check_name(info, self.templates.get(&info.name).map(|earlier| &earlier.info));
-        if !is_usable || !is_new {
-            self.broken.insert(template::kind_of(document.json).into_owned());
+        let Some(compiled) = compiled.filter(|_| is_usable && is_new) else {
+            let kind = template::kind_of(document.json).into_owned();
+            if is_new && template::code_of(document.json).is_none() {
+                self.broken_in_rego.push((kind.clone(), Arc::clone(info)));
+            }
+            self.broken.insert(kind);
             return;
-        }
-        if compiled.is_none() {
-            let problem = format_args!("the template {ONLY_REGO}");
-            load.note(
-                Severity::Warning,
-                Fault::new(FaultKind::Refused, ["spec", "targets"], problem),
-            );
-            load.mark_idle(info);
-        }
+        };
         let object = StoredObject::copy_of(document.json);
         self.templates.insert(
             info.name.clone(),
@@ -167,10 +162,14 @@ impl Gatekeeper {
         }
     }
 
-    fn warn_of_unused_templates(&self, load: &mut Load<'_>) {
+    fn mark_unused_templates(&self, load: &mut Load<'_>) {
         let used =
             HashSet::<&str>::from_iter(self.constraints.iter().map(|added| &*added.info.kind));
-        for added in self.templates.values().filter(|added| added.compiled.is_some()) {
+        // A folder may hold a whole library, and Rego that no constraint runs does no harm.
+        for (_, info) in self.broken_in_rego.iter().filter(|(kind, _)| !used.contains(&**kind)) {
+            load.tolerate(info);
+        }
+        for added in self.templates.values() {
             if !used.contains(&*template::kind_of(added.object.json())) {
                 load.warn(
                     &added.info,
@@ -184,19 +183,7 @@ impl Gatekeeper {
         let info = &constraint.info;
         let named = self.templates.get(&info.kind.to_lowercase());
         match named.filter(|added| template::kind_of(added.object.json()) == info.kind) {
-            Some(template @ AddedTemplate { compiled: Some(compiled), .. }) => {
-                if let Some(policy) = policy_of(constraint, template, compiled, load) {
-                    load.add_cel_policy(policy, info, true);
-                }
-            }
-            Some(_) => {
-                let fault = Fault::new(
-                    FaultKind::Refused,
-                    ["kind"],
-                    format_args!("its template {ONLY_REGO}"),
-                );
-                load.report(info, Severity::Unsupported, Blame::Combination, fault);
-            }
+            Some(template) => policy::add(constraint, template, load),
             // The faults of a template are reported at the template.
             None if self.broken.contains(&info.kind) => load.mark_idle(info),
             None => load.report(
@@ -220,53 +207,18 @@ impl Gatekeeper {
     }
 }
 
-/// Returns `None` after it has reported why the constraint does not suit its template.
-fn policy_of(
-    AddedConstraint { info, object }: &AddedConstraint,
-    template: &AddedTemplate,
-    compiled: &Arc<Template>,
-    load: &mut Load<'_>,
-) -> Option<Arc<CelPolicy>> {
-    let cluster = load.options.cluster;
-    let point = match load.options.purpose {
-        Purpose::Admission | Purpose::Deployed | Purpose::Lint => EnforcementPoint::Admission,
-        Purpose::Test => EnforcementPoint::Gator,
-    };
-    let joined = Joined::new(object.json(), template.object.json(), cluster, point);
-    // A program that registers webhooks fails on such a rule by itself, and other programs need no
-    // rules.
-    if load.is_lint() && joined.idle().is_none() && joined.rules.iter().any(Rule::has_any_resource)
-    {
-        load.warn(info, at_name("the constraint names no kind, so a webhook for it needs registration.allow_wildcards"));
+fn add_config(document: &Document<'_>, load: &mut Load<'_>) {
+    if document.info.name != config::NAME {
+        let problem = format_args!(
+            "Gatekeeper reads only the Config named {}, so this one does nothing",
+            config::NAME
+        );
+        return load.note(Severity::Warning, at_name(problem));
     }
-    let fingerprint = Fingerprint::of([joined.fingerprint(&info.full_name), template.fingerprint]);
-    if let Some((unchanged, summary)) = load.cache.get(fingerprint) {
-        return load.charge(info, &summary.bill).then_some(unchanged);
-    }
-    match joined.into_policy(&info.full_name, compiled, cluster) {
-        Ok((policy, own)) => {
-            let policy = Arc::new(policy);
-            let summary =
-                Arc::new(Summary { bill: Bill { own, ..Bill::default() }, ..Summary::default() });
-            load.cache.insert(fingerprint, &policy, &summary);
-            load.charge(info, &summary.bill).then_some(policy)
+    if load.examine(document, |root, _| config::check_config(root)).is_usable {
+        load.gatekeeper.add_synced(document.json);
+        if load.is_for_doorward(&document.info) {
+            load.gatekeeper.add_exclusions(document.json);
         }
-        Err(faults) => {
-            // Checking the parameters has taken as long as for a constraint that loads.
-            let own = compiled.usage_of_refusal(&faults);
-            for fault in faults {
-                load.report(info, severity_of(&fault), Blame::Combination, fault);
-            }
-            load.charge(info, &Bill { own, ..Bill::default() });
-            None
-        }
-    }
-}
-
-/// Only the exclusions change a verdict. The rest fills the inventory, which only Rego reads.
-fn check_config(root: Field<'_>) {
-    let excluded = root.get("spec").get("match");
-    if excluded.items().next().is_some() {
-        excluded.fault(FaultKind::Refused, "Doorward does not read Gatekeeper's exclusions; put the namespaces in registration.exclude_namespaces");
     }
 }

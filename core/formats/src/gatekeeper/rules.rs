@@ -148,7 +148,7 @@ pub(crate) fn kind_warnings(
 }
 
 /// The names in a list, or only `*` if the list takes any name.
-fn names(list: Option<Json<'_>>) -> Vec<Cow<'_, str>> {
+pub(super) fn names(list: Option<Json<'_>>) -> Vec<Cow<'_, str>> {
     let names = Vec::from_iter(list.into_iter().flat_map(Json::items).filter_map(Json::as_str));
     if names.is_empty() || names.iter().any(|name| name == "*") { vec!["*".into()] } else { names }
 }

@@ -1,4 +1,4 @@
-//! A ConstraintTemplate: its CEL, and the schema of its constraints' parameters.
+//! A ConstraintTemplate: its code, and the schema of its constraints' parameters.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -10,8 +10,10 @@ use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::Json;
 use doorward_object::kubernetes::Check;
 use doorward_object::work::Usage;
+use doorward_rego::Program;
 use serde_json::{Value, json};
 
+use super::rego;
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::examine::Compiled;
 use crate::cel_policy::read::Outline;
@@ -23,8 +25,10 @@ use crate::{Cluster, ledger};
 const ENGINE: &str = "K8sNativeValidation";
 
 /// The variables that every template has.
-const GIVEN: [(&str, &str); 2] =
-    [("anyObject", "object != null ? object : oldObject"), ("params", "params")];
+const GIVEN: [(&str, &str); 2] = [
+    ("anyObject", "object != null ? object : oldObject"),
+    ("params", "has(params.spec.parameters) ? params.spec.parameters : null"),
+];
 
 /// Declaring a constraint goes through the expressions of its template.
 const EFFORT_PER_EXPRESSION: usize = 10;
@@ -32,11 +36,16 @@ const EFFORT_PER_VALUE: usize = 40;
 
 /// A compiled template, which all of its constraints share.
 pub(crate) struct Template {
-    /// A policy that matches nothing.
-    pub code: CelPolicy,
+    pub(super) code: Code,
     pub(super) effort_per_constraint: u64,
     /// The patterns of the parameters' schema, which checks find compiled while they are held here.
     _patterns: Vec<Arc<Pattern>>,
+}
+
+pub(super) enum Code {
+    /// A policy that matches nothing.
+    Cel(Box<CelPolicy>),
+    Rego(Arc<Program>),
 }
 
 pub(crate) fn kind_of(template: Json<'_>) -> Cow<'_, str> {
@@ -47,6 +56,7 @@ fn target(template: Json<'_>) -> Option<Json<'_>> {
     template.find(&["spec", "targets"])?.items().next()
 }
 
+/// The source of the template's CEL, if it has any.
 pub(crate) fn code_of(template: Json<'_>) -> Option<Json<'_>> {
     let mut entries = target(template)?.get("code")?.items();
     entries.find(|entry| entry.find_str(&["engine"]).as_deref() == Some(ENGINE))?.get("source")
@@ -62,7 +72,7 @@ pub(super) fn operations(template: Json<'_>) -> Vec<Cow<'_, str>> {
     if listed.iter().any(|operation| operation == "*") { Vec::new() } else { listed }
 }
 
-/// Checks and compiles a template. Returns `None` if it has no CEL.
+/// Checks and compiles a template. Returns `None` only after it has reported a fault.
 pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<Template> {
     let name = parts::metadata(root).get("name");
     let spec = root.get("spec").allow_only(&["crd", "targets"]);
@@ -90,9 +100,17 @@ pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<Template> {
         word(entry.allow_only(&["engine", "source"]).get("engine"), &["Rego", ENGINE], None)
             == ENGINE
     };
-    let code = *Vec::from_iter(target.get("code").set_items().filter(is_cel)).first()?;
-    let code = compile(code.get("source"), outline);
-    let expressions = code.conditions.len() + code.variables.len() + code.validations.len();
+    // Gatekeeper runs only the CEL of a template that has both.
+    let (code, expressions) = match Vec::from_iter(target.get("code").set_items().filter(is_cel))
+        .first()
+    {
+        Some(entry) => {
+            let code = compile(entry.get("source"), outline);
+            let expressions = code.conditions.len() + code.variables.len() + code.validations.len();
+            (Code::Cel(Box::new(code)), expressions)
+        }
+        None => (Code::Rego(Arc::new(rego::compile(target, outline)?)), 1),
+    };
     let effort_per_constraint = (EFFORT_PER_EXPRESSION * expressions) as u64;
     let mut template = Template { code, effort_per_constraint, _patterns: Vec::new() };
     let schema = defined.get("validation").get("openAPIV3Schema");
@@ -105,7 +123,10 @@ pub(super) fn read(root: Field<'_>, outline: &mut Outline) -> Option<Template> {
 
 impl Compiled for Option<Template> {
     fn policy(&self) -> Option<&CelPolicy> {
-        self.as_ref().map(|template| &template.code)
+        match &self.as_ref()?.code {
+            Code::Cel(policy) => Some(policy),
+            Code::Rego(_) => None,
+        }
     }
 }
 
@@ -164,8 +185,8 @@ fn compile(source: Field<'_>, outline: &mut Outline) -> CelPolicy {
         }
     }
     let given = GIVEN.map(|(name, expression)| outline.compile_given(name, expression));
-    let variables =
-        parts::variables(source.get("variables"), given.into(), Environment::default(), outline);
+    let with_params = Environment { has_params: true, ..Environment::default() };
+    let variables = parts::variables(source.get("variables"), given.into(), with_params, outline);
     let environment = Environment { variables: Some(&variables), ..Environment::default() };
     let mut validations = parts::validations(source.get("validations"), environment, outline);
     for validation in &mut validations {

@@ -59,6 +59,11 @@ pub enum Trace {
     Held(usize),
     /// The validation was false.
     Failed(usize),
+    /// A policy that has no validations of its own, such as one in Rego, came to a verdict.
+    Judged {
+        /// Whether it found a violation.
+        is_violated: bool,
+    },
     /// The mutation changed the object.
     Applied(usize),
     /// A value that a validation's failure depends on, as a line of text.

@@ -17,7 +17,8 @@ fn other(api_version: &str, kind: &str, spec: Value) -> Value {
 }
 
 fn rego_template() -> Value {
-    let target = json!({"target": "admission.k8s.gatekeeper.sh", "rego": "package other"});
+    let rego = "package other\nviolation[{\"msg\": msg}] { data.inventory.cluster[_][_][_][msg] }";
+    let target = json!({"target": "admission.k8s.gatekeeper.sh", "rego": rego});
     other(
         "templates.gatekeeper.sh/v1",
         "ConstraintTemplate",
@@ -42,11 +43,7 @@ fn a_load_and_lint_refuse_the_same_documents_by_name() {
         ),
         (other("policies.kyverno.io/v2", "ValidatingPolicy", json!({})), "v1, v1beta1 or v1alpha1"),
         (other("externaldata.gatekeeper.sh/v1beta1", "Provider", json!({})), "calls no server"),
-        (
-            other("config.gatekeeper.sh/v1alpha1", "Config", json!({"match": [{}]})),
-            "registration.exclude_namespaces",
-        ),
-        (other("constraints.gatekeeper.sh/v1beta1", "Other", json!({})), "has only Rego"),
+        (other("constraints.gatekeeper.sh/v1beta1", "Other", json!({})), "reads data.inventory"),
         (other("constraints.gatekeeper.sh/v1beta1", "NeedsLabel", json!({})), "NeedsLabels"),
         (validating("p", "http.Get('https://a.example').ok == true"), "does not run http.Get"),
         (validating("p", "image.GetMetadata('ab') != null"), "does not run image.GetMetadata"),
@@ -78,7 +75,7 @@ fn a_load_and_lint_refuse_the_same_documents_by_name() {
         );
         let linted = doorward(&["lint", TEMPLATE, "-"], list(documents).to_string());
         assert_eq!(linted.code, 1, "{}{}", linted.out, linted.err);
-        assert_mentions(&linted.out, &[said, "; 1 would run in Doorward, 2 would not"]);
+        assert_mentions(&linted.out, &[said, "; 2 would run in Doorward, 1 would not"]);
     }
 }
 
@@ -89,7 +86,7 @@ fn a_template_is_held_to_gatekeepers_rules() {
         ("matchCondition:", "matchConditions:", "the one that it reads is matchCondition"),
         ("name: needslabels", "name: labels", "must be needslabels"),
         ("missing", "anyObject", "reserves this name"),
-        ("variables.params.keys", "params.keys", "params"),
+        ("variables.params.?most", "params.?most", "params"),
     ] {
         let folder = Folder::default();
         let file = folder.write("template.yaml", text.replace(right, wrong));
@@ -139,7 +136,7 @@ fn lint_warns_of_what_loads_but_cannot_work() {
             .json();
     assert_eq!(
         ["wouldRun", "wouldNotRun", "findings"].map(|it| report["summary"][it].clone()),
-        [2, 1, 1]
+        [3, 0, 0]
     );
 }
 

@@ -162,7 +162,8 @@ fn run<'s>(policy: &CelPolicy, all: &'s [Written], pass: Pass<'s>, budget: &Budg
             pass,
             role: written.role,
             dialect: policy.format.dialect,
-            has_params: policy.param_kind.is_some() || written.is_given,
+            has_params: policy.param_kind.is_some()
+                || written.role == Role::Variable && policy.format.variables_see_params,
             has_variables: written.has_variables,
             has_namespace: written.role != Role::Condition || policy.format.conditions_see_cluster,
             can_mutate: matches!(written.role, Role::JsonPatch | Role::ApplyConfiguration)

@@ -158,7 +158,7 @@ impl Outline {
         expression
     }
 
-    /// Compiles a variable that the format supplies. Unlike the author's, it can read `params`.
+    /// Compiles a variable that the format supplies. It can read `params`.
     pub(crate) fn compile_given(&mut self, name: &str, source: &str) -> (String, Expression) {
         let syntax = Syntax::parse(source, &self.budget).ok();
         let environment = Environment { has_params: true, ..Environment::default() };

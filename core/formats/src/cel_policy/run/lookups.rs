@@ -108,7 +108,8 @@ impl Session<'_> {
         })
     }
 
-    fn stop(&self, fault: Fault) -> Error {
+    /// Notes why a lookup has failed, and returns the error that ends the evaluation.
+    pub(crate) fn stop(&self, fault: Fault) -> Error {
         self.failed_lookup.replace(Some(fault));
         Error::Stopped(Stop::NoInput)
     }

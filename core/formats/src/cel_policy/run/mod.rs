@@ -16,3 +16,4 @@ pub(crate) use exclusions::Exclusions;
 pub(crate) use matching::{Matching, NamedRule, is_exempt};
 pub(crate) use object_match::{ObjectMatch, Pattern};
 pub(crate) use params::{ParamKind, ParamRef};
+pub(crate) use session::Session;

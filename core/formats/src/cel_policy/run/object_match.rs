@@ -18,6 +18,7 @@ pub(crate) struct ObjectMatch {
 }
 
 /// A name, with or without `*` at either end.
+#[derive(Debug)]
 pub(crate) struct Pattern(pub String);
 
 impl Pattern {

@@ -273,8 +273,13 @@ impl<'a> Session<'a> {
     }
 
     /// Reports a validation that is false, according to the binding's `validationActions`.
-    pub(crate) fn report(&self, mut fault: Fault, place: usize, focus: Option<Json<'_>>) {
-        self.locate(&mut fault, format_args!("validations[{place}]"), focus);
+    pub(crate) fn report(
+        &self,
+        mut fault: Fault,
+        expression: impl Display,
+        focus: Option<Json<'_>>,
+    ) {
+        self.locate(&mut fault, expression, focus);
         self.context.host.report.findings.borrow_mut().add_in(self.binding.mode, fault);
     }
 

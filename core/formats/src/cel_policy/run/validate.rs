@@ -35,7 +35,8 @@ pub(crate) fn run<'a>(session: &Session<'a>) -> Option<Miss<'a>> {
         match &result {
             Ok(true) => continue,
             Ok(false) => {
-                session.report(fault_of(session, &mut evaluator, validation), place, focus)
+                let fault = fault_of(session, &mut evaluator, validation);
+                session.report(fault, format_args!("validations[{place}]"), focus);
             }
             Err(error) => session.fail(format_args!("validations[{place}]"), error, focus),
         }
