@@ -1,6 +1,7 @@
 //! The Helm chart and the Kustomize base: what they render, and the life of a release.
 
 mod classic;
+mod gatekeeper;
 mod gitops;
 mod monitoring;
 mod moving;

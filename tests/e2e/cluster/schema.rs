@@ -39,7 +39,7 @@ fn undecodable() -> [(&'static str, Value); 7] {
         object
     };
     [
-        ("unknown", with("v1", "ConfigMap", json!({"date": {}}))),
+        ("unknown field", with("v1", "ConfigMap", json!({"date": {}}))),
         ("Kubernetes 1.", with("batch/v1beta1", "CronJob", json!({}))),
         ("not exist", with("apps/v9", "Deployment", json!({}))),
         ("must be base64", with("v1", "ConfigMap", json!({"binaryData": {"a": "!"}}))),

@@ -18,6 +18,7 @@ mod mutators;
 mod namesakes;
 mod parsing;
 mod plurals;
+mod rego;
 mod request;
 mod runners;
 
