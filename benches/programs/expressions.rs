@@ -1,5 +1,5 @@
-//! Loads the server with every function of CEL's library and with costly rules of a ClusterPolicy, each in a
-//! loop over large inputs, from 64 clients at once.
+//! Loads the server with every function of CEL's library and with costly ClusterPolicies and Rego, each in
+//! a loop over large inputs, from 64 clients at once.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -65,6 +65,11 @@ fn cases() -> Vec<Case> {
         let path = if rule["mutate"].is_null() { "/validate" } else { "/mutate" };
         Case { name: format!("ClusterPolicy {name}"), path, spec: json!({"rule": rule}) }
     }));
+    cases.extend(crate::templates::all().map(|(name, rego)| Case {
+        name: format!("Rego {name}"),
+        path: "/validate",
+        spec: json!({"rego": rego}),
+    }));
     cases
 }
 
@@ -84,6 +89,9 @@ pub fn run(filter: &str) {
         spec["matchConstraints"] =
             json!({"objectSelector": {"matchLabels": {"case": place.to_string()}}});
         let name = format!("case-{place}");
+        if let Some(rego) = spec.get("rego") {
+            return crate::templates::documents(place, rego, &spec["matchConstraints"]["objectSelector"]);
+        }
         if let Some(mut rule) = spec.get("rule").cloned() {
             let resources = json!({"kinds": ["Pod"], "selector": spec["matchConstraints"]["objectSelector"]});
             (rule["name"], rule["match"]) = ("costly".into(), json!({"resources": resources}));

@@ -17,6 +17,7 @@ mod peers;
 mod reloads;
 mod rules;
 mod soak;
+mod templates;
 mod workloads;
 mod wrk;
 
