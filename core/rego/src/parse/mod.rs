@@ -13,7 +13,7 @@ use crate::CompileError;
 use crate::load::{Load, Loaded, Span};
 
 /// Brackets, bodies and operators may nest this deep.
-pub const MAX_NESTING: usize = 64;
+pub const MAX_NESTING: usize = 48;
 
 const KEYWORDS: [&str; 11] =
     ["not", "package", "import", "as", "default", "else", "with", "null", "true", "false", "some"];
