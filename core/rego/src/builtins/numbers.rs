@@ -4,7 +4,7 @@ use num_bigint::{BigInt, Sign};
 
 use super::Builtin;
 use super::args::{Answer, Args, Halt, Step, defined, require, row, unsupported};
-use super::ratio::{Ratio, big_integer, charge_digits, integer_value};
+use super::ratio::{Ratio, charge_digits, integer_value};
 use crate::Value;
 use crate::value::{Kind, compare};
 
@@ -17,7 +17,7 @@ pub(super) const TABLE: &[Builtin] = &[
     })),
     row!("floor", 1, |args| rounded(args, |number| {
         let whole = number.truncated();
-        if number.is_whole() || !number.is_negative() { whole } else { whole - 1 }
+        if number.is_whole() || whole.sign() != Sign::Minus { whole } else { whole - 1 }
     })),
     row!("round", 1, |args| rounded(args, Ratio::nearest)),
     row!("format_int", 2, format_int),
@@ -59,14 +59,12 @@ fn rounded<'a>(args: &Args<'_, 'a>, round: fn(&Ratio) -> BigInt) -> Answer<'a> {
 
 /// An argument whose value is whole, however it is spelled.
 pub(super) fn whole(args: &Args<'_, '_>, place: usize) -> Step<BigInt> {
-    match &args.values[place] {
-        Value::Decimal(text) if !text.contains(['.', 'e', 'E']) => big_integer(args, text),
-        number => {
-            let number = Ratio::of(args, number)?.as_float();
-            require(number.is_whole())?;
-            Ok(number.truncated())
-        }
+    if let Value::Int(number) = args.values[place] {
+        return Ok(number.into());
     }
+    let number = Ratio::of(args, &args.values[place])?.as_float();
+    require(number.is_whole())?;
+    Ok(number.truncated())
 }
 
 fn distance(args: &Args<'_, '_>) -> Step<usize> {

@@ -1,6 +1,6 @@
 //! Exact fractions, for the built-ins whose results may not fit in 64 bits.
 
-use num_bigint::{BigInt, Sign};
+use num_bigint::{BigInt, BigUint, Sign};
 
 use super::args::{Answer, Args, Step, defined, require, unsupported};
 use crate::Value;
@@ -76,6 +76,20 @@ impl Ratio {
         }
     }
 
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            numerator: self.numerator * &other.denominator + other.numerator * &self.denominator,
+            denominator: self.denominator * other.denominator,
+        }
+    }
+
+    pub(super) fn inverse(self) -> Step<Self> {
+        let (sign, size) = self.numerator.into_parts();
+        require(sign != Sign::NoSign)?;
+        let numerator = BigInt::from_biguint(sign, self.denominator.into_parts().1);
+        Ok(Self { numerator, denominator: size.into() })
+    }
+
     pub(super) fn is_negative(&self) -> bool {
         self.numerator.sign() == Sign::Minus
     }
@@ -95,19 +109,82 @@ impl Ratio {
         (&self.numerator * 2 + half) / (&self.denominator * 2)
     }
 
-    /// The nearest of OPA's floats. A tie goes to the even one.
+    /// The nearest of OPA's floats.
     pub(super) fn as_float(&self) -> Self {
+        let Some((mantissa, exponent)) = self.binary() else { return Self::whole(0) };
+        let mantissa = BigInt::from_biguint(self.numerator.sign(), mantissa);
+        match exponent {
+            ..0 => Self { numerator: mantissa, denominator: BigInt::from(1) << -exponent },
+            _ => Self::whole(mantissa << exponent),
+        }
+    }
+
+    /// The mantissa and the exponent of the nearest float, unless it is zero. A tie goes to the even one.
+    fn binary(&self) -> Option<(BigUint, i64)> {
         let up = MANTISSA_BITS + 1 + self.denominator.bits();
         let scaled = self.numerator.magnitude() << up;
         let quotient = &scaled / self.denominator.magnitude();
-        let Some(down) = quotient.bits().checked_sub(MANTISSA_BITS) else { return Self::whole(0) };
+        let down = quotient.bits().checked_sub(MANTISSA_BITS)?;
         let is_tie = quotient.trailing_zeros() == Some(down - 1)
             && &quotient * self.denominator.magnitude() == scaled;
         let rounds_up = quotient.bit(down - 1) && (!is_tie || quotient.bit(down));
         let mantissa = (quotient >> down) + u8::from(rounds_up);
-        Self {
-            numerator: BigInt::from_biguint(self.numerator.sign(), mantissa << down),
-            denominator: BigInt::from(1) << up,
-        }
+        let carry = mantissa.bits() - MANTISSA_BITS;
+        Some((mantissa >> carry, (down + carry) as i64 - up as i64))
+    }
+
+    /// The nearest float, spelled with the fewest digits that stand for it.
+    pub(super) fn to_value<'a>(&self, args: &Args<'_, 'a>, is_zero_negative: bool) -> Answer<'a> {
+        let Some((mantissa, exponent)) = self.binary() else {
+            return args.new_number(if is_zero_negative { "-0" } else { "0" });
+        };
+        charge_digits(args, exponent.unsigned_abs() as usize / 3)?;
+        args.meter.add_effort(150 + 4 * exponent.unsigned_abs() as usize)?;
+        let is_whole = mantissa.trailing_zeros().is_some_and(|zeros| zeros as i64 >= -exponent);
+        let (digits, power) = shortest(&mantissa, exponent);
+        let text = match is_whole {
+            true => format!("{digits:0<0$}", power as usize + 1),
+            false => general(&digits, power, 6),
+        };
+        args.new_number(&[if self.is_negative() { "-" } else { "" }, &text].concat())
+    }
+}
+
+/// The fewest digits that lie nearer to `mantissa * 2^exponent` than to its neighbours, and the power
+/// of ten of the first digit.
+fn shortest(mantissa: &BigUint, exponent: i64) -> (String, i64) {
+    // In units of half the last bit, the bounds are whole numbers.
+    let places = (1 - exponent).max(0);
+    let unit = BigUint::from(5_u8).pow(places as u32) << (exponent - 1).max(0);
+    let exact = mantissa * 2_u8 * &unit;
+    let is_near = |distance: &BigUint| *distance < unit || *distance == unit && !mantissa.bit(0);
+    // The step starts below the unit, and grows while one of its multiples is near enough.
+    let mut step = BigUint::from(10_u8).pow((unit.bits() - 1) as u32 * 3 / 10);
+    let mut best = exact.clone();
+    loop {
+        let below = &exact % &step;
+        let above = &step - &below;
+        let goes_down = below < above || below == above && !(&exact / &step).bit(0);
+        best = match goes_down {
+            true if is_near(&below) => &exact - below,
+            false if is_near(&above) => &exact + above,
+            _ => break,
+        };
+        step *= 10_u8;
+    }
+    let digits = best.to_string();
+    (digits.trim_end_matches('0').to_owned(), digits.len() as i64 - 1 - places)
+}
+
+/// Go's `%g`, which writes an exponent from the power `limit` on. The digits have no trailing zeros.
+pub(super) fn general(digits: &str, power: i64, limit: usize) -> String {
+    let point_after = |count: usize| match digits.split_at_checked(count) {
+        Some((whole, fraction)) if !fraction.is_empty() => format!("{whole}.{fraction}"),
+        _ => format!("{digits:0<count$}"),
+    };
+    match power {
+        _ if power < -4 || power >= limit as i64 => format!("{}e{power:+03}", point_after(1)),
+        ..0 => format!("0.{}{digits}", "0".repeat((-power - 1) as usize)),
+        _ => point_after(power as usize + 1),
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use num_bigint::{BigInt, Sign};
 
 use super::args::{Args, Output, Step, unsupported};
-use super::ratio::big_integer;
+use super::ratio::{big_integer, general};
 use super::spell::{is_printable, write_quoted, write_term};
 use crate::Value;
 
@@ -237,7 +237,7 @@ impl Style {
         let mut digits = match verb {
             'f' | 'F' => format!("{size:.places$}"),
             'e' | 'E' => with_long_exponent(&format!("{size:.places$e}")),
-            _ => general(size, self.precision),
+            _ => compact(size, self.precision),
         };
         if verb.is_ascii_uppercase() {
             digits.make_ascii_uppercase();
@@ -259,7 +259,7 @@ fn with_long_exponent(scientific: &str) -> String {
 }
 
 /// Go's `%g` of a number that is not negative.
-pub(super) fn general(size: f64, precision: Option<usize>) -> String {
+fn compact(size: f64, precision: Option<usize>) -> String {
     let precision = precision.map(|digits| digits.max(1));
     let scientific = match precision {
         Some(digits) => format!("{size:.0$e}", digits - 1),
@@ -268,16 +268,5 @@ pub(super) fn general(size: f64, precision: Option<usize>) -> String {
     let (mantissa, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
     let exponent: i64 = exponent.parse().unwrap_or(0);
     let digits = mantissa.replace('.', "");
-    let digits = &digits[..digits.trim_end_matches('0').len().max(1)];
-    let point_after = |count: usize| match digits.split_at_checked(count) {
-        Some((whole, fraction)) if !fraction.is_empty() => format!("{whole}.{fraction}"),
-        _ => format!("{digits:0<count$}"),
-    };
-    match exponent {
-        _ if exponent < -4 || exponent >= precision.unwrap_or(6) as i64 => {
-            format!("{}e{exponent:+03}", point_after(1))
-        }
-        ..0 => format!("0.{}{digits}", "0".repeat((-exponent - 1) as usize)),
-        _ => point_after(exponent as usize + 1),
-    }
+    general(&digits[..digits.trim_end_matches('0').len().max(1)], exponent, precision.unwrap_or(6))
 }
