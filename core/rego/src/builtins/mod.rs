@@ -8,6 +8,7 @@
 mod args;
 mod arithmetic;
 mod collections;
+mod encodings;
 mod glob;
 mod json;
 mod numbers;
@@ -23,6 +24,7 @@ mod types;
 mod units;
 mod verbs;
 mod versions;
+mod yaml;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -78,6 +80,7 @@ pub(crate) struct Call<'c> {
 const TABLES: &[&[Builtin]] = &[
     arithmetic::TABLE,
     collections::TABLE,
+    encodings::TABLE,
     glob::TABLE,
     json::TABLE,
     numbers::TABLE,
@@ -90,6 +93,7 @@ const TABLES: &[&[Builtin]] = &[
     types::TABLE,
     units::TABLE,
     versions::TABLE,
+    yaml::TABLE,
 ];
 
 /// Looks a built-in up by its name.
