@@ -10,10 +10,13 @@ mod arithmetic;
 mod collections;
 mod encodings;
 mod glob;
+mod graph;
 mod json;
+mod net;
 mod numbers;
 mod objects;
 mod operators;
+mod pointers;
 mod ratio;
 mod regex;
 mod spell;
@@ -82,10 +85,13 @@ const TABLES: &[&[Builtin]] = &[
     collections::TABLE,
     encodings::TABLE,
     glob::TABLE,
+    graph::TABLE,
     json::TABLE,
+    net::TABLE,
     numbers::TABLE,
     objects::TABLE,
     operators::TABLE,
+    pointers::TABLE,
     regex::TABLE,
     sprintf::TABLE,
     strings::TABLE,
