@@ -8,11 +8,15 @@
 mod args;
 mod arithmetic;
 mod collections;
+mod encodings;
 mod glob;
+mod graph;
 mod json;
+mod net;
 mod numbers;
 mod objects;
 mod operators;
+mod pointers;
 mod ratio;
 mod regex;
 mod spell;
@@ -23,6 +27,7 @@ mod types;
 mod units;
 mod verbs;
 mod versions;
+mod yaml;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -78,11 +83,15 @@ pub(crate) struct Call<'c> {
 const TABLES: &[&[Builtin]] = &[
     arithmetic::TABLE,
     collections::TABLE,
+    encodings::TABLE,
     glob::TABLE,
+    graph::TABLE,
     json::TABLE,
+    net::TABLE,
     numbers::TABLE,
     objects::TABLE,
     operators::TABLE,
+    pointers::TABLE,
     regex::TABLE,
     sprintf::TABLE,
     strings::TABLE,
@@ -90,6 +99,7 @@ const TABLES: &[&[Builtin]] = &[
     types::TABLE,
     units::TABLE,
     versions::TABLE,
+    yaml::TABLE,
 ];
 
 /// Looks a built-in up by its name.
