@@ -308,7 +308,9 @@ impl<'t> Resolver<'_, 't> {
         let head = match head.kind {
             TermKind::Name(name) => {
                 self.names.load.add_effort(10 + name.len())?;
-                if let Some(path) = self.names.expand(name).filter(|_| !self.scopes.hides(name)) {
+                if !self.scopes.hides(name)
+                    && let Some(path) = self.names.expand(name)
+                {
                     self.names.check_reach(name, keys.first().and_then(Term::as_str), span)?;
                     return self.global(&path, keys, span);
                 }
