@@ -24,7 +24,8 @@ struct Indentation<'t> {
 
 fn parse<'t>(args: &Args<'t, '_>) -> Step<Document<'t>> {
     let text = args.worked_text(0, 0)?;
-    args.meter.hold(Document::index_bytes(text))?;
+    // While it grows, the index takes more than its final size.
+    args.meter.hold(2 * (text.len() + Document::index_bytes(text)))?;
     defined(Document::parse(text).ok())
 }
 
