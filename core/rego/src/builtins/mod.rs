@@ -28,6 +28,7 @@ mod units;
 mod verbs;
 mod versions;
 mod yaml;
+mod yaml_writer;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -100,6 +101,7 @@ const TABLES: &[&[Builtin]] = &[
     units::TABLE,
     versions::TABLE,
     yaml::TABLE,
+    yaml_writer::TABLE,
 ];
 
 /// Looks a built-in up by its name.
