@@ -10,6 +10,9 @@ use super::policy::{Ended, of_rule};
 use super::run::{Outcome, Run};
 use super::scope::dotted;
 
+/// The path of a variable, and its value.
+type Given = (Vec<String>, Value<'static>);
+
 /// What a test gives one policy for one resource, beside the request.
 #[derive(Default)]
 pub struct TestValues {
@@ -22,7 +25,7 @@ pub struct TestValues {
     /// The user's cluster roles.
     pub cluster_roles: Vec<String>,
     /// Each value with the rule that it is for, if it is not for all.
-    values: Vec<(Option<String>, (Vec<String>, Value<'static>))>,
+    values: Vec<(Option<String>, Given)>,
     of_request: Vec<(Vec<String>, Tree)>,
 }
 

@@ -116,12 +116,12 @@ fn assign(parameters: Field<'_>, written: Field<'_>, location: &[Step]) -> Chang
         (Some(Step::Items { value: None, .. }), _) => {
             written.invalid("must not end in '*'; name one item, or a field of the items");
         }
-        (Some(Step::Items { key, value: Some(value) }), Change::Assign(item)) => {
-            if !item.json().get(key).is_some_and(|own| value.is(own)) {
-                source.get("value").invalid(format_args!(
-                    "must be an object whose {key} is {value}, as in the location"
-                ));
-            }
+        (Some(Step::Items { key, value: Some(value) }), Change::Assign(item))
+            if !item.json().get(key).is_some_and(|own| value.is(own)) =>
+        {
+            source.get("value").invalid(format_args!(
+                "must be an object whose {key} is {value}, as in the location"
+            ));
         }
         (Some(Step::Items { .. }), _) if source.get("fromMetadata").is_set() => {
             source.get("fromMetadata").invalid("gives a string, but the location ends in an item");

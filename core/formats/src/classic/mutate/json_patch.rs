@@ -63,7 +63,10 @@ pub(super) fn apply(
         }
         let done = match name {
             "remove" if ends_in_no_index(object, &path) => None,
-            "remove" => Some(drop(remove(object, &path))),
+            "remove" => {
+                remove(object, &path);
+                Some(())
+            }
             "replace" => find(object, &path).map(|old| *old = value),
             "test" => (*find(object, &path).unwrap_or(&mut Tree::Null) == value).then_some(()),
             _ => add(object, &path, value, name == "add"),
@@ -124,7 +127,10 @@ fn remove(tree: &mut Tree, path: &[String]) -> Option<Tree> {
 }
 
 fn add(tree: &mut Tree, path: &[String], value: Tree, makes_parents: bool) -> Option<()> {
-    let Some((step, rest)) = path.split_first() else { return Some(*tree = value) };
+    let Some((step, rest)) = path.split_first() else {
+        *tree = value;
+        return Some(());
+    };
     if tree.is_null() && makes_parents {
         *tree = if step == "-" || step.parse::<isize>().is_ok() {
             Tree::Array(Vec::new())
@@ -135,7 +141,8 @@ fn add(tree: &mut Tree, path: &[String], value: Tree, makes_parents: bool) -> Op
     let inner = match tree {
         Tree::Array(items) if rest.is_empty() => {
             let place = if step == "-" { items.len() } else { index(step, items.len() + 1)? };
-            return Some(items.insert(place, value));
+            items.insert(place, value);
+            return Some(());
         }
         Tree::Array(items) => {
             if makes_parents

@@ -234,7 +234,7 @@ fn is_ambiguous(old: Json<'_>, item: &Tree, keys: &[Cow<'_, str>]) -> bool {
 fn is_same_item(old: Json<'_>, item: &Tree, keys: &[Cow<'_, str>]) -> bool {
     let is_same = |old: Json<'_>, new: &Tree| match new.as_str() {
         Some(text) => old.is_string(text),
-        None => old.raw() == new.to_string(),
+        None => old.to_tree().as_ref() == Some(new),
     };
     let mut pairs = keys.iter().map(|key| old.get(key).zip(item.get(&**key)));
     match pairs.next() {

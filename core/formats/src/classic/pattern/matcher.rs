@@ -152,14 +152,12 @@ impl<'m, 'p> Matcher<'m, 'p> {
             return Ok(failure.or(Some(Mismatch::Skip { is_direct: false })));
         }
         for entry in others {
-            match self.entry(entry, map)? {
-                None => {}
-                Some(skip @ Mismatch::Skip { .. }) => return Ok(failure.or(Some(skip))),
-                Some(found) => {
-                    if self.ends_with(&mut failure, found) {
-                        break;
-                    }
-                }
+            let Some(found) = self.entry(entry, map)? else { continue };
+            if matches!(found, Mismatch::Skip { .. }) {
+                return Ok(failure.or(Some(found)));
+            }
+            if self.ends_with(&mut failure, found) {
+                break;
             }
         }
         Ok(failure)
