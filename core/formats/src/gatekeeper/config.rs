@@ -73,6 +73,22 @@ pub(super) fn check_config(root: Field<'_>) {
     }
 }
 
+/// Finds the keys of a Config or a SyncSet that Gatekeeper drops without a word, and the kinds that
+/// it cannot sync.
+pub(super) fn advice(document: Json<'_>) -> Vec<Fault> {
+    let ((), faults) = Field::faults_of(document, |root| {
+        let spec =
+            root.get("spec").allow_only(&["match", "sync", "validation", "readiness", "gvks"]);
+        let only = spec.get("sync").allow_only(&["syncOnly"]).get("syncOnly");
+        for entry in only.set_items().chain(spec.get("gvks").set_items()) {
+            entry.allow_only(&["group", "version", "kind"]);
+            Check::Req.apply(entry.get("version"));
+            Check::Req.apply(entry.get("kind"));
+        }
+    });
+    faults
+}
+
 impl Config {
     /// Adds the kinds in a Config's `syncOnly` or a SyncSet's `gvks`.
     pub(super) fn add_synced(&mut self, document: Json<'_>) {

@@ -90,9 +90,7 @@ impl Format for Gatekeeper {
             Role::Template => self.add_template(document, load),
             Role::Constraint => self.add_constraint(document, load),
             _ if document.pattern.kind == Some(CONFIG) => add_config(document, load),
-            _ if document.pattern.kind == Some(SYNC_SET) => {
-                load.gatekeeper.add_synced(document.json)
-            }
+            _ if document.pattern.kind == Some(SYNC_SET) => add_synced(document, load),
             _ => {}
         }
     }
@@ -216,9 +214,16 @@ fn add_config(document: &Document<'_>, load: &mut Load<'_>) {
         return load.note(Severity::Warning, at_name(problem));
     }
     if load.examine(document, |root, _| config::check_config(root)).is_usable {
-        load.gatekeeper.add_synced(document.json);
+        add_synced(document, load);
         if load.is_for_doorward(&document.info) {
             load.gatekeeper.add_exclusions(document.json);
         }
     }
+}
+
+fn add_synced(document: &Document<'_>, load: &mut Load<'_>) {
+    for warning in config::advice(document.json) {
+        load.note(Severity::Warning, warning);
+    }
+    load.gatekeeper.add_synced(document.json);
 }

@@ -50,6 +50,11 @@ fn add_in_rego(
             return load.report(info, Severity::Invalid, Blame::Combination, fault);
         }
     };
+    if load.options.purpose != Purpose::Test {
+        for gap in synced.gaps(program) {
+            load.warn(info, Fault::new(FaultKind::Invalid, ["kind"], gap));
+        }
+    }
     if load.is_lint() {
         for warning in
             lint::advice(program, template.object.json(), constraint.object.json(), cluster)

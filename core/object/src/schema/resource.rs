@@ -14,6 +14,8 @@ pub struct Resource {
     pub(super) watched: Option<Watched>,
     /// The only namespace in which a policy looks, where it does so without a watch.
     only_in: Option<String>,
+    /// Whether a policy compares an object with those that came before it.
+    is_inventory: bool,
 }
 
 /// The objects of a resource that a server may read from a watch, which lags slightly behind the
@@ -36,6 +38,7 @@ impl Resource {
             plural: plural.to_owned(),
             watched: None,
             only_in: None,
+            is_inventory: false,
         }
     }
 
@@ -108,6 +111,17 @@ impl Resource {
     pub fn watching(mut self, watched: Watched) -> Self {
         self.watched = Some(watched);
         self
+    }
+
+    /// Lets a server read all of these objects from a watch, although they are no params.
+    #[must_use]
+    pub fn as_inventory(&self) -> Self {
+        Self { is_inventory: true, ..self.clone() }.watching(Watched::default())
+    }
+
+    /// Whether the objects configure a policy, so that their place in a set of manifests is of no account.
+    pub fn is_param(&self) -> bool {
+        self.watched.is_some() && !self.is_inventory
     }
 
     /// The objects of this resource that may be read from a watch, if any.

@@ -51,21 +51,8 @@ fn measure_entry((key, value): &Entry<'_>) -> (usize, usize) {
 impl<'a> Value<'a> {
     /// An object. Of two entries with one name, the later one wins.
     pub fn object(entries: impl IntoIterator<Item = (&'a str, Value<'a>)>) -> Self {
-        Self::of_named(entries.into_iter().map(|(name, value)| (Self::Str(name), value)).collect())
-    }
-
-    /// An object in a document with some members replaced or added. The contents of the other
-    /// members are not copied.
-    pub fn overlaid(
-        base: Json<'a>,
-        entries: impl IntoIterator<Item = (&'a str, Value<'a>)>,
-    ) -> Self {
-        let old = base.named_members().map(|(name, value)| (name.into(), value.into()));
-        let new = entries.into_iter().map(|(name, value)| (Self::Str(name), value));
-        Self::of_named(old.chain(new).collect())
-    }
-
-    fn of_named(mut entries: Vec<Entry<'a>>) -> Self {
+        let named = entries.into_iter().map(|(name, value)| (Self::Str(name), value));
+        let mut entries = Vec::from_iter(named);
         sort_named(&mut entries);
         Self::Object(Arc::new(Parts::new(entries, measure_entry)))
     }

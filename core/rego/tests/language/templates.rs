@@ -53,10 +53,8 @@ fn run(rules: &str, libs: &[&str]) -> Result<Outcome, Error> {
     let parameters = Document::parse(r#"{"image": "bad"}"#).unwrap();
     let objects = Document::parse(OBJECTS).unwrap();
     let inventory = Everything { objects: objects.root(), questions: RefCell::default() };
-    let input = Value::object([
-        ("review", Value::overlaid(review.root(), [("namespaceObject", Value::Null)])),
-        ("parameters", parameters.root().into()),
-    ]);
+    let input =
+        Value::object([("review", review.root().into()), ("parameters", parameters.root().into())]);
     let account = Account::new(Allowance::Inline);
     let found = program.violations(input, &inventory, &Meter::new(&account), &account)?;
     let object = review.root().get("object").unwrap();

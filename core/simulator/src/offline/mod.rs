@@ -306,7 +306,7 @@ fn param_kinds(engine: &Engine) -> Vec<Resource> {
     let enabled = engine.policies().iter().filter(|policy| policy.is_enabled);
     let mut kinds = Vec::<Resource>::new();
     for read in enabled.flat_map(|policy| policy.declaration.resources_read()) {
-        let is_param = read.watched().is_some() && !preload::is_early(read);
+        let is_param = read.is_param() && !preload::is_early(read);
         if is_param && !kinds.iter().any(|known| known.has_kind_of(read)) {
             kinds.push(read.clone());
         }

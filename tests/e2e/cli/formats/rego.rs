@@ -174,7 +174,7 @@ fn the_inventory_has_the_kinds_that_are_named_and_no_others() {
 fn the_inventory_has_the_earlier_input_and_is_never_empty_for_want_of_state() {
     let policies = saying("data.inventory.namespace[_].v1.ConfigMap[msg]");
     let maps = ["a", "b"].map(|name| map(name, json!({})));
-    assert_mentions(&findings(&policies, &[], &maps).join("\n"), &["denied b: a"]);
+    assert_eq!(findings(&policies, &[], &maps), ["denied b: a"]);
     let answer = with_policies(&policies, &["review"], creation(&maps[0])).out;
     assert_mentions(&answer, &["\"allowed\":false", "no source of cluster state"]);
 }
@@ -270,4 +270,51 @@ fn a_variable_in_cel_sees_the_constraint_as_params() {
         template_with(json!({"code": [{"engine": "K8sNativeValidation", "source": source}]}));
     policies[1]["spec"]["parameters"] = json!({"most": 2});
     assert_eq!(findings(&policies, &[], &[map("a", json!({}))]), ["denied a: all2"]);
+}
+
+#[test]
+fn an_object_in_a_file_is_in_the_inventory_once_whatever_its_version() {
+    let mut policies = saying(
+        "msg := sprintf(\"%v\", [[version | data.inventory.namespace[_][version].HorizontalPodAutoscaler[_]]])",
+    );
+    let state = ["v1", "v2"].map(|version| {
+        object(&format!("autoscaling/{version}"), "HorizontalPodAutoscaler", version, json!({}))
+    });
+    let gvks = ["v1", "v2"].map(|version| json!({"group": "autoscaling", "version": version, "kind": "HorizontalPodAutoscaler"}));
+    let expected = r#"["autoscaling/v1", "autoscaling/v2"]"#;
+    assert_mentions(&check(&policies, &state).out, &[expected]);
+    policies.push(config(json!({"sync": {"syncOnly": gvks}})));
+    assert_mentions(&check(&policies, &state).out, &[expected]);
+}
+
+#[test]
+fn a_namespace_is_in_no_namespace() {
+    let mut policies = saying("not input.review.namespace\nmsg := \"nowhere\"");
+    policies[1] = constraint_on("Namespace");
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+    assert_eq!(findings(&policies, &[], &[namespace]), ["denied shop: nowhere"]);
+}
+
+#[test]
+fn what_a_template_seeks_in_vain_is_a_warning() {
+    let beside_services =
+        |read: &str| saying(&format!("data.inventory.namespace[_].v1.Service[msg]\n{read}"));
+    let set = |entry: Value| {
+        object("syncset.gatekeeper.sh/v1alpha1", "SyncSet", "set", json!({"gvks": [entry]}))
+    };
+    for (documents, expected) in [
+        (beside_services("data.inventory.namespace[_][_].Widget"), "\"Widget\" of data.inventory"),
+        (beside_services("data.inventory.namespace[_].v1.Servise"), "unknown kind \"Servise\""),
+        (beside_services("data.inventory.namespace[_].v2.Secret"), "that version does not exist"),
+        (
+            beside_services("data.inventory.namespace[_][\"batch/v1beta1\"].CronJob"),
+            "no version that the cluster serves",
+        ),
+        (beside_services("input.review.objct"), "unknown field \"objct\""),
+        (beside_services("input.parameter"), "unknown field \"parameter\""),
+        (vec![set(json!({"verison": "v1", "kind": "Pod"}))], "verison"),
+        (vec![config(json!({"macth": []}))], "macth"),
+    ] {
+        assert_mentions(&doorward(&["lint", "-"], list(documents).to_string()).ok(), &[expected]);
+    }
 }

@@ -137,7 +137,10 @@ impl CelPolicy {
         {
             return Ok(Err(Miss::Outside(part, true)));
         }
-        if matches!(context.request().operation(), Some(Operation::Create | Operation::Update)) {
+        // A case of gator may give only the old object.
+        if matches!(context.request().operation(), Some(Operation::Create | Operation::Update))
+            && !context.host.lookups.is_made_up()
+        {
             context.object()?;
         }
         let Some((kind, reference)) = self.param_kind.as_ref().zip(binding.param_ref.as_ref())

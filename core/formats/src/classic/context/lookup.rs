@@ -20,7 +20,7 @@ use crate::classic::template::Template;
 const VARIABLE: &str = "\u{0}";
 
 pub(super) enum Lookup {
-    ConfigMap { resource: Resource, namespace: Template, name: Template },
+    ConfigMap { resource: Box<Resource>, namespace: Template, name: Template },
     Call(Template),
 }
 
@@ -49,7 +49,7 @@ impl Lookup {
             (namespace, _) => all.only_in(namespace),
         };
         reader.reads.push(resource.clone());
-        Self::ConfigMap { resource, namespace, name }
+        Self::ConfigMap { resource: Box::new(resource), namespace, name }
     }
 
     pub(super) fn of_call(field: Field<'_>, reader: &mut Reader<'_>) -> Self {

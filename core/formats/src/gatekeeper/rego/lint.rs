@@ -13,20 +13,49 @@ use crate::Cluster;
 use crate::gatekeeper::rules::names;
 use crate::shapes::members;
 
+const INPUT: [&str; 2] = ["parameters", "review"];
+
+const REVIEW: [&str; 16] = [
+    "uid",
+    "kind",
+    "resource",
+    "subResource",
+    "requestKind",
+    "requestResource",
+    "requestSubResource",
+    "name",
+    "namespace",
+    "operation",
+    "userInfo",
+    "object",
+    "oldObject",
+    "dryRun",
+    "options",
+    "namespaceObject",
+];
+
 pub(crate) fn advice(
     program: &Program,
     template: Json<'_>,
     constraint: Json<'_>,
     cluster: Cluster<'_>,
 ) -> Vec<Fault> {
-    let Some(schemas) = schemas_of(constraint, cluster) else { return Vec::new() };
+    let mut warnings = Vec::from_iter(program.input_paths().iter().filter_map(|path| {
+        let problem = unknown_in_input(path)?;
+        let problem = format_args!(
+            "its template reads what the input never has, {}: {problem}",
+            place_of(path, template)
+        );
+        Some(Fault::new(FaultKind::Invalid, ["kind"], problem))
+    }));
+    warnings.dedup_by(|later, earlier| later.message() == earlier.message());
+    let Some(schemas) = schemas_of(constraint, cluster) else { return warnings };
     let paths = program.input_paths().iter().filter_map(|path| Some((path, below_object(path)?)));
     let paths = Vec::from_iter(paths.map(|(path, steps)| (path, steps, follow(steps, &schemas))));
     let reached = paths.iter().filter(|(.., unknown)| unknown.is_none());
     let reached = Vec::from_iter(reached.map(|(_, steps, _)| steps));
     let built_in = Vec::from_iter(BuiltIn::all().filter_map(|kind| Schema::built_in(kind.of)));
     let mut told = HashSet::new();
-    let mut warnings = Vec::new();
     for (path, steps, unknown) in &paths {
         let Some((length, problem)) = unknown else { continue };
         // A template for several kinds reads the same field in the place that each of them has for it.
@@ -63,6 +92,16 @@ fn schemas_of<'c>(constraint: Json<'_>, cluster: Cluster<'c>) -> Option<Vec<Sche
         }
     }
     (!all.is_empty()).then_some(all)
+}
+
+/// Says which member of `input` or of `input.review` the path has wrong, if any.
+fn unknown_in_input(path: &InputPath) -> Option<String> {
+    let (name, known) = match (name_of(path.steps.first()?)?, path.steps.get(1)) {
+        ("review", next) => (name_of(next?)?, &REVIEW[..]),
+        (first, _) => (first, &INPUT[..]),
+    };
+    let alike = text::alike(name, known.iter().copied());
+    (!known.contains(&name)).then(|| text::unknown("field", name, alike))
 }
 
 fn below_object(path: &InputPath) -> Option<&[Step]> {

@@ -1,16 +1,17 @@
-//! The templates that have only Rego. `policy` runs a constraint of one, `inventory` answers its
-//! reads of `data.inventory`, and `lint` finds the fields that it reads in vain.
+//! The templates that have only Rego. `policy` runs a constraint of one, `synced` decides which
+//! kinds `data.inventory` has, `inventory` finds their objects, and `lint` finds the fields that it reads in vain.
 
 mod inventory;
 pub(super) mod lint;
 mod policy;
+mod synced;
 
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::kubernetes::Check;
 use doorward_rego::{CompileError, Program, Version};
 
-pub(super) use inventory::Synced;
 pub(super) use policy::RegoPolicy;
+pub(super) use synced::Synced;
 
 use crate::cel_policy::read::Outline;
 use crate::cel_policy::read::parts::word;

@@ -1,5 +1,6 @@
 //! Runs a constraint whose template is in Rego.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use doorward_object::text::{self, Explained};
 use doorward_object::work::Meter;
 use doorward_rego::{Error, Program, Value, Violation};
 
-use super::inventory::{Inventory, Synced};
+use super::Synced;
+use super::inventory::Inventory;
 use crate::cel_policy::CelPolicy;
 use crate::cel_policy::run::Session;
 
@@ -72,8 +74,18 @@ impl RegoPolicy {
             Some(Operation::Delete) => request.old_object,
             _ => session.context.host.object,
         };
-        let mut members =
-            vec![("object", or_null(object)), ("oldObject", or_null(request.old_object))];
+        // Gatekeeper writes no empty name, and takes a Namespace to be in none.
+        let is_left_out = |name: &str, value: Json<'_>| match name {
+            "namespace" => request.is_for_namespace() || value.is_string(""),
+            "name" | "subResource" | "requestSubResource" => value.is_string(""),
+            _ => false,
+        };
+        let sent = request.json().members().filter_map(|(name, value)| match name {
+            Cow::Borrowed(name) if !is_left_out(name, value) => Some((name, value.into())),
+            _ => None,
+        });
+        let mut members = Vec::from_iter(sent);
+        members.extend([("object", or_null(object)), ("oldObject", or_null(request.old_object))]);
         if self.reads_namespace {
             let namespace = session.namespace().ok_or(Error::Interrupted)?;
             members.push(("namespaceObject", or_null(namespace)));
@@ -82,7 +94,7 @@ impl RegoPolicy {
         let parameters = constraint.and_then(|whole| whole.find(&["spec", "parameters"]));
         Ok(Value::object([
             ("parameters", parameters.map_or_else(|| Value::object([]), Value::from)),
-            ("review", Value::overlaid(request.json(), members)),
+            ("review", Value::object(members)),
         ]))
     }
 }

@@ -109,8 +109,7 @@ impl<'a> View<'a> {
     fn preloaded(&self, query: &Query<'_>) -> Vec<StoredObject> {
         let overlay = self.overlay;
         let resource = query.resource();
-        let counts =
-            if is_early(resource) { query.name().is_some() } else { resource.watched().is_some() };
+        let counts = if is_early(resource) { query.name().is_some() } else { resource.is_param() };
         if !counts {
             return Vec::new();
         }
