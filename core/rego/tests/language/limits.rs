@@ -51,7 +51,10 @@ fn syntax_works_up_to_its_depth_and_is_refused_beyond() {
                 ) {
                     Ok(program) => drop(evaluate(&program, "0", Allowance::Short)),
                     Err(error) => {
-                        assert!(error.is_unsupported && depth > MAX_NESTING / 3, "{open} {depth} {error}")
+                        assert!(
+                            error.is_unsupported && depth > MAX_NESTING / 3,
+                            "{open} {depth} {error}"
+                        )
                     }
                 }
             }
