@@ -87,3 +87,9 @@ pub fn case(rng: &mut Rng, number: u64) -> Case {
         inventory: Value::Null,
     }
 }
+
+/// The name and the arity of each function in the table.
+pub fn functions() -> BTreeMap<&'static str, usize> {
+    let listed = TABLE.functions.iter().map(|(name, pools)| (*name, pools.split(' ').count()));
+    listed.chain([("sprintf", 2)]).collect()
+}

@@ -8,6 +8,7 @@
 #![allow(clippy::unwrap_used, reason = "a test may panic")]
 
 mod calls;
+mod extremes;
 mod judge;
 mod programs;
 mod templates;
