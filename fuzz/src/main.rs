@@ -10,6 +10,7 @@ mod calls;
 mod cel;
 mod jmespath;
 mod policies;
+mod rego;
 #[path = "../../adapter-cli/src/yaml.rs"]
 mod yaml;
 
@@ -46,6 +47,7 @@ static TARGET: LazyLock<fn(&[u8])> =
         "types" => |input| policies::expression(&String::from_utf8_lossy(input)),
         "cel" => |input| cel::expression(&String::from_utf8_lossy(input)),
         "jmespath" => |input| jmespath::expression(&String::from_utf8_lossy(input)),
+        "rego" => |input| rego::module(&String::from_utf8_lossy(input)),
         other => panic!("there is no target {other:?}"),
     });
 
