@@ -1,6 +1,6 @@
 r[{"msg": k}] { item := input.list[_]; k := item.k; not item.v[0] == 2 } { k = input.s }
 r contains [k, v] if { some k, v in input.map; every n in input.numbers { n >= 0 } }
-default r = 0; r = f(input.n) { not input.absent } f(1) = 2 { true } f(x) = y { y := x * 1.5 / 7 } else = null
+r = f(input.n) { not input.absent } f(1) = 2 { true } f(x) = y { y := x * 1.5 / 7 } else = null
 r[k] = v { walk(input.map, [k, v]) with input.map.a as {1, 2} }
 r := {k: [x | x := v[_]] | v := input.map[k]}
 r { [a, {"k": b, "v": _}] = [1, input.list[i]]; input.deep != input.deep[0]; print(a, b, i) }

@@ -57,6 +57,7 @@ impl Ratio {
         let exponent: i64 = defined(exponent.parse().ok())?;
         let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+        require(whole.len() + fraction.len() > 0)?;
         require(whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()))?;
         charge_digits(args, text.len().saturating_add(exponent.unsigned_abs() as usize))?;
         let size: BigInt = defined([whole, fraction].concat().parse().ok())?;

@@ -25,13 +25,17 @@ pub(super) const TABLE: &[Builtin] = &[
         let text = args.text(0)?;
         let regex = args.text(1)?;
         let template = Replacement::Template(args.text(2)?);
-        args.new_string(&search(args, |meter| {
+        args.new_string(&search(args, regex, |meter| {
             doorward_cel::replace_matches(regex, text, template, meter)
         })?)
     }),
     row!("regex.split", 2, split),
     row!("regex.template_match", 4, template_match),
 ];
+
+/// The memory that parsing takes for each byte of a regex, and for each Unicode class in it.
+const MEMORY_PER_BYTE: usize = 512;
+const MEMORY_PER_CLASS: usize = 32 << 10;
 
 /// Compiles a constant regex once. One that is not valid is left to be undefined at run time.
 fn prepare_match(constants: &[Option<&Value<'static>>], budget: &Budget) -> Option<Prepared> {
@@ -42,28 +46,51 @@ fn prepare_match(constants: &[Option<&Value<'static>>], budget: &Budget) -> Opti
 /// Runs `work` with a meter of CEL's that has as much room left as the call's.
 fn search<T>(
     args: &Args<'_, '_>,
+    regex: &str,
     work: impl FnOnce(&doorward_cel::Meter<'_>) -> Result<T, doorward_cel::Error>,
 ) -> Step<T> {
     let account = args.call.account;
     let meter = doorward_cel::Meter::new(account, 0);
     meter.work.hold(account.allowance.memory().saturating_sub(args.meter.room_left()))?;
-    meter.work.add_effort(6)?;
-    work(&meter).map_err(|error| match error {
-        doorward_cel::Error::Stopped(Stop::Exhausted(what)) => what.into(),
-        doorward_cel::Error::Stopped(_) => unsupported("such a large regex"),
-        _ => Halt::Undefined,
-    })
+    meter.work.add_effort(6 + regex.len() / 8)?;
+    match work(&meter) {
+        Ok(_) if may_repeat_twice(regex) && !is_valid_in_go(args, regex)? => Err(Halt::Undefined),
+        Ok(found) => Ok(found),
+        Err(doorward_cel::Error::Stopped(Stop::Exhausted(what))) => Err(what.into()),
+        Err(doorward_cel::Error::Stopped(_)) => Err(unsupported("such a large regex")),
+        Err(_) if is_valid_in_go(args, regex)? => Err(unsupported("the syntax of this regex")),
+        Err(_) => Err(Halt::Undefined),
+    }
+}
+
+/// The engine takes a repetition of a repetition, such as `a++`, but Go does not.
+fn may_repeat_twice(regex: &str) -> bool {
+    let bytes = regex.as_bytes();
+    let repeats = |at: usize| {
+        matches!(bytes[at..], [b'*' | b'+' | b'?' | b'}', b'*' | b'+' | b'{', ..])
+            || matches!(bytes[at..], [b'*' | b'+' | b'?' | b'}', b'?', b'?', ..])
+    };
+    (0..bytes.len()).any(repeats)
+}
+
+fn is_valid_in_go(args: &Args<'_, '_>, regex: &str) -> Step<bool> {
+    let classes = regex.matches("\\p").count() + regex.matches("\\P").count();
+    args.meter.ensure_room(regex.len() * MEMORY_PER_BYTE + classes * MEMORY_PER_CLASS)?;
+    let budget = Budget::default();
+    let verdict = doorward_cel::check_regex_syntax(regex, &budget);
+    args.meter.add_effort(budget.effort() as usize)?;
+    Ok(!matches!(verdict, Err(doorward_cel::Error::Failed(_))))
 }
 
 pub(super) fn matches(args: &Args<'_, '_>, regex: &str, text: &str) -> Step<bool> {
-    search(args, |meter| doorward_cel::matches(regex, text, meter))
+    search(args, regex, |meter| doorward_cel::matches(regex, text, meter))
 }
 
 fn regex_match<'a>(args: &Args<'_, 'a>) -> Answer<'a> {
     let text = defined(args.values[1].as_str())?;
     let compiled = args.call.prepared.and_then(|prepared| prepared.downcast_ref::<Arc<Pattern>>());
     Ok(Value::Bool(match compiled {
-        Some(pattern) => search(args, |meter| pattern.is_match(text, meter))?,
+        Some(pattern) => search(args, &pattern.source, |meter| pattern.is_match(text, meter))?,
         None => matches(args, args.text(0)?, text)?,
     }))
 }
@@ -79,7 +106,7 @@ fn find(args: &Args<'_, '_>, most: usize, with_groups: bool) -> Step<(Vec<Range<
     let text = args.text(1)?;
     let mut spans = Vec::new();
     let mut per_match = 1;
-    search(args, |meter| {
+    search(args, regex, |meter| {
         doorward_cel::each_match(regex, text, most, with_groups, meter, |found| {
             meter.hold(2 * size_of_val(found))?;
             spans.extend_from_slice(found);

@@ -76,7 +76,7 @@ impl Writer<'_> {
         name
     }
 
-    /// OPA's checks go astray where `some` declares a name that its own collection uses.
+    /// OPA's checks go astray where `some` or `every` declares a name that its own collection uses.
     fn bind_new(&mut self) -> String {
         self.variables += 1;
         let name = format!("v{}", self.variables);
@@ -177,7 +177,11 @@ impl Writer<'_> {
             },
             7 if depth > 0 => self.scoped(|writer| {
                 let collection = writer.collection(0);
-                format!("every {} in {collection} {{ {} }}", writer.bind(), writer.body(depth - 1))
+                format!(
+                    "every {} in {collection} {{ {} }}",
+                    writer.bind_new(),
+                    writer.body(depth - 1)
+                )
             }),
             8 => {
                 let value = self.term(depth);
@@ -210,8 +214,9 @@ impl Writer<'_> {
         match self.rng.u8(..8) {
             0 | 1 if !self.documents.is_empty() => pick(self.rng, &self.documents),
             2 if depth > 0 => self.comprehension(depth - 1),
-            // OPA loops twice over members of a literal that turn out equal, so these never do.
-            3 => format!("{{{}, \"z\"}}", self.dynamic(0)),
+            // OPA loops over a set's literal before it sorts the values, so this has only constants.
+            3 if self.rng.bool() => format!("{{2, {}}}", self.pick(SCALARS)),
+            3 => format!("[{}, {}]", self.dynamic(0), self.pick(SCALARS)),
             _ => format!("input.{}", self.pick(COLLECTIONS)),
         }
     }
