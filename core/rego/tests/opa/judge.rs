@@ -179,7 +179,8 @@ impl Batch<'_> {
         let mut eval = self.opa("eval");
         eval.args(["--stdin", "--data=given.json"]).stdin(fs::File::open(query).unwrap());
         // OPA's index skips some bodies that cannot hold, and so hides their conflicts. Ours does not.
-        eval.arg("--disable-indexing");
+        // Without the index, its early exit goes wrong.
+        eval.args(["--disable-indexing", "--disable-early-exit"]);
         eval.args(numbers.iter().map(|number| format!("--data={number}")));
         let output = eval.output().unwrap();
         read_report(if output.stdout.is_empty() { &output.stderr } else { &output.stdout })
