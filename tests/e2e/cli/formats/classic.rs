@@ -313,3 +313,13 @@ fn a_lookup_that_an_api_server_would_refuse_is_an_error() {
         assert_mentions(&run(&["check"], &[policy], &[], map("a", json!({}))).out, &[expected]);
     }
 }
+
+#[test]
+fn a_loop_of_merges_stops_while_all_copies_of_the_object_still_fit() {
+    let data = json!({"copy{{ elementIndex }}": "{{ request.object.data.text }}"});
+    let each = json!({"list": "split(request.object.data.items, '')", "patchStrategicMerge": {"data": data}});
+    let policy = enforced(json!({"mutate": {"foreach": [each]}}));
+    let input = map("a", json!({"text": "a".repeat(900_000), "items": "a".repeat(12)}));
+    let ran = run(&["check"], &[policy], &[], input);
+    assert_mentions(&format!("{}{}", ran.out, ran.err), &["needs too much memory"]);
+}

@@ -21,6 +21,10 @@ use crate::cel_policy::read::parts::word;
 /// What a tree takes for each byte of its JSON, at most.
 const BYTES_PER_BYTE: usize = 32;
 
+/// What a patch adds is in the version before, in the new text with its spare capacity, and in the
+/// patch itself.
+const LIVE_COPIES: usize = 4;
+
 const PATCHES: [&str; 3] = ["patchStrategicMerge", "patchesJson6902", "foreach"];
 
 pub(super) enum Mutation {
@@ -106,7 +110,7 @@ impl Mutation {
     ) -> Result<Changed, Error> {
         let meter = scope.meter();
         let mark = meter.mark();
-        let text = match self {
+        let mut text = match self {
             Self::ForEach(entries) => return for_each(entries, object, scope),
             Self::Merge(patch) => {
                 let patch = match patch {
@@ -133,7 +137,8 @@ impl Mutation {
         let size = |json: &str| json.len() + Document::index_bytes(json);
         let sent = scope.run().context.request().object.unwrap_or(object);
         meter.add_effort(size(&text) / 8)?;
-        meter.ensure_room(size(&text).saturating_sub(size(sent.raw())))?;
+        meter.ensure_room(LIVE_COPIES * size(&text).saturating_sub(size(sent.raw())))?;
+        text.shrink_to_fit();
         let new = Document::parse(text).ok().filter(|new| new.root().kind() == JsonKind::Object);
         let new =
             new.ok_or_else(|| Error::Failed("the result of the patch is no object".to_owned()))?;
