@@ -2,6 +2,8 @@
 //!
 //! A lifted goal is never negated. That is why `not f(g(x))` fails if `g(x)` is undefined, as in OPA.
 
+use std::collections::HashSet;
+
 use super::flat::{Goal, GoalKind, Node, Query, Replacements, Root, Variable, Variables};
 use super::names::Names;
 use super::scope::{Origin, Scopes, names_in};
@@ -182,6 +184,10 @@ impl<'t> Resolver<'_, 't> {
     fn declare(&mut self, pattern: &Term<'t>, origin: Origin) -> Loaded<()> {
         let mut names = Vec::new();
         names_in(pattern, &mut names);
+        self.declare_names(names, origin)
+    }
+
+    fn declare_names(&mut self, names: Vec<(&'t str, Span)>, origin: Origin) -> Loaded<()> {
         for (name, span) in names {
             if self.names.version == Version::V1 && matches!(name, "input" | "data") {
                 let problem = format!("in Rego v1, a variable cannot be called `{name}`");
@@ -195,10 +201,18 @@ impl<'t> Resolver<'_, 't> {
     /// `some key, value in domain` means `value = domain[key]`.
     fn some_in(&mut self, membership: &Membership<'t>) -> Loaded<GoalKind> {
         let span = membership.domain.span;
+        let start = self.scopes.variables.uses.len();
         let domain = self.node(&membership.domain)?;
+        let Variables { names, uses } = &self.scopes.variables;
+        self.names.load.add_effort(uses.len() - start)?;
+        let mentioned: HashSet<_> = uses[start..].iter().filter_map(|used| names[*used]).collect();
+        let mut declared = Vec::new();
         for pattern in membership.key.iter().chain([&membership.value]) {
-            self.declare(pattern, Origin::Iterated(span.start))?;
+            names_in(pattern, &mut declared);
         }
+        // OPA does not declare a name that the domain mentions, even within a comprehension.
+        declared.retain(|(name, _)| !mentioned.contains(name));
+        self.declare_names(declared, Origin::Iterated(span.start))?;
         let key = match &membership.key {
             Some(key) => self.node(key)?,
             None => Node::Variable(self.scopes.use_name("_"), span),

@@ -41,7 +41,7 @@ fn syntax_works_up_to_its_depth_and_is_refused_beyond() {
             ("", " + input"),
             ("[1 | ", "]"),
             ("{1: 1 | not ", " with input as 1}"),
-            ("[1 | some x in ", "]"),
+            ("[1 | some _ in ", "]"),
             ("every _ in [1] { ", " }"),
         ] {
             for depth in (1..=MAX_NESTING + 1).chain([10_000]) {
