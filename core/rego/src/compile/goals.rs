@@ -267,7 +267,11 @@ impl<'e, 'l> Emitter<'e, 'l> {
             Callee::Function(id) if !operands.is_empty() => {
                 return Ok(self.compute(Source::Function(id, operands))?);
             }
-            Callee::Function(id) => return Ok(self.compute(Source::Document(id))?),
+            Callee::Function(on) => {
+                let module = self.compiler.load.module.get();
+                self.compiler.called_rules.push(Dependency { on, module, span: self.span });
+                return Ok(self.compute(Source::Document(on))?);
+            }
             Callee::Walk => return Ok(operands[0]),
         };
         let constants =

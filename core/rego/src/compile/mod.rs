@@ -1,5 +1,6 @@
 //! Compiles modules, and refuses those with an unsafe variable, recursion or an unknown function.
 
+mod calls;
 mod documents;
 mod flat;
 mod goals;
@@ -54,6 +55,8 @@ struct Compiler<'l> {
     reads: Reads,
     /// What the rules of each document read.
     dependencies: Vec<Vec<Dependency>>,
+    /// The rules without parameters that are called like functions.
+    called_rules: Vec<Dependency>,
     /// The strings among the constants, so that each is kept once.
     strings: HashMap<std::sync::Arc<str>, Operand>,
 }
@@ -72,6 +75,7 @@ pub(crate) fn compile(
         code,
         reads: Reads::default(),
         dependencies,
+        called_rules: Vec::new(),
         strings: HashMap::new(),
     };
     let mut packages: HashMap<&[String], Vec<&str>> = HashMap::new();
@@ -87,8 +91,9 @@ pub(crate) fn compile(
             compiler.rule(module, rule, *place, &names)?;
         }
     }
-    let Compiler { mut code, reads, dependencies, .. } = compiler;
+    let Compiler { mut code, reads, dependencies, called_rules, .. } = compiler;
     documents::refuse_recursion(&code, &dependencies, load)?;
+    calls::refuse_typed(&code, &called_rules, load)?;
     for document in &mut code.documents {
         document.is_unanimous = is_unanimous(document, &code.constants);
     }
