@@ -84,6 +84,8 @@ pub(crate) enum Instruction {
     Equal(Operand, Operand),
     /// Fails unless the value is an array or an object of this size.
     HasShape(Operand, Collection, usize),
+    /// Fails unless the value is a collection of this kind, or a set, which OPA compares with anything.
+    MayEqual(Operand, Collection),
     Not(Body),
     /// Runs the rest of the body for each entry.
     Each(Loop),

@@ -1,4 +1,4 @@
-//! A body whose names are resolved, and in which each call and comprehension is a goal of its own.
+//! A body whose names are resolved, and in which each call is a goal of its own.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -26,6 +26,7 @@ pub(super) enum Node {
     Variable(Variable, Span),
     Reference(Root, Vec<Node>, Span),
     Literal(Collection, Vec<Node>),
+    Comprehension(Collection, Box<Query>),
 }
 
 pub(super) enum Root {
@@ -62,7 +63,6 @@ pub(super) enum GoalKind {
     Equal(Node, Node),
     /// Without a pattern for the result, the result must not be `false`.
     Call(Callee, Vec<Node>, Option<Node>),
-    Comprehension(Collection, Query, Variable),
     Every {
         domain: Node,
         key: Variable,

@@ -1,7 +1,7 @@
 //! Puts the goals of a query in an order that binds each variable before it is needed, and compiles them.
 
 use super::documents::Dependency;
-use super::flat::{Callee, Goal, GoalKind, Node, Query, Variable, Variables};
+use super::flat::{Callee, Goal, GoalKind, Node, Query, Root, Variable, Variables};
 use super::patterns::Pattern;
 use super::{Compiler, Emitted, Stuck};
 use crate::Value;
@@ -158,23 +158,53 @@ impl<'e, 'l> Emitter<'e, 'l> {
 
     fn goal(&mut self, goal: &Goal, query: &Query) -> Emitted<()> {
         match &goal.kind {
-            GoalKind::Comprehension(kind, inner, result) => {
-                self.await_shared(inner, query)?;
-                let body = self.body(inner)?;
-                let value = self.compute(Source::Comprehension(*kind, body))?;
-                self.bind(*result, value, goal.span);
-                Ok(())
+            GoalKind::Test(node) => self.await_within([node], query)?,
+            GoalKind::Unify(left, right) | GoalKind::Equal(left, right) => {
+                self.await_within([left, right], query)?;
             }
-            GoalKind::Every { domain, key, value, body } => {
-                self.await_shared(body, query)?;
-                self.every(domain, *key, *value, body)
+            GoalKind::Call(_, arguments, result) => {
+                self.await_within(arguments.iter().chain(result), query)?;
             }
+            GoalKind::Every { body, .. } => self.await_shared(body, query)?,
+        }
+        match &goal.kind {
+            GoalKind::Every { domain, key, value, body } => self.every(domain, *key, *value, body),
             _ if goal.is_negated => self.negation(&goal.kind),
             _ => {
                 let operands = self.operands(&goal.kind)?;
                 self.check(&goal.kind, operands)
             }
         }
+    }
+
+    /// A goal waits for all that its comprehensions wait for.
+    fn await_within<'n>(
+        &self,
+        nodes: impl IntoIterator<Item = &'n Node>,
+        outer: &Query,
+    ) -> Emitted<()> {
+        for node in nodes {
+            self.compiler.load.add_effort(1)?;
+            match node {
+                Node::Scalar(_) | Node::Variable(..) => {}
+                Node::Comprehension(_, inner) => self.await_shared(inner, outer)?,
+                Node::Literal(_, parts) => self.await_within(parts, outer)?,
+                Node::Reference(root, keys, _) => {
+                    if let Root::Node(head) = root {
+                        self.await_within([&**head], outer)?;
+                    }
+                    self.await_within(keys, outer)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn comprehension(&mut self, kind: Collection, inner: &Query) -> Loaded<Operand> {
+        let span = self.span;
+        let body = self.body(inner)?;
+        self.span = span;
+        self.compute(Source::Comprehension(kind, body))
     }
 
     /// An inner query waits for the variables that it shares with the one around it.
@@ -220,7 +250,7 @@ impl<'e, 'l> Emitter<'e, 'l> {
         Ok(self.emit(Instruction::Not(body))?)
     }
 
-    /// A reference that is the whole goal, or a whole side of it, is left for `check` to follow.
+    /// A reference or a comprehension that is the whole goal, or a whole side, is left for `check`.
     fn operands<'n>(&mut self, kind: &'n GoalKind) -> Emitted<Vec<Pattern<'n>>> {
         match kind {
             GoalKind::Test(node) => Ok(vec![self.shallow_pattern(node)?]),
@@ -228,15 +258,35 @@ impl<'e, 'l> Emitter<'e, 'l> {
                 Ok(vec![self.shallow_pattern(left)?, self.shallow_pattern(right)?])
             }
             GoalKind::Call(_, arguments, result) => self.patterns(arguments.iter().chain(result)),
-            GoalKind::Comprehension(..) | GoalKind::Every { .. } => Ok(Vec::new()),
+            GoalKind::Every { .. } => Ok(Vec::new()),
         }
     }
 
-    fn check(&mut self, kind: &GoalKind, operands: Vec<Pattern<'_>>) -> Emitted<()> {
+    /// OPA runs a comprehension last, and not at all beside a value that shows a mismatch by its type.
+    /// That decides whether a conflict within it is seen.
+    fn follow_all<'n>(&mut self, mut operands: Vec<Pattern<'n>>) -> Emitted<Vec<Pattern<'n>>> {
+        let is_swapped =
+            matches!(operands[..], [Pattern::Comprehension(..), Pattern::Reference(..)]);
+        if is_swapped {
+            operands.reverse();
+        }
         let mut followed = Vec::new();
         for operand in operands {
+            if let (Pattern::Comprehension(kind, _), [other]) = (&operand, &followed[..])
+                && let Some(other) = self.known(other)
+            {
+                self.emit(Instruction::MayEqual(other, *kind))?;
+            }
             followed.push(self.followed(operand)?);
         }
+        if is_swapped {
+            followed.reverse();
+        }
+        Ok(followed)
+    }
+
+    fn check(&mut self, kind: &GoalKind, operands: Vec<Pattern<'_>>) -> Emitted<()> {
+        let followed = self.follow_all(operands)?;
         let instruction = match kind {
             GoalKind::Unify(..) => return self.unify(&followed[0], &followed[1]),
             GoalKind::Equal(..) => {

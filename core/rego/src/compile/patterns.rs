@@ -2,7 +2,7 @@
 
 use doorward_object::work::{Account, Allowance, Meter};
 
-use super::flat::{Node, Root, Variable};
+use super::flat::{Node, Query, Root, Variable};
 use super::goals::Emitter;
 use super::{Emitted, Stuck};
 use crate::Value;
@@ -17,6 +17,8 @@ pub(super) enum Pattern<'n> {
     Literal(Collection, Vec<Pattern<'n>>),
     /// A reference that is still to be followed. It is never part of another pattern.
     Reference(&'n Root, Vec<Pattern<'n>>, Span),
+    /// A comprehension that is still to be run. It is never part of another pattern either.
+    Comprehension(Collection, &'n Query),
 }
 
 impl Emitter<'_, '_> {
@@ -43,6 +45,7 @@ impl Emitter<'_, '_> {
             Node::Scalar(value) => Pattern::Known(self.compiler.constant(value.clone())?),
             Node::Variable(variable, span) => Pattern::Variable(*variable, *span),
             Node::Literal(kind, parts) => Pattern::Literal(*kind, self.patterns(parts)?),
+            Node::Comprehension(kind, query) => Pattern::Comprehension(*kind, query),
             Node::Reference(root, keys, span) => {
                 Pattern::Reference(root, self.patterns(keys)?, *span)
             }
@@ -53,6 +56,9 @@ impl Emitter<'_, '_> {
         match pattern {
             Pattern::Reference(root, keys, span) => {
                 Ok(Pattern::Known(self.follow(root, &keys, span)?))
+            }
+            Pattern::Comprehension(kind, query) => {
+                Ok(Pattern::Known(self.comprehension(kind, query)?))
             }
             other => Ok(other),
         }
@@ -97,6 +103,7 @@ impl Emitter<'_, '_> {
                 self.bindings[*variable].ok_or(Stuck::Unbound(*variable, *span))
             }
             Pattern::Reference(root, keys, span) => self.follow(root, keys, *span),
+            Pattern::Comprehension(kind, query) => Ok(self.comprehension(*kind, query)?),
             Pattern::Literal(kind, parts) => {
                 let parts = self.build_all(parts)?;
                 Ok(match self.fold(*kind, &parts)? {

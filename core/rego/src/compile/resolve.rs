@@ -1,4 +1,4 @@
-//! Resolves the names of a clause, and lifts each call and comprehension into a goal of its own.
+//! Resolves the names of a clause, and lifts each call into a goal of its own.
 //!
 //! A lifted goal is never negated. That is why `not f(g(x))` fails if `g(x)` is undefined, as in OPA.
 
@@ -284,10 +284,7 @@ impl<'t> Resolver<'_, 't> {
             TermKind::Literal(kind, terms) => Ok(Node::Literal(*kind, self.nodes(terms)?)),
             TermKind::Comprehension(kind, head, body) => {
                 self.scopes.open(body);
-                let query = self.finish_query(body, head)?;
-                let result = self.scopes.fresh(None);
-                self.add(GoalKind::Comprehension(*kind, query, result), false, span)?;
-                Ok(Node::Variable(result, span))
+                Ok(Node::Comprehension(*kind, Box::new(self.finish_query(body, head)?)))
             }
             TermKind::Call(name, arguments) => self.lift_call(name, arguments, span),
             TermKind::Operator(name, operands) => {

@@ -225,6 +225,12 @@ impl<'m, 'a> Machine<'m, 'a> {
                 let value = self.value(*operand);
                 Ok(value.kind() == kind && value.size(self.meter)? == Some(*size))
             }
+            Instruction::MayEqual(operand, collection) => Ok(matches!(
+                (self.value(*operand).kind(), collection),
+                (Kind::Set, _)
+                    | (Kind::Array, Collection::Array)
+                    | (Kind::Object, Collection::Object)
+            )),
             Instruction::Not(body) => Ok(!self.holds(body)?),
             Instruction::Each(each) => self.open(each, false, resume, retained),
             Instruction::Walk(each) => self.open(each, true, resume, retained),
