@@ -1,5 +1,7 @@
 //! Puts the goals of a query in an order that binds each variable before it is needed, and compiles them.
 
+use std::collections::HashMap;
+
 use super::documents::Dependency;
 use super::flat::{Callee, Goal, GoalKind, Node, Query, Root, Variable, Variables};
 use super::patterns::Pattern;
@@ -20,6 +22,8 @@ pub(super) struct Emitter<'e, 'l> {
     bound: Vec<(Variable, Span)>,
     /// The instructions of the innermost body so far.
     instructions: Vec<Instruction>,
+    /// The members of each set that a literal with variables has put in a slot, in a loop's order.
+    pub(super) set_literals: HashMap<Slot, Box<[Operand]>>,
     /// The goal at hand.
     pub(super) span: Span,
 }
@@ -37,6 +41,7 @@ impl<'e, 'l> Emitter<'e, 'l> {
             bindings: vec![None; variables.names.len()],
             bound: Vec::new(),
             instructions: Vec::new(),
+            set_literals: HashMap::new(),
             span: Span::default(),
         }
     }

@@ -4,6 +4,7 @@ mod calls;
 mod documents;
 mod flat;
 mod goals;
+mod members;
 mod names;
 mod patterns;
 mod reads;

@@ -104,12 +104,19 @@ impl Emitter<'_, '_> {
             }
             Pattern::Reference(root, keys, span) => self.follow(root, keys, *span),
             Pattern::Comprehension(kind, query) => Ok(self.comprehension(*kind, query)?),
-            Pattern::Literal(kind, parts) => {
-                let parts = self.build_all(parts)?;
-                Ok(match self.fold(*kind, &parts)? {
-                    Some(constant) => self.compiler.constant(constant)?,
-                    None => self.compute(Source::Literal(*kind, parts))?,
-                })
+            Pattern::Literal(kind, patterns) => {
+                let parts = self.build_all(patterns)?;
+                if let Some(constant) = self.fold(*kind, &parts)? {
+                    return Ok(self.compiler.constant(constant)?);
+                }
+                let value = self.compute(Source::Literal(*kind, parts.clone()))?;
+                if let (Collection::Set, Operand::Slot(slot)) = (kind, value) {
+                    // By then OPA has a variable for each comprehension, which sorts before a literal.
+                    let mut members = Vec::from_iter(patterns.iter().zip(parts));
+                    members.sort_by_key(|(pattern, _)| matches!(pattern, Pattern::Literal(..)));
+                    self.set_literals.insert(slot, members.iter().map(|member| member.1).collect());
+                }
+                Ok(value)
             }
         }
     }

@@ -8,6 +8,7 @@ use super::{Dialect, Emitted};
 use crate::Value;
 use crate::code::{DocumentId, DocumentKind, INVENTORY, Instruction, Loop, Operand, Source};
 use crate::load::{Loaded, Span};
+use crate::parse::tree::Collection;
 
 impl Emitter<'_, '_> {
     pub(super) fn follow(
@@ -76,6 +77,16 @@ impl Emitter<'_, '_> {
         key: &Pattern<'_>,
         document: Option<DocumentId>,
     ) -> Emitted<Operand> {
+        if let Operand::Slot(slot) = over
+            && let Some(members) = self.set_literals.get(&slot).cloned()
+        {
+            self.compiler.load.keep(size_of_val(&*members))?;
+            let over = self.compute(Source::Literal(Collection::Array, members))?;
+            let value = self.new_slot();
+            self.emit(Instruction::Each(Loop { over, key: None, value, document: None }))?;
+            self.destructure(key, Operand::Slot(value))?;
+            return Ok(Operand::Slot(value));
+        }
         let key_slot = self.new_slot();
         let value = self.new_slot();
         let wanted_key = (!self.is_wildcard(key)).then_some(key_slot);

@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use super::flat::{Goal, GoalKind, Node, Query, Replacements, Root, Variable, Variables};
+use super::members;
 use super::names::Names;
 use super::scope::{Origin, Scopes, names_in};
 use crate::Value;
@@ -281,6 +282,10 @@ impl<'t> Resolver<'_, 't> {
             TermKind::Name(_) => self.reference(term, &[], span),
             TermKind::Reference(head, keys) => self.reference(head, keys, span),
             TermKind::Literal(Collection::Object, parts) => self.object(parts),
+            TermKind::Literal(Collection::Set, terms) => {
+                let members = members::sorted(self.nodes(terms)?, &self.scopes, self.names.load)?;
+                Ok(Node::Literal(Collection::Set, members))
+            }
             TermKind::Literal(kind, terms) => Ok(Node::Literal(*kind, self.nodes(terms)?)),
             TermKind::Comprehension(kind, head, body) => {
                 self.scopes.open(body);

@@ -99,6 +99,10 @@ impl<'t> Scopes<'t> {
         self.all().any(|scope| scope.hiding.contains(name) || scope.names.contains_key(name))
     }
 
+    pub(super) fn is_undeclared(&self, name: &str, variable: Variable) -> bool {
+        self.undeclared.get(name) == Some(&variable)
+    }
+
     pub(super) fn fresh(&mut self, name: Option<&'t str>) -> Variable {
         self.variables.names.push(name);
         self.variables.names.len() - 1
