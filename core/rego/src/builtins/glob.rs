@@ -36,11 +36,35 @@ fn glob_match<'a>(args: &Args<'_, 'a>) -> Answer<'a> {
     {
         return Ok((text.starts_with(start) && text.ends_with(end)).into());
     }
+    if let Some(answer) = match_wildcards(args, glob, text)? {
+        return Ok(answer.into());
+    }
     // To OPA, a glob of one character reads the empty text as a character that is not valid.
     let is_one_character =
         glob == "?" || glob.starts_with('[') && glob.find(']') == Some(glob.len() - 1);
     let text = if text.is_empty() && is_one_character { "\u{fffd}" } else { text };
     Ok(matches(args, &translate(args, glob, &single)?, text)?.into())
+}
+
+/// For a glob of only `?` and `*`, OPA counts the characters, and looks for all delimiters in a row
+/// instead of for each. Returns `None` for any other glob, and if that makes no difference.
+fn match_wildcards(args: &Args<'_, '_>, glob: &str, text: &str) -> Step<Option<bool>> {
+    let is_run = glob.len() > 1 && glob.chars().all(|character| matches!(character, '?' | '*'));
+    if !is_run || glob.contains("**") || matches!(args.values[1], Value::Null) {
+        return Ok(None);
+    }
+    let delimiters = args.array(1)?;
+    if delimiters.len() < 2 {
+        return Ok(None);
+    }
+    let mut row = args.output();
+    for delimiter in delimiters.iter() {
+        row.push(args.text_of(delimiter)?)?;
+    }
+    let least = glob.matches('?').count();
+    let length = text.chars().count();
+    let fits = length == least || length > least && glob.contains('*');
+    Ok(Some(fits && !text.contains(&row.text)))
 }
 
 /// The regex for a character that is no delimiter. No delimiters stand for a dot, and null for none.
