@@ -214,8 +214,8 @@ impl Writer<'_> {
         match self.rng.u8(..8) {
             0 | 1 if !self.documents.is_empty() => pick(self.rng, &self.documents),
             2 if depth > 0 => self.comprehension(depth - 1),
-            // OPA loops over a set's literal before it sorts the values, so this has only constants.
-            3 if self.rng.bool() => format!("{{2, {}}}", self.pick(SCALARS)),
+            // OPA orders two computed members by names that it makes up, so this has only one.
+            3 if self.rng.bool() => format!("{{{}, {}}}", self.dynamic(0), self.pick(SCALARS)),
             3 => format!("[{}, {}]", self.dynamic(0), self.pick(SCALARS)),
             _ => format!("input.{}", self.pick(COLLECTIONS)),
         }
@@ -239,10 +239,16 @@ impl Writer<'_> {
             5..8 if depth > 0 && !self.functions.is_empty() => {
                 format!("{}({})", pick(self.rng, &self.functions), self.dynamic(depth - 1))
             }
-            8 if depth > 0 => format!("input.{}[{}]", self.pick(COLLECTIONS), self.term(depth - 1)),
+            8 if depth > 0 => format!("input.{}[{}]", self.pick(COLLECTIONS), self.key(depth - 1)),
             9 if depth > 0 => format!("input.{}[_]", self.pick(COLLECTIONS)),
             _ => format!("input.{}", self.pick(FIELDS)),
         }
+    }
+
+    /// OPA drops or refuses a statement whose key is a comprehension that shares a variable.
+    fn key(&mut self, depth: u8) -> String {
+        let term = self.term(depth);
+        if term.contains('|') { format!("count([{term}])") } else { term }
     }
 
     fn term(&mut self, depth: u8) -> String {
