@@ -1,8 +1,11 @@
-//! Resolves the names of a clause, and lifts each call and comprehension into a goal of its own.
+//! Resolves the names of a clause, and lifts each call into a goal of its own.
 //!
 //! A lifted goal is never negated. That is why `not f(g(x))` fails if `g(x)` is undefined, as in OPA.
 
+use std::collections::HashSet;
+
 use super::flat::{Goal, GoalKind, Node, Query, Replacements, Root, Variable, Variables};
+use super::members;
 use super::names::Names;
 use super::scope::{Origin, Scopes, names_in};
 use crate::Value;
@@ -182,6 +185,10 @@ impl<'t> Resolver<'_, 't> {
     fn declare(&mut self, pattern: &Term<'t>, origin: Origin) -> Loaded<()> {
         let mut names = Vec::new();
         names_in(pattern, &mut names);
+        self.declare_names(names, origin)
+    }
+
+    fn declare_names(&mut self, names: Vec<(&'t str, Span)>, origin: Origin) -> Loaded<()> {
         for (name, span) in names {
             if self.names.version == Version::V1 && matches!(name, "input" | "data") {
                 let problem = format!("in Rego v1, a variable cannot be called `{name}`");
@@ -195,10 +202,18 @@ impl<'t> Resolver<'_, 't> {
     /// `some key, value in domain` means `value = domain[key]`.
     fn some_in(&mut self, membership: &Membership<'t>) -> Loaded<GoalKind> {
         let span = membership.domain.span;
+        let start = self.scopes.variables.uses.len();
         let domain = self.node(&membership.domain)?;
+        let Variables { names, uses } = &self.scopes.variables;
+        self.names.load.add_effort(uses.len() - start)?;
+        let mentioned: HashSet<_> = uses[start..].iter().filter_map(|used| names[*used]).collect();
+        let mut declared = Vec::new();
         for pattern in membership.key.iter().chain([&membership.value]) {
-            self.declare(pattern, Origin::Iterated(span.start))?;
+            names_in(pattern, &mut declared);
         }
+        // OPA does not declare a name that the domain mentions, even within a comprehension.
+        declared.retain(|(name, _)| !mentioned.contains(name));
+        self.declare_names(declared, Origin::Iterated(span.start))?;
         let key = match &membership.key {
             Some(key) => self.node(key)?,
             None => Node::Variable(self.scopes.use_name("_"), span),
@@ -267,13 +282,14 @@ impl<'t> Resolver<'_, 't> {
             TermKind::Name(_) => self.reference(term, &[], span),
             TermKind::Reference(head, keys) => self.reference(head, keys, span),
             TermKind::Literal(Collection::Object, parts) => self.object(parts),
+            TermKind::Literal(Collection::Set, terms) => {
+                let members = members::sorted(self.nodes(terms)?, &self.scopes, self.names.load)?;
+                Ok(Node::Literal(Collection::Set, members))
+            }
             TermKind::Literal(kind, terms) => Ok(Node::Literal(*kind, self.nodes(terms)?)),
             TermKind::Comprehension(kind, head, body) => {
                 self.scopes.open(body);
-                let query = self.finish_query(body, head)?;
-                let result = self.scopes.fresh(None);
-                self.add(GoalKind::Comprehension(*kind, query, result), false, span)?;
-                Ok(Node::Variable(result, span))
+                Ok(Node::Comprehension(*kind, Box::new(self.finish_query(body, head)?)))
             }
             TermKind::Call(name, arguments) => self.lift_call(name, arguments, span),
             TermKind::Operator(name, operands) => {
