@@ -45,6 +45,7 @@ impl Format for Findings {
             }));
             let item = json!({
                 "severity": severity(finding.level()), "outcome": finding.verdict.as_str(), "policy": &*finding.policy,
+                "rule": finding.rule,
                 "message": finding.message, "field": field_of(finding), "policyError": finding.is_error, "exception": finding.exception,
                 "apiVersion": admission.api_version, "kind": admission.kind, "namespace": admission.namespace, "name": admission.name,
                 "aboutPods": finding.is_about_pods(), "createdKind": finding.created_kind,

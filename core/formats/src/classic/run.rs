@@ -234,6 +234,7 @@ impl<'a> Run<'a> {
         fault.detail.source = Some(Box::new(FaultSource {
             binding: String::new(),
             expression: format!("rule {rule}"),
+            rule: Some(rule.to_owned()),
         }));
         self.context.host.report.findings.borrow_mut().add_in(mode, fault);
     }

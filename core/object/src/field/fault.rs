@@ -135,6 +135,8 @@ pub struct FaultSource {
     pub binding: String,
     /// Such as `validations[2]`.
     pub expression: String,
+    /// The rule, in a format whose policies have named rules.
+    pub rule: Option<String>,
 }
 
 impl Fault {

@@ -135,6 +135,8 @@ pub struct Finding {
     pub cause: Cause,
     /// The name of the policy, or else of the source. Only `source` tells which of them it is.
     pub policy: Arc<str>,
+    /// The rule of a ClusterPolicy that has made the finding.
+    pub rule: Option<String>,
     /// The field that the finding is about, or the root path if it is not about one field.
     pub field: FieldPath,
     /// The field that a reader should look at. It is `field`, unless the fault has a location hint.
@@ -440,6 +442,7 @@ impl Admission {
             kind: fault.kind(),
             cause: fault.detail.cause.clone(),
             policy: source.name().into(),
+            rule: fault.detail.source.as_ref().and_then(|source| source.rule.clone()),
             field: in_manifest(fault.field()),
             place: in_manifest(fault.place()),
             token: fault.detail.token.clone(),

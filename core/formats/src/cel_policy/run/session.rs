@@ -391,7 +391,7 @@ impl<'a> Session<'a> {
     fn locate(&self, fault: &mut Fault, expression: impl Display, focus: Option<Json<'_>>) {
         let binding = self.binding.name.clone();
         let expression = expression.to_string();
-        fault.detail.source = Some(Box::new(FaultSource { binding, expression }));
+        fault.detail.source = Some(Box::new(FaultSource { binding, expression, rule: None }));
         let Some((object, focus)) = self.context.host.object.zip(focus) else { return };
         let mut path = FieldPath::between(object, focus);
         // A mutation may have made a key of a Secret's value, and the path goes into the log.
