@@ -15,6 +15,7 @@ use crate::judge::Case;
 use crate::tls::VerifiedClient;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
+const TRACEPARENT: HeaderName = HeaderName::from_static("traceparent");
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(crate) async fn serve(
@@ -65,7 +66,8 @@ async fn answer(
         Route::Review(route, call, share) => (route, call, share),
     };
     let body = shared.budget.read(request, payload).await?;
-    let response = Case { served, route, body, arrived }.judge(shared, call, share).await?;
+    let case = Case { served, route, body, arrived, trace: head.trace() };
+    let response = case.judge(shared, call, share).await?;
     Ok(json(StatusCode::OK, response))
 }
 
@@ -77,6 +79,7 @@ fn head_of(request: &HttpRequest) -> Head<'_> {
         query: request.query_string(),
         content_type: header(header::CONTENT_TYPE),
         authorization: header(header::AUTHORIZATION),
+        traceparent: header(TRACEPARENT),
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use doorward_engine::gateway::Refusal;
 use doorward_engine::registration::Share;
-use doorward_engine::{Call, Progress};
+use doorward_engine::{Call, Progress, TraceId};
 use doorward_object::review::Review;
 use doorward_object::work::Allowance;
 use tokio::time::{sleep, timeout_at};
@@ -33,6 +33,7 @@ pub(crate) struct Case {
     pub route: Arc<str>,
     pub body: Body,
     pub arrived: Instant,
+    pub trace: Option<TraceId>,
 }
 
 impl Case {
@@ -78,7 +79,7 @@ impl Case {
             return Ok(None);
         };
         let response = decision.response();
-        decision.log();
+        decision.log(self.trace);
         shared.metrics.count_decision(Arc::clone(&self.route), &decision, self.arrived.elapsed());
         Ok(Some(response))
     }

@@ -124,6 +124,7 @@ impl HttpEvent {
             query: &self.query,
             content_type: header(header::CONTENT_TYPE),
             authorization: header(header::AUTHORIZATION),
+            traceparent: self.headers.get("traceparent").map(header::HeaderValue::as_bytes),
         }
     }
 

@@ -62,7 +62,7 @@ fn answer(
     let review = Review::parse(&body)?;
     let decision = gateway.engine().decide(&review, Call { share: share.as_ref(), ..call })?;
     let response = decision.response();
-    decision.log();
+    decision.log(request.head().trace());
     metrics::count_decision(context, &decision, arrived.elapsed());
     Ok(response)
 }

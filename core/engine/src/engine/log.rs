@@ -9,21 +9,22 @@ use doorward_object::text;
 use indexmap::IndexSet;
 use tracing::Level;
 
-use super::{Decision, Outcome, Verdict};
+use super::{Decision, Outcome, TraceId, Verdict};
 
 const MAX_FIELDS: usize = 10;
 
 impl Decision<'_> {
     /// Writes a line for each denial, warning or error, and for every other outcome at debug
     /// level.
-    pub fn log(&self) {
+    pub fn log(&self, trace: Option<TraceId>) {
         for outcome in &self.outcomes {
-            self.log_outcome(outcome);
+            self.log_outcome(outcome, trace);
         }
         if self.outcomes.is_empty() {
             let request = &self.request;
             tracing::debug!(
                 uid = safe(request.uid()),
+                trace_id = trace.map(tracing::field::display),
                 resource = safe(request.resource()),
                 namespace = given(&request.namespace()),
                 name = given(&request.name_or_prefix()),
@@ -32,7 +33,7 @@ impl Decision<'_> {
         }
     }
 
-    fn log_outcome(&self, outcome: &Outcome<'_>) {
+    fn log_outcome(&self, outcome: &Outcome<'_>, trace: Option<TraceId>) {
         let request = &self.request;
         let error = || {
             let mut faults = outcome.faults().iter().chain(&outcome.findings.ignored);
@@ -48,6 +49,7 @@ impl Decision<'_> {
                     $level,
                     outcome = outcome.verdict.as_str(),
                     uid = safe(request.uid()),
+                    trace_id = trace.map(tracing::field::display),
                     policy = &*outcome.policy.name,
                     phase = outcome.phase.as_str(),
                     operation = request.operation().map(|operation| operation.as_str()),

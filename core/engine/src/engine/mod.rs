@@ -14,6 +14,7 @@ mod response;
 mod rounds;
 mod run;
 mod share;
+mod trace;
 mod validations;
 
 use std::cell::RefCell;
@@ -31,6 +32,7 @@ pub use hooks::ApiServerHooks;
 pub use installed::{Enforcer, Installed, Origin};
 pub use progress::Progress;
 pub use share::Share;
+pub use trace::TraceId;
 
 use crate::policy::{Attempt, Blocking, Context, Deadlines, Phase, Rule};
 use crate::state::ClusterState;

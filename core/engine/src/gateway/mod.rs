@@ -18,7 +18,9 @@ pub use refusal::Refusal;
 pub use routes::check as check_routes;
 pub use tokens::IssuedTokens;
 
-use crate::engine::{ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, Installed, PING, Share};
+use crate::engine::{
+    ALL_CEL, Call, Chosen, DEFAULT_TIMEOUT, Engine, Installed, PING, Share, TraceId,
+};
 use crate::policy::Phase;
 use crate::settings::{Settings, SetupError};
 
@@ -49,6 +51,15 @@ pub struct Head<'a> {
     pub content_type: Option<&'a [u8]>,
     /// The `Authorization` header.
     pub authorization: Option<&'a [u8]>,
+    /// The `traceparent` header.
+    pub traceparent: Option<&'a [u8]>,
+}
+
+impl Head<'_> {
+    /// The trace that the request belongs to, if the API server traces its calls.
+    pub fn trace(&self) -> Option<TraceId> {
+        TraceId::of_header(self.traceparent?)
+    }
 }
 
 /// What a request asks for.
