@@ -14,6 +14,6 @@ pub mod state;
 
 pub use engine::{
     ALL_CEL, ApiServerHooks, Call, Chosen, DEFAULT_TIMEOUT, Decision, Enforcer, Engine,
-    Explanation, Installed, Origin, Outcome, PING, Progress, TraceId, UnknownPolicy, Verdict,
-    WORKLOADS,
+    Explanation, Installed, Origin, Outcome, PING, Progress, Reporting, TraceId, UnknownPolicy,
+    Verdict, WORKLOADS,
 };

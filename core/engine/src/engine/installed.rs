@@ -25,8 +25,23 @@ pub struct Installed {
     pub is_enabled: bool,
     /// Where the policy comes from.
     pub origin: Origin,
-    /// What enforces the policy, if it was found among the manifests that a cluster deploys.
+    /// What enforces the policy, if it was found in a cluster or among the manifests of one.
     pub deployed_for: Option<Enforcer>,
+    /// Whether the owners of a namespace have stored the policy there.
+    pub is_of_tenant: bool,
+    /// What its author says about reporting it.
+    pub reporting: Reporting,
+}
+
+/// What a policy's document says about reports of its findings.
+#[derive(Clone, Debug, Default)]
+pub struct Reporting {
+    /// The category, in the author's words.
+    pub category: Option<Arc<str>>,
+    /// The severity, in the author's words.
+    pub severity: Option<Arc<str>>,
+    /// Whether the policy is only for real requests, as one that asks who sends them.
+    pub spares_stored_objects: bool,
 }
 
 impl Installed {
@@ -52,6 +67,8 @@ impl Installed {
             is_enabled: true,
             origin,
             deployed_for: None,
+            is_of_tenant: false,
+            reporting: Reporting::default(),
             policy,
         }
     }
@@ -105,7 +122,7 @@ impl Installed {
 pub enum Origin {
     /// The program's own code.
     Compiled,
-    /// A document in a file or in a ConfigMap.
+    /// A document in a file or in a ConfigMap, or an object of the cluster.
     Loaded,
     /// The setting `workload_warnings`.
     Workloads,

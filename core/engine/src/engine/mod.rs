@@ -29,7 +29,7 @@ use doorward_object::work::Allowance;
 pub use decision::{Decision, Outcome, Verdict};
 pub use explain::Explanation;
 pub use hooks::ApiServerHooks;
-pub use installed::{Enforcer, Installed, Origin};
+pub use installed::{Enforcer, Installed, Origin, Reporting};
 pub use progress::Progress;
 pub use share::Share;
 pub use trace::TraceId;

@@ -126,6 +126,8 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         (self.engine.index.candidates(request.resource()).iter())
             .filter(|&&place| self.call.chosen.includes(place, &policies[place]))
             .map(|&place| &policies[place])
+            // Only a simulation plays the part of the API server and of other engines.
+            .filter(|policy| self.hooks.is_some() || !policy.is_enforced_elsewhere())
             .filter(|policy| self.call.share.is_none_or(|share| share.has_part_of(policy)))
             .filter(|policy| {
                 policy.declaration.rules(phase).iter().any(|rule| rule.matches(request))

@@ -8,7 +8,7 @@ use doorward_object::kubernetes::LabelSelector;
 use doorward_object::schema::{Kind, Resource};
 use doorward_object::text;
 
-use super::{Reach, Rule};
+use super::{Reach, Rule, Scope};
 
 /// The two steps of admission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -182,6 +182,15 @@ impl Declaration {
     pub fn selecting_namespaces(mut self, selector: LabelSelector) -> Self {
         self.traits.namespace_selector = selector;
         self
+    }
+
+    /// Takes the objects that are in no namespace out of the rules. A webhook's `namespaceSelector`
+    /// does not keep those away.
+    pub fn confine_to_namespaces(&mut self) {
+        for rules in [&mut self.mutates, &mut self.validates] {
+            rules.retain(|rule| rule.scope != Some(Scope::Cluster));
+            rules.iter_mut().for_each(|rule| rule.scope = Some(Scope::Namespaced));
+        }
     }
 
     pub fn selecting_objects(mut self, selector: LabelSelector) -> Self {

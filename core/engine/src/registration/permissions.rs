@@ -18,10 +18,11 @@ const TIME: Duration = Duration::from_secs(2);
 /// A lookup of a policy that RBAC forbids.
 #[derive(PartialEq, Eq)]
 pub struct MissingPermission {
-    policy: Arc<str>,
+    /// The policy's name.
+    pub policy: Arc<str>,
     cause: String,
     /// Whether the policy would deny writes for it. A Role may be enough for a policy that is bound
-    /// to some namespaces only.
+    /// to some namespaces only, and what a tenant stores must not hold up a release.
     pub blocks_writes: bool,
 }
 
@@ -36,12 +37,14 @@ pub fn missing_permissions(engine: &Engine, source: &dyn ClusterState) -> Vec<Mi
     let deadline = Instant::now() + TIME;
     let mut tried = HashMap::new();
     let mut missing = Vec::new();
-    for policy in engine.policies().iter().filter(|policy| policy.is_enabled) {
+    let is_called = |policy: &&Installed| policy.is_enabled && !policy.is_enforced_elsewhere();
+    for policy in engine.policies().iter().filter(is_called) {
         for read in policy.declaration.resources_read() {
             if let Some(cause) =
                 tried.entry(read).or_insert_with(|| refusal(read, source, deadline))
             {
                 let blocks_writes = policy.mode() == Some(Mode::Enforce)
+                    && !policy.is_of_tenant
                     && (read.namespace().is_some() || is_for_any_namespace(policy));
                 missing.push(MissingPermission {
                     policy: Arc::clone(&policy.name),

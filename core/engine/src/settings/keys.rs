@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::overrides::Override;
-use super::{CheckSettings, PolicyConfigMaps, RegistrationSettings};
+use super::{CheckSettings, PolicyConfigMaps, PolicyObjects, RegistrationSettings};
 
 /// The configuration file. Paths in it are relative to its folder.
 #[derive(Clone, Default, Deserialize)]
@@ -28,6 +28,10 @@ pub(crate) struct Keys {
     pub policy_files: Vec<PathBuf>,
     /// The ConfigMaps from which a server takes further policies and their settings.
     pub policy_config_maps: Option<PolicyConfigMaps>,
+    /// The objects of the cluster from which a server takes further policies.
+    pub policy_objects: Option<PolicyObjects>,
+    /// Makes a standing audit write PolicyReports.
+    pub policy_reports: bool,
     /// Where policies look up objects, such as Namespaces and params. Give only one source.
     pub(super) state: StateSettings,
     /// Additional HTTP paths, each of which runs one policy.

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use config::{Value, ValueKind};
+use doorward_object::json::FieldPath;
+use doorward_object::source::File;
 
 use super::{Settings, SetupError, Table, file};
 
@@ -12,7 +14,7 @@ const PREFIX: &str = "DOORWARD__";
 const STEM: &str = "DOORWARD_";
 
 /// The list settings that an environment variable can give as `a,b`.
-const LISTS: [&str; 7] = [
+const LISTS: [&str; 9] = [
     "check.exclude",
     "enable",
     "policy_files",
@@ -20,6 +22,8 @@ const LISTS: [&str; 7] = [
     "state.files",
     "auth.tokens",
     "registration.exclude_namespaces",
+    "policy_objects.formats",
+    "policy_objects.exception_namespaces",
 ];
 
 /// Settings whose keys are policy names, where a variable's `_` stands for `-`.
@@ -92,6 +96,39 @@ impl Inputs {
             }
         }
         table
+    }
+}
+
+#[doc(hidden)]
+impl Settings {
+    /// Reads the configuration file of a server that is installed in a cluster.
+    pub fn of_server(file: &File) -> Result<Self, SetupError> {
+        Self::from_tree(file::yaml(&file.path, &file.text)?)
+    }
+
+    /// Adds what a server's settings say of its verdicts, wherever these settings are silent.
+    pub fn over_those_of(&self, server: &Self) -> Result<Self, SetupError> {
+        const OF_VERDICTS: [&[&str]; 6] = [
+            &["enable"],
+            &["policies"],
+            &["overrides"],
+            &["registration", "namespace"],
+            &["registration", "exclude_namespaces"],
+            &["registration", "webhooks"],
+        ];
+        let mut tree = Table::new();
+        for keys in OF_VERDICTS {
+            let path = keys.iter().fold(FieldPath::root(), |path, &key| path.member(key));
+            if let Some(value) = server.values_along(&path).nth(keys.len() - 1) {
+                insert(&mut tree, keys, value.clone());
+            }
+        }
+        // One pattern of the user's must outrank the server's exact names too.
+        if !self.keys.overrides.is_empty() {
+            tree.remove("overrides");
+        }
+        merge(&mut tree, self.tree.clone().into_table().unwrap_or_default());
+        Self::from_tree(tree)
     }
 }
 

@@ -10,6 +10,7 @@ mod layers;
 mod names;
 mod overrides;
 mod per_policy;
+mod policy_objects;
 mod read;
 mod registration;
 
@@ -32,6 +33,7 @@ pub use layers::Inputs;
 pub use names::IdleSettings;
 pub(crate) use per_policy::Exception;
 pub use per_policy::{CommonSettings, Mutations};
+pub use policy_objects::{PolicyFormat, PolicyObjects};
 pub use registration::{FailurePolicy, Managed};
 pub(crate) use registration::{RegistrationSettings, WebhookSettings};
 
@@ -78,6 +80,10 @@ impl Settings {
             if let Some((key, problem)) = maps.problem() {
                 return Err(settings.error_at(["policy_config_maps", key], problem));
             }
+        }
+        if let Some((key, problem)) = keys.policy_objects.as_ref().and_then(PolicyObjects::problem)
+        {
+            return Err(settings.error_at(["policy_objects", key], problem));
         }
         settings.state =
             keys.state.source().map_err(|problem| settings.error_at(["state"], problem))?;
@@ -209,6 +215,7 @@ impl Settings {
         self.is_narrowed = true;
         self.keys.routes.clear();
         self.keys.policy_config_maps = None;
+        self.keys.policy_objects = None;
         self.keys.policy_files = policy_files;
         self
     }

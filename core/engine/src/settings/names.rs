@@ -61,7 +61,7 @@ impl Settings {
     }
 
     /// Fails if `policies` or `overrides` names a policy that is not in `known`. Where policies come
-    /// and go with ConfigMaps, only a misspelt name fails, and the others give warnings.
+    /// and go with ConfigMaps or objects, only a misspelt name fails, and the others give warnings.
     pub fn check_configured(&self, known: &[&str]) -> Result<Vec<IdleSettings>, SetupError> {
         let mut warnings = Vec::new();
         if self.is_narrowed || self.lacks_config_maps() {
@@ -76,7 +76,7 @@ impl Settings {
                         let warning = self.error_at(path, "it matches no policy").to_string();
                         warnings.push(IdleSettings { policy: name.clone(), warning });
                     }
-                } else if !self.has_config_maps {
+                } else if !self.has_config_maps && self.keys.policy_objects.is_none() {
                     let advice = "A CEL policy must be loaded with --policies or policy_files";
                     self.check_known(path, name, known, advice)?;
                 } else if let Some(warning) = self.check_awaited(section, name, &names, known)? {
