@@ -54,4 +54,4 @@ pub use engine::Engine;
 pub use json_patch;
 pub use setup::EngineBuilder;
 #[doc(hidden)]
-pub use setup::{DeployedDocument, policy_files};
+pub use setup::{DeployedDocument, LiveSettings, policy_files};

@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use doorward_engine::Reporting;
 use doorward_object::field::{Fault, FaultKind};
 use doorward_object::json::{FieldPath, Json, Step};
 use doorward_object::source::SourceDocument;
-use doorward_object::text::Position;
+use doorward_object::text::{Position, shortened};
 
 use crate::diagnostic::Diagnostics;
 use crate::{KindPattern, Location, Severity, UnitId};
@@ -29,6 +30,25 @@ pub struct DocumentInfo {
     pub full_name: String,
     /// The pattern that it matches, if any format has one.
     pub pattern: Option<&'static KindPattern>,
+    /// Whether it was found in a cluster, and not given by the user.
+    pub is_found: bool,
+    /// What it says about reports of its findings.
+    pub reporting: Reporting,
+}
+
+/// Reads Kyverno's annotations and its switch for scans, which a policy of any format may have.
+pub(crate) fn reporting_of(document: Json<'_>) -> Reporting {
+    let annotation = |key| {
+        let text = document.find_str(&["metadata", "annotations", key])?;
+        Some(Arc::from(shortened(&text, 100)))
+    };
+    let is_off = |path: &[&str]| document.find(path).and_then(Json::as_bool) == Some(false);
+    Reporting {
+        category: annotation("policies.kyverno.io/category"),
+        severity: annotation("policies.kyverno.io/severity"),
+        spares_stored_objects: is_off(&["spec", "background"])
+            || is_off(&["spec", "evaluation", "background", "enabled"]),
+    }
 }
 
 impl DocumentInfo {

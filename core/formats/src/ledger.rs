@@ -4,7 +4,7 @@
 //! running server accepts also loads in one that starts. A document that does not load counts too,
 //! or faulty documents could take any amount of time.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use doorward_cel::{Bill, RegexKey};
@@ -39,21 +39,68 @@ pub(crate) enum Depth {
 
 /// The limit that a set would pass with one more document.
 #[derive(Clone, Copy)]
-pub(crate) enum Overrun {
-    Effort,
-    Memory,
+pub(crate) struct Overrun {
+    is_of_memory: bool,
+    payer: Payer,
+}
+
+/// The documents that share a limit.
+#[derive(Clone, Copy)]
+enum Payer {
+    All,
+    AllTenants,
+    OneTenant,
+}
+
+impl Payer {
+    fn limit(self) -> Usage {
+        let share = match self {
+            Self::All => 1,
+            Self::AllTenants => 2,
+            Self::OneTenant => 16,
+        };
+        Usage { effort: LIMIT.effort / share as u64, memory: LIMIT.memory / share }
+    }
+}
+
+/// Namespaced policy objects have limits of their own. So a tenant can neither take the room of the
+/// cluster's policies, nor all of the other tenants' room.
+#[derive(Default)]
+pub(crate) struct TenantLedgers {
+    all: Ledger,
+    each: HashMap<String, Ledger>,
+    /// The tenants with a document that did not fit. Their further ones are not even compiled.
+    full: HashSet<String>,
+}
+
+impl TenantLedgers {
+    pub(crate) fn has_room(&self, tenant: &str) -> bool {
+        !self.full.contains(tenant)
+    }
+
+    pub(crate) fn add(&mut self, tenant: &str, bill: &Bill) -> Result<(), Overrun> {
+        let own = self.each.entry(tenant.to_owned()).or_default();
+        let added = own.add_for(Payer::OneTenant, bill);
+        let added = added.and_then(|()| self.all.add_for(Payer::AllTenants, bill));
+        if added.is_err() {
+            self.full.insert(tenant.to_owned());
+        }
+        added
+    }
 }
 
 impl Ledger {
     /// Counts a document, unless it does not fit.
     pub(crate) fn add(&mut self, bill: &Bill) -> Result<(), Overrun> {
+        self.add_for(Payer::All, bill)
+    }
+
+    fn add_for(&mut self, payer: Payer, bill: &Bill) -> Result<(), Overrun> {
         let new = bill.regexes.iter().filter(|(key, _)| !self.regexes.contains(key));
         let total = new.fold(self.total + bill.own, |total, (_, usage)| total + *usage);
-        if total.memory > LIMIT.memory {
-            return Err(Overrun::Memory);
-        }
-        if total.effort > LIMIT.effort {
-            return Err(Overrun::Effort);
+        let limit = payer.limit();
+        if total.memory > limit.memory || total.effort > limit.effort {
+            return Err(Overrun { is_of_memory: total.memory > limit.memory, payer });
         }
         self.total = total;
         self.regexes.extend(bill.regexes.iter().map(|(key, _)| key.clone()));
@@ -81,10 +128,16 @@ pub(crate) fn bytes_of(fault: &Fault) -> usize {
 impl fmt::Display for Overrun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("with it, loading takes more than the ")?;
-        match self {
-            Self::Effort => write!(f, "{} million steps", LIMIT.effort / 1_000_000)?,
-            Self::Memory => write!(f, "{} MiB of memory", LIMIT.memory >> 20)?,
+        let limit = self.payer.limit();
+        match self.is_of_memory {
+            true => write!(f, "{} MiB of memory", limit.memory >> 20)?,
+            false => write!(f, "{} million steps", limit.effort / 1_000_000)?,
         }
-        f.write_str(" that all policies together may take; remove some, or simplify their regexes")
+        let payer = match self.payer {
+            Payer::All => "all policies together",
+            Payer::AllTenants => "all namespaced policy objects together",
+            Payer::OneTenant => "the policy objects of one namespace",
+        };
+        write!(f, " that {payer} may take; remove some, or simplify their regexes")
     }
 }

@@ -22,6 +22,7 @@ mod harness;
 mod kubernetes;
 mod kyverno;
 mod ledger;
+mod live;
 mod load;
 mod loader;
 mod mutators;
@@ -44,6 +45,10 @@ pub use files::PolicyFiles;
 pub use format::{KindPattern, Role, is_for_loader, policy_name};
 pub use harness::{Harness, NotLoaded, PolicyResult, RuleResults, is_match};
 pub use kubernetes::refusals_by_api_server;
+pub use live::{
+    Found, LivePolicy, LoadedLive, ObjectChoice, ObjectId, ObjectVersions, PolicyObject, Reason,
+    Unrun, choose_object_versions, followed_resources, format_of_group, version_to_read,
+};
 pub use load::{Cluster, LoadOptions, Loaded, LoadedPolicy, Purpose, at_name};
 pub use loader::{Loader, load, load_with};
 pub use namesakes::join_namesakes;

@@ -17,7 +17,7 @@ use crate::cache::Summary;
 use crate::classic::ClassicPolicy;
 use crate::diagnostic::Diagnostics;
 use crate::gatekeeper::config::Config;
-use crate::ledger::{self, Depth, Ledger, Overrun};
+use crate::ledger::{self, Depth, Ledger, Overrun, TenantLedgers};
 use crate::{Blame, Cache, Diagnostic, DocumentInfo, Location, Severity, SourceText, UnitId};
 
 /// What a load depends on, apart from its documents.
@@ -103,6 +103,9 @@ pub(crate) struct Load<'a> {
     pub cache: &'a mut Cache,
     /// Constraints and mutators both follow it.
     pub gatekeeper: Config,
+    /// Whether the documents that come now were found in a cluster.
+    pub is_finding: bool,
+    pub tenants: TenantLedgers,
     ledger: Ledger,
     /// The limit that the documents together have passed.
     overrun: Option<Overrun>,
@@ -129,6 +132,8 @@ impl<'a> Load<'a> {
             options,
             cache,
             gatekeeper: Config::default(),
+            is_finding: false,
+            tenants: TenantLedgers::default(),
             ledger: Ledger::default(),
             overrun: None,
             policy_names: HashMap::new(),
@@ -145,6 +150,10 @@ impl<'a> Load<'a> {
 
     /// How much to look for in the next document.
     pub(crate) fn depth(&self) -> Depth {
+        if self.is_finding { Depth::Errors } else { self.depth_of_given() }
+    }
+
+    fn depth_of_given(&self) -> Depth {
         match self.options.purpose {
             Purpose::Lint => Depth::Warnings,
             Purpose::Deployed => Depth::Errors,
@@ -175,7 +184,7 @@ impl<'a> Load<'a> {
     /// whether the document can be used.
     pub(crate) fn accept(&mut self, info: &DocumentInfo, summary: &Summary) -> bool {
         self.current.0.extend_from_slice(&summary.diagnostics.0);
-        let overrun = self.count(&summary.bill);
+        let overrun = self.count(info, &summary.bill);
         let fits = overrun.is_none() || self.is_lint();
         self.clashes.add_all(info.own_limit(), overrun);
         summary.diagnostics.are_loadable() && fits && !self.has_stopped()
@@ -252,7 +261,7 @@ impl<'a> Load<'a> {
 
     /// Counts what joining a document takes. Returns whether that fits.
     pub(crate) fn charge(&mut self, info: &Arc<DocumentInfo>, bill: &Bill) -> bool {
-        if let Some(overrun) = self.count(bill) {
+        if let Some(overrun) = self.count(info, bill) {
             self.report(info, info.own_limit(), Blame::Combination, overrun);
             return self.is_lint();
         }
@@ -266,8 +275,11 @@ impl<'a> Load<'a> {
 
     /// Makes warnings of the errors in a document that nothing uses.
     pub(crate) fn tolerate(&mut self, info: &DocumentInfo) {
-        self.tolerated.insert(info.index);
-        self.mark_idle(info);
+        // A broken version of an object must not come to count as its last good one.
+        if !info.is_found {
+            self.tolerated.insert(info.index);
+            self.mark_idle(info);
+        }
     }
 
     /// Whether Doorward itself runs the document. Another engine runs the objects that are deployed.
@@ -319,7 +331,7 @@ impl<'a> Load<'a> {
                 diagnostic.severity = Severity::Warning;
             }
         }
-        self.loaded.lacks_warnings = self.depth() == Depth::Errors;
+        self.loaded.lacks_warnings = self.depth_of_given() == Depth::Errors;
         self.loaded
             .policies
             .sort_by(|left, right| left.declaration.name().cmp(right.declaration.name()));
@@ -327,12 +339,16 @@ impl<'a> Load<'a> {
     }
 
     /// Returns the fault of the one document with which the load passes a limit.
-    fn count(&mut self, bill: &Bill) -> Option<Fault> {
+    fn count(&mut self, info: &DocumentInfo, bill: &Bill) -> Option<Fault> {
         if self.overrun.is_some() {
             return None;
         }
-        let overrun = self.ledger.add(bill).err()?;
-        if self.options.purpose != Purpose::Deployed {
+        let added = match info.unit.tenant() {
+            Some(tenant) => self.tenants.add(tenant, bill),
+            None => self.ledger.add(bill),
+        };
+        let overrun = added.err()?;
+        if self.options.purpose != Purpose::Deployed && !info.is_found {
             self.overrun = Some(overrun);
         }
         Some(Fault::new(FaultKind::Invalid, FieldPath::root(), overrun))
@@ -341,7 +357,8 @@ impl<'a> Load<'a> {
     /// Drops a warning if there is no room left, since warnings must not keep a policy from loading.
     fn push(&mut self, diagnostic: Diagnostic) {
         if diagnostic.severity == Severity::Warning {
-            if self.depth() == Depth::Errors {
+            let is_found = diagnostic.document.as_ref().is_some_and(|info| info.is_found);
+            if is_found || self.depth_of_given() == Depth::Errors {
                 return;
             }
             self.ledger.add_warnings(0, ledger::bytes_of(&diagnostic.fault));

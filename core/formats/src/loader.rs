@@ -12,7 +12,7 @@ use doorward_object::schema::{Kind, TypeName};
 use doorward_object::source::{File, Object, SourceDocument};
 use doorward_object::text::{Position, SourceError};
 
-use crate::document::Document;
+use crate::document::{Document, reporting_of};
 use crate::format::{self, Format};
 use crate::load::Load;
 use crate::{
@@ -77,6 +77,18 @@ impl Loader<'_> {
         }
     }
 
+    /// Says that all further documents were found in a cluster. Those get no warnings, and one that
+    /// does not fit within the limits is left out by itself.
+    pub(crate) fn begin_found(&mut self) {
+        self.load.is_finding = true;
+    }
+
+    /// Whether a document of this unit is worth reading.
+    pub(crate) fn has_room_for(&self, unit: &UnitId) -> bool {
+        !self.load.has_stopped()
+            && unit.tenant().is_none_or(|tenant| self.load.tenants.has_room(tenant))
+    }
+
     fn add_file(&mut self, unit: &Unit, file: &File) {
         let mut text = SourceText::new(unit.id.clone(), &file.path, &file.text, Position::START);
         let mut has_object = false;
@@ -119,6 +131,7 @@ impl Loader<'_> {
     ) -> Arc<DocumentInfo> {
         let found = format::find(&self.formats, object.type_name());
         let name = format::name_of(object.json);
+        let is_found = self.load.is_finding;
         let info = self.load.begin_document(|index| DocumentInfo {
             index,
             unit: text.unit.clone(),
@@ -130,6 +143,8 @@ impl Loader<'_> {
             },
             name,
             pattern: found.map(|(_, pattern)| pattern),
+            is_found,
+            reporting: reporting_of(object.json),
         });
         match found {
             None => {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use doorward_object::source::{File, FileError};
 
+use crate::ObjectId;
+
 /// Names a [`Unit`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum UnitId {
@@ -12,6 +14,23 @@ pub enum UnitId {
     File(Arc<Path>),
     /// A ConfigMap, by its name.
     ConfigMap(Arc<str>),
+    /// A policy object of a cluster.
+    Object(Arc<ObjectId>),
+}
+
+impl UnitId {
+    /// The policy object, if the unit is one.
+    pub fn object(&self) -> Option<&ObjectId> {
+        match self {
+            Self::Object(id) => Some(id),
+            Self::File(_) | Self::ConfigMap(_) => None,
+        }
+    }
+
+    /// The namespace of a namespaced policy object.
+    pub fn tenant(&self) -> Option<&str> {
+        self.object()?.tenant()
+    }
 }
 
 /// A file or a ConfigMap. It comes into force whole or not at all.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 
 use doorward_engine::settings::{Settings, SetupError};
 use doorward_engine::{Enforcer, Engine, Installed, Origin};
@@ -58,9 +58,8 @@ impl EngineBuilder {
                 own.of_policy::<NoSettings>(name)?;
             }
             let (common, IgnoredAny) = combined.of_policy(name)?;
-            let mut installed = Installed::shared(policy, declaration, common, Origin::Loaded);
-            installed.deployed_for = Some(enforcer);
-            policies.push(installed);
+            let installed = Installed::shared(policy, declaration, common, Origin::Loaded);
+            policies.push(installed.deployed_for(Some(enforcer)));
         }
         let engine = Engine::new(
             in_order(given.policies(), policies),
@@ -96,13 +95,11 @@ impl EngineBuilder {
             let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
             deployment.load(units, options, &mut cache)
         })
-        .map_err(|error| {
-            SetupError::new(format_args!("cannot start a thread to compile policies: {error}"))
-        })
+        .map_err(|error| SetupError::new(units::no_thread(error)))
     }
 
     /// Whether the settings in a ConfigMap are valid by themselves.
-    fn accepts_settings_of(&self, config_map: &Unit) -> bool {
+    pub(super) fn accepts_settings_of(&self, config_map: &Unit) -> bool {
         config_map.settings.iter().all(|file| {
             let mut alone = Settings::default().with_config_maps();
             let Ok(names) = alone.add(file) else { return false };
@@ -123,7 +120,7 @@ fn with_settings_of(
     units: &Units,
     left_out: &mut Vec<LeftOut>,
 ) -> Result<Settings, SetupError> {
-    let enabled = given.policies().iter().filter(|policy| policy.is_enabled);
+    let enabled = given.policies().iter().filter(|policy| policy.is_enabled && !policy.is_found);
     let given_names = HashSet::<&str>::from_iter(enabled.map(|policy| &*policy.name));
     let given_files = units.units.iter().flat_map(|unit| &unit.settings);
     let given_texts = HashSet::<&str>::from_iter(given_files.map(|file| file.text.as_str()));
@@ -140,22 +137,28 @@ fn with_settings_of(
     Ok(combined.finish())
 }
 
-/// All policies in the order in which they run. The API server runs its own before it calls any
-/// webhook, and Doorward runs its loaded policies by name, after the compiled ones.
+/// All policies in the order in which they run.
 fn in_order(given: &[Installed], deployed: Vec<Installed>) -> Vec<Installed> {
     let names = HashSet::<&str>::from_iter(deployed.iter().map(|policy| &*policy.name));
-    // A deployed policy takes the name of a compiled one that is turned off. A loaded one of its
-    // name is for the other phase.
-    let stays =
-        |policy: &&Installed| policy.origin == Origin::Loaded || !names.contains(&*policy.name);
+    // A deployed policy takes the place of the live cluster's, and the name of a compiled one that is
+    // turned off. A file's policy of its name is for the other phase.
+    let stays = |policy: &&Installed| {
+        policy.origin == Origin::Loaded && !policy.is_found || !names.contains(&*policy.name)
+    };
     let mut all = Vec::from_iter(given.iter().filter(stays).cloned());
     all.extend(deployed);
-    all.sort_by_cached_key(|policy| match (policy.deployed_for, policy.origin) {
+    all.sort_by_cached_key(place_in_order);
+    all
+}
+
+/// The API server runs its own policies before it calls any webhook, and Doorward runs its loaded ones by
+/// name, after the compiled ones.
+pub(super) fn place_in_order(policy: &Installed) -> (u8, Option<Arc<str>>) {
+    match (policy.deployed_for, policy.origin) {
         (Some(Enforcer::ApiServer), _) => (0, None),
         (Some(Enforcer::OtherEngine), _) => (1, None),
         (_, Origin::Compiled) => (2, None),
         (_, Origin::Loaded) => (3, Some(policy.name.clone())),
         (_, Origin::Workloads | Origin::Guard) => (4, None),
-    });
-    all
+    }
 }

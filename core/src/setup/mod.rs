@@ -2,6 +2,7 @@
 
 mod deployed;
 mod guard;
+mod live;
 #[cfg(test)]
 mod schema;
 mod units;
@@ -22,10 +23,11 @@ use doorward_object::kubernetes::names;
 use doorward_object::schema::{KubernetesVersion, Resource};
 use doorward_object::text;
 use doorward_simulator::{Workloads, add_initial_namespaces, as_stored};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 pub use deployed::DeployedDocument;
+pub use live::LiveSettings;
 
 use crate::builtin;
 use guard::Guard;
@@ -45,6 +47,15 @@ pub struct EngineBuilder {
 struct Assembled {
     engine: Engine,
     /// The engine has the same warnings, as text.
+    warnings: Vec<Warning>,
+}
+
+/// What an engine is made of, before it gets the policies that follow from its settings.
+struct Parts<'a> {
+    /// The settings with those from ConfigMaps.
+    settings: &'a Settings,
+    policies: Vec<Installed>,
+    state: Option<Arc<dyn ClusterState>>,
     warnings: Vec<Warning>,
 }
 
@@ -130,7 +141,29 @@ impl EngineBuilder {
                 let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
                 units::load(units, early, options, &mut cache, &mut warnings)
             })?;
-        let mut policies = self.install_all(&configured, loaded, &mut warnings)?;
+        let policies = self.install_all(&configured, loaded, &mut warnings)?;
+        if settings.policy_files().is_empty() {
+            let for_server = [
+                ("policy_config_maps", settings.lacks_config_maps()),
+                ("policy_objects", settings.policy_objects().is_some()),
+            ];
+            for (key, _) in for_server.iter().filter(|(_, is_unread)| *is_unread) {
+                warnings.push(Warning::from(format!(
+                    "only the server, and check and audit with --kubeconfig, read {key} from a cluster; here, give those policies with --policies"
+                )));
+            }
+        }
+        self.finish(given, units, Parts { settings, policies, state, warnings })
+    }
+
+    /// `given` are the settings without those from ConfigMaps.
+    fn finish(
+        &self,
+        given: &Settings,
+        units: &Units,
+        parts: Parts<'_>,
+    ) -> Result<Assembled, LoadFailure> {
+        let Parts { settings, mut policies, state, mut warnings } = parts;
         let version =
             version_to_follow(settings, &policies, state.as_deref()).unwrap_or_else(|warning| {
                 warnings.push(warning.into());
@@ -144,10 +177,6 @@ impl EngineBuilder {
         if let Some(source) = settings.policy_config_maps() {
             let guard = Guard::new(self.clone(), given, units, source.clone());
             policies.push(Installed::new(guard, CommonSettings::default(), Origin::Guard));
-        }
-        if settings.lacks_config_maps() && settings.policy_files().is_empty() {
-            let text = "only the server reads policy_config_maps from a cluster; here, give those ConfigMaps or their files with --policies";
-            warnings.push(text.to_owned().into());
         }
         if settings.managed_registration().is_some() {
             // The server could not register such policies, and so would never be called for them.
@@ -199,21 +228,53 @@ impl EngineBuilder {
         if !self.expects_deployed {
             let known = [&self.compiled_names()[..], &loaded_names].concat();
             for idle in settings.check_configured(&known)? {
+                // The policy may come as an object, and its settings must not fail only then.
+                if settings.policy_objects().is_some() {
+                    settings.of_policy::<NoSettings>(&idle.policy)?;
+                    continue;
+                }
                 let unit = setters.get(&idle.policy).cloned();
                 warnings.push(Warning { unit, text: idle.warning });
             }
         }
-        let mut policies = Vec::with_capacity(self.compiled.len() + loaded.len() + 1);
-        // A loaded policy may have the name of a compiled one that is not enabled.
+        let mut policies = self.install_compiled(settings, &loaded_names)?;
+        for policy in loaded {
+            policies.push(self.install_loaded(policy, settings)?);
+        }
+        Ok(policies)
+    }
+
+    /// A loaded policy may have the name of a compiled one that is not enabled.
+    fn install_compiled(
+        &self,
+        settings: &Settings,
+        loaded_names: &[&str],
+    ) -> Result<Vec<Installed>, SetupError> {
+        let mut policies = Vec::new();
         for policy in self.compiled.iter().filter(|policy| !loaded_names.contains(&&*policy.name)) {
             let installed = (policy.install)(&policy.name, settings)?;
             policies.push(installed.enabled_if(policy.is_enabled(settings)));
         }
-        for LoadedPolicy { policy, declaration, .. } in loaded {
-            let (common, NoSettings {}) = settings.of_policy(declaration.name())?;
-            policies.push(Installed::shared(policy, declaration, common, Origin::Loaded));
-        }
         Ok(policies)
+    }
+
+    fn install_loaded(
+        &self,
+        loaded: LoadedPolicy,
+        settings: &Settings,
+    ) -> Result<Installed, SetupError> {
+        let LoadedPolicy { policy, declaration, document, .. } = loaded;
+        let name = declaration.name();
+        // What the user has set for a compiled policy must not fail for an object of its name.
+        let common = match document.is_found && self.compiled_names().contains(&name) {
+            true => settings.of_policy::<IgnoredAny>(name)?.0,
+            false => settings.of_policy::<NoSettings>(name)?.0,
+        };
+        let mut installed = Installed::shared(policy, declaration, common, Origin::Loaded);
+        installed.is_found = document.is_found;
+        installed.is_of_tenant = document.unit.tenant().is_some();
+        installed.reporting = document.reporting.clone();
+        Ok(installed)
     }
 
     fn source_of_state(

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use doorward_engine::settings::Settings;
-use doorward_formats::{Blame, Cache, LoadFailure, LoadOptions, LoadedPolicy, UnitId, Units};
+use doorward_formats::{
+    Blame, Cache, LoadFailure, LoadOptions, Loaded, LoadedPolicy, UnitId, Units,
+};
 
 /// A warning about the configuration.
 pub(super) struct Warning {
@@ -62,9 +64,21 @@ pub(super) fn load(
         return Ok(Vec::new());
     }
     let loaded = doorward_formats::load(units.units.iter().map(Arc::as_ref), options, cache)
-        .map_err(|error| {
-            LoadFailure::new(format_args!("cannot start a thread to compile policies: {error}"))
-        })?;
+        .map_err(no_thread)?;
+    check_loaded(&loaded, early, warnings)?;
+    Ok(doorward_formats::join_namesakes(loaded.policies))
+}
+
+pub(super) fn no_thread(error: std::io::Error) -> LoadFailure {
+    LoadFailure::new(format_args!("cannot start a thread to compile policies: {error}"))
+}
+
+/// Fails on any error, and adds the other diagnostics to `warnings`.
+pub(super) fn check_loaded(
+    loaded: &Loaded,
+    early: Option<&UnitId>,
+    warnings: &mut Vec<Warning>,
+) -> Result<(), LoadFailure> {
     let mut errors = Vec::new();
     for diagnostic in &loaded.diagnostics {
         let unit = Some(diagnostic.unit.clone());
@@ -84,5 +98,5 @@ pub(super) fn load(
             "the policies are too many to list all of their warnings; doorward lint does that";
         warnings.push(text.to_owned().into());
     }
-    LoadFailure::of(&errors).map_or(Ok(doorward_formats::join_namesakes(loaded.policies)), Err)
+    LoadFailure::of(&errors).map_or(Ok(()), Err)
 }

@@ -27,6 +27,8 @@ pub struct Installed {
     pub origin: Origin,
     /// What enforces the policy, if it was found in a cluster or among the manifests of one.
     pub deployed_for: Option<Enforcer>,
+    /// Whether the policy was found in a live cluster.
+    pub is_found: bool,
     /// Whether the owners of a namespace have stored the policy there.
     pub is_of_tenant: bool,
     /// What its author says about reporting it.
@@ -67,6 +69,7 @@ impl Installed {
             is_enabled: true,
             origin,
             deployed_for: None,
+            is_found: false,
             is_of_tenant: false,
             reporting: Reporting::default(),
             policy,
@@ -76,6 +79,11 @@ impl Installed {
     /// Turns the policy on or off.
     pub fn enabled_if(self, is_enabled: bool) -> Self {
         Self { is_enabled, ..self }
+    }
+
+    /// Says what enforces the policy in the cluster that has it.
+    pub fn deployed_for(self, deployed_for: Option<Enforcer>) -> Self {
+        Self { deployed_for, ..self }
     }
 
     /// Whether the cluster runs the policy without a call to Doorward.

@@ -69,6 +69,7 @@ impl Unit {
         match &self.id {
             UnitId::ConfigMap(name) => Cow::Borrowed(name),
             UnitId::File(path) => path.to_string_lossy(),
+            UnitId::Object(id) => Cow::Owned(id.to_string()),
         }
     }
 

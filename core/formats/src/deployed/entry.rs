@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use doorward_engine::policy::Phase;
 use doorward_object::json::Json;
@@ -11,11 +12,11 @@ use doorward_object::text::{Position, SourceError};
 use serde_json::Value;
 
 use crate::format::{self, name_of};
-use crate::{KindPattern, Loader, Role, SourceText, UnitId, kyverno};
+use crate::{DocumentInfo, KindPattern, Loader, Role, SourceText, UnitId, kyverno};
 
 /// A document cannot be loaded beside one that has a key among its [rivals](Key::rivals).
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Key {
+pub(crate) enum Key {
     /// It has a phase if the policy leaves its name free for the other one.
     Policy(Option<Phase>, String),
     Binding(Phase, String),
@@ -25,19 +26,19 @@ pub(super) enum Key {
 
 impl Key {
     /// The keys that clash with this one, which is among them.
-    pub(super) fn rivals(&self) -> Vec<Self> {
+    pub(crate) fn rivals(&self) -> Vec<Self> {
         let Self::Policy(own, name) = self else { return vec![self.clone()] };
         let phases = Phase::ALL.into_iter().filter(|&phase| own.is_none_or(|own| own == phase));
         phases.map(Some).chain([None]).map(|phase| Self::Policy(phase, name.clone())).collect()
     }
 }
 
-pub(super) struct Entry {
+pub(crate) struct Entry {
     /// Its name in Doorward.
     pub name: String,
     pub kind: String,
     pub pattern: Option<&'static KindPattern>,
-    unit: UnitId,
+    pub unit: UnitId,
     file: PathBuf,
     api_version: String,
     source: SourceDocument,
@@ -45,7 +46,7 @@ pub(super) struct Entry {
 
 impl Entry {
     /// `namespace` is for an object that needs one and states none.
-    pub(super) fn new(
+    pub(crate) fn new(
         object: &Object<'_>,
         unit: UnitId,
         file: &Path,
@@ -68,12 +69,12 @@ impl Entry {
         })
     }
 
-    pub(super) fn role(&self) -> Option<Role> {
+    pub(crate) fn role(&self) -> Option<Role> {
         self.pattern.map(|pattern| pattern.role)
     }
 
     /// Returns `None` for a document that is never loaded.
-    pub(super) fn key(&self) -> Option<Key> {
+    pub(crate) fn key(&self) -> Option<Key> {
         let name = self.name.clone();
         match self.role()? {
             Role::Policy(_) | Role::Constraint => {
@@ -87,12 +88,12 @@ impl Entry {
     }
 
     /// Its `metadata.name`, by which other documents refer to it.
-    pub(super) fn written_name(&self) -> String {
+    pub(crate) fn written_name(&self) -> String {
         name_of(self.source.root())
     }
 
     /// The names of the policies that a binding or an exception is for.
-    pub(super) fn policies_meant(&self) -> Vec<Cow<'_, str>> {
+    pub(crate) fn policies_meant(&self) -> Vec<Cow<'_, str>> {
         let root = self.source.root();
         match self.role() {
             Some(Role::Binding(_)) => Vec::from_iter(root.find_str(&["spec", "policyName"])),
@@ -106,7 +107,7 @@ impl Entry {
     }
 
     /// The keys of the policies that a binding or an exception is for.
-    pub(super) fn keys_meant(&self) -> Vec<Key> {
+    pub(crate) fn keys_meant(&self) -> Vec<Key> {
         if self.role() != Some(Role::Exception) {
             let names = self.policies_meant().into_iter();
             return names.map(|name| Key::Policy(None, name.into_owned())).collect();
@@ -122,12 +123,12 @@ impl Entry {
     }
 
     /// Whether both say the same. Tools add labels and sort keys, so neither of those counts.
-    pub(super) fn is_copy_of(&self, other: &Self) -> bool {
+    pub(crate) fn is_copy_of(&self, other: &Self) -> bool {
         let spec = |entry: &Self| entry.source.root().get("spec").and_then(Json::to_tree);
         self.kind == other.kind && spec(self) == spec(other)
     }
 
-    pub(super) fn add_to(&self, loader: &mut Loader<'_>) {
+    pub(crate) fn add_to(&self, loader: &mut Loader<'_>) -> Arc<DocumentInfo> {
         let json = self.source.root();
         let mut text = SourceText::new(self.unit.clone(), &self.file, json.raw(), Position::START);
         let object = Object {
@@ -135,12 +136,12 @@ impl Entry {
             api_version: self.api_version.as_str().into(),
             kind: self.kind.as_str().into(),
         };
-        loader.add(&mut text, &self.source, &object);
+        loader.add(&mut text, &self.source, &object)
     }
 }
 
 /// The namespace that an object states.
-pub(super) fn stated_namespace(object: Json<'_>) -> Option<Cow<'_, str>> {
+pub(crate) fn stated_namespace(object: Json<'_>) -> Option<Cow<'_, str>> {
     object.find_str(&["metadata", "namespace"]).filter(|name| !name.is_empty())
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Cause;
 use super::entry::{Entry, Key};
-use crate::{Role, Unit, Units};
+use crate::{Cache, Role, Unit, Units};
 
 /// It is read once, and then serves every cluster.
 pub(crate) struct Given {
@@ -24,11 +24,21 @@ pub(super) enum Ruling {
 }
 
 impl Given {
-    pub(super) fn read(units: &Units) -> Self {
+    /// Reads the units, unless the last call with this cache had the same ones.
+    pub(crate) fn of(units: &Units, cache: &mut Cache) -> Arc<Self> {
+        let known = cache.given.take().filter(|given| given.is_read_from(units));
+        Arc::clone(cache.given.insert(known.unwrap_or_else(|| Arc::new(Self::read(units)))))
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values()
+    }
+
+    fn read(units: &Units) -> Self {
         let mut entries = BTreeMap::new();
         for unit in &units.units {
             for file in &unit.files {
-                // An engine has been built from these files, so they have no error.
+                // The loader reports the errors of these files.
                 let _ = file.each_object(|_, object| {
                     let entry = Entry::new(object, unit.id.clone(), &file.path, None)?;
                     entries.extend(entry.key().map(|key| (key, entry)));
@@ -39,11 +49,11 @@ impl Given {
         Self { units: units.units.clone(), entries }
     }
 
-    pub(super) fn is_read_from(&self, units: &Units) -> bool {
+    fn is_read_from(&self, units: &Units) -> bool {
         self.units.iter().map(Arc::as_ptr).eq(units.units.iter().map(Arc::as_ptr))
     }
 
-    fn rival_of(&self, key: &Key) -> Option<&Entry> {
+    pub(crate) fn rival_of(&self, key: &Key) -> Option<&Entry> {
         key.rivals().iter().find_map(|rival| self.entries.get(rival))
     }
 

@@ -22,7 +22,10 @@ use doorward_object::source::{File, Object};
 use doorward_object::text::SourceError;
 
 pub use cause::{Cause, LeftOut};
+pub(crate) use entry::{Entry, Key};
 pub(crate) use given::Given;
+pub(crate) use round::Results;
+pub(crate) use webhook::Webhook;
 
 use crate::format::{name_of, pattern_of};
 use crate::gatekeeper::config::{self, Process};
@@ -31,9 +34,8 @@ use crate::{
     join_namesakes, mutators,
 };
 use config_map::ConfigMap;
-use entry::{Entry, stated_namespace};
+use entry::stated_namespace;
 use round::Round;
-use webhook::Webhook;
 
 /// Whether an object may have a part in a [`Deployment`]. Only its type is looked at, and the words
 /// in the values of a ConfigMap.
@@ -173,9 +175,7 @@ impl Deployment {
         options: LoadOptions<'_>,
         cache: &mut Cache,
     ) -> io::Result<LoadedDeployment> {
-        let given = cache.given.take().filter(|given| given.is_read_from(units));
-        let given = given.unwrap_or_else(|| Arc::new(Given::read(units)));
-        cache.given = Some(Arc::clone(&given));
+        let given = Given::of(units, cache);
         let mut round = Round::run(&self.entries(), &given, options, cache)?;
         // A ConfigMap comes into force whole or not at all. What fails only for want of a broken
         // one is left out by itself, so that there are never more than two rounds.

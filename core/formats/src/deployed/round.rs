@@ -93,8 +93,8 @@ impl Round {
 }
 
 /// What the loader has made of each document, by the document's index.
-struct Results<'l> {
-    errors: HashMap<usize, &'l Diagnostic>,
+pub(crate) struct Results<'l> {
+    pub errors: HashMap<usize, &'l Diagnostic>,
     policies: HashMap<usize, &'l LoadedPolicy>,
     idle: &'l HashSet<usize>,
     /// The policies that a binding can name.
@@ -102,7 +102,7 @@ struct Results<'l> {
 }
 
 impl<'l> Results<'l> {
-    fn of(loaded: &'l Loaded) -> Self {
+    pub(crate) fn of(loaded: &'l Loaded) -> Self {
         let mut errors = HashMap::new();
         for error in loaded.diagnostics.iter().filter(|diagnostic| diagnostic.rejects_unit()) {
             let Some(document) = &error.document else { continue };
@@ -124,7 +124,7 @@ impl<'l> Results<'l> {
     }
 
     /// Why a document that has no error of its own judges nothing, if it does not.
-    fn why_idle(&self, index: usize, entry: &Entry) -> Option<Cause> {
+    pub(crate) fn why_idle(&self, index: usize, entry: &Entry) -> Option<Cause> {
         let is_idle = self.idle.contains(&index);
         match (entry.role()?, self.policies.get(&index)) {
             (Role::Binding(phase), _) => {

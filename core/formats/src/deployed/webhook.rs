@@ -14,7 +14,7 @@ use crate::cel_policy::run::Pattern;
 static NAMESPACES: LazyLock<Resource> = LazyLock::new(Resource::namespaces);
 
 /// The webhook of another engine.
-pub(super) struct Webhook {
+pub(crate) struct Webhook {
     engine: &'static str,
     excluded: Vec<Pattern>,
     /// The label with which a Namespace is left out too.
@@ -23,11 +23,11 @@ pub(super) struct Webhook {
 
 impl Webhook {
     /// Each of Kyverno's policies has the other exclusions itself.
-    pub(super) fn of_kyverno() -> Self {
+    pub(crate) fn of_kyverno() -> Self {
         Self { engine: "Kyverno", excluded: vec![Pattern("kyverno".to_owned())], opt_out: None }
     }
 
-    pub(super) fn of_gatekeeper(configured: &[String]) -> Self {
+    pub(crate) fn of_gatekeeper(configured: &[String]) -> Self {
         let names = configured.iter().map(String::as_str).chain(["gatekeeper-system"]);
         Self {
             engine: "Gatekeeper",
@@ -37,7 +37,7 @@ impl Webhook {
     }
 
     /// Wraps a policy, so that it judges only what this webhook is called for.
-    pub(super) fn calling(self: &Arc<Self>, policy: Arc<dyn Policy>) -> Arc<dyn Policy> {
+    pub(crate) fn calling(self: &Arc<Self>, policy: Arc<dyn Policy>) -> Arc<dyn Policy> {
         Arc::new(Called { webhook: Arc::clone(self), policy })
     }
 

@@ -78,8 +78,9 @@ pub(super) fn compatible(all: Vec<Added>, load: &mut Load<'_>) -> Vec<Added> {
 
 /// Returns whether there was a conflict to report.
 fn report_conflict(added: &Added, others: &[Added], load: &mut Load<'_>) -> bool {
-    let found =
-        others.iter().find_map(|other| Some((other, conflict(&added.mutator, &other.mutator)?)));
+    // What a cluster stores must not break the user's own documents.
+    let mut rivals = others.iter().filter(|other| added.info.is_found || !other.info.is_found);
+    let found = rivals.find_map(|other| Some((other, conflict(&added.mutator, &other.mutator)?)));
     let Some((other, (steps, [own, theirs]))) = found else { return false };
     let field = location::outline(&added.mutator.location[..steps]);
     let problem = format_args!(

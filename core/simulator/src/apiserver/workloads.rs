@@ -9,7 +9,7 @@ use doorward_object::field::Fault;
 use doorward_object::review::Operation::{Create, Update};
 use doorward_object::schema::{Kind, KubernetesVersion, Resource, TypeName};
 
-use super::{Admission, ApiServer, Level, Model, Served, controllers};
+use super::{Admission, ApiServer, Finding, Level, Model, Served, controllers};
 
 /// The policy behind the setting `workload_warnings`.
 pub struct Workloads {
@@ -73,7 +73,14 @@ impl Policy for Workloads {
         let served =
             Served { kind: Kind::new(of, request.resource(), true), model: Model::Unknown };
         server.admit_pods(&served, workload, &mut pods).map_err(Fault::failed)?;
-        for finding in pods.findings {
+        // The API server reads the params of its own policies with rights that Doorward may lack.
+        let is_doubtful = |finding: &Finding| {
+            let mut policies = self.pod_policies.policies().iter();
+            finding.is_error
+                && policies
+                    .any(|policy| policy.name == finding.policy && policy.is_enforced_elsewhere())
+        };
+        for finding in pods.findings.into_iter().filter(|finding| !is_doubtful(finding)) {
             let effect = match finding.level() {
                 Level::Denial => "would be denied",
                 Level::Warning => "would get a warning",
