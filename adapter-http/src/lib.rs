@@ -23,6 +23,7 @@ mod lane;
 mod listen;
 mod managed;
 mod metrics;
+mod record;
 mod reload;
 mod tls;
 mod watch_metrics;

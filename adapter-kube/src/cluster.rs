@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use doorward_engine::settings::{Live, SetupError};
 use doorward_engine::state::{ClusterState, Pending, Query, StateError, StoredObject};
+use doorward_object::kubernetes::LabelSelector;
 use doorward_object::schema::{Kind, Resource, TypeName};
 
 use crate::credentials::TokenSource;
@@ -110,6 +111,29 @@ impl Cluster {
                 objects
             }))
         })
+    }
+
+    /// Gives each selected object of a kind to `each` as it arrives, so that not even a page is held.
+    pub fn each_object(
+        &self,
+        kind: &Kind,
+        selector: Option<&LabelSelector>,
+        mut each: impl FnMut(StoredObject),
+    ) -> Result<(), ApiError> {
+        let all = Query::all(&kind.resource);
+        let query = selector.map_or(all, |selector| all.selecting(selector));
+        let mut reader = List::new(&self.sessions, &query, kind.type_name().version).read();
+        loop {
+            let objects;
+            (objects, reader) = self.scan(async move { Ok((reader.next().await?, reader)) })?;
+            let Some(objects) = objects else { return Ok(()) };
+            objects.into_iter().for_each(&mut each);
+        }
+    }
+
+    /// The objects as they are now.
+    pub fn list(&self, query: &Query<'_>) -> Found {
+        self.worker.wait(self.look_up(query), Instant::now() + CALL_TIME)?
     }
 
     /// The objects as a watch has them, or `None` while it is out of sync. The first call starts the

@@ -17,6 +17,8 @@ mod error;
 mod list;
 mod lookups;
 mod memory;
+#[doc(hidden)]
+pub mod policy_objects;
 mod proxy;
 #[doc(hidden)]
 pub mod registrar;
@@ -43,7 +45,7 @@ pub use error::ApiError;
 #[doc(hidden)]
 pub use watches::WatchHealth;
 #[doc(hidden)]
-pub use writes::{ConfigMapWarning, Write};
+pub use writes::{Warning, Write};
 
 /// Builds engines that read the cluster which their settings name.
 ///

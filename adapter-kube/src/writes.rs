@@ -21,15 +21,21 @@ pub enum Write {
     Update,
     /// Sends an update through admission, and stores nothing.
     DryRun,
+    /// Deletes the object.
+    Delete,
 }
 
-/// An Event of the type `Warning` about a ConfigMap.
-pub struct ConfigMapWarning<'a> {
-    /// The ConfigMap's namespace.
+/// An Event of the type `Warning`.
+pub struct Warning<'a> {
+    /// The `apiVersion` of the object that it is about.
+    pub api_version: &'a str,
+    /// The object's kind.
+    pub kind: &'a str,
+    /// The object's namespace, or `""`.
     pub namespace: &'a str,
-    /// The ConfigMap's name.
+    /// The object's name.
     pub name: &'a str,
-    /// The ConfigMap's uid, unless it was deleted before this process saw it.
+    /// The object's uid, unless it was deleted before this process saw it.
     pub uid: Option<&'a str>,
     /// The Event's reason.
     pub reason: &'static str,
@@ -38,9 +44,10 @@ pub struct ConfigMapWarning<'a> {
 }
 
 impl Cluster {
-    /// Writes an object of a resource in `v1`.
+    /// Writes an object in the first version of its resource.
     pub fn write(&self, how: Write, resource: &Resource, object: &Value) -> Result<(), ApiError> {
-        let mut path = group_path(resource.group(), "v1");
+        let version = resource.versions().first().map_or("v1", String::as_str);
+        let mut path = group_path(resource.group(), version);
         if let Some(namespace) = object["metadata"]["namespace"].as_str() {
             path = format!("{path}/namespaces/{namespace}");
         }
@@ -50,10 +57,11 @@ impl Cluster {
             Write::Create => (Method::POST, "create", format!("{plural}?")),
             Write::Update => (Method::PUT, "update", format!("{plural}/{name}?")),
             Write::DryRun => (Method::PUT, "update", format!("{plural}/{name}?dryRun=All&")),
+            Write::Delete => (Method::DELETE, "delete", format!("{plural}/{name}?")),
         };
         let path = format!("{path}/{target}fieldManager=doorward");
         let sessions = Arc::clone(&self.sessions);
-        let body = object.to_string();
+        let body = if how == Write::Delete { "{}".to_owned() } else { object.to_string() };
         let resource = resource.to_string();
         let write =
             async move { sessions.send(method, &path, body, verb, &resource).await.map(drop) };
@@ -61,17 +69,19 @@ impl Cluster {
     }
 
     /// Records an Event, and does not wait for it.
-    pub fn warn(&self, warning: &ConfigMapWarning<'_>) {
-        let ConfigMapWarning { namespace, name, uid, reason, message } = warning;
+    pub fn warn(&self, warning: &Warning<'_>) {
+        let Warning { api_version, kind, namespace, name, uid, reason, message } = warning;
         let now = jiff::Timestamp::now().strftime("%FT%TZ").to_string();
         let event = json!({
             "apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "doorward-"},
-            "involvedObject": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": name, "uid": uid},
+            "involvedObject": {"apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": uid},
             "type": "Warning", "reason": reason, "message": &message[..message.floor_char_boundary(1024)],
             "source": {"component": "doorward"}, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
         });
         let sessions = Arc::clone(&self.sessions);
-        let path = format!("/api/v1/namespaces/{namespace}/events");
+        // The API server keeps the Events of cluster-scoped objects in this namespace.
+        let home = if namespace.is_empty() { "default" } else { namespace };
+        let path = format!("/api/v1/namespaces/{home}/events");
         self.worker.handle.spawn(async move {
             let write = sessions.send(Method::POST, &path, event.to_string(), "create", "events");
             if let Err(cause) = timeout(CALL_TIME, write).await.unwrap_or(Err(ApiError::TooSlow)) {

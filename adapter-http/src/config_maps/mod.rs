@@ -4,24 +4,20 @@ mod last_good;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use doorward_engine::settings::{PolicyConfigMaps, SetupError};
 use doorward_engine::state::{Query, StoredObject};
 use doorward_formats::{
     Choice, LoadFailure, PolicySource, Unit, Units, Versions, by_name, choose_versions,
 };
-use doorward_kube::{Cluster, ConfigMapWarning};
+use doorward_kube::{Cluster, Warning};
 use doorward_object::kubernetes::LabelSelector;
 use doorward_object::source::FileError;
 
 use crate::Metrics;
 use crate::first_read::first_read;
-use last_good::{Record, Written};
-
-/// How often a replica makes sure that nobody has emptied the record of last good versions.
-const RECORD_CHECK: Duration = Duration::from_secs(60);
-const RECORD_RETRY: Duration = Duration::from_secs(10);
+use crate::record::{self, Recorder};
+use last_good::LastGood;
 
 #[derive(Default)]
 pub(crate) struct ConfigMaps {
@@ -41,8 +37,7 @@ pub(crate) struct ConfigMaps {
     refused: BTreeMap<String, String>,
     /// The version of each refused one that has been reported. `None` stands for a deletion.
     reported: BTreeMap<String, Option<Arc<Unit>>>,
-    is_recorded: bool,
-    next_record: Option<Instant>,
+    recorder: Recorder,
 }
 
 impl ConfigMaps {
@@ -63,7 +58,7 @@ impl ConfigMaps {
         };
         if self.source.as_ref().is_none_or(|(earlier, _)| earlier != maps) {
             let last = match &self.source {
-                Some((earlier, _)) => Some(Record {
+                Some((earlier, _)) => Some(LastGood {
                     selector: earlier.selector.clone(),
                     in_force: self.in_force.clone(),
                 }),
@@ -132,6 +127,11 @@ impl ConfigMaps {
         Ok(built)
     }
 
+    /// The result of the last load, until it comes into force.
+    pub fn chosen(&self) -> &Versions {
+        &self.chosen
+    }
+
     pub fn in_force(&self) -> &Versions {
         &self.in_force
     }
@@ -147,8 +147,7 @@ impl ConfigMaps {
         self.report_refusals();
         self.uids
             .retain(|name, _| self.stored.contains_key(name) || self.in_force.contains_key(name));
-        self.is_recorded = false;
-        self.next_record = None;
+        self.recorder = Recorder::default();
         self.keep_record(metrics);
     }
 
@@ -190,7 +189,16 @@ impl ConfigMaps {
     fn warn(&self, name: &str, reason: &'static str, message: &str) {
         let Some((maps, cluster)) = self.source.as_ref().filter(|_| self.writes) else { return };
         let uid = self.uids.get(name).map(String::as_str);
-        cluster.warn(&ConfigMapWarning { namespace: &maps.namespace, name, uid, reason, message });
+        let namespace = &maps.namespace;
+        cluster.warn(&Warning {
+            api_version: "v1",
+            kind: "ConfigMap",
+            namespace,
+            name,
+            uid,
+            reason,
+            message,
+        });
     }
 
     /// Writes the record of last good versions if that is due. Call this at every poll.
@@ -198,23 +206,10 @@ impl ConfigMaps {
         let Some((maps, cluster)) = self.source.as_ref().filter(|_| self.writes) else {
             return metrics.last_good_recorded.replace([]);
         };
-        if self.next_record.is_some_and(|next| Instant::now() < next) {
-            return;
+        let text = || last_good::encode(maps, &self.in_force);
+        if let Some(is_recorded) = self.recorder.keep(&last_good::record(maps), cluster, text) {
+            metrics.last_good_recorded.replace([(Vec::new(), is_recorded.into())]);
         }
-        let written = last_good::write(maps, cluster, &self.in_force, !self.is_recorded);
-        metrics.last_good_recorded.replace([(Vec::new(), written.is_ok().into())]);
-        let pause = match written {
-            Ok(Written::Current) => {
-                self.is_recorded = true;
-                RECORD_CHECK
-            }
-            Ok(Written::Overtaken) => Duration::ZERO,
-            Err(cause) => {
-                tracing::error!(config_map = maps.last_good, %cause, "cannot record the last good versions");
-                RECORD_RETRY
-            }
-        };
-        self.next_record = Some(Instant::now() + pause);
     }
 }
 
@@ -234,7 +229,7 @@ fn list(
     selector: &LabelSelector,
     cluster: &Cluster,
 ) -> Result<Vec<StoredObject>, SetupError> {
-    let resource = last_good::config_maps();
+    let resource = record::config_maps();
     let query = Query::all(&resource).in_namespace(&maps.namespace).selecting(selector);
     first_read(cluster, &query).map_err(|cause| {
         SetupError::new(format_args!("policy_config_maps: cannot read them: {cause}"))
