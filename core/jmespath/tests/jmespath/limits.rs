@@ -120,3 +120,13 @@ fn a_filter_releases_what_it_builds_for_each_item() {
         evaluate("[?length(items(split(@, ''), 'k', 'v')) == `0`]", &input, Allowance::Full);
     assert_eq!(outcome.unwrap(), "[]");
 }
+
+#[test]
+fn a_growing_text_counts_with_its_spare_and_its_earlier_buffer() {
+    let input = json!({"s": "a".repeat(100_000)}).to_string();
+    let written =
+        |times| evaluate(&format!("s{}", " | [@, @]".repeat(times)), &input, Allowance::Short);
+    assert!(written(3).is_ok());
+    // The text alone would fit in the 4 MiB.
+    assert!(matches!(written(5), Err(Error::Exhausted(_))));
+}
