@@ -10,6 +10,7 @@ use doorward_core::program::complain;
 use doorward_engine::gateway::TOKEN_PREFIX;
 use doorward_engine::registration::{Registration, Webhook};
 use doorward_engine::settings::{Live, Settings, StateSource};
+use doorward_formats::followed_resources;
 use doorward_kube::Connector;
 use doorward_kube::registration::{
     Authority, Subject, Target, own_objects, roles, webhook_configurations,
@@ -106,6 +107,9 @@ pub(crate) fn run(
         policies.build(offline).map(doorward_core::Engine::into_inner).inspect(tell_warnings)?;
     let mut registration =
         Registration::new(engine.policies(), settings, flags.namespace.as_deref());
+    for &format in settings.policy_objects().iter().flat_map(|objects| &objects.formats) {
+        registration.add_reads(followed_resources(format));
+    }
     if registration.managed().is_none() {
         discover_plurals(&mut registration, settings)?;
     }

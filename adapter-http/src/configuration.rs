@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use doorward_core::EngineBuilder;
+use doorward_core::{EngineBuilder, LiveSettings};
+use doorward_engine::Engine;
 use doorward_engine::gateway::{Gateway, IssuedTokens};
 use doorward_engine::registration::{Registration, Webhook};
 use doorward_engine::settings::{Inputs, Live, Settings, SetupError, StateSource};
@@ -14,6 +15,7 @@ use doorward_object::source::{FileError, stamp};
 use crate::blank::Contents;
 use crate::config_maps::ConfigMaps;
 use crate::digest::digests;
+use crate::policy_objects::PolicyObjects;
 use crate::reload::{Reloadable, Subject};
 use crate::{Flags, Metrics};
 
@@ -28,7 +30,23 @@ pub(crate) struct Served {
     pub webhooks: Vec<Webhook>,
 }
 
-/// The configuration file, and the files and ConfigMaps that the settings name.
+impl Served {
+    fn new(
+        engine: Engine,
+        settings: &Settings,
+        cluster: Option<Arc<Cluster>>,
+        issued: Option<Arc<IssuedTokens>>,
+    ) -> Result<Self, SetupError> {
+        let webhooks = match settings.managed_registration() {
+            Some(_) => Registration::new(engine.policies(), settings, None).webhooks()?.to_vec(),
+            None => Vec::new(),
+        };
+        let gateway = Gateway::new(engine, settings)?.requiring(issued);
+        Ok(Self { gateway, settings: settings.clone(), cluster, webhooks })
+    }
+}
+
+/// The configuration file, and the files, ConfigMaps and objects that the settings name.
 pub(crate) struct Configuration {
     policies: EngineBuilder,
     inputs: Inputs,
@@ -44,6 +62,7 @@ pub(crate) struct Configuration {
     tried: Contents,
     in_force: Contents,
     config_maps: ConfigMaps,
+    objects: PolicyObjects,
     is_trial: bool,
     answers_reviews: bool,
     has_client_ca: bool,
@@ -70,6 +89,7 @@ impl Configuration {
             tried: Contents::default(),
             in_force: Contents::default(),
             config_maps: ConfigMaps::new(flags.writes()),
+            objects: PolicyObjects::new(flags),
             is_trial: flags.trial,
             answers_reviews: flags.answers_reviews(),
             has_client_ca: flags.client_ca.is_some(),
@@ -131,7 +151,8 @@ impl Reloadable for Configuration {
         self.config_maps.keep_record(metrics);
         let before = self.config_maps.generation();
         self.config_maps.refresh();
-        self.config_maps.generation() != before
+        let have_objects_changed = self.objects.refresh(metrics);
+        self.config_maps.generation() != before || have_objects_changed
     }
 
     fn load(&mut self) -> Result<Served, SetupError> {
@@ -147,35 +168,35 @@ impl Reloadable for Configuration {
         self.read_policy_files()?;
         let cluster = self.connector.cluster(&self.settings)?;
         let maps = self.settings.policy_config_maps();
-        if cluster.is_none() && (maps.is_some() || self.settings.managed_registration().is_some()) {
+        let needs_cluster = maps.is_some()
+            || self.settings.policy_objects().is_some()
+            || self.settings.managed_registration().is_some();
+        if cluster.is_none() && needs_cluster {
             return Err(SetupError::new(
-                "policy_config_maps and registration.managed need a live cluster; set state.in_cluster or give --kubeconfig",
+                "policy_config_maps, policy_objects and registration.managed need a live cluster; set state.in_cluster or give --kubeconfig",
             ));
         }
         let issued = self.issued_tokens(cluster.is_some())?;
         self.config_maps.follow(maps.cloned().zip(cluster.clone()))?;
+        self.objects.follow(&self.settings, cluster.as_ref())?;
         let builder = self.connector.connect(&self.policies, &self.settings)?;
-        let served = self.config_maps.load(|config_maps| {
-            let settings = self.settings.clone();
-            let units = if maps.is_some() {
-                self.files.with_config_maps(config_maps)
-            } else {
-                self.files.clone()
-            };
-            let engine = builder.build_from(&settings, &units)?;
-            let webhooks = match settings.managed_registration() {
-                Some(_) => {
-                    Registration::new(engine.policies(), &settings, None).webhooks()?.to_vec()
-                }
-                None => Vec::new(),
-            };
-            Ok(Served {
-                gateway: Gateway::new(engine, &settings)?.requiring(issued.clone()),
-                settings,
-                cluster: cluster.clone(),
-                webhooks,
-            })
+        let settings = &self.settings;
+        let units_with = |config_maps| match maps {
+            Some(_) => self.files.with_config_maps(config_maps),
+            None => self.files.clone(),
+        };
+        let serve = |engine| Served::new(engine, settings, cluster.clone(), issued.clone());
+        // The files and ConfigMaps must load by themselves, so that no object can break them.
+        let mut served = self.config_maps.load(|config_maps| {
+            Ok(serve(builder.build_from(settings, &units_with(config_maps))?)?)
         })?;
+        if self.objects.is_following() {
+            let units = units_with(self.config_maps.chosen().values().cloned().collect());
+            let live = LiveSettings { of_cluster: settings, of_command: None };
+            served = serve(
+                self.objects.load(settings, |found| builder.build_beside(live, &units, found))?,
+            )?;
+        }
         if self.is_trial {
             let policies = served.gateway.engine().policies().iter();
             served
@@ -192,8 +213,21 @@ impl Reloadable for Configuration {
         served.gateway.log_setup();
         let removed = earlier.map(|earlier| served.gateway.log_changes_since(&earlier.gateway));
         self.config_maps.note_in_force(&removed.unwrap_or_default(), metrics);
+        self.objects.note_in_force(served.gateway.engine(), metrics);
+        if let Some(earlier) = earlier {
+            metrics.forget_objects(earlier.gateway.engine(), served.gateway.engine());
+        }
+        if served.settings.policy_objects().is_some()
+            && served.settings.managed_registration().is_none()
+            && self.answers_reviews
+        {
+            tracing::warn!(
+                "policy_objects: without registration.managed, the webhooks do not follow the objects"
+            );
+        }
         if self.answers_reviews {
-            let digests = digests(served, &self.files, self.config_maps.in_force());
+            let digests =
+                digests(served, &self.files, self.config_maps.in_force(), self.objects.in_force());
             metrics
                 .policies_digest
                 .replace(digests.map(|(of, digest)| (vec![("of", of.to_owned())], digest)));

@@ -1,22 +1,30 @@
 //! A number that is the same on replicas which would give the same verdicts.
 
-use doorward_formats::{Units, Versions};
+use doorward_formats::{ObjectVersions, Units, Versions};
 use openssl::sha::{Sha256, sha256};
 use serde_json::json;
 
 use crate::configuration::Served;
 
-/// The ConfigMaps have a digest of their own, because files differ rightly for as long as a rollout takes.
+/// The ConfigMaps and the objects have digests of their own, because files differ rightly for as long as a rollout takes.
 pub(crate) fn digests(
     served: &Served,
     files: &Units,
     config_maps: &Versions,
-) -> [(&'static str, i64); 2] {
+    objects: &ObjectVersions,
+) -> [(&'static str, i64); 3] {
     let mut of_config_maps = Sha256::new();
     for unit in config_maps.values() {
         of_config_maps.update(unit.to_config_map().to_string().as_bytes());
     }
-    [("config_maps", number(of_config_maps)), ("all", number(of_all(served, files, config_maps)))]
+    let mut of_objects = Sha256::new();
+    let mut of_all = of_all(served, files, config_maps);
+    for object in objects.values() {
+        of_objects.update(object.text().as_bytes());
+        of_all.update(object.text().as_bytes());
+    }
+    [("config_maps", of_config_maps), ("objects", of_objects), ("all", of_all)]
+        .map(|(of, hasher)| (of, number(hasher)))
 }
 
 fn of_all(served: &Served, files: &Units, config_maps: &Versions) -> Sha256 {

@@ -23,6 +23,7 @@ mod lane;
 mod listen;
 mod managed;
 mod metrics;
+mod policy_objects;
 mod record;
 mod reload;
 mod tls;
@@ -107,6 +108,9 @@ fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
     reload::keep_fresh(configuration, credentials, flags.reload_interval, Arc::clone(&shared))?;
     if flags.writes() {
         manager.start(Arc::clone(&shared))?;
+    }
+    if flags.answers_reviews() && shared.served.get().cluster.is_some() {
+        policy_objects::unfollowed::start(Arc::clone(&shared))?;
     }
     if let Some(interval) = flags.audit_interval {
         if shared.served.get().cluster.is_none() {

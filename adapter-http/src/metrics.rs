@@ -1,12 +1,15 @@
-//! Prometheus metrics. Every label value comes from our own code or configuration, so no caller can
-//! make the number of series grow.
+//! Prometheus metrics. Every label value comes from our own code, the configuration or the policies, so
+//! no caller can make the number of series grow.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use doorward_engine::gateway::Refusal;
-use doorward_engine::{Decision, Engine};
+use doorward_engine::policy::Phase;
+use doorward_engine::{Decision, Engine, Installed, Verdict};
 use doorward_object::field::Mode;
+use doorward_object::review::Operation;
 use prometheus_client::encoding::{EncodeLabelSet, text};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -34,6 +37,17 @@ struct DecisionLabels {
     outcome: &'static str,
 }
 
+impl DecisionLabels {
+    fn new(policy: &Installed, phase: Phase, operation: &'static str, verdict: Verdict) -> Self {
+        Self {
+            policy: Arc::clone(&policy.name),
+            phase: phase.as_str(),
+            operation,
+            outcome: verdict.as_str(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct RouteLabels {
     route: Arc<str>,
@@ -58,6 +72,10 @@ pub(crate) struct Metrics {
     pub watches: WatchMetrics,
     pub config_maps: Gauges,
     pub last_good_recorded: Gauges,
+    pub policy_objects: Gauges,
+    pub policy_objects_current: Gauges,
+    pub policy_objects_unfollowed: Gauges,
+    pub objects_recorded: Gauges,
     policies: Gauges,
     pub policies_digest: Gauges,
     pub ready: Gauges,
@@ -89,6 +107,22 @@ impl Metrics {
             last_good_recorded: Gauges::new(
                 "last_good_recorded",
                 "Whether a starting replica would find the ConfigMaps' last good versions.",
+            ),
+            policy_objects: Gauges::new(
+                "policy_object_loaded",
+                "Whether the stored version of a policy object is in force.",
+            ),
+            policy_objects_current: Gauges::new(
+                "policy_objects_current",
+                "Whether every kind of policy object can be read.",
+            ),
+            policy_objects_unfollowed: Gauges::new(
+                "policy_objects_unfollowed",
+                "The formats whose objects the cluster has, and this server does not follow.",
+            ),
+            objects_recorded: Gauges::new(
+                "policy_objects_recorded",
+                "Whether a starting replica would find the objects' last good versions.",
             ),
             policies: Gauges::new("policy_in_force", "The policies that judge requests."),
             policies_digest: Gauges::new(
@@ -158,6 +192,10 @@ impl Metrics {
         for gauges in [
             &metrics.config_maps,
             &metrics.last_good_recorded,
+            &metrics.policy_objects,
+            &metrics.policy_objects_current,
+            &metrics.policy_objects_unfollowed,
+            &metrics.objects_recorded,
             &metrics.policies,
             &metrics.policies_digest,
             &metrics.ready,
@@ -184,19 +222,11 @@ impl Metrics {
         self.review_time.get_or_create(&RouteLabels { route }).observe(time.as_secs_f64());
         let operation = decision.request.operation().map_or("", |operation| operation.as_str());
         for outcome in &decision.outcomes {
-            let policy = || Arc::clone(&outcome.policy.name);
-            let phase = outcome.phase.as_str();
-            let verdict = outcome.verdict.as_str();
-            self.decisions
-                .get_or_create(&DecisionLabels {
-                    policy: policy(),
-                    phase,
-                    operation,
-                    outcome: verdict,
-                })
-                .inc();
+            let labels =
+                DecisionLabels::new(outcome.policy, outcome.phase, operation, outcome.verdict);
+            self.decisions.get_or_create(&labels).inc();
             if outcome.is_error() {
-                self.errors.get_or_create(&[("policy", policy())]).inc();
+                self.errors.get_or_create(&[("policy", labels.policy)]).inc();
             }
         }
         for lookup in &decision.lookups {
@@ -226,15 +256,11 @@ impl Metrics {
     /// query on an increase sees the first one.
     pub fn expect_policies(&self, engine: &Engine) {
         let mut in_force = Vec::new();
-        for policy in engine.policies().iter().filter(|policy| policy.is_enabled) {
+        let is_called = |policy: &&Installed| policy.is_enabled && !policy.is_enforced_elsewhere();
+        for policy in engine.policies().iter().filter(is_called) {
             self.errors.get_or_create(&[("policy", Arc::clone(&policy.name))]).inc_by(0);
             for (phase, operation, verdict) in policy.expected_decisions() {
-                let labels = DecisionLabels {
-                    policy: Arc::clone(&policy.name),
-                    phase: phase.as_str(),
-                    operation: operation.as_str(),
-                    outcome: verdict.as_str(),
-                };
+                let labels = DecisionLabels::new(policy, phase, operation.as_str(), verdict);
                 self.decisions.get_or_create(&labels).inc_by(0);
             }
             if let Some(mode) = policy.mode() {
@@ -248,6 +274,31 @@ impl Metrics {
         self.policies.replace(in_force);
         for status in Refusal::STATUSES {
             self.refusals.get_or_create(&[("code", status)]).inc_by(0);
+        }
+    }
+
+    /// Drops the counters of the policy objects that have gone. Otherwise whoever may create such
+    /// objects could make the number of series grow without end.
+    pub fn forget_objects(&self, earlier: &Engine, now: &Engine) {
+        let kept = HashSet::<_>::from_iter(now.policies().iter().map(|policy| &policy.name));
+        for policy in earlier
+            .policies()
+            .iter()
+            .filter(|policy| policy.is_found && !kept.contains(&policy.name))
+        {
+            self.errors.remove(&[("policy", Arc::clone(&policy.name))]);
+            for phase in Phase::ALL {
+                for operation in Operation::ALL {
+                    for verdict in Verdict::ALL {
+                        self.decisions.remove(&DecisionLabels::new(
+                            policy,
+                            phase,
+                            operation.as_str(),
+                            verdict,
+                        ));
+                    }
+                }
+            }
         }
     }
 

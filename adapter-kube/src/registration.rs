@@ -266,15 +266,19 @@ pub fn own_objects(registration: &Registration) -> Vec<RegistrationObject> {
         namespace: Some(namespace.to_owned()),
         ..ObjectMeta::default()
     };
-    let record = registration.config_maps().map(|maps| {
-        let metadata = named(&maps.namespace, &maps.last_good);
+    let of_config_maps =
+        registration.config_maps().map(|maps| named(&maps.namespace, &maps.last_good));
+    let of_objects =
+        registration.record_of_objects().map(|name| named(registration.namespace(), name));
+    let records = of_config_maps.into_iter().chain(of_objects);
+    let records = records.map(|metadata| {
         RegistrationObject::ConfigMap(ConfigMap { metadata, ..ConfigMap::default() })
     });
     let secret = registration.managed().and_then(|managed| {
         let metadata = named(&managed.namespace, managed.secret.as_ref()?);
         Some(RegistrationObject::Secret(Secret { metadata, ..Secret::default() }))
     });
-    record.into_iter().chain(secret).collect()
+    records.chain(secret).collect()
 }
 
 #[allow(clippy::useless_conversion, reason = "later Kubernetes versions make the group optional")]

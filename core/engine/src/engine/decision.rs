@@ -63,6 +63,17 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Every verdict.
+    pub const ALL: [Self; 7] = [
+        Self::Allowed,
+        Self::Mutated,
+        Self::Reported,
+        Self::Denied,
+        Self::Warned,
+        Self::Audited,
+        Self::Excepted,
+    ];
+
     /// The verdict's name in logs and metrics.
     pub fn as_str(self) -> &'static str {
         match self {

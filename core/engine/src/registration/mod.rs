@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use doorward_object::field::Fault;
 use doorward_object::kubernetes::metadata::NAME_LABEL;
 use doorward_object::kubernetes::{LabelSelector, Operator};
-use doorward_object::schema::Resource;
+use doorward_object::schema::{ReportApi, Resource};
 
 pub use crate::engine::Share;
 pub use labels::widened_selector;
@@ -41,6 +41,9 @@ pub struct Registration {
     allows_wildcards: bool,
     managed: Option<Managed>,
     config_maps: Option<PolicyConfigMaps>,
+    /// The ConfigMap with the last good versions of policy objects, if the server follows any.
+    record_of_objects: Option<String>,
+    writes_reports: bool,
 }
 
 /// The permission to use one resource.
@@ -62,6 +65,8 @@ impl Registration {
     pub fn new(policies: &[Installed], settings: &Settings, namespace: Option<&str>) -> Self {
         let managed = settings.managed_registration();
         let config_maps = settings.policy_config_maps().cloned();
+        let record_of_objects = settings.policy_objects().map(|objects| objects.last_good.clone());
+        let writes_reports = settings.writes_policy_reports();
         let settings = settings.registration();
         let namespace = namespace.unwrap_or(&settings.namespace);
         let mut left_out: Vec<_> = settings.exclude_namespaces.iter().map(String::as_str).collect();
@@ -110,6 +115,8 @@ impl Registration {
             allows_wildcards: settings.allow_wildcards,
             managed: managed.map(|managed| Managed { namespace: namespace.to_owned(), ..managed }),
             config_maps,
+            record_of_objects,
+            writes_reports,
         }
     }
 
@@ -126,6 +133,16 @@ impl Registration {
     /// The ConfigMaps from which the server takes further policies.
     pub fn config_maps(&self) -> Option<&PolicyConfigMaps> {
         self.config_maps.as_ref()
+    }
+
+    /// The ConfigMap in Doorward's namespace with the last good versions of policy objects.
+    pub fn record_of_objects(&self) -> Option<&str> {
+        self.record_of_objects.as_deref()
+    }
+
+    /// Adds resources that the server reads for another reason than a policy's lookups.
+    pub fn add_reads(&mut self, resources: impl IntoIterator<Item = Resource>) {
+        self.reads.extend(resources);
     }
 
     /// The webhooks to register. It is an error if one of them matches the resource `*`, unless
@@ -173,6 +190,29 @@ impl Registration {
                     name: Some(last_good),
                 },
             ]);
+        }
+        if let Some(name) = self.record_of_objects() {
+            let events =
+                Permission { group: "", resource: "events", verbs: &["create"], name: None };
+            permissions.entry(None).or_default().insert(events);
+            let record = Permission {
+                group: "",
+                resource: "configmaps",
+                verbs: &["list", "update"],
+                name: Some(name),
+            };
+            permissions.entry(Some(&self.namespace)).or_default().insert(record);
+        }
+        for api in ReportApi::ALL.iter().filter(|_| self.writes_reports) {
+            let verbs = &["list", "create", "update", "delete"];
+            permissions.entry(None).or_default().extend(
+                [api.namespaced.plural, api.of_cluster.plural].map(|resource| Permission {
+                    group: api.group,
+                    resource,
+                    verbs,
+                    name: None,
+                }),
+            );
         }
         if let Some(Managed { name, namespace, secret, deployment }) = &self.managed {
             const FOLLOW: &[&str] = &["list", "watch"];

@@ -6,13 +6,11 @@ use std::sync::Arc;
 use doorward_engine::policy::{Context, Declaration, Phase, Policy, Rule};
 use doorward_object::field::{Edits, Fault};
 use doorward_object::review::{Operation, Request};
+use doorward_object::schema::ReportApi;
 use serde_json::json;
 
 use super::format_of_group;
 use crate::LoadedPolicy;
-
-/// The API groups of PolicyReports.
-const REPORT_GROUPS: [&str; 2] = ["openreports.io", "wgpolicyk8s.io"];
 
 /// What one namespace may add to the webhook configurations, which all policies share and etcd limits.
 const MAX_REGISTERED_BYTES: usize = 16 << 10;
@@ -74,7 +72,7 @@ pub(super) fn spare_policies(loaded: &mut LoadedPolicy) {
 }
 
 fn is_spared_group(group: &str) -> bool {
-    format_of_group(group).is_some() || REPORT_GROUPS.contains(&group)
+    format_of_group(group).is_some() || ReportApi::has_group(group)
 }
 
 /// Teams have policies on what an exception may say, and no repair needs a new one.

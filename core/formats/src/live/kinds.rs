@@ -48,14 +48,17 @@ pub fn format_of_group(group: &str) -> Option<PolicyFormat> {
     GROUPS.iter().find(|(_, known, _)| *known == group).map(|(format, ..)| *format)
 }
 
-/// What a server must be allowed to list and watch, to follow a format.
+/// What a server must be allowed to list and watch, to follow a format. Any policy may need its
+/// Namespace, and a merge into a custom resource needs the CRD.
 pub fn followed_resources(format: PolicyFormat) -> impl Iterator<Item = Resource> {
     let groups = GROUPS.iter().filter(move |(own, ..)| *own == format);
-    groups.flat_map(|(_, group, plurals)| {
-        plurals
-            .iter()
-            .map(|plural| Resource::new(group, &[], "", plural).watching(Watched::default()))
-    })
+    let own = groups.flat_map(|(_, group, plurals)| {
+        plurals.iter().map(|plural| Resource::new(group, &[], "", plural))
+    });
+    let definitions = (format != Gatekeeper).then(Resource::definitions);
+    own.chain([Resource::namespaces()])
+        .chain(definitions)
+        .map(|resource| resource.watching(Watched::default()))
 }
 
 /// Ranks the versions of a kind: the one with the lowest number is to be read. Returns `None` for what

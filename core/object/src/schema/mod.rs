@@ -3,6 +3,7 @@
 mod built_in;
 mod kind;
 mod openapi;
+mod reports;
 mod resource;
 mod types;
 mod version;
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 
 pub use built_in::BuiltIn;
 pub use kind::{Kind, TypeName};
+pub use reports::{ReportApi, ReportKind};
 pub use resource::{Resource, Watched};
 pub use types::{Member, Scalar, Structure, Typed, Types};
 pub use version::{KubernetesVersion, Lifetime};
