@@ -4,24 +4,25 @@ use std::fmt::Display;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use doorward_engine::Engine;
-use doorward_engine::settings::Settings;
 use doorward_engine::state::{ClusterState, Query, StoredObject};
 use doorward_kube::Cluster;
 use doorward_kube::audit::{Judge, Judgment, Observer, Scan};
 use doorward_object::schema::{Kind, Resource};
 use doorward_simulator::{Admission, Note, Scenario, Simulator};
 
+use crate::live::ClusterPoliciesFlag;
+use crate::policy_set::PolicySet;
 use crate::report::{BaselineFlag, InputError, Report, ReportFlags};
 use crate::request::{AskerFlags, namespace};
 use crate::{Failure, cores};
 
 /// Report what in a live cluster would be denied or changed if it were created now
 ///
-/// It lists the kinds that the policies match and the workloads, and writes nothing. The exit
+/// It runs the cluster's own policies and those that you give, and writes nothing. The exit
 /// code is 0 if nothing would be denied, 1 if something would, and 2 if some kind cannot be read.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  doorward audit --kubeconfig ~/.kube/config
   doorward audit --kubeconfig ~/.kube/config --policies policies/
   doorward audit --kubeconfig ~/.kube/config --output json | jq .findings")]
 pub(crate) struct Flags {
@@ -37,16 +38,20 @@ pub(crate) struct Flags {
 
     #[command(flatten)]
     asker: AskerFlags,
+
+    #[command(flatten)]
+    pub cluster: ClusterPoliciesFlag,
 }
 
 pub(crate) fn run(
     flags: Flags,
-    engine: &Engine,
-    settings: &Settings,
+    policies: &PolicySet,
     cluster: &Cluster,
 ) -> Result<ExitCode, Failure> {
+    let PolicySet { engine, settings, .. } = policies;
     let report = flags.report.report().with_baseline(&flags.baseline, false)?;
     let mut report = report.with_warnings_of(engine).with_changes().folding_pods();
+    policies.of_cluster.tell(&mut report);
     let scenario = Scenario { finds_further: report.needs_further(), ..flags.asker.scenario() };
     let simulator = Simulator::new(engine, settings, scenario);
     let scan = Scan { cluster, engine, simulator, namespace: flags.namespace.as_deref() };

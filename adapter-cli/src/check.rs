@@ -9,6 +9,7 @@ use doorward_simulator::Scenario;
 use crate::Failure;
 use crate::base::Base;
 use crate::input::Memory;
+use crate::live::ClusterPoliciesFlag;
 use crate::policy_set::PolicySet;
 use crate::report::{BaselineFlag, ReportFlags};
 use crate::request::RequestFlags;
@@ -51,6 +52,9 @@ pub(crate) struct Flags {
 
     #[command(flatten)]
     request: RequestFlags,
+
+    #[command(flatten)]
+    pub cluster: ClusterPoliciesFlag,
 }
 
 pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failure> {
@@ -58,6 +62,7 @@ pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failur
     let is_strict_by_default = flags.request.chosen_validation(settings).is_none();
     let report = flags.report.report().with_baseline(&flags.baseline, is_strict_by_default)?;
     let mut report = report.with_warnings_of(engine).unfolded(flags.explain);
+    policies.of_cluster.tell(&mut report);
     let rendering = flags.render.with(settings.check())?;
     let scenario = Scenario {
         explains: flags.explain,

@@ -19,6 +19,7 @@ mod flags;
 mod gitops;
 mod input;
 mod lint;
+mod live;
 mod memo;
 mod mutate;
 mod policies;
@@ -85,20 +86,33 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
     let mut connector = Connector::default();
     let passes_a_verdict =
         matches!(flags.command, Command::Check(_) | Command::Mutate(_) | Command::Audit(_));
+    let runs_cluster_policies = match &flags.command {
+        Command::Check(flags) => !flags.cluster.no_cluster_policies,
+        Command::Audit(flags) => !flags.cluster.no_cluster_policies,
+        _ => false,
+    };
     let mut load = |renders: &dyn Fn(&Settings) -> bool| {
         let settings = inputs.load()?;
         let units = doorward_core::policy_files(&settings).units().map_err(Failure::trouble)?;
         let builder = connector.connect(policies, &settings)?;
         let builder = if renders(&settings) { builder.expecting_deployed() } else { builder };
-        let engine = builder.build_from(&settings, &units);
-        let engine = engine.inspect(tell_warnings).map_err(Failure::trouble)?;
+        let (engine, settings, of_cluster) = match connector.cluster(&settings)? {
+            Some(cluster) if runs_cluster_policies => {
+                live::build(&builder, &settings, &units, &cluster)?
+            }
+            _ => {
+                let engine = builder.build_from(&settings, &units).map_err(Failure::trouble)?;
+                (engine, settings, live::Account::default())
+            }
+        };
+        tell_warnings(&engine);
         if passes_a_verdict
             && !settings.policy_files().is_empty()
             && has_found_nothing(&engine, &units)
         {
             return Err(Failure::trouble("the files and folders of policies hold no policy"));
         }
-        Ok::<_, Failure>(PolicySet { engine, settings, builder, units })
+        Ok::<_, Failure>(PolicySet { engine, settings, builder, units, of_cluster })
     };
     // Commands that only describe the policies load no state, so they work without a cluster.
     let describe = || {
@@ -121,11 +135,11 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
             mutate::run(flags, &policies)
         }
         Command::Audit(flags) => {
-            let PolicySet { engine, settings, .. } = load(&|_| false)?;
-            let cluster = connector.cluster(&settings)?;
+            let policies = load(&|_| false)?;
+            let cluster = connector.cluster(&policies.settings)?;
             let cluster = cluster
                 .ok_or_else(|| Failure::trouble("audit needs a live cluster; give --kubeconfig"))?;
-            audit::run(flags, &engine, &settings, &cluster)
+            audit::run(flags, &policies, &cluster)
         }
         Command::Lint(flags) => {
             // The policies are not loaded, because a policy that fails to load must get its
@@ -162,7 +176,11 @@ fn execute(flags: Flags, policies: &EngineBuilder) -> Result<ExitCode, Failure> 
 fn has_found_nothing(engine: &Engine, units: &Units) -> bool {
     let mut files = units.units.iter().flat_map(|unit| &unit.files);
     let are_blank = !units.units.is_empty() && files.all(|file| is_blank(&file.text));
-    let has_policy = engine.policies().iter().any(|policy| policy.origin == Origin::Loaded);
+    // A file may change a policy of the cluster by nothing but a template, a binding or an exception.
+    let has_document = || units.units.iter().any(|unit| unit.has_document());
+    let mut loaded = engine.policies().iter().filter(|policy| policy.origin == Origin::Loaded);
+    let has_policy =
+        loaded.clone().any(|policy| !policy.is_found) || loaded.next().is_some() && has_document();
     !has_policy && !units.has_config_maps && !are_blank
 }
 

@@ -8,15 +8,18 @@ use doorward_object::source::objects;
 use doorward_simulator::Note;
 
 use crate::gitops::Cluster;
+use crate::live::Account;
 use crate::render::{Rendered, shown};
 
 pub(crate) struct PolicySet {
-    /// The engine with only the given policies.
+    /// The engine with the given policies, and those of a live cluster.
     pub engine: Engine,
     pub settings: Settings,
     /// What the engine was built with.
     pub builder: EngineBuilder,
     pub units: Units,
+    /// What is to be said about the policies of a live cluster.
+    pub of_cluster: Account,
 }
 
 impl PolicySet {

@@ -56,6 +56,21 @@ impl From<File> for Unit {
     }
 }
 
+impl Unit {
+    /// Whether any of its files has an object.
+    pub fn has_document(&self) -> bool {
+        let mut has_object = false;
+        for file in &self.files {
+            // The loader reports a file that cannot be read.
+            let _ = file.each_object(|_, _| {
+                has_object = true;
+                Ok(())
+            });
+        }
+        has_object
+    }
+}
+
 /// What a [`PolicySource`] holds at one moment.
 #[derive(Clone, Default)]
 pub struct Units {
