@@ -71,7 +71,7 @@ fn lacks(cluster: &Cluster, namespace: &str) -> bool {
 }
 
 impl Observer for Report {
-    fn object(&mut self, admission: &Admission) {
+    fn object(&mut self, admission: &Admission, _: &StoredObject) {
         self.object(admission, None);
     }
 

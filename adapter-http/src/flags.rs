@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Parser, value_parser};
 use doorward_core::program::{ConfigFlags, LogFormat, LogLevel};
+use doorward_object::kubernetes::names::is_subdomain;
 
 /// Doorward's Kubernetes admission webhook
 #[derive(Parser)]
@@ -54,7 +55,11 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "SECONDS", value_parser = some_seconds)]
     pub audit_interval: Option<Duration>,
 
-    /// Write nothing to the cluster: no Events, no last good versions, and no managed webhooks
+    /// The name of the audit's PolicyReports. The ClusterRole NAME-reports owns them, if it exists
+    #[arg(long, value_name = "NAME", default_value = "doorward", value_parser = subdomain)]
+    pub reports_name: String,
+
+    /// Write no Events, no last good versions and no managed webhooks
     // The chart gives the audit's pod this flag, and then the same `extraArgs` as the other pods.
     #[arg(long, overrides_with = "read_only")]
     read_only: bool,
@@ -131,6 +136,10 @@ impl Flags {
     pub fn listen(&self) -> &str {
         self.listen.as_deref().unwrap_or(if self.disable_tls { ":8080" } else { ":8443" })
     }
+}
+
+fn subdomain(text: &str) -> Result<String, &'static str> {
+    is_subdomain(text).then(|| text.to_owned()).ok_or("expected a lower-case DNS name")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -123,7 +123,7 @@ fn serve(flags: &Flags, policies: EngineBuilder) -> Result<(), Box<dyn Error>> {
             .metrics
             .audit_interval
             .replace([(Vec::new(), interval.as_secs().cast_signed().max(1))]);
-        audit::start(Arc::clone(&shared), interval)?;
+        audit::start(Arc::clone(&shared), interval, flags)?;
     }
     actix_web::rt::System::new().block_on(listen::serve(flags, acceptor, shared))
 }

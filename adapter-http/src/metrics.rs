@@ -85,6 +85,7 @@ pub(crate) struct Metrics {
     pub violations: Gauges,
     pub audit_complete: Gauges,
     pub audit_time: Gauges,
+    pub policy_reports_current: Gauges,
 }
 
 impl Metrics {
@@ -145,6 +146,10 @@ impl Metrics {
                 "Whether the last audit could read all that it needed.",
             ),
             audit_time: Gauges::new("audit_timestamp_seconds", "When the last audit ended."),
+            policy_reports_current: Gauges::new(
+                "policy_reports_current",
+                "Whether the PolicyReports hold the results of the last audit.",
+            ),
         };
         let registry = &mut metrics.registry;
         registry.register(
@@ -205,6 +210,7 @@ impl Metrics {
             &metrics.violations,
             &metrics.audit_complete,
             &metrics.audit_time,
+            &metrics.policy_reports_current,
         ] {
             registry.register_collector(Box::new(gauges.clone()));
         }

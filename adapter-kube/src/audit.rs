@@ -14,7 +14,7 @@ use crate::{ApiError, Cluster};
 /// Takes what a scan finds.
 pub trait Observer {
     /// One object has been judged.
-    fn object(&mut self, admission: &Admission);
+    fn object(&mut self, admission: &Admission, stored: &StoredObject);
 
     /// Some objects of this kind were not judged. Without a kind, any in the API group may be missing.
     fn trouble(&mut self, group: &str, kind: Option<&Kind>, problem: &dyn Display);
@@ -111,7 +111,7 @@ impl Scan<'_, '_> {
             for (object, judgment) in objects.iter().zip(judgments) {
                 match judgment {
                     Ok(admission) => {
-                        observer.object(&self.simulator.without_repeated_notes(admission))
+                        observer.object(&self.simulator.without_repeated_notes(admission), object)
                     }
                     Err(problem) => {
                         let namespace = object.namespace();

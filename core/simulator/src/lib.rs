@@ -9,7 +9,7 @@ mod apiserver;
 mod offline;
 
 pub use apiserver::{
-    Admission, Applier, Finding, FindingSource, Level, ManifestError, Note, Way, Workloads,
+    Admission, Applier, Audit, Finding, FindingSource, Level, ManifestError, Note, Way, Workloads,
     add_initial_namespaces, as_stored, cluster,
 };
 pub use offline::{

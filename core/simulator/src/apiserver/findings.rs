@@ -18,7 +18,7 @@ use doorward_object::source::Object;
 use doorward_object::text;
 use doorward_object::text::Explained;
 
-use super::{Identity, Note};
+use super::{Audit, Identity, Note};
 
 /// What has made a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,6 +112,8 @@ pub struct Admission {
     pub is_refused: bool,
     /// Whether the object was validated without a schema, because its kind has no known CRD.
     pub lacks_schema: bool,
+    /// For a stored object, what else is known of its audit.
+    pub audit: Option<Audit>,
     /// Whether the object itself is denied, and not only its pods.
     pub(crate) is_stopped: bool,
 }
@@ -351,6 +353,9 @@ impl Admission {
                 false => FindingSource::Policy,
             };
             self.is_matched |= !outcome.findings.is_skipped;
+            if let Some(audit) = &mut self.audit {
+                audit.add(outcome);
+            }
             self.is_changed |= made.is_none() && outcome.verdict == Verdict::Mutated;
             let caveats = outcome.findings.caveats.iter();
             self.notes.extend(caveats.map(|caveat| Note::about(policy, caveat)));

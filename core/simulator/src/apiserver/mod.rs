@@ -20,6 +20,7 @@
 
 mod admit;
 mod apply;
+mod audit;
 pub(crate) mod controllers;
 mod convert;
 mod custom;
@@ -46,6 +47,8 @@ mod write;
 pub(crate) use admit::ApiServer;
 pub use apply::{Applier, Way};
 pub(crate) use apply::{Delivery, is_dropped_in_silence};
+pub use audit::Audit;
+pub(crate) use audit::Exposure;
 pub(crate) use custom::Definition;
 pub use custom::cluster;
 pub(crate) use decode::{Decoded, Identity};

@@ -14,9 +14,9 @@ use super::overlay::View;
 use super::unknown::missing_namespace;
 use super::{DefaultNamespace, Effect, Handling, Judged, Renewal, Scenario, Simulator};
 use crate::apiserver::{
-    Admission, ApiServer, Applier, Decoded, Delivery, Intent, Level, ManifestError, Model, Note,
-    PluginLookups, Served, Unknown, User, Way, Write, controllers, is_dropped_in_silence,
-    is_read_by_plugins,
+    Admission, ApiServer, Applier, Audit, Decoded, Delivery, Exposure, Intent, Level,
+    ManifestError, Model, Note, PluginLookups, Served, Unknown, User, Way, Write, controllers,
+    is_dropped_in_silence, is_read_by_plugins,
 };
 
 /// Why the objects of a kind matter to a run.
@@ -188,7 +188,10 @@ impl Simulator<'_> {
         let served = Served::by_table(kind.clone());
         let manifest = Object { json, api_version: of.api_version().into(), kind: of.kind.into() };
         let decoded = Decoded { unknown: Unknown::Kept, ..Decoded::new(json, &served, "")? };
-        let mut admission = Admission::of(&manifest, &decoded.identity);
+        let mut admission = Admission {
+            audit: Some(Audit::default()),
+            ..Admission::of(&manifest, &decoded.identity)
+        };
         let view = self.state.view().hiding(kind, &decoded.identity);
         let server = self.api_server(&view);
         let write = Write::of(&decoded, None, self.creation())?;
@@ -208,6 +211,9 @@ impl Simulator<'_> {
         let name = &decoded.identity.name;
         admission.workload =
             Workload::chain(resource.group(), resource.plural(), name, json.get("metadata")).pop();
+        if let Some(audit) = &mut admission.audit {
+            audit.exposure = if resource.is_secrets() { Exposure::All } else { view.exposure() };
+        }
         admission.hide_secrets(json, view.into_secrets_read());
         // A page of results must not hold the memory that the next lookups need.
         admission.secrets_read.clear();

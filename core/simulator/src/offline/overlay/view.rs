@@ -9,7 +9,7 @@ use doorward_engine::state::{ClusterState, Query, QueryKey, StateError, StoredOb
 use doorward_object::schema::{Kind, TypeName};
 
 use super::{Overlay, holds, locked, query, subject_of};
-use crate::apiserver::{Identity, ManifestError};
+use crate::apiserver::{Exposure, Identity, ManifestError};
 use crate::offline::preload::is_early;
 use crate::offline::writes::Subject;
 
@@ -18,6 +18,8 @@ pub(in crate::offline) struct View<'a> {
     overlay: &'a Overlay<'a>,
     /// The object under audit. Lookups do not find it, so that it cannot conflict with itself.
     hidden: Option<QueryKey>,
+    /// The namespace of that object, and what the lookups have found that is private to others.
+    exposure: Option<(String, Mutex<Exposure>)>,
     /// The param that is being judged. It does not exist yet for its own admission.
     judged_param: OnceLock<QueryKey>,
     notes: Mutex<Vec<String>>,
@@ -30,6 +32,7 @@ impl<'a> View<'a> {
         Self {
             overlay,
             hidden: None,
+            exposure: None,
             judged_param: OnceLock::new(),
             notes: Mutex::default(),
             secrets_read: Mutex::default(),
@@ -39,7 +42,13 @@ impl<'a> View<'a> {
 
     /// The same view, in which lookups do not find this object.
     pub(crate) fn hiding(self, kind: &Kind, identity: &Identity) -> Self {
-        Self { hidden: Some(query(kind, identity).subject()), ..self }
+        let exposure = Some((identity.namespace.clone(), Mutex::default()));
+        Self { hidden: Some(query(kind, identity).subject()), exposure, ..self }
+    }
+
+    /// What the lookups for the hidden object have exposed.
+    pub(crate) fn exposure(&self) -> Exposure {
+        self.exposure.as_ref().map_or(Exposure::All, |(_, exposure)| *locked(exposure))
     }
 
     /// Says that the object under judgment is of a kind that policies take params from.
@@ -98,6 +107,12 @@ impl<'a> View<'a> {
 
     fn note_read(&self, query: &Query<'_>, found: &[StoredObject]) {
         locked(&self.subjects_read).push(Subject::of(query));
+        if let Some((home, exposure)) = &self.exposure {
+            let mut exposure = locked(exposure);
+            let each =
+                found.iter().map(|object| Exposure::by(query.resource(), object.json(), home));
+            *exposure = each.fold(*exposure, Ord::max);
+        }
         if (query.resource().group(), query.resource().kind()) == ("", "Secret") {
             locked(&self.secrets_read).extend_from_slice(found);
         }
