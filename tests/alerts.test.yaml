@@ -51,7 +51,7 @@ tests:
     eval_time: 6m
     exp_alerts:
     - exp_labels: {severity: critical, job: doorward}
-      exp_annotations: {summary: "Replicas of Doorward run different ConfigMaps, so a write's verdict depends on chance"}
+      exp_annotations: {summary: "Replicas of Doorward run different ConfigMaps or objects, so a write's verdict depends on chance"}
 
 - name: a rollout changes a policy, and gets stuck
   interval: 15s

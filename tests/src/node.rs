@@ -29,7 +29,7 @@ pub fn with_node(plane: &ControlPlane, test: impl FnOnce(u16)) {
         "--secure-port=0",
     ]);
     let _controllers =
-        Daemon::start(controllers.arg("--controllers=deployment,replicaset,garbagecollector"));
+        Daemon::start(controllers.arg("--controllers=deployment,replicaset,garbagecollector,clusterrole-aggregation"));
     let port = free_port();
     let service = TcpListener::bind(("127.0.0.1", port)).unwrap();
     service.set_nonblocking(true).unwrap();

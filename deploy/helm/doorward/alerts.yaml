@@ -21,12 +21,14 @@ groups:
       summary: The API server refuses writes because it cannot call {{ $labels.name }}
   - alert: DoorwardReplicasDisagree
     expr: >-
-      max by (namespace, job) (doorward_policies_digest{of="config_maps"})
-      != min by (namespace, job) (doorward_policies_digest{of="config_maps"})
+      count by (namespace, job) (
+        max by (namespace, job, of) (doorward_policies_digest{of=~"config_maps|objects"})
+        != min by (namespace, job, of) (doorward_policies_digest{of=~"config_maps|objects"})
+      )
     for: 45s
     labels: {severity: critical}
     annotations:
-      summary: Replicas of Doorward run different ConfigMaps, so a write's verdict depends on chance
+      summary: Replicas of Doorward run different ConfigMaps or objects, so a write's verdict depends on chance
   - alert: DoorwardRevisionsDisagree
     # They do so in every rollout that changes a policy, so this waits for one that is stuck.
     expr: >-
@@ -86,6 +88,25 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The stored version of the ConfigMap {{ $labels.config_map }} is not in force
+  - alert: DoorwardPolicyObjectBroken
+    # What Doorward cannot run at all may rightly stay with its own engine.
+    expr: min by (kind, object_namespace, object_name) (doorward_policy_object_loaded{state=~"invalid|last_good"}) == 0
+    for: 1m
+    labels: {severity: warning}
+    annotations:
+      summary: The stored version of the {{ $labels.kind }} {{ $labels.object_name }} is not in force
+  - alert: DoorwardPolicyObjectsNotCurrent
+    expr: doorward_policy_objects_current == 0 or doorward_policy_objects_recorded == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The cluster's policy objects cannot be read, or their last good versions cannot be recorded
+  - alert: DoorwardReportsNotCurrent
+    expr: doorward_policy_reports_current == 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The PolicyReports cannot be written
   - alert: DoorwardNotRegistered
     expr: min by (phase) (doorward_registration_current) == 0
     for: 5m

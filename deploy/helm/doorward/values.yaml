@@ -13,7 +13,8 @@ replicas: 2
 # The content of doorward.yaml. The chart itself sets the source of state, policy_files, and the names
 # of the release's own objects.
 # `enable` is required. It lists the built-in policies that run, and [] is none.
-config: {}
+config:
+  workload_warnings: true
 
 # Policies in any format, and their bindings. Each item is a document, or YAML text with any number
 # of them:
@@ -31,12 +32,14 @@ rbac:
   # prints what policies need.
   rules: []
 
-# One more pod, which audits the cluster for the metric doorward_violations.
+# One more pod, which audits the cluster for the metric doorward_violations, and with
+# config.policy_reports for PolicyReports.
 audit:
   enabled: false
   intervalSeconds: 300
   # Further resources to list, as {apiGroups, resources}. It can already list pods, workloads,
-  # Services, Ingresses, claims and Namespaces, and what the built-in policies match.
+  # Services, Ingresses, claims and Namespaces, Kubernetes' own policies, and what the built-in
+  # policies match. For the params of Kubernetes' policies, also give `verbs: [list, watch]`.
   rules: []
   # Empty means the same as `resources`.
   resources: {}

@@ -15,6 +15,9 @@
 {{- else if not (dig "registration" "managed" true .Values.config) -}}
   {{- fail "config.registration.managed is false, so give the output of doorward webhooks --rbac as the value registration" -}}
 {{- end -}}
+{{- if and .Values.config.policy_reports (not .Values.audit.enabled) -}}
+  {{- fail "config.policy_reports needs audit.enabled, since the audit's pod writes the reports" -}}
+{{- end -}}
 {{- /* Only a real install sees the cluster. Helm's default namespace is seldom meant. */ -}}
 {{- $excluded := dig "registration" "exclude_namespaces" list .Values.config -}}
 {{- if and .Release.IsInstall (eq .Release.Namespace "default") (not (has "default" $excluded)) (lookup "v1" "Namespace" "" "default") -}}
@@ -58,6 +61,9 @@
 {{- define "doorward.checkPrinted" -}}
 {{- if eq .Values.certificate.source "managed" -}}
   {{- fail "registration: the server cannot write its own CA into printed webhooks. Set certificate.source to cert-manager or existing, or leave registration out" -}}
+{{- end -}}
+{{- if without (include "doorward.formats" . | fromJsonArray) "kubernetes" -}}
+  {{- fail "registration: printed webhooks do not follow config.policy_objects, so those policies would judge nothing. Leave registration out" -}}
 {{- end -}}
 {{- $hasCallers := dig "auth" "anonymous" false .Values.config -}}
 {{- range .Values.extraEnv }}{{ $hasCallers = or $hasCallers (hasPrefix "DOORWARD__AUTH" .name) }}{{ end -}}

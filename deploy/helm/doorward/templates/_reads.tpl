@@ -20,6 +20,11 @@ pod-unavailable-budget: {apiGroups: [policy.kruise.io], resources: [podunavailab
 {{- if .Values.config.policy_config_maps -}}
   {{- $reads = append $reads (dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" $following "namespace" .Release.Namespace) -}}
 {{- end -}}
+{{- if include "doorward.followsObjects" . -}}
+  {{- $reads = concat $reads (include "doorward.formatReads" (include "doorward.formats" . | fromJsonArray) | fromJsonArray) -}}
+  {{- $record := list (include "doorward.lastGoodObjects" .) -}}
+  {{- $reads = append $reads (dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" $record "verbs" (list "list") "namespace" .Release.Namespace) -}}
+{{- end -}}
 {{- /* A merge into a custom resource needs its schema. */ -}}
 {{- range (include "doorward.documents" . | fromJson).items -}}
   {{- range dig "spec" "mutations" list . -}}
@@ -46,7 +51,7 @@ pod-unavailable-budget: {apiGroups: [policy.kruise.io], resources: [podunavailab
   (dict "apiGroups" (list "apps") "resources" (list "daemonsets" "deployments" "replicasets" "statefulsets"))
   (dict "apiGroups" (list "batch") "resources" (list "cronjobs" "jobs"))
   (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ingresses")) -}}
-{{- $rules := list -}}
+{{- $rules := include "doorward.formatReads" (list "kubernetes") | fromJsonArray -}}
 {{- range concat $reads .Values.audit.rules }}{{ $rules = append $rules (merge (dict "verbs" (list "list")) .) }}{{ end -}}
 {{- toJson $rules -}}
 {{- end -}}

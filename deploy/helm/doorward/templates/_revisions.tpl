@@ -7,6 +7,7 @@
   {{- $_ := merge $own.registration $managed -}}
 {{- end -}}
 {{- if .Values.config.policy_config_maps }}{{ $_ := set $own "policy_config_maps" (dict "last_good" (include "doorward.lastGood" .)) }}{{ end -}}
+{{- if include "doorward.followsObjects" . }}{{ $_ := set $own "policy_objects" (dict "last_good" (include "doorward.lastGoodObjects" .)) }}{{ end -}}
 {{- /* `--set config.enable={}` gives a list of one empty name. */ -}}
 {{- $config := set (deepCopy .Values.config) "enable" (compact (.Values.config.enable | default list)) -}}
 doorward.yaml: | {{- mergeOverwrite $config $own | toYaml | nindent 2 }}

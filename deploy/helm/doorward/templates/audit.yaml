@@ -48,7 +48,9 @@ spec:
       {{- end }}
       containers:
       {{- $interval := printf "--audit-interval=%d" (.Values.audit.intervalSeconds | int) }}
-      {{- $container := include "doorward.container" (list . 0 (list $interval "--read-only")) | fromYaml }}
+      {{- $flags := list $interval "--read-only" }}
+      {{- if .Values.config.policy_reports }}{{ $flags = append $flags (printf "--reports-name=%s" (include "doorward.name" .)) }}{{ end }}
+      {{- $container := include "doorward.container" (list . 0 $flags) | fromYaml }}
       {{- with .Values.audit.resources }}{{ $_ := set $container "resources" . }}{{ end }}
       - {{ toYaml $container | indent 8 | trim }}
         readinessProbe:

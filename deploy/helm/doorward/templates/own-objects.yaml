@@ -20,3 +20,12 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "doorward.labels" . | nindent 4 }}
 {{- end }}
+{{- if include "doorward.followsObjects" . }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "doorward.lastGoodObjects" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "doorward.labels" . | nindent 4 }}
+{{- end }}

@@ -34,6 +34,12 @@ deny requests.
 {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create")) }}
 {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list (include "doorward.lastGood" .)) "verbs" (list "update")) }}
 {{- end }}
+{{- if include "doorward.followsObjects" . }}
+{{- $own = append $own (dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list (include "doorward.lastGoodObjects" .)) "verbs" (list "update")) }}
+{{- /* An Event about a policy object goes into that object's namespace. */}}
+{{- $events := dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create") }}
+{{- include "doorward.role" (list . (printf "%s-events" $name) "" (list $events) (list $name) dict) }}
+{{- end }}
 {{- if include "doorward.isManaged" . }}
 {{- $own = append $own (dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (include "doorward.identity" .)) "verbs" $keeping) }}
 {{- $own = append $own (dict "apiGroups" (list "apps") "resources" (list "deployments") "resourceNames" (list $name) "verbs" (list "list" "watch")) }}

@@ -22,6 +22,10 @@ last revision lists, even if that revision failed its trial, and would leave the
 {{- $rule := dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "list" "watch") }}
 {{- include "doorward.role" (list . $name .Release.Namespace (list $rule) (list (include "doorward.name" .)) $first) }}
 {{- end }}
+{{- with include "doorward.formatReads" (include "doorward.formats" . | fromJsonArray) | fromJsonArray }}
+{{- /* Nor may it have followed these formats. */}}
+{{- include "doorward.role" (list $ $name "" . (list (include "doorward.name" $)) $first) }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap
