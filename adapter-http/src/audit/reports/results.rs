@@ -163,7 +163,10 @@ impl<'e> Results<'e> {
         if !is_own && let Some(of_pods) = tally.subjects.remove(&own) {
             judged.absorb(Judged { identity: None, ..of_pods });
         }
-        tally.subjects.entry(subject).or_default().absorb(judged);
+        let known = tally.subjects.entry(subject).or_default();
+        // An owner reference may be outdated.
+        known.identity.take_if(|_| is_own);
+        known.absorb(judged);
     }
 
     fn identity_of_owner(
@@ -262,7 +265,7 @@ impl Judged {
     }
 
     fn absorb(&mut self, other: Self) {
-        self.identity = other.identity.or(self.identity.take());
+        self.identity = self.identity.take().or(other.identity);
         self.validators.extend(other.validators);
         for (author, said) in other.said {
             self.add(author, said);
