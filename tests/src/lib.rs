@@ -11,6 +11,7 @@ pub mod fixtures;
 pub mod http;
 pub mod lambda;
 pub mod node;
+pub mod policy_objects;
 pub mod process;
 pub mod recorded;
 pub mod relay;

@@ -28,8 +28,10 @@ pub fn with_node(plane: &ControlPlane, test: impl FnOnce(u16)) {
         "--leader-elect=false",
         "--secure-port=0",
     ]);
-    let _controllers =
-        Daemon::start(controllers.arg("--controllers=deployment,replicaset,garbagecollector,clusterrole-aggregation"));
+    let _controllers = Daemon::start(
+        controllers
+            .arg("--controllers=deployment,replicaset,garbagecollector,clusterrole-aggregation"),
+    );
     let port = free_port();
     let service = TcpListener::bind(("127.0.0.1", port)).unwrap();
     service.set_nonblocking(true).unwrap();

@@ -59,9 +59,13 @@ impl Server {
         format!("https://127.0.0.1:{}", self.port)
     }
 
+    pub fn metrics(&self) -> String {
+        Connection::open(self.admin_port, None).unwrap().get("/metrics").body
+    }
+
     /// The sum of the samples whose line holds all of `parts`.
     pub fn metric(&self, parts: &[&str]) -> f64 {
-        let page = Connection::open(self.admin_port, None).unwrap().get("/metrics").body;
+        let page = self.metrics();
         let samples = page
             .lines()
             .filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));

@@ -57,7 +57,7 @@ fn run_documented(plane: &ControlPlane, page: &str, heading: &str) {
 }
 
 /// Waits until something holds often enough in a row that both replicas must agree on it.
-fn wait_for_both(what: &str, holds: impl Fn() -> bool) {
+pub(super) fn wait_for_both(what: &str, holds: impl Fn() -> bool) {
     wait_until(what, || (0..12).all(|_| holds()));
 }
 

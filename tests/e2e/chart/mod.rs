@@ -5,6 +5,7 @@ mod gatekeeper;
 mod gitops;
 mod monitoring;
 mod moving;
+mod objects;
 mod options;
 mod rendering;
 mod upgrade;

@@ -6,6 +6,7 @@ use doorward_e2e::config_maps::{config_map, policy_text, selector};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::pod;
 use doorward_e2e::http::Connection;
+use doorward_e2e::policy_objects::{classic_ban, install};
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
 use serde_json::{Value, json};
@@ -58,8 +59,10 @@ fn every_query_reads_metrics_and_labels_that_exist() {
             json!({"p": policy_text("p", "pods", "namespaceObject.metadata.name == ''")}),
         ))
         .ok();
+    install(&plane, &["ClusterPolicy"]);
+    plane.apply(classic_ban("accounts", "a")).ok();
     let registration = json!({"managed": true, "secret": "keys"});
-    let settings = json!({"enable": [], "policy_config_maps": {"selector": selector()}, "registration": registration});
+    let settings = json!({"enable": [], "policy_config_maps": {"selector": selector()}, "registration": registration, "policy_objects": {}, "policy_reports": true});
     let server = Server::start(
         &settings.to_string(),
         &["--kubeconfig", &plane.kubeconfig, "--audit-interval=60"],
@@ -67,7 +70,11 @@ fn every_query_reads_metrics_and_labels_that_exist() {
     // No watch has this Namespace, so the review has to ask the API server.
     let review = doorward_e2e::fixtures::creation(&pod(json!({}))).replace("default", "missing");
     server.connect().post("/validate", review);
-    wait_until("the audit", || server.metric(&["audit_timestamp"]) > 0.0);
+    wait_until("the audit", || {
+        ["audit_timestamp", "policy_objects_current"]
+            .iter()
+            .all(|name| server.metric(&[name]) > 0.0)
+    });
     let page = Connection::open(server.admin_port, None).unwrap().get("/metrics").body;
     for (query, text) in queries {
         let metric = words(query).find(|it| it.starts_with("doorward_")).unwrap();
