@@ -10,16 +10,20 @@ mod gitops;
 mod growth;
 mod kyverno;
 mod lambda;
+mod library;
 mod loading;
 mod native;
 mod overload;
 mod peers;
 mod reloads;
+mod reports;
 mod rules;
 mod soak;
 mod templates;
 mod workloads;
 mod wrk;
+
+use std::path::PathBuf;
 
 use clap::Parser;
 
@@ -58,6 +62,13 @@ enum Benchmark {
         #[arg(long, default_value = "50000")]
         pods: usize,
     },
+    /// Two scans that write PolicyReports. Fails at 128 MB, or if the second one writes
+    Reports {
+        /// A checkout of kyverno/policies
+        library: PathBuf,
+        #[arg(long, default_value = "50000")]
+        pods: usize,
+    },
     /// The Lambda function's start, memory and zip, under AWS's emulator
     Lambda,
     /// The server's memory over reloads of many policies. Fails if it grows
@@ -86,6 +97,7 @@ fn main() {
         Benchmark::Growth { size } => growth::run(size),
         Benchmark::Gitops { roots } => gitops::run(roots),
         Benchmark::Audit { pods } => audit::run(pods),
+        Benchmark::Reports { library, pods } => reports::run(&library, pods),
         Benchmark::Lambda => lambda::run(),
         Benchmark::Reloads { policies } => reloads::run(policies),
         Benchmark::Soak { minutes } => soak::run(minutes),
