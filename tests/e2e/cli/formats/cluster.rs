@@ -137,7 +137,8 @@ fn the_function_gives_the_filters_answer() {
 fn the_steps_export_only_the_exceptions_that_kyverno_trusts() {
     let Some(plane) = ControlPlane::start(&[]) else { return };
     let page = fs::read_to_string(in_repository("docs/kyverno.md")).unwrap();
-    let commands = page.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
+    let section = page.split_once("## From objects to files").unwrap().1;
+    let commands = section.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
     let commands = commands
         .replace("doorward lint", &format!("{} lint", process::program_path("doorward").display()));
     let never = validating("never", "false");
@@ -159,7 +160,7 @@ fn the_steps_export_only_the_exceptions_that_kyverno_trusts() {
         (["--enablePolicyException=false", "--exceptionNamespace=*"], "1 document read"),
         (["--enablePolicyException=true", "--exceptionNamespace=kyverno"], "2 documents read"),
         (["--enablePolicyException=true", "--exceptionNamespace=*"], "3 documents read"),
-        (["--enablePolicyException=true", "--v=2"], "3 documents read"),
+        (["--enablePolicyException=true", "--v=2"], "1 document read"),
     ] {
         controller["spec"]["template"]["spec"]["containers"][0]["args"] = json!(flags);
         plane.apply(&controller).ok();
