@@ -1,10 +1,17 @@
-//! How the time of `doorward test` and `doorward check` grows with ten times the input.
+//! How the time of `doorward test`, `doorward check` and a server's start grows with ten times the input.
 
+use std::env;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
 use doorward_e2e::Folder;
+use doorward_e2e::config_maps::{config_map, policy_text, selector};
+use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{definition, list, object, pod, policy, rule};
-use doorward_e2e::process::doorward;
+use doorward_e2e::policy_objects::{classic, stored, template};
+use doorward_e2e::process::{doorward, program, run as run_tool, tool};
+use doorward_e2e::server::Server;
 use serde_json::{Value, json};
 
 use crate::median;
@@ -104,13 +111,102 @@ fn baselined_copies(folder: &Folder, size: usize) -> (Vec<String>, String) {
     (vec!["check".into(), input, baseline], format!("{size} more in the baseline"))
 }
 
+/// Every object of one base file has a finding, whose line must be found there.
+fn findings_in_a_base(folder: &Folder, size: usize) -> (Vec<String>, String) {
+    let objects = (0..size).map(|number| {
+        format!("---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: n{number}\n  labels: {{a: '!'}}\n")
+    });
+    folder.write("in/base/all.yaml", String::from_iter(objects));
+    folder.write("in/base/kustomization.yaml", "resources: [all.yaml]");
+    folder.write("in/overlay/kustomization.yaml", "resources: [../base]");
+    // Kustomize itself takes quadratic time, so its output is made once and then replayed.
+    let built = run_tool(tool("kustomize").args(["build", &folder.path("in/overlay")]), "").ok();
+    let replay = folder.write(
+        "bin/kustomize",
+        format!("#!/bin/sh\nexec cat {}\n", folder.write("built.yaml", built)),
+    );
+    fs::set_permissions(replay, Permissions::from_mode(0o755)).unwrap();
+    (vec!["check".into(), "--render".into(), folder.path("in")], format!("{size} findings"))
+}
+
+/// `check` on one pod with `containers` containers, under these policies.
+fn judging(folder: &Folder, policies: Vec<Value>, containers: usize) -> (Vec<String>, String) {
+    let mut pod = pod(json!({}));
+    pod["spec"]["containers"] = (0..containers)
+        .map(|number| json!({"name": format!("c{number}"), "image": "web:1"}))
+        .collect();
+    let policies = folder.write("policies.json", list(policies).to_string());
+    (
+        vec![
+            "check".into(),
+            "--policies".into(),
+            policies,
+            folder.write("pod.json", pod.to_string()),
+        ],
+        "1 matched by a policy".into(),
+    )
+}
+
+fn cluster_policy(number: usize) -> Value {
+    let each = json!({"list": "request.object.spec.containers", "pattern": {"image": format!("!other-{number}:*")}});
+    classic(&format!("n{number}"), &["Pod"], json!({"foreach": [each]}))
+}
+
+fn constraints(count: usize) -> Vec<Value> {
+    let each = (0..count).map(|number| {
+        let matched = json!({"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]});
+        stored(
+            "BannedName",
+            &format!("n{number}"),
+            json!({"match": matched, "parameters": {"name": format!("n{number}")}}),
+        )
+    });
+    each.chain([template("input.review.object.spec.containers[_].name == input.parameters.name")])
+        .collect()
+}
+
+fn mutator(number: usize) -> Value {
+    let spec = json!({
+        "applyTo": [{"groups": [""], "versions": ["v1"], "kinds": ["Pod"]}],
+        "location": "spec.containers[name: *].workingDir", "parameters": {"assign": {"value": "/srv"}},
+    });
+    json!({"apiVersion": "mutations.gatekeeper.sh/v1", "kind": "Assign", "metadata": {"name": format!("n{number}")}, "spec": spec})
+}
+
+/// The start of a server beside this many ConfigMaps of policies, of which one is broken.
+fn start_beside_a_broken_one(plane: &ControlPlane, size: usize) -> f64 {
+    let stored = |name: &str, expression| {
+        let object = config_map(name, json!({"p.yaml": policy_text(name, "pods", expression)}));
+        (format!("configmaps/doorward/{name}"), object)
+    };
+    plane.store_all(
+        (0..size)
+            .map(|number| stored(&format!("n{number}"), "true"))
+            .chain([stored("broken", "true")]),
+    );
+    let settings =
+        json!({"enable": [], "policy_config_maps": {"selector": selector()}}).to_string();
+    let start = || Server::start(&settings, &["--kubeconfig", &plane.kubeconfig]);
+    // This start records the last good versions.
+    drop(start());
+    plane.store_all([stored("broken", "1 +")]);
+    median((0..5).map(|_| {
+        let started = Instant::now();
+        let server = start();
+        let seconds = started.elapsed().as_secs_f64();
+        assert_eq!(server.metric(&["policy_config_map_loaded"]), size as f64);
+        seconds
+    }))
+}
+
 fn seconds(workload: Workload, size: usize) -> f64 {
     let folder = Folder::default();
     let (arguments, expected) = workload(&folder, size);
     let arguments = Vec::from_iter(arguments.iter().map(String::as_str));
+    let path = format!("{}:{}", folder.path("bin"), env::var("PATH").unwrap());
     median((0..5).map(|_| {
         let started = Instant::now();
-        let ran = doorward(&arguments, "");
+        let ran = run_tool(program("doorward").args(&arguments).env("PATH", &path), "");
         let seconds = started.elapsed().as_secs_f64();
         assert!(ran.err.is_empty() && ran.out.contains(&expected), "{ran:?}");
         seconds
@@ -118,7 +214,7 @@ fn seconds(workload: Workload, size: usize) -> f64 {
 }
 
 pub fn run(size: usize) {
-    let workloads: [(&str, Workload); 8] = [
+    let workloads: [(&str, Workload); 15] = [
         ("pods, each after its ServiceAccount", dependent_objects),
         ("tests, as many params in the state", tests_with_params),
         ("tests, a Namespace for each", tests_with_namespaces),
@@ -127,15 +223,34 @@ pub fn run(size: usize) {
         ("tens of unrelated JSON lines", unrelated_lines),
         ("uses of [cat, -] in a List", lenient_list),
         ("copies in a baseline", baselined_copies),
+        ("findings in one base file", findings_in_a_base),
+        ("ClusterPolicies", |folder, size| {
+            judging(folder, (0..size).map(cluster_policy).collect(), 1)
+        }),
+        ("containers under a ClusterPolicy", |folder, size| {
+            judging(folder, vec![cluster_policy(0)], size)
+        }),
+        ("constraints in Rego", |folder, size| judging(folder, constraints(size), 1)),
+        ("containers under a constraint", |folder, size| judging(folder, constraints(1), size)),
+        ("mutators", |folder, size| judging(folder, (0..size).map(mutator).collect(), 1)),
+        ("containers under a mutator", |folder, size| judging(folder, vec![mutator(0)], size)),
     ];
-    let ratios = workloads.map(|(name, workload)| {
-        let [small, large] = [size, 10 * size].map(|size| seconds(workload, size));
+    let ratio_of = |name: &str, measure: &dyn Fn(usize) -> f64| {
+        let [small, large] = [size, 10 * size].map(measure);
         println!(
             "{size} and {} {name:36} {small:.3} s, {large:.3} s, x{:.1}",
             10 * size,
             large / small
         );
         large / small
-    });
+    };
+    let mut ratios = Vec::from(
+        workloads.map(|(name, workload)| ratio_of(name, &|size| seconds(workload, size))),
+    );
+    let plane = ControlPlane::start(&[]).expect("a control plane");
+    plane.kubectl(&["create", "namespace", "doorward"], "").ok();
+    ratios.push(ratio_of("ConfigMaps beside a broken one", &|size| {
+        start_beside_a_broken_one(&plane, size)
+    }));
     assert!(ratios.iter().all(|&ratio| ratio < MAX_RATIO), "time grows faster than the input");
 }

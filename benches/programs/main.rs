@@ -5,6 +5,7 @@
 mod audit;
 mod ceiling;
 mod commands;
+mod earlier;
 mod expressions;
 mod gitops;
 mod growth;
@@ -15,6 +16,7 @@ mod loading;
 mod native;
 mod overload;
 mod peers;
+mod rego;
 mod reloads;
 mod reports;
 mod rules;
@@ -44,12 +46,25 @@ enum Benchmark {
         pods: usize,
         #[arg(long, default_value = "5")]
         rounds: usize,
+        /// A checkout of kyverno/policies, whose baseline ClusterPolicies then run in place of ten CEL validations
+        #[arg(long)]
+        library: Option<PathBuf>,
+    },
+    /// Each template of Gatekeeper's library beside `opa bench`. Fails if one is slower
+    Rego {
+        /// A checkout of open-policy-agent/gatekeeper-library
+        library: PathBuf,
+    },
+    /// This build beside an earlier one. Needs Linux and two cores
+    Earlier {
+        /// The folder with that build's three programs
+        folder: PathBuf,
     },
     /// The filter's start and rate, and `check` on many manifests
     Commands,
     /// `test` and `check` on ten times the input. Fails if their time grows faster than that
     Growth {
-        #[arg(long, default_value = "500")]
+        #[arg(long, default_value = "300")]
         size: usize,
     },
     /// `check --render` on a Flux repository of ten clusters, and on ten times the roots. Needs Linux
@@ -92,7 +107,11 @@ fn main() {
     match Benchmark::parse_from(std::env::args().filter(|argument| argument != "--bench")) {
         Benchmark::Peers(flags) => peers::run(&flags),
         Benchmark::Native { requests } => native::run(requests),
-        Benchmark::Kyverno { pods, rounds } => kyverno::run(pods, rounds),
+        Benchmark::Kyverno { pods, rounds, library } => {
+            kyverno::run(pods, rounds, library.as_deref())
+        }
+        Benchmark::Rego { library } => rego::run(&library),
+        Benchmark::Earlier { folder } => earlier::run(&folder),
         Benchmark::Commands => commands::run(),
         Benchmark::Growth { size } => growth::run(size),
         Benchmark::Gitops { roots } => gitops::run(roots),

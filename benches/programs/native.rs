@@ -17,8 +17,9 @@ use serde_json::{Value, json};
 use crate::median;
 use crate::workloads::{BREAKS, pod_named};
 
-/// The numbers of policies, each of ten validations.
-const SIZES: [usize; 2] = [1, 10];
+/// The numbers of validations, of which a policy has up to ten. A webhook with only the first one shows
+/// what the call itself takes.
+const SIZES: [usize; 3] = [1, 10, 100];
 
 fn only_in(namespace: &str) -> Value {
     json!({"matchLabels": {"kubernetes.io/metadata.name": namespace}})
@@ -26,12 +27,15 @@ fn only_in(namespace: &str) -> Value {
 
 fn policies(count: usize) -> Vec<Value> {
     let ten = read_by_kubectl(fs::read(in_repository("benches/peers/ten.yaml")).unwrap());
-    let copies = (0..count).flat_map(|number| ten.iter().map(move |it| (number, it.clone())));
+    let copies = (0..count.div_ceil(10))
+        .flat_map(|number| ten.iter().map(move |document| (number, document.clone())));
     Vec::from_iter(copies.map(|(number, mut document)| {
         let name = format!("ten-{number}-of-{count}");
         document["metadata"] = json!({"name": name});
         if document["spec"]["policyName"].is_string() {
             document["spec"]["policyName"] = name.into();
+        } else {
+            document["spec"]["validations"].as_array_mut().unwrap().truncate(count);
         }
         document
     }))
@@ -68,7 +72,7 @@ pub fn run(requests: usize) {
     let path = |namespace: &str| format!("/api/v1/namespaces/{namespace}/pods?dryRun=All");
     for namespace in &namespaces {
         plane.kubectl(&["create", "namespace", namespace], "").ok();
-        for broken in 0..BREAKS.len() {
+        for broken in 0..if namespace.ends_with("-1") { 1 } else { BREAKS.len() } {
             wait_until("the same verdict each way", || {
                 let answer =
                     plane.create(&path(namespace), &pod_named("web", namespace, Some(broken)));
@@ -103,6 +107,7 @@ pub fn run(requests: usize) {
     );
     for (count, pair) in SIZES.iter().zip(medians[1..].chunks(2)) {
         let [webhook, native] = [pair[0] - medians[0], pair[1] - medians[0]];
-        println!("| {} | {webhook:.2} ms | {native:.2} ms | {:.2} |", 10 * count, webhook / native);
+        println!("| {count} | {webhook:.2} ms | {native:.2} ms | {:.2} |", webhook / native);
     }
+    println!("100 validations take {:.2} ms more than one.", medians[5] - medians[1]);
 }

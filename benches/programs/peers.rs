@@ -2,6 +2,7 @@
 //! each alone on one core.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -40,19 +41,46 @@ struct Contender {
 /// Requests per second, p50 and p99 latency, and CPU time per request. Times are in microseconds.
 type Sample = [f64; 4];
 
+/// The certificate and the key of all servers, and a client that trusts them.
+struct Keys {
+    folder: Folder,
+    files: [String; 2],
+    tls: SslConnector,
+}
+
+impl Keys {
+    fn new() -> Self {
+        let folder = Folder::default();
+        let authority = Pair::authority();
+        let pair = authority.issue(1);
+        let files = [
+            folder.write("tls.crt", pair.certificate_pem()),
+            folder.write("tls.key", pair.key_pem()),
+        ];
+        Self { folder, files, tls: http::connector(&authority, None) }
+    }
+}
+
+/// The microseconds of CPU that a build of Doorward's server takes for the affinity pod.
+pub fn cpu_for_affinity_pod(server: &Path, seconds: u32) -> f64 {
+    let workload =
+        workloads::all().into_iter().find(|workload| workload.name == "affinity pod").unwrap();
+    let [.., cpu] =
+        Contender::start("Doorward", server, &workload, &Keys::new()).measure(&workload, seconds);
+    cpu
+}
+
 pub fn run(flags: &Flags) {
-    let (folder, authority) = (Folder::default(), Pair::authority());
-    let (pair, tls) = (authority.issue(1), http::connector(&authority, None));
-    let keys =
-        [folder.write("tls.crt", pair.certificate_pem()), folder.write("tls.key", pair.key_pem())];
+    let keys = Keys::new();
+    let server = program_path("doorward-server");
     println!(
         "| Workload | Server | Requests/s | p50 µs | p99 µs | CPU µs | Peak MB | × OPA | × ceiling | p99 × OPA |"
     );
     println!("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     for workload in workloads::all().iter().filter(|it| it.name.contains(&flags.only)) {
         let contenders = ["Doorward", "OPA", "Ceiling"]
-            .map(|name| Contender::start(name, workload, &keys, &tls));
-        check_answers(workload, &contenders, &tls);
+            .map(|name| Contender::start(name, &server, workload, &keys));
+        check_answers(workload, &contenders, &keys.tls);
         let round = |seconds| contenders.each_ref().map(|it| it.measure(workload, seconds));
         round(1);
         let rounds = Vec::from_iter((0..flags.rounds).map(|_| round(flags.seconds)));
@@ -75,9 +103,15 @@ pub fn run(flags: &Flags) {
 }
 
 /// Sends a review, and returns whether it was allowed and, if so, the patched object.
-fn outcome(contender: &Contender, review: &str, tls: &SslConnector) -> (bool, Option<Value>) {
+fn outcome(
+    contender: &Contender,
+    workload: &Workload,
+    review: &str,
+    tls: &SslConnector,
+) -> (bool, Option<Value>) {
+    let body = contender.body(workload, review);
     let answer =
-        Connection::open(contender.port, Some(tls)).unwrap().post(contender.path, review).json();
+        Connection::open(contender.port, Some(tls)).unwrap().post(contender.path, body).json();
     let mut request = serde_json::from_str::<Value>(review).unwrap()["request"].take();
     assert_eq!(answer["response"]["uid"], request["uid"], "{}: {answer}", contender.name);
     if let Some(patch) = answer["response"]["patch"].as_str() {
@@ -96,8 +130,13 @@ fn check_answers(
 ) {
     let controls = workload.controls.iter().map(|review| (review, false));
     for (review, is_allowed) in controls.chain([(&workload.review, workload.is_allowed)]) {
-        let ours = outcome(doorward, review, tls);
-        assert_eq!((ours.0, &ours), (is_allowed, &outcome(opa, review, tls)), "{}", workload.name);
+        let ours = outcome(doorward, workload, review, tls);
+        assert_eq!(
+            (ours.0, &ours),
+            (is_allowed, &outcome(opa, workload, review, tls)),
+            "{}",
+            workload.name
+        );
     }
     assert_eq!(
         Connection::open(ceiling.port, Some(tls)).unwrap().post("/", &workload.review).body,
@@ -106,25 +145,18 @@ fn check_answers(
 }
 
 impl Contender {
-    fn start(
-        name: &'static str,
-        workload: &Workload,
-        [certificate, key]: &[String; 2],
-        tls: &SslConnector,
-    ) -> Self {
+    fn start(name: &'static str, server: &Path, workload: &Workload, keys: &Keys) -> Self {
+        let Keys { folder, files: [certificate, key], tls } = keys;
         let (port, peers) = (free_port(), in_repository("benches/peers"));
         let (address, mut command) = (format!("127.0.0.1:{port}"), Command::new("taskset"));
         command.args(["-c", "0"]);
         match name {
             "Doorward" => command
-                .arg(program_path("doorward-server"))
+                .arg(server)
                 .args(["--listen", &address, "--tls-cert", certificate, "--tls-key", key])
-                .args(
-                    workload
-                        .documents
-                        .iter()
-                        .flat_map(|file| ["--policies".into(), peers.join(file)]),
-                ),
+                .args(workload.documents.iter().flat_map(|text| {
+                    ["--policies".to_owned(), folder.write("policies.yaml", text)]
+                })),
             "OPA" => command
                 .arg(tool("opa").get_program())
                 .args([
@@ -149,11 +181,15 @@ impl Contender {
         Self { name, daemon, port, path: if name == "Doorward" { workload.path } else { "/" } }
     }
 
+    fn body(&self, workload: &Workload, review: &str) -> String {
+        if self.name == "OPA" { workload.for_opa(review) } else { review.to_owned() }
+    }
+
     fn measure(&self, workload: &Workload, seconds: u32) -> Sample {
         let before = self.cpu_micros();
         let load = wrk::post(
             &format!("https://127.0.0.1:{}{}", self.port, self.path),
-            &workload.review,
+            &self.body(workload, &workload.review),
             seconds,
         );
         [

@@ -5,21 +5,37 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use doorward_e2e::fixtures::captured;
+use doorward_e2e::fixtures::{captured, list, read_by_kubectl};
 use doorward_e2e::http::{JSON, head};
 use doorward_e2e::process::megabytes;
 use doorward_e2e::server::{Server, mount};
 use doorward_e2e::{Folder, in_repository};
 
 use crate::median;
-use crate::workloads::{denied_pod, large_app};
+use crate::workloads::{denied_pod, large_app, peer_file, template};
 
 pub fn run(minutes: u64) {
-    let (folder, policies) =
-        (Folder::default(), fs::read_to_string(in_repository("benches/peers/ten.yaml")).unwrap());
+    let folder = Folder::default();
+    let example = |name: &str| fs::read_to_string(in_repository(name)).unwrap();
+    let mut of_kyverno = read_by_kubectl(peer_file("ten.yaml")).remove(0);
+    of_kyverno["apiVersion"] = "policies.kyverno.io/v1".into();
+    of_kyverno["kind"] = "ValidatingPolicy".into();
+    of_kyverno["metadata"]["name"] = "ten-of-kyverno".into();
+    // Every format is loaded, and each reload changes a policy of each.
+    let policies = [
+        peer_file("ten.yaml"),
+        template().to_string(),
+        example("examples/classic/policies.yaml")
+            .replace("pin a version", "8Gi is not enough to pin a version"),
+        example("examples/gatekeeper/policies.yaml"),
+        of_kyverno.to_string(),
+    ];
+    let policies = policies.join("\n---\n");
     let arguments = [
         "--policies",
         &folder.write("ten.yaml", &policies),
+        "--state",
+        &folder.write("state.json", list([]).to_string()),
         "--reload-interval=0.2",
         "--log-level=error",
     ];

@@ -1,6 +1,9 @@
 //! The requests on which the servers are compared.
 
-use doorward_e2e::fixtures::{ANTI_AFFINITY, app, captured, creation};
+use std::fs;
+
+use doorward_e2e::fixtures::{ANTI_AFFINITY, app, captured, creation, list};
+use doorward_e2e::in_repository;
 use serde_json::{Value, json};
 
 pub struct Workload {
@@ -8,9 +11,12 @@ pub struct Workload {
     /// The path at which Doorward is called. The other servers answer at `/`.
     pub path: &'static str,
     pub review: String,
-    /// The file in `benches/peers` with OPA's policy. `documents` names Doorward's file there.
+    /// The file or folder in `benches/peers` with OPA's policy.
     pub rego: &'static str,
-    pub documents: Option<&'static str>,
+    /// The text of Doorward's policies.
+    pub documents: Option<String>,
+    /// The name under which OPA's policy expects the request.
+    pub request_key: &'static str,
     pub is_allowed: bool,
     /// Reviews that are not timed. Doorward and OPA must both deny each of them.
     pub controls: Vec<String>,
@@ -81,12 +87,14 @@ pub fn large_app() -> String {
 
 pub fn all() -> Vec<Workload> {
     let pod = captured("pod-create-affinity");
+    let broken_pods = Vec::from_iter(BREAKS.iter().map(|(old, new)| pod.replace(old, new)));
     let plain = |name, path, review, rego| Workload {
         name,
         path,
         review,
         rego,
         documents: None,
+        request_key: "request",
         is_allowed: true,
         controls: Vec::new(),
     };
@@ -99,9 +107,42 @@ pub fn all() -> Vec<Workload> {
             ..plain("large app", "/policies/kubedirector-app", large_app(), "app.rego")
         },
         Workload {
-            documents: Some("ten.yaml"),
-            controls: BREAKS.iter().map(|(old, new)| pod.replace(old, new)).collect(),
-            ..plain("ten CEL rules", "/validate", pod, "ten.rego")
+            documents: Some(peer_file("ten.yaml")),
+            controls: broken_pods.clone(),
+            ..plain("ten CEL rules", "/validate", pod.clone(), "ten.rego")
+        },
+        Workload {
+            documents: Some(template().to_string()),
+            request_key: "review",
+            controls: broken_pods,
+            ..plain("the same Rego", "/validate", pod, "template")
         },
     ]
+}
+
+impl Workload {
+    /// A review as OPA is sent it.
+    pub fn for_opa(&self, review: &str) -> String {
+        review.replacen("\"request\":", &format!("\"{}\":", self.request_key), 1)
+    }
+}
+
+pub fn peer_file(name: &str) -> String {
+    fs::read_to_string(in_repository("benches/peers").join(name)).unwrap()
+}
+
+/// The ten validations as a template in Rego, with its constraint.
+pub fn template() -> Value {
+    let source = json!({"version": "v1", "rego": peer_file("template/pods.rego")});
+    let target = json!({"target": "admission.k8s.gatekeeper.sh", "code": [{"engine": "Rego", "source": source}]});
+    list([
+        json!({
+            "apiVersion": "templates.gatekeeper.sh/v1", "kind": "ConstraintTemplate", "metadata": {"name": "ten"},
+            "spec": {"crd": {"spec": {"names": {"kind": "Ten"}}}, "targets": [target]},
+        }),
+        json!({
+            "apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "Ten", "metadata": {"name": "pods"},
+            "spec": {"match": {"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]}},
+        }),
+    ])
 }
