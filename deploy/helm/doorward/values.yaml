@@ -1,5 +1,5 @@
 image:
-  # Where your cluster pulls the image from. docs/install.md says how to get it there.
+  # Where your cluster pulls the image from. docs/guides/install.md says how to get it there.
   repository: doorward
   # Empty means the chart's appVersion.
   tag: ""

@@ -1,4 +1,4 @@
-//! The steps of docs/moving.md. The commands that run here are read from that page.
+//! The steps of docs/guides/move-from-a-webhook.md, with the commands read from that page.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -15,7 +15,8 @@ const PODS: &str = "/api/v1/namespaces/default/pods";
 
 /// The code blocks of one section of the page.
 fn blocks(heading: &str) -> Vec<String> {
-    let page = std::fs::read_to_string(in_repository("docs/moving.md")).unwrap();
+    let page =
+        std::fs::read_to_string(in_repository("docs/guides/move-from-a-webhook.md")).unwrap();
     let (_, rest) = page.split_once(&format!("# {heading}\n")).unwrap();
     let section = rest.split("\n##").next().unwrap();
     let fenced = section.split("```").skip(1).step_by(2);

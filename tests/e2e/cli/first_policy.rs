@@ -1,4 +1,4 @@
-//! Follows docs/first-policy.md, and compares what the commands print with what the page shows.
+//! Follows docs/guides/write-a-policy.md, and compares the commands' output with the page's.
 
 use std::fs;
 
@@ -12,7 +12,7 @@ fn quoted_after<'a>(prose: &'a str, lead: &str) -> Option<Vec<&'a str>> {
 
 #[test]
 fn the_page_shows_what_the_commands_print() {
-    let page = fs::read_to_string(in_repository("docs/first-policy.md")).unwrap();
+    let page = fs::read_to_string(in_repository("docs/guides/write-a-policy.md")).unwrap();
     let (folder, mut commands) = (Folder::default(), 0);
     let read = |file: &str| fs::read_to_string(folder.path(file)).unwrap_or_default();
     for [prose, block] in Vec::from_iter(page.split("```")).as_chunks().0 {
