@@ -90,6 +90,7 @@ impl Account {
                 Reason::Unsupported | Reason::Invalid | Reason::Conflict => "is not run",
                 Reason::Untrusted | Reason::Replaced => "does not count",
                 Reason::Idle => "judges nothing",
+                Reason::NotForServer => "runs here, but Doorward's server would not take it over",
             };
             self.notes.push(Note::general(format!(
                 "the cluster's {subject} {effect}: {}",
@@ -164,6 +165,8 @@ impl Reader<'_> {
         if has_exceptions && !found.followed.contains(&PolicyFormat::Kyverno) {
             found.exception_namespaces.extend(homes.trusted_by_kyverno(self));
         }
+        found.refuses_wildcards =
+            !installed.iter().chain([own]).any(|settings| settings.registration().allow_wildcards);
         found.gatekeeper_namespace = homes.gatekeeper;
         (found, installed)
     }

@@ -4,14 +4,14 @@ mod interned;
 mod reports;
 mod violations;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
-use doorward_engine::Engine;
 use doorward_engine::state::StoredObject;
+use doorward_engine::{Engine, Installed};
 use doorward_kube::audit::{Observer, Scan};
 use doorward_object::schema::Kind;
 use doorward_object::text::printable;
@@ -29,6 +29,9 @@ struct Unread {
     kinds: BTreeSet<(Box<str>, Option<Box<str>>)>,
     /// The policies that judge those objects.
     policies: BTreeSet<Arc<str>>,
+    /// The kinds that only tenants' policies judge, by the tenant's namespace. Those say nothing about the
+    /// rest of the audit.
+    of_tenants: BTreeMap<Arc<str>, BTreeSet<Box<str>>>,
 }
 
 impl Unread {
@@ -74,9 +77,28 @@ impl Observer for Findings<'_> {
     }
 
     fn trouble(&mut self, group: &str, kind: Option<&Kind>, problem: &dyn Display) {
-        log_incomplete(problem);
-        self.unread.kinds.insert((group.into(), kind.map(|kind| kind.resource.kind().into())));
-        self.unread.policies.extend(Simulator::auditors(self.engine, group, kind));
+        let auditors = BTreeSet::from_iter(Simulator::auditors(self.engine, group, kind));
+        let policies =
+            self.engine.policies().iter().filter(|policy| auditors.contains(&policy.name));
+        let tenants = policies.map(|policy| policy.tenant.clone()).collect::<Option<BTreeSet<_>>>();
+        let kind = kind.map(|kind| kind.resource.kind());
+        match tenants.filter(|tenants| !tenants.is_empty()) {
+            Some(tenants) => {
+                self.notes.insert(format!("a namespaced policy is not audited: {problem}"));
+                for tenant in tenants {
+                    self.unread
+                        .of_tenants
+                        .entry(tenant)
+                        .or_default()
+                        .insert(kind.unwrap_or(group).into());
+                }
+            }
+            None => {
+                log_incomplete(problem);
+                self.unread.kinds.insert((group.into(), kind.map(Box::from)));
+            }
+        }
+        self.unread.policies.extend(auditors);
     }
 
     fn note(&mut self, note: String) {
@@ -139,7 +161,10 @@ impl Auditor {
                 (vec![("policy", policy.to_owned()), ("outcome", outcome.to_owned())], count)
             },
         ));
-        let is_complete = unread.kinds.is_empty() && found.failed_policies().is_empty();
+        let failed = found.failed_policies();
+        let has_failed =
+            |policy: &Installed| policy.tenant.is_none() && failed.contains(&policy.name);
+        let is_complete = unread.kinds.is_empty() && !engine.policies().iter().any(has_failed);
         let violations = found.count();
         for note in notes.difference(&self.notes) {
             tracing::warn!("{}", printable(note));

@@ -15,7 +15,7 @@ pub(super) const CURRENT: &str = "current";
 /// The label `state` of an object's gauge.
 pub(super) fn state(unrun: Option<&Unrun>, has_version_in_force: bool) -> &'static str {
     match unrun.map(|unrun| unrun.reason) {
-        None | Some(Reason::Idle) => CURRENT,
+        None | Some(Reason::Idle | Reason::NotForServer) => CURRENT,
         Some(_) if has_version_in_force => "last_good",
         Some(Reason::Invalid | Reason::Conflict) => "invalid",
         Some(Reason::Unsupported) => "unsupported",
@@ -74,7 +74,7 @@ impl News {
             }
             let effect = match in_force.contains_key(id) {
                 true => "its last good version stays in force",
-                false => "Doorward does not apply it",
+                false => "it is not in force",
             };
             tracing::error!(object = %id, cause, "cannot load a policy object; {effect}");
             warn(

@@ -75,6 +75,7 @@ pub struct Loaded {
 }
 
 /// A policy that can run.
+#[derive(Clone)]
 pub struct LoadedPolicy {
     /// Its code.
     pub policy: Arc<dyn Policy>,

@@ -152,13 +152,14 @@ fn in_order(given: &[Installed], deployed: Vec<Installed>) -> Vec<Installed> {
 }
 
 /// The API server runs its own policies before it calls any webhook, and Doorward runs its loaded ones by
-/// name, after the compiled ones.
+/// name, after the compiled ones. Those of tenants come first, so that they cannot undo another mutation.
 pub(super) fn place_in_order(policy: &Installed) -> (u8, Option<Arc<str>>) {
     match (policy.deployed_for, policy.origin) {
         (Some(Enforcer::ApiServer), _) => (0, None),
         (Some(Enforcer::OtherEngine), _) => (1, None),
         (_, Origin::Compiled) => (2, None),
-        (_, Origin::Loaded) => (3, Some(policy.name.clone())),
-        (_, Origin::Workloads | Origin::Guard) => (4, None),
+        (_, Origin::Loaded) if policy.tenant.is_some() => (3, Some(policy.name.clone())),
+        (_, Origin::Loaded) => (4, Some(policy.name.clone())),
+        (_, Origin::Workloads | Origin::Guard) => (5, None),
     }
 }

@@ -272,7 +272,7 @@ impl EngineBuilder {
         };
         let mut installed = Installed::shared(policy, declaration, common, Origin::Loaded);
         installed.is_found = document.is_found;
-        installed.is_of_tenant = document.unit.tenant().is_some();
+        installed.tenant = document.unit.tenant().map(Arc::from);
         installed.reporting = document.reporting.clone();
         Ok(installed)
     }

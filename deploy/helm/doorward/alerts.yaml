@@ -89,8 +89,11 @@ groups:
     annotations:
       summary: The stored version of the ConfigMap {{ $labels.config_map }} is not in force
   - alert: DoorwardPolicyObjectBroken
-    # What Doorward cannot run at all may rightly stay with its own engine.
-    expr: min by (kind, object_namespace, object_name) (doorward_policy_object_loaded{state=~"invalid|last_good"}) == 0
+    # What Doorward cannot run at all may rightly stay with its own engine. A tenant gets an Event.
+    expr: >-
+      min by (kind, object_name) (
+        doorward_policy_object_loaded{state=~"invalid|last_good", kind!~"Policy|Namespaced.+"}
+      ) == 0
     for: 1m
     labels: {severity: warning}
     annotations:

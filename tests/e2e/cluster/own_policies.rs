@@ -5,8 +5,8 @@ use doorward_e2e::config_maps::{config_map, policy_text};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{list, values};
 use doorward_e2e::policy_objects::{
-    HAS_BANNED_NAME, account, classic_ban, constraint, create_namespaces, exception, install,
-    stored, template, validating,
+    HAS_BANNED_NAME, account, classic, classic_ban, constraint, create_namespaces, exception,
+    install, stored, template, validating,
 };
 use doorward_e2e::process::doorward;
 use serde_json::{Value, json};
@@ -84,6 +84,7 @@ fn every_format_runs_with_nothing_installed_and_a_file_takes_a_policys_place() {
         exception("shop/mine", "classic"),
         validating("modern", "object.metadata.name != 'modern'"),
         validating("broken", "1 +"),
+        classic("guarding", &["*"], json!({"pattern": {"kind": "*"}})),
         stored("DeletingPolicy", "sweep", json!({"schedule": "0 0 * * *"})),
         template(HAS_BANNED_NAME),
         constraint("rego"),
@@ -108,7 +109,8 @@ fn every_format_runs_with_nothing_installed_and_a_file_takes_a_policys_place() {
     assert_mentions(
         &notes,
         &[
-            "5 ran and 2 could not",
+            "6 ran and 2 could not",
+            "guarding runs here, but Doorward's server would not",
             "ValidatingPolicy broken is not run",
             "DeletingPolicy sweep",
             "shop/mine does not count",

@@ -112,10 +112,19 @@ fn namesakes_all_run_and_only_a_change_that_loads_counts() {
     // A policy on everything can still be mended and removed.
     settings["registration"] = json!({"allow_wildcards": true});
     let server = start(&settings);
-    let is_allowed = |object: &Value| {
-        server.connect().post("/validate", creation(object)).json()["response"]["allowed"] == true
+    let is_allowed = |object: &Value, operation: &str| {
+        let mut review: Value =
+            serde_json::from_str(&creation(object).replace("policys", "policies")).unwrap();
+        review["request"]["operation"] = operation.into();
+        server.connect().post("/validate", review.to_string()).json()["response"]["allowed"] == true
     };
-    assert!(!is_allowed(&account("default", "good")) && is_allowed(&classic_ban("anything", "a")));
+    let itself = classic_ban("anything", "a");
+    assert!(
+        is_allowed(&itself, "UPDATE")
+            && is_allowed(&itself, "DELETE")
+            && !is_allowed(&itself, "CREATE")
+    );
+    assert!(!is_allowed(&classic_ban("default/guarded", "a"), "DELETE"));
     wait_until("the record", || server.metric(&["policy_objects_recorded"]) == 1.0);
     settings["registration"] = json!({});
     let mut trial = program("doorward-server");
@@ -152,6 +161,7 @@ fn a_tenant_judges_and_reads_only_its_namespace() {
     for object in [
         classic_ban("shop/own", "one"),
         classic_ban("shop.own", "two"),
+        classic("guarding", &["kyverno.io/v1/ClusterPolicy"], json!({"deny": {}})),
         classic("shop/wide", &["ClusterRole"], json!({"deny": {}})),
         reading("shop/secrets", "/api/v1/namespaces/shop/secrets"),
         reading("shop/others", "/api/v1/namespaces/default/configmaps"),
@@ -177,18 +187,44 @@ fn a_tenant_judges_and_reads_only_its_namespace() {
     ] {
         wait_for_event(&plane, name, &["PoliciesNotLoaded", cause]);
     }
-    // An outage would otherwise block the writes of ClusterRoles, whatever the namespaceSelector.
+    for number in 0..14 {
+        let namespace = format!("team-{number}");
+        create_namespaces(&plane, &[&namespace]);
+        plane
+            .apply(classic(
+                &format!("{namespace}/leases"),
+                &["Lease", &format!("Kind{number}")],
+                json!({"deny": {}}),
+            ))
+            .ok();
+    }
+    // An outage must block neither what lies outside the tenants' namespaces, nor the removal of a policy.
     wait_until("the webhooks", || {
         let webhooks = plane.get(&["validatingwebhookconfiguration/doorward"])["webhooks"].take();
-        let rules = webhooks
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter_map(|webhook| webhook["rules"].as_array())
-            .flatten();
-        let mut wide =
-            rules.filter(|rule| rule["resources"].to_string().contains("clusterroles")).peekable();
-        wide.peek().is_some() && wide.all(|rule| rule["scope"] == "Namespaced")
+        let with = |resource: &'static str| {
+            webhooks
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(move |webhook| webhook["rules"].to_string().contains(resource))
+        };
+        let is_confined = |webhook: &Value| {
+            let mut rules = webhook["rules"].as_array().unwrap().iter();
+            webhook["namespaceSelector"].to_string().contains(r#""In""#)
+                && rules.all(|rule| rule["scope"] == "Namespaced")
+        };
+        let guarding =
+            with("clusterpolicies").flat_map(|webhook| webhook["rules"].as_array().unwrap());
+        let mut guarding =
+            guarding.filter(|rule| rule["resources"][0] == "clusterpolicies").peekable();
+        with("kind13").count() == 1
+            && with("leases").chain(with("clusterroles")).all(is_confined)
+            && guarding.peek().is_some()
+            && guarding.all(|rule| {
+                !["UPDATE", "DELETE"]
+                    .iter()
+                    .any(|name| rule["operations"].to_string().contains(name))
+            })
     });
 }
 

@@ -42,7 +42,7 @@ fn a_workload_has_one_result_which_is_written_once_and_leaves_nothing_behind() {
     replica["metadata"]["labels"]["pod-template-hash"] = "abc".into();
     let mut set = owned(workload.clone(), "web-abc", &workload);
     set["kind"] = "ReplicaSet".into();
-    let pods = ["a", "b", "c"].map(|name| owned(replica.clone(), name, &set));
+    let pods = ["pod-b", "pod-c", "pod-d"].map(|name| owned(replica.clone(), name, &set));
     plane.apply(list([workload, set.clone()].into_iter().chain(pods))).ok();
     let on_pods = |name, image| {
         classic(
@@ -58,7 +58,13 @@ fn a_workload_has_one_result_which_is_written_once_and_leaves_nothing_behind() {
     for_requests["spec"]["background"] = false.into();
     let roles =
         classic("roles", &["ClusterRole"], json!({"pattern": {"metadata": {"name": "!view"}}}));
-    let policies = [failing, on_pods("passing", "web*"), for_requests, roles];
+    let mut naming = classic(
+        "naming",
+        &["Pod"],
+        json!({"message": "{{ request.object.metadata.name }} is named", "deny": {}}),
+    );
+    naming["spec"]["rules"][0]["match"]["any"][0]["resources"]["names"] = json!(["pod-*"]);
+    let policies = [naming, failing, on_pods("passing", "web*"), for_requests, roles];
 
     let server = start(&plane, &policies, true);
     await_scan(&server);
@@ -70,7 +76,7 @@ fn a_workload_has_one_result_which_is_written_once_and_leaves_nothing_behind() {
     assert_eq!(reports(&plane, "reports.openreports.io,clusterreports"), [Value::Null; 0]);
 
     let report = report_in(&plane, "default");
-    assert_eq!(report["summary"], json!({"pass": 1, "fail": 1, "warn": 0, "error": 0, "skip": 0}));
+    assert_eq!(report["summary"], json!({"pass": 1, "fail": 2, "warn": 0, "error": 0, "skip": 0}));
     let mut result = report["results"][0].clone();
     assert!(result["timestamp"].take()["seconds"].is_u64());
     let uid = plane.get(&["deployment/web"])["metadata"]["uid"].take();
@@ -81,13 +87,14 @@ fn a_workload_has_one_result_which_is_written_once_and_leaves_nothing_behind() {
         "resources": [{"apiVersion": "apps/v1", "kind": "Deployment", "namespace": "default", "name": "web", "uid": uid}],
     });
     assert_eq!(result, expected);
+    assert_eq!(report["results"][1]["message"], "web is named");
     assert_eq!(
         reports(&plane, "clusterpolicyreports")[0]["results"][0]["resources"][0]["name"],
         "view"
     );
 
     // Neither another pod nor a restart is news.
-    plane.apply(owned(replica, "d", &set)).ok();
+    plane.apply(owned(replica, "pod-a", &set)).ok();
     drop(server);
     let server = start(&plane, &policies, true);
     await_scan(&server);
@@ -157,7 +164,12 @@ fn a_report_has_a_limit_and_nothing_that_its_readers_may_not_see() {
         &["ServiceAccount"],
         json!({"message": "no {{ request.object.metadata.name }}", "pattern": {"metadata": {"name": "many*"}}}),
     );
+    let mut keyed = quoting("keyed", "bank/configmaps", "");
+    let pattern = json!({"metadata": {"{{ found }}": "x"}});
+    keyed["spec"]["rules"][0]["validate"] =
+        json!({"message": "fixed", "anyPattern": [pattern, pattern]});
     let said = message_of(&[
+        keyed,
         quoting("foreign", "bank/configmaps", "it is {{ found }}"),
         quoting("fixed", "bank/configmaps", "the bank has one"),
         quoting("secret", "shop/secrets", "it is {{ to_upper(found) }}"),
@@ -168,9 +180,11 @@ fn a_report_has_a_limit_and_nothing_that_its_readers_may_not_see() {
     assert_mentions(&said, &["the bank has one", "no web"]);
     assert_eq!(
         (said.matches("The message is left out").count(), said.contains("it is")),
-        (3, false),
+        (4, false),
         "{said}"
     );
+
+    assert!(!report_in(&plane, "shop").to_string().contains("bank-text"));
 
     let crowd = report_in(&plane, "crowd");
     let listed = crowd["results"].as_array().unwrap().len();

@@ -74,7 +74,7 @@ impl Scanned<'_> {
             bytes <= MAX_RESULT_BYTES
         };
         let results = Vec::from_iter(all.into_iter().take(MAX_RESULTS).take_while(fits));
-        let annotations = self.annotations(total - results.len());
+        let annotations = self.annotations(namespace, total - results.len());
         (total + tally.passes() > 0).then_some(Content { results, summary, annotations })
     }
 
@@ -121,14 +121,14 @@ impl Scanned<'_> {
         all.extend(Vec::from_iter(unseen.cloned()));
     }
 
-    fn annotations(&self, left_out: usize) -> Map<String, Value> {
+    fn annotations(&self, namespace: &str, left_out: usize) -> Map<String, Value> {
         let mut annotations = Map::new();
         if left_out > 0 {
             annotations.insert(LEFT_OUT.to_owned(), left_out.to_string().into());
         }
-        let unread =
-            self.unread.kinds.iter().take(20).map(|(group, kind)| kind.as_deref().unwrap_or(group));
-        let unread = Vec::from_iter(unread).join(", ");
+        let of_all = self.unread.kinds.iter().map(|(group, kind)| kind.as_deref().unwrap_or(group));
+        let own = self.unread.of_tenants.get(namespace).into_iter().flatten().map(|kind| &**kind);
+        let unread = Vec::from_iter(of_all.chain(own).take(20)).join(", ");
         if !unread.is_empty() {
             annotations.insert(UNREAD.to_owned(), unread.into());
         }

@@ -8,7 +8,7 @@ use doorward_object::json::Json;
 use doorward_object::review::Workload;
 use doorward_object::schema::{ReportApi, TypeName};
 use doorward_object::text::shortened;
-use doorward_simulator::{Admission, Audit, Finding};
+use doorward_simulator::{Admission, Audit, Finding, GENERATED_SUFFIX};
 
 use super::document::MAX_RESULTS;
 use crate::audit::interned::Interned;
@@ -138,7 +138,7 @@ impl<'e> Results<'e> {
         };
         let mut judged = match is_over(of.kind, stored, is_own) {
             true => Judged::default(),
-            false => self.judged(admission, audit, is_own),
+            false => self.judged(admission, audit, workload.filter(|_| !is_own)),
         };
         let subject = match workload.filter(|_| !is_own) {
             Some(workload) => {
@@ -181,7 +181,13 @@ impl<'e> Results<'e> {
         Some((self.texts.get(&owner.find_str(&["apiVersion"])?), owner.find_str(&["uid"])?.into()))
     }
 
-    fn judged(&mut self, admission: &Admission, audit: &Audit, is_own: bool) -> Judged {
+    fn judged(
+        &mut self,
+        admission: &Admission,
+        audit: &Audit,
+        workload: Option<&Workload>,
+    ) -> Judged {
+        let is_own = workload.is_none();
         let reporting = &self.reporting;
         let is_reported =
             |policy: &str| reporting.get(policy).is_some_and(|own| !own.spares_stored_objects);
@@ -190,18 +196,13 @@ impl<'e> Results<'e> {
         for finding in admission.findings.iter().filter(|finding| is_reported(&finding.policy)) {
             let Some(status) = Status::of(finding) else { continue };
             let rule = finding.rule.as_deref().unwrap_or_default();
-            let field = match finding.place.is_root()
-                || audit.may_hold_copies()
-                || admission.kind == "Secret"
-            {
-                true => String::new(),
-                false => finding.place.to_string(),
-            };
+            // A key in a field's path may have come from a lookup, or be a value that was put in its place.
+            let has_field = !finding.place.is_root() && !audit.is_exposed(finding);
+            let field = if has_field { finding.place.to_string() } else { String::new() };
+            let message = with_name_of(workload, message_of(finding, audit), admission);
             let said = Said {
                 status,
-                message: self
-                    .texts
-                    .get(&shortened(message_of(finding, audit), MAX_MESSAGE_CHARACTERS)),
+                message: self.texts.get(&shortened(&message, MAX_MESSAGE_CHARACTERS)),
                 field: self.texts.get(&shortened(&field, MAX_FIELD_CHARACTERS)),
                 is_own,
             };
@@ -222,6 +223,19 @@ fn message_of<'f>(finding: &'f Finding, audit: &Audit) -> &'f str {
     }
     let prefix = finding.rule.as_ref().map(|rule| format!("rule {rule}: "));
     prefix.and_then(|prefix| finding.message.strip_prefix(&prefix)).unwrap_or(&finding.message)
+}
+
+/// Puts the workload's name in place of a pod's, which is made up or changes with every rollout. Otherwise
+/// the report would change with it.
+fn with_name_of(workload: Option<&Workload>, message: &str, admission: &Admission) -> String {
+    let stable = workload.map_or(&admission.name, |workload| &workload.name);
+    let is_of_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '-';
+    let words = message.split_inclusive(|letter| !is_of_name(letter));
+    String::from_iter(words.flat_map(|word| {
+        let (name, end) = word.split_at(word.trim_end_matches(|letter| !is_of_name(letter)).len());
+        let is_made_up = name.starts_with(&admission.name) && name.ends_with(GENERATED_SUFFIX);
+        [if name == admission.name || is_made_up { stable } else { name }, end]
+    }))
 }
 
 /// The workload that a pod, a ReplicaSet or a Job belongs to. Any other workload answers for itself, even

@@ -29,8 +29,8 @@ pub struct Installed {
     pub deployed_for: Option<Enforcer>,
     /// Whether the policy was found in a live cluster.
     pub is_found: bool,
-    /// Whether the owners of a namespace have stored the policy there.
-    pub is_of_tenant: bool,
+    /// The namespace whose owners have stored the policy there, if it is a namespaced object.
+    pub tenant: Option<Arc<str>>,
     /// What its author says about reporting it.
     pub reporting: Reporting,
 }
@@ -70,7 +70,7 @@ impl Installed {
             origin,
             deployed_for: None,
             is_found: false,
-            is_of_tenant: false,
+            tenant: None,
             reporting: Reporting::default(),
             policy,
         }

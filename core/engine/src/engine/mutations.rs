@@ -61,10 +61,11 @@ impl<'e: 'c, 'c> Run<'e, 'c> {
         let runs_in_rounds = |policy: &&Installed| policy.declaration.traits.runs_in_rounds;
         let mut in_rounds = Vec::from_iter(policies.iter().copied().filter(runs_in_rounds));
         for (place, policy) in policies.iter().enumerate() {
-            // The rounds come before every other loaded policy that a webhook runs.
+            // The rounds come before every other loaded policy that a webhook runs, but for tenants'.
             if !in_rounds.is_empty()
                 && policy.origin == Origin::Loaded
                 && policy.deployed_for != Some(Enforcer::ApiServer)
+                && policy.tenant.is_none()
             {
                 outcomes.extend(self.rounds(std::mem::take(&mut in_rounds), request, &mut changes));
             }

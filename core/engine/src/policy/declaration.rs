@@ -8,7 +8,7 @@ use doorward_object::kubernetes::LabelSelector;
 use doorward_object::schema::{Kind, Resource};
 use doorward_object::text;
 
-use super::{Reach, Rule, Scope};
+use super::{Reach, Rule};
 
 /// The two steps of admission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -184,12 +184,10 @@ impl Declaration {
         self
     }
 
-    /// Takes the objects that are in no namespace out of the rules. A webhook's `namespaceSelector`
-    /// does not keep those away.
-    pub fn confine_to_namespaces(&mut self) {
+    /// Replaces each rule of both phases by those that `change` returns for it.
+    pub fn change_rules(&mut self, change: impl Fn(Rule) -> Vec<Rule>) {
         for rules in [&mut self.mutates, &mut self.validates] {
-            rules.retain(|rule| rule.scope != Some(Scope::Cluster));
-            rules.iter_mut().for_each(|rule| rule.scope = Some(Scope::Namespaced));
+            *rules = std::mem::take(rules).into_iter().flat_map(&change).collect();
         }
     }
 

@@ -3,6 +3,9 @@
 //! Bindings share a webhook if they agree in failure policy, selectors and reinvocation. So while
 //! Doorward is down, only the writes that a binding could deny or change are blocked.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
 use doorward_object::field::Mode;
 
 use super::labels::Labels;
@@ -14,6 +17,9 @@ use crate::settings::{FailurePolicy, Mutations, WebhookSettings};
 /// Each webhook that matches costs a write one more call. Beyond this many in a phase, webhooks with
 /// different selectors are merged.
 const MAX_WEBHOOKS: usize = 12;
+
+/// The policies that tenants store have this many more, which they share with no other policy.
+const MAX_OF_TENANTS: usize = 8;
 
 /// What the bindings of one webhook have in common.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,25 +89,44 @@ impl Group {
 pub(super) fn groups(policies: &[&Installed], phase: Phase, given: &WebhookSettings) -> Vec<Group> {
     let mut singles = Vec::new();
     let mut in_rounds = Vec::new();
+    let mut of_tenants = BTreeMap::<&str, Group>::new();
     for policy in policies {
         let traits = &policy.declaration.traits;
         let reaches = traits.reaches.iter().filter(|reach| reach.phase == phase);
-        let all = if traits.runs_in_rounds { &mut in_rounds } else { &mut singles };
-        all.extend(reaches.filter_map(|reach| Group::of(policy, reach, phase, given)));
+        for group in reaches.filter_map(|reach| Group::of(policy, reach, phase, given)) {
+            match policy.tenant.as_deref().map(|namespace| of_tenants.entry(namespace)) {
+                // The policies of one namespace have one id, so they must be in one webhook.
+                Some(Entry::Occupied(mut own)) => {
+                    own.get_mut().absorb(Group { bindings: Vec::new(), ..group })
+                }
+                Some(Entry::Vacant(place)) => {
+                    place.insert(group);
+                }
+                None if traits.runs_in_rounds => in_rounds.push(group),
+                None => singles.push(group),
+            }
+        }
     }
+    // No request is in two namespaces, so the tenants' groups have no order among themselves.
+    let mut all = in_any_order(MAX_OF_TENANTS, of_tenants.into_values().collect());
     if phase == Phase::Mutate {
-        // Rounds cannot span several calls, so their policies share the first webhook.
+        // Rounds cannot span several calls, so their policies share the first of these webhooks.
         singles.splice(..0, at_most(1, in_rounds));
-        return at_most(MAX_WEBHOOKS, in_order(singles));
+        all.extend(at_most(MAX_WEBHOOKS, in_order(singles)));
+    } else {
+        all.extend(in_any_order(MAX_WEBHOOKS, singles));
     }
-    // Validations have no order, so they can be sorted. Groups that ignore failures never share a
-    // webhook with groups that fail closed.
+    all
+}
+
+/// Groups that ignore failures never share a webhook with groups that fail closed.
+fn in_any_order(limit: usize, mut singles: Vec<Group>) -> Vec<Group> {
     singles.sort_by(|left, right| left.terms.cmp(&right.terms));
     let exact = merged_where(singles, |left, right| left.terms == right.terms);
     let (failing, ignored): (Vec<_>, Vec<_>) =
         exact.into_iter().partition(|group| group.terms.failure_policy == FailurePolicy::Fail);
-    let mut all = fewer_validations(MAX_WEBHOOKS - ignored.len().min(2), failing);
-    all.extend(fewer_validations(MAX_WEBHOOKS - all.len(), ignored));
+    let mut all = fewer(limit - ignored.len().min(2), failing);
+    all.extend(fewer(limit - all.len(), ignored));
     all
 }
 
@@ -123,7 +148,7 @@ fn in_order(singles: Vec<Group>) -> Vec<Group> {
 
 /// Groups with the same rules are merged first. That is often exact, as for one binding for each of
 /// many namespaces.
-fn fewer_validations(limit: usize, mut groups: Vec<Group>) -> Vec<Group> {
+fn fewer(limit: usize, mut groups: Vec<Group>) -> Vec<Group> {
     if groups.len() <= limit {
         return groups;
     }

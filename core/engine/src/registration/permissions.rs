@@ -44,7 +44,7 @@ pub fn missing_permissions(engine: &Engine, source: &dyn ClusterState) -> Vec<Mi
                 tried.entry(read).or_insert_with(|| refusal(read, source, deadline))
             {
                 let blocks_writes = policy.mode() == Some(Mode::Enforce)
-                    && !policy.is_of_tenant
+                    && policy.tenant.is_none()
                     && (read.namespace().is_some() || is_for_any_namespace(policy));
                 missing.push(MissingPermission {
                     policy: Arc::clone(&policy.name),

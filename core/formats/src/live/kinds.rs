@@ -48,6 +48,24 @@ pub fn format_of_group(group: &str) -> Option<PolicyFormat> {
     GROUPS.iter().find(|(_, known, _)| *known == group).map(|(format, ..)| *format)
 }
 
+/// The followed resources whose objects are in a namespace.
+const NAMESPACED: [&str; 5] = [
+    "configs",
+    "namespacedmutatingpolicies",
+    "namespacedvalidatingpolicies",
+    "policies",
+    "policyexceptions",
+];
+
+/// Whether a server follows this resource, and if so, whether its objects are in a namespace.
+pub(super) fn is_followed_and_namespaced(group: &str, resource: &str) -> Option<bool> {
+    let (.., plurals) = GROUPS.iter().find(|(_, known, _)| *known == group)?;
+    plurals
+        .iter()
+        .any(|plural| ["*", resource].contains(plural))
+        .then(|| *plurals != ["*"] && NAMESPACED.contains(&resource))
+}
+
 /// What a server must be allowed to list and watch, to follow a format. Any policy may need its
 /// Namespace, and a merge into a custom resource needs the CRD.
 pub fn followed_resources(format: PolicyFormat) -> impl Iterator<Item = Resource> {

@@ -99,9 +99,20 @@ impl Found {
         let mut tenants = Tenants::default();
         let mut policies = std::mem::take(&mut loaded.policies);
         policies.retain_mut(|policy| {
-            let refusal = self.confine(policy, &mut tenants).err();
-            let is_kept = refusal.is_none();
-            unrun.extend(refusal.map(|cause| Unrun::refused(&policy.document, cause)));
+            let unit = &policy.document.unit;
+            let (refusal, reason) = match unit.object().map(|_| self.enforcer_of(unit)) {
+                Some(Enforcer::Doorward) => {
+                    (self.confine(policy, &mut tenants).err(), Reason::Invalid)
+                }
+                Some(Enforcer::OtherEngine) => {
+                    (self.confine(&mut policy.clone(), &mut tenants).err(), Reason::NotForServer)
+                }
+                Some(Enforcer::ApiServer) | None => return true,
+            };
+            let is_kept = refusal.is_none() || reason == Reason::NotForServer;
+            unrun.extend(
+                refusal.map(|cause| Unrun::of(&policy.document.unit, ("", ""), reason, cause)),
+            );
             is_kept
         });
         let policies = join_namesakes(policies).into_iter();
@@ -119,18 +130,13 @@ impl Found {
 
     /// Applies the rules for the objects that Doorward enforces. The error says which one is broken.
     fn confine(&self, policy: &mut LoadedPolicy, tenants: &mut Tenants) -> Result<(), String> {
-        let unit = policy.document.unit.clone();
-        if unit.object().is_none() || self.enforcer_of(&unit) != Enforcer::Doorward {
-            return Ok(());
-        }
         if self.refuses_wildcards {
             confine::check_named_resources(&policy.declaration)?;
         }
-        if let Some(namespace) = unit.tenant() {
+        if let Some(namespace) = policy.document.unit.tenant() {
             tenants.admit(namespace, Arc::make_mut(&mut policy.declaration))?;
         }
-        confine::spare_policies(policy);
-        Ok(())
+        confine::spare_policies(policy)
     }
 
     /// `replaced` has the unit whose place each of the user's own policies takes, by their name.

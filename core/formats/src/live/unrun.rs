@@ -5,7 +5,7 @@ use std::fmt;
 use doorward_object::text::printable;
 
 use crate::deployed::{Cause, Entry, Results};
-use crate::{Blame, DocumentInfo, Severity, UnitId};
+use crate::{Blame, Severity, UnitId};
 
 /// An object, or a document in a ConfigMap, that has no effect.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +35,8 @@ pub enum Reason {
     Replaced,
     /// It would judge nothing under its own engine either.
     Idle,
+    /// It runs as its own engine would run it, but a server that followed it would refuse it.
+    NotForServer,
 }
 
 impl Reason {
@@ -61,10 +63,6 @@ impl Unrun {
             None => printable(&format!("{} {}", document.0, document.1)).into_owned(),
         };
         Self { unit: unit.clone(), subject, reason, cause: cause.to_string() }
-    }
-
-    pub(super) fn refused(document: &DocumentInfo, cause: String) -> Self {
-        Self::of(&document.unit, (&document.kind, &document.name), Reason::Invalid, cause)
     }
 
     pub(super) fn without_room(entry: &Entry) -> Self {

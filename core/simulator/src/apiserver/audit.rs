@@ -101,9 +101,4 @@ impl Audit {
             || finding.is_error
             || self.policies.get(&finding.policy).is_none_or(|part| part.is_compiled)
     }
-
-    /// Whether the object itself may hold something that a lookup has brought from elsewhere.
-    pub fn may_hold_copies(&self) -> bool {
-        self.has_copied && self.exposure != Exposure::None
-    }
 }

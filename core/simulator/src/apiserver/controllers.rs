@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::defaults::{Unknown, child, put};
 use super::findings::ChildOrigin;
-use super::lifecycle::{self, SUFFIX, UID};
+use super::lifecycle::{self, GENERATED_SUFFIX, UID};
 use super::{Served, User, Write, decode};
 
 static POD: LazyLock<Served> = LazyLock::new(|| Served::namespaced("v1", "Pod", "pods"));
@@ -140,7 +140,7 @@ pub(super) fn has_judged_owner(served: &Served, object: Json<'_>) -> bool {
 fn name_of(object: Json<'_>) -> String {
     let stated = |member| object.find_str(&["metadata", member]);
     stated("name")
-        .unwrap_or_else(|| stated("generateName").unwrap_or_default() + SUFFIX)
+        .unwrap_or_else(|| stated("generateName").unwrap_or_default() + GENERATED_SUFFIX)
         .into_owned()
 }
 
@@ -231,7 +231,7 @@ pub(super) fn pod_of(
     }
     let owner = match (name_of_kind, name_of(object)) {
         ("Deployment" | "Rollout", name) => format!("{name}-{HASH}"),
-        ("ScaledJob", name) => format!("{name}-{SUFFIX}"),
+        ("ScaledJob", name) => format!("{name}-{GENERATED_SUFFIX}"),
         ("CronJob", name) => format!("{name}-{MINUTE}"),
         (_, name) => name,
     };
@@ -268,7 +268,7 @@ fn mark(pod: &mut Value, kind: &str, owner: &str, spec: Json<'_>) -> &'static st
         "Rollout" => label("rollouts-pod-template-hash", HASH),
         "CloneSet" => {
             label("controller-revision-hash", &format!("{owner}-{HASH}"));
-            give_claims(child(pod, "spec"), &format!("{owner}-{SUFFIX}"), spec);
+            give_claims(child(pod, "spec"), &format!("{owner}-{GENERATED_SUFFIX}"), spec);
         }
         "ReplicationController" => return "replication",
         "DaemonSet" => {

@@ -11,7 +11,7 @@ use super::Served;
 use super::defaults::{self, child, items, push, put};
 
 /// A placeholder for the random suffix of a generated name.
-pub(super) const SUFFIX: &str = "xxxxx";
+pub const GENERATED_SUFFIX: &str = "xxxxx";
 pub(super) const UID: &str = "00000000-0000-4000-8000-000000000000";
 
 /// The members of `metadata` that only the API server sets.
@@ -33,7 +33,7 @@ pub(super) const JOB_LABELS: [&str; 4] = [
 ];
 
 /// A generated name has at most 63 characters.
-const MAX_PREFIX: usize = 63 - SUFFIX.len();
+const MAX_PREFIX: usize = 63 - GENERATED_SUFFIX.len();
 
 /// Removes from a new object what only the API server may set, and any repeated owner.
 pub(super) fn begin(object: &mut Value) {
@@ -96,7 +96,8 @@ pub(super) fn store(object: &mut Value, served: &Served, created: Timestamp) {
     let has_generation = object.get("spec").is_some() && !is_core || served.definition().is_some();
     let metadata = child(object, "metadata");
     if let Some(prefix) = metadata["generateName"].as_str() {
-        let name = format!("{}{SUFFIX}", &prefix[..prefix.floor_char_boundary(MAX_PREFIX)]);
+        let name =
+            format!("{}{GENERATED_SUFFIX}", &prefix[..prefix.floor_char_boundary(MAX_PREFIX)]);
         put(metadata, "name", || name.into());
     }
     put(metadata, "name", || UID.into());

@@ -297,7 +297,9 @@ fn fault<'t>(
     scope: Scope<'_, '_>,
 ) -> Result<Fault, Error> {
     let messages = Vec::from_iter(messages);
-    let is_computed = messages.iter().any(|message| message.constant().is_none());
+    // The detail names fields, whose keys may come from variables.
+    let is_computed =
+        !detail.is_empty() || messages.iter().any(|message| message.constant().is_none());
     let message = message(messages, scope)?;
     scope.meter().keep(300 + message.len())?;
     let mut fault = Fault::new(FaultKind::Invalid, field, format_args!("{message}{detail}"));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{PluginLookups, READ};
 use crate::apiserver::defaults::{items, push, put};
-use crate::apiserver::lifecycle::SUFFIX;
+use crate::apiserver::lifecycle::GENERATED_SUFFIX;
 
 const VOLUME_PREFIX: &str = "kube-api-access-";
 const MOUNT_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -37,7 +37,7 @@ fn mount_token(spec: &mut Value) {
     let mut names = items(spec, "volumes").filter_map(|volume| volume["name"].as_str());
     let existing = names.find(|name| name.starts_with(VOLUME_PREFIX)).map(str::to_owned);
     drop(names);
-    let name = existing.clone().unwrap_or_else(|| format!("{VOLUME_PREFIX}{SUFFIX}"));
+    let name = existing.clone().unwrap_or_else(|| format!("{VOLUME_PREFIX}{GENERATED_SUFFIX}"));
     let mut is_mounted = false;
     for list in ["initContainers", "containers"] {
         for container in items(spec, list) {
