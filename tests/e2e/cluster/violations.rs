@@ -114,6 +114,12 @@ fn a_list_goes_on_after_its_token_has_expired() {
             );
             let path = head.split(' ').nth(1).unwrap_or_default();
             let (status, body) = match path.rsplit_once("continue=") {
+                // The cluster has no policies of its own.
+                Some((list, _))
+                    if list.contains("labelSelector") || !list.contains("configmaps") =>
+                {
+                    (200, json!({"metadata": {}, "items": []}))
+                }
                 Some((_, "")) => (200, page("first", "old")),
                 Some((_, "old")) => (
                     410,
