@@ -1,11 +1,46 @@
-//! Converts JSON to other forms: a tree that can be edited, and indented text for people.
+//! Converts JSON to and from a tree that can be edited, and to indented text for people.
+
+use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use super::{Json, JsonKind};
+use super::{Json, JsonKind, write_string};
 
 /// Code that recurses over a value goes no deeper than this.
 pub const MAX_TREE_DEPTH: usize = 256;
+
+/// Appends a tree as JSON. The text is that of `serde_json`, which takes twice as long.
+pub fn write_tree(json: &mut String, tree: &Value) {
+    match tree {
+        Value::String(text) => write_string(json, text),
+        Value::Array(items) => {
+            json.push('[');
+            for (place, item) in items.iter().enumerate() {
+                if place > 0 {
+                    json.push(',');
+                }
+                write_tree(json, item);
+            }
+            json.push(']');
+        }
+        Value::Object(members) => {
+            json.push('{');
+            for (place, (name, value)) in members.iter().enumerate() {
+                if place > 0 {
+                    json.push(',');
+                }
+                write_string(json, name);
+                json.push(':');
+                write_tree(json, value);
+            }
+            json.push('}');
+        }
+        Value::Null => json.push_str("null"),
+        Value::Bool(value) => json.push_str(if *value { "true" } else { "false" }),
+        // Writing to a string cannot fail.
+        Value::Number(number) => _ = write!(json, "{number}"),
+    }
+}
 
 #[doc(hidden)]
 impl Json<'_> {

@@ -75,7 +75,7 @@ impl Marks {
             }
             at += BLOCK;
         }
-        while text.get(at).is_some_and(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+        while text.get(at).is_some_and(|&byte| !is_mark(byte)) {
             at += 1;
         }
         at
@@ -104,14 +104,38 @@ impl Marks {
 
 #[inline(always)]
 fn marks_in(block: &[u8; BLOCK]) -> u64 {
-    block.as_chunks().0.iter().rfold(0, |later, &chunk| {
-        let bytes = u8x16::from_array(chunk);
-        // Flipping this bit swaps the quote with the space, which is next to the control
-        // characters. One comparison then finds both quotes and control characters.
-        let flipped = bytes ^ u8x16::splat(b'"' ^ b' ');
-        let is_low = flipped.min(u8x16::splat(b' ')).simd_eq(flipped);
-        later << 16 | u64::from((is_low | bytes.simd_eq(u8x16::splat(b'\\'))).to_bitmask())
-    })
+    block.as_chunks().0.iter().rfold(0, |later, &chunk| later << 16 | marks_in_chunk(chunk))
+}
+
+#[inline(always)]
+fn marks_in_chunk(chunk: [u8; 16]) -> u64 {
+    let bytes = u8x16::from_array(chunk);
+    // Flipping this bit swaps the quote with the space, which is next to the control characters. One
+    // comparison then finds both quotes and control characters.
+    let flipped = bytes ^ u8x16::splat(b'"' ^ b' ');
+    let is_low = flipped.min(u8x16::splat(b' ')).simd_eq(flipped);
+    u64::from((is_low | bytes.simd_eq(u8x16::splat(b'\\'))).to_bitmask())
+}
+
+/// Whether a text holds any mark. A start and an end that overlap cover a text of any length.
+#[inline]
+pub(super) fn has_marks(text: &[u8]) -> bool {
+    let mut chunk = [b' '; 16];
+    if let Some(&last) = text.last_chunk() {
+        return text.as_chunks().0.iter().chain([&last]).any(|&chunk| marks_in_chunk(chunk) != 0);
+    } else if let (Some(first), Some(last)) = (text.first_chunk::<8>(), text.last_chunk::<8>()) {
+        chunk.copy_from_slice([*first, *last].as_flattened());
+    } else if let (Some(first), Some(last)) = (text.first_chunk::<4>(), text.last_chunk::<4>()) {
+        chunk[..8].copy_from_slice([*first, *last].as_flattened());
+    } else {
+        return text.iter().any(|&byte| is_mark(byte));
+    }
+    marks_in_chunk(chunk) != 0
+}
+
+#[inline(always)]
+fn is_mark(byte: u8) -> bool {
+    byte < b' ' || byte == b'"' || byte == b'\\'
 }
 
 /// The kind and the length of the number, boolean or null that begins `text`.

@@ -18,7 +18,7 @@ mod value;
 use std::borrow::Cow;
 
 pub use align::align;
-pub use convert::MAX_TREE_DEPTH;
+pub use convert::{MAX_TREE_DEPTH, write_tree};
 pub use draft::Draft;
 pub use path::{FieldPath, Step};
 pub use scan::SyntaxError;

@@ -1,6 +1,6 @@
 //! Decoding and encoding of JSON strings.
 
-use super::lex::Marks;
+use super::lex::has_marks;
 
 /// Decodes the escapes in the text between a scanned string's quotes. As in the API server, half a
 /// surrogate pair becomes U+FFFD.
@@ -34,7 +34,7 @@ pub(super) fn unescape(mut rest: &str) -> String {
 
 /// Appends `text` as a JSON string.
 pub fn write_string(json: &mut String, text: &str) {
-    if Marks::default().next(text.as_bytes(), 0) < text.len() {
+    if has_marks(text.as_bytes()) {
         json.push_str(&serde_json::to_string(text).unwrap_or_default());
     } else {
         json.push('"');

@@ -2,8 +2,7 @@
 
 use std::io::Read;
 
-use doorward_object::json::Document;
-use doorward_object::json::{Json, JsonKind};
+use doorward_object::json::{Document, Json, JsonKind, write_tree};
 use doorward_object::review::ReviewStream;
 use fastrand::Rng;
 use serde_json::Value;
@@ -69,4 +68,22 @@ fn a_stream_may_break_at_any_byte() {
         starts.push((stream.position().line, stream.position().column));
     }
     assert_eq!(starts, [(1, 1), (1, SAMPLE.chars().count() + 1), (2, 2), (2, 6)]);
+}
+
+#[test]
+fn a_tree_is_written_as_serde_json_writes_it_wherever_a_string_needs_an_escape() {
+    let mut trees = vec![serde_json::from_str::<Value>(SAMPLE).unwrap()];
+    for length in 0..40 {
+        for place in 0..=length {
+            for odd in ["", "\"", "\\", "\n", "\u{1f}", "\u{7f}", "é", "!"] {
+                let text = format!("{}{odd}{}", "a".repeat(place), "b".repeat(length - place));
+                trees.push(serde_json::json!({&text: [text, [], 1.5, -2]}));
+            }
+        }
+    }
+    for tree in trees {
+        let mut written = String::new();
+        write_tree(&mut written, &tree);
+        assert_eq!(written, tree.to_string());
+    }
 }

@@ -285,8 +285,8 @@ impl<'a> ApiServer<'a> {
             };
             let after = served.convert(tree(changed)?, in_progress.write.object.as_ref())?;
             if let Some(written) = &mut in_progress.written {
-                let [before, after] =
-                    [text_of(&in_progress.write.object), text_of(&after)].map(Document::parse);
+                let before = in_progress.write.object.as_ref().unwrap_or(&Value::Null);
+                let [before, after] = [before, &after].map(text_of).map(Document::parse);
                 *written = Document::parse(undefault::carry(
                     written.root(),
                     before?.root(),

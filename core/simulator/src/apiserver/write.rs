@@ -1,12 +1,15 @@
 //! One write to the API server, and the AdmissionReview that it sends about it.
 
-use doorward_object::json::{Document, Json};
+use doorward_object::json::{Document, Json, write_tree};
 use doorward_object::review::{Operation, Review};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::apply::{self, Delivery, Record};
 use super::{Applier, Decoded, ManifestError, Served, Way, lifecycle, update};
+
+/// Most objects are smaller, so a text with this much room is not moved as it grows.
+const USUAL_BYTES: usize = 4 << 10;
 
 /// A request, with its objects as admission gets them.
 pub(crate) struct Write<'k> {
@@ -49,6 +52,7 @@ struct Named<'a> {
     resource: Option<&'a str>,
 }
 
+/// A request without its objects.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Request<'a> {
@@ -62,19 +66,22 @@ struct Request<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     namespace: Option<&'a Value>,
     operation: Operation,
-    user_info: Value,
-    object: Option<&'a Value>,
-    old_object: Option<&'a Value>,
+    user_info: UserInfo<'a>,
     dry_run: bool,
-    options: Value,
+    options: Options<'a>,
+}
+
+#[derive(Serialize)]
+struct UserInfo<'a> {
+    username: &'a str,
+    groups: Vec<&'a str>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope<'a> {
-    api_version: &'a str,
+struct Options<'a> {
     kind: &'a str,
-    request: Request<'a>,
+    api_version: &'a str,
 }
 
 impl<'k> Write<'k> {
@@ -193,15 +200,22 @@ impl<'k> Write<'k> {
             name: metadata.get("name"),
             namespace: metadata.get(if plural == "namespaces" { "name" } else { "namespace" }),
             operation: self.operation,
-            user_info: json!({"username": self.user.name, "groups": groups}),
-            object: new.as_ref().or(self.object.as_ref()),
-            old_object: old.as_ref().or(self.old.as_ref()),
+            user_info: UserInfo { username: &self.user.name, groups },
             dry_run: false,
-            options: json!({"kind": options, "apiVersion": "meta.k8s.io/v1"}),
+            options: Options { kind: options, api_version: "meta.k8s.io/v1" },
         };
-        let review =
-            Envelope { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", request };
-        Ok(Review(Document::parse(text_of(&review))?))
+        let request = serde_json::to_string(&request).unwrap_or_default();
+        let mut review = String::with_capacity(2 * USUAL_BYTES);
+        review
+            .push_str(r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":"#);
+        review.push_str(request.strip_suffix('}').unwrap_or_default());
+        for (member, converted, own) in
+            [(r#","object":"#, new, &self.object), (r#","oldObject":"#, old, &self.old)]
+        {
+            review.push_str(member);
+            write_tree(&mut review, converted.as_ref().or(own.as_ref()).unwrap_or(&Value::Null));
+        }
+        Ok(Review(Document::parse(review + "}}")?))
     }
 }
 
@@ -231,11 +245,8 @@ fn in_version_of(manifest: &Decoded<'_>, stored: Json<'_>) -> Result<Value, Mani
 }
 
 /// Serializes a value as JSON. This is several times as fast as the `Display` of a `Value`.
-pub(super) fn text_of(value: &impl Serialize) -> String {
-    // Most objects fit, so that the text is not moved as it grows.
-    let mut text = Vec::with_capacity(4 << 10);
-    serde_json::to_writer(&mut text, value)
-        .ok()
-        .and_then(|()| String::from_utf8(text).ok())
-        .unwrap_or_default()
+pub(super) fn text_of(value: &Value) -> String {
+    let mut text = String::with_capacity(USUAL_BYTES);
+    write_tree(&mut text, value);
+    text
 }
