@@ -111,6 +111,14 @@ impl<R: BufRead> Splitter<R> {
         let mut searched = 0;
         let mut has_begun = false;
         loop {
+            // Within a document, only a line that starts with dashes matters.
+            if has_begun && searched == start {
+                let rest = &self.pending()[start - 1..];
+                let skipped =
+                    memchr::memmem::find(rest, b"\n---").or_else(|| memchr::memrchr(b'\n', rest));
+                start += skipped.unwrap_or_default();
+                searched = start;
+            }
             let end = match memchr::memchr(b'\n', &self.pending()[searched..]) {
                 Some(line_break) => searched + line_break + 1,
                 None => {

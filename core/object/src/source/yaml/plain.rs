@@ -20,6 +20,24 @@ pub(super) fn starts(cursor: &Cursor<'_>, scope: Scope) -> bool {
     }
 }
 
+/// Reads a key such as `name` or `example.com/tier` up to its colon. Nearly all keys are that simple.
+pub(super) fn read_simple_key<'a>(cursor: &mut Cursor<'a>) -> Option<Spelled<'a>> {
+    let rest = cursor.rest();
+    let length = rest.iter().position(|&byte| !is_ordinary(byte))?;
+    if !rest[0].is_ascii_alphabetic() || !matches!(rest[length..], [b':', b' ' | b'\n', ..]) {
+        return None;
+    }
+    let span = cursor.at..cursor.at + length;
+    cursor.at = span.end;
+    cursor.is_in_indentation = false;
+    Some(Spelled { text: cursor.text[span.clone()].into(), is_plain: true, span })
+}
+
+/// Whether a byte has no meaning of its own within a word.
+fn is_ordinary(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'-'..=b'9')
+}
+
 /// Reads the scalar, and steps over the white space after it.
 pub(super) fn read<'a>(cursor: &mut Cursor<'a>, scope: Scope) -> Result<Spelled<'a>, SourceError> {
     let start = cursor.at;
@@ -54,7 +72,7 @@ pub(super) fn read<'a>(cursor: &mut Cursor<'a>, scope: Scope) -> Result<Spelled<
 fn skip_word(cursor: &mut Cursor<'_>, scope: Scope) {
     loop {
         // Most characters need no closer look.
-        cursor.skip_while(|byte| matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'-'..=b'9'));
+        cursor.skip_while(is_ordinary);
         if ends_word(cursor, scope) {
             return;
         }

@@ -129,9 +129,18 @@ pub fn is_text_when_plain(text: &str) -> bool {
 }
 
 fn infer(text: &str, dialect: Dialect) -> Result<Scalar<'_>, &'static str> {
-    // Most texts are longer than any of the words below, and begin like no number.
-    if text.len() > "false".len() && text.as_bytes()[0].is_ascii_alphabetic() {
-        return Ok(Scalar::Text(text.into()));
+    // Most texts begin with a letter, and cannot be one of the words below.
+    if let [first @ (b'a'..=b'z' | b'A'..=b'Z'), rest @ ..] = text.as_bytes() {
+        let may_be_word = match first.to_ascii_lowercase() {
+            b'n' => matches!(rest, [] | [b'o' | b'O'] | [b'u' | b'U', _, _]),
+            b'y' | b'o' => rest.len() <= 2,
+            b't' => matches!(rest, [b'r' | b'R', _, _]),
+            b'f' => rest.len() == 4,
+            _ => false,
+        };
+        if !may_be_word {
+            return Ok(Scalar::Text(text.into()));
+        }
     }
     let typed = match (text, dialect.values()) {
         ("" | "~" | "null" | "Null" | "NULL", _) => return Ok(Scalar::Null),

@@ -3,11 +3,11 @@
 //! Each function that reads a value leaves the cursor at the content after that value.
 
 use super::{Leaf, Outcome, Parser};
-use crate::source::yaml::block_text;
 use crate::source::yaml::cursor::Scope;
 use crate::source::yaml::dialect::Syntax;
 use crate::source::yaml::problem::Problem;
 use crate::source::yaml::properties::Properties;
+use crate::source::yaml::{block_text, plain};
 use crate::text::SourceError;
 
 /// What a value belongs to, with the column of its dash or key.
@@ -159,6 +159,10 @@ impl<'a> Parser<'a, '_> {
     fn block_members(&mut self, column: usize) -> Outcome {
         while self.is_in_column(column)? {
             let start = self.cursor.at;
+            if let Some(key) = plain::read_simple_key(self.cursor) {
+                self.block_member(Leaf::Scalar(key), Properties::default(), start)?;
+                continue;
+            }
             if self.cursor.is_at(b'?') {
                 self.announced_member(column)?;
                 continue;
