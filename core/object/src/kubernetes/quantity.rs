@@ -110,6 +110,22 @@ impl<'a> Spelling<'a> {
 
     /// Computes the amount.
     pub fn quantity(&self) -> Quantity {
+        let nanos = self.small_nanos().map_or_else(|| self.any_nanos(), BigInt::from);
+        Quantity { nanos: if self.is_negative { -nanos } else { nanos }, notation: self.notation }
+    }
+
+    /// The amount of a usual quantity, which needs neither rounding nor a large number.
+    fn small_nanos(&self) -> Option<u128> {
+        let mut digits = self.whole.bytes().chain(self.fraction.bytes());
+        let number = digits.try_fold(0_i64, |number, digit| {
+            number.checked_mul(10)?.checked_add((digit - b'0').into())
+        })?;
+        let number = number.checked_mul(1 << (10 * self.binary_power))?;
+        let shift = u32::try_from(self.exponent + NANO_DIGITS - self.fraction.len() as i64).ok()?;
+        u128::try_from(number).ok()?.checked_mul(10_u128.checked_pow(shift)?)
+    }
+
+    fn any_nanos(&self) -> BigInt {
         let digits = [self.whole, self.fraction].concat();
         let mut nanos = digits.parse::<BigInt>().unwrap_or_default() << (10 * self.binary_power);
         nanos = match self.exponent + NANO_DIGITS - self.fraction.len() as i64 {
@@ -119,7 +135,7 @@ impl<'a> Spelling<'a> {
         if self.notation == Notation::Binary {
             nanos = nanos.min(i64::MAX * power_of_ten(NANO_DIGITS));
         }
-        Quantity { nanos: if self.is_negative { -nanos } else { nanos }, notation: self.notation }
+        nanos
     }
 
     /// Whether the API server stores the quantity as an integer, which it decides by counting
@@ -257,6 +273,16 @@ mod tests {
             ("9Ei", "9223372036854775807"),
         ] {
             assert_eq!(nanos(left), nanos(right), "{left}");
+        }
+    }
+
+    #[test]
+    fn small_and_large_numbers_give_the_same_amounts() {
+        for number in ["0", "7", "1.5", ".001", "8191.999", "9223372036854775807"] {
+            for suffix in DECIMAL.iter().chain(&BINARY).chain(&["e11", "e30", "e-9"]) {
+                let text = format!("{number}{suffix}");
+                assert_eq!(nanos(&text), Spelling::of(&text).unwrap().any_nanos(), "{text}");
+            }
         }
     }
 
