@@ -50,6 +50,9 @@ pub struct Request<'a> {
     version: Cow<'a, str>,
     resource: Cow<'a, str>,
     subresource: Cow<'a, str>,
+    kind: Option<Json<'a>>,
+    namespace: Option<Json<'a>>,
+    name: Option<Json<'a>>,
     #[doc(hidden)]
     pub object: Option<Json<'a>>,
     #[doc(hidden)]
@@ -93,18 +96,18 @@ impl<'a> Request<'a> {
 
     /// The object's kind.
     pub fn kind(&self) -> Cow<'a, str> {
-        self.json.find_str(&["kind", "kind"]).unwrap_or_default()
+        self.kind.and_then(|kind| kind.find_str(&["kind"])).unwrap_or_default()
     }
 
     /// The object's namespace. For a Namespace, its own name.
     pub fn namespace(&self) -> Cow<'a, str> {
-        self.given_or_in_metadata("namespace")
+        self.given_or_in_metadata(self.namespace, "namespace")
     }
 
     /// The object's name. In a collection delete it comes from the old object's metadata. It is
     /// empty if the name has yet to be generated.
     pub fn name(&self) -> Cow<'a, str> {
-        self.given_or_in_metadata("name")
+        self.given_or_in_metadata(self.name, "name")
     }
 
     /// The name of the user who made the request.
@@ -123,8 +126,8 @@ impl<'a> Request<'a> {
         self.json
     }
 
-    fn given_or_in_metadata(&self, member: &str) -> Cow<'a, str> {
-        let given = self.json.find_str(&[member]).filter(|text| !text.is_empty());
+    fn given_or_in_metadata(&self, given: Option<Json<'a>>, member: &str) -> Cow<'a, str> {
+        let given = given.and_then(Json::as_str).filter(|text| !text.is_empty());
         given.or_else(|| self.metadata()?.find_str(&[member])).unwrap_or_default()
     }
 }
@@ -136,8 +139,18 @@ impl<'a> Request<'a> {
         let review_version = version_of(review.0.root()).map_err(ReviewError::NotAReview)?;
         let json = review.0.root().get("request").filter(|json| json.kind() == JsonKind::Object);
         let json = json.ok_or_else(|| refuse("it has no request object"))?;
-        let [uid, operation, resource, subresource, object, old_object] =
-            json.pick(["uid", "operation", "resource", "subResource", "object", "oldObject"]);
+        let [uid, operation, resource, subresource, kind, namespace, name, object, old_object] =
+            json.pick([
+                "uid",
+                "operation",
+                "resource",
+                "subResource",
+                "kind",
+                "namespace",
+                "name",
+                "object",
+                "oldObject",
+            ]);
         let text = |value: Option<Json<'a>>| value.and_then(Json::as_str).unwrap_or_default();
         let [group, version, resource] = resource
             .map_or([None; 3], |resource| resource.pick(["group", "version", "resource"]))
@@ -152,6 +165,9 @@ impl<'a> Request<'a> {
             version,
             resource,
             subresource: text(subresource),
+            kind,
+            namespace,
+            name,
             object: object.filter(|object| !object.is_null()),
             old_object: old_object.filter(|object| !object.is_null()),
             // The review and its request add two levels around the object.
