@@ -174,12 +174,12 @@ impl<'a> Field<'a> {
     /// The members of this object, where it is not known whether that is a structure or a map.
     pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
         let members = self.of_kind(JsonKind::Object).into_iter().flat_map(Json::members);
-        members.map(move |(name, value)| (name.clone(), self.member(&name, value)))
+        members.map(move |(name, value)| (name.clone(), self.member(name.into_owned(), value)))
     }
 
     /// Like `named`, for a member whose value has been found already.
-    pub fn member(self, name: &str, value: Json<'a>) -> Self {
-        self.child(Some(value), Step::named(name.to_owned()))
+    pub fn member(self, name: impl Into<Cow<'static, str>>, value: Json<'a>) -> Self {
+        self.child(Some(value), Step::named(name))
     }
 
     /// Converts the value if it is set. If the conversion fails, this reports that the value is not
@@ -192,19 +192,27 @@ impl<'a> Field<'a> {
         let value = self.value.filter(|value| !value.is_null())?;
         let converted = convert(value);
         if converted.is_none() {
-            self.fault(
-                FaultKind::Unreadable,
-                format_args!("must be {expected}, not {}", shown(value)),
-            );
-            self.report.mark_mistyped(value);
+            self.report_mistyped(value, &expected);
         }
         converted
     }
 
     /// Returns the value if it is set and has this type. A value of any other type is reported as a
     /// fault.
+    #[inline]
     pub fn of_kind(self, kind: JsonKind) -> Option<Json<'a>> {
-        self.read(kind, |value| (value.kind() == kind).then_some(value))
+        let value = self.value.filter(|value| !value.is_null())?;
+        if value.kind() != kind {
+            self.report_mistyped(value, &kind);
+            return None;
+        }
+        Some(value)
+    }
+
+    #[cold]
+    fn report_mistyped(self, value: Json<'_>, expected: &dyn Display) {
+        self.fault(FaultKind::Unreadable, format_args!("must be {expected}, not {}", shown(value)));
+        self.report.mark_mistyped(value);
     }
 
     /// Runs `read` on a value that is not under review. Returns its result and the faults that it
@@ -216,7 +224,7 @@ impl<'a> Field<'a> {
 
     /// Like `faults_of`, with a last fault that counts those beyond the limit on listed ones.
     pub fn all_faults_of(value: Json<'_>, check: impl FnOnce(Field<'_>)) -> Vec<Fault> {
-        let report = Report::default();
+        let report = Report::for_whole_object();
         check(Field::new(value, Trail::ROOT, &report));
         let mut findings = report.findings.take();
         if let count @ 1.. = findings.unlisted_faults {

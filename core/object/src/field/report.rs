@@ -153,6 +153,11 @@ impl Report {
         Self { explains, ..Self::default() }
     }
 
+    /// Creates a report for a check that visits most fields of an object.
+    pub(crate) fn for_whole_object() -> Self {
+        Self { trails: Vec::with_capacity(512).into(), ..Self::default() }
+    }
+
     /// Runs a second part of the policy. The policy counts as skipped only if both parts are
     /// skipped.
     pub fn resume(&self, run: impl FnOnce()) {

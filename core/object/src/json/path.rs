@@ -20,9 +20,10 @@ pub enum Step {
 impl Step {
     /// The step to a member of an object whose type is not known. The fields of Kubernetes'
     /// structures have only letters and digits, so any other name must be the key of a map.
-    pub(crate) fn named(name: String) -> Self {
+    pub(crate) fn named(name: impl Into<Cow<'static, str>>) -> Self {
+        let name = name.into();
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        if is_plain { Self::Member(name.into()) } else { Self::Key(name.into()) }
+        if is_plain { Self::Member(name) } else { Self::Key(name) }
     }
 }
 

@@ -101,6 +101,16 @@ impl<'a> Json<'a> {
         self.search(name, usize::MAX).0
     }
 
+    /// Returns a function like `get`, for a caller that asks for many members that are absent.
+    pub(crate) fn sparse_getter(self) -> impl Fn(&str) -> Option<Self> {
+        let bit = |name: &str| {
+            let last = name.bytes().next_back().unwrap_or_default();
+            1_u64 << ((name.len() * 7 + usize::from(last)) % 64)
+        };
+        let present = self.members().fold(0, |present, (name, _)| present | bit(&name));
+        move |name| if present & bit(name) == 0 { None } else { self.get(name) }
+    }
+
     /// Looks up several members in one pass.
     #[inline]
     pub(crate) fn pick<const N: usize>(self, names: [&str; N]) -> [Option<Self>; N] {
@@ -249,6 +259,11 @@ impl<'a> Json<'a> {
         Self::at(self.document, ordinal)
     }
 
+    /// The bytes that this value takes in its document's index.
+    pub fn index_bytes(self) -> usize {
+        (self.token().next as usize - self.index) * size_of::<Token>()
+    }
+
     /// Whether `inner` is this value or lies within it.
     pub fn contains(self, inner: Json<'_>) -> bool {
         std::ptr::addr_eq(self.document, inner.document)
@@ -373,16 +388,17 @@ impl<'a> Json<'a> {
 
     /// The members of an object whose names were written more than once, each in its last place.
     pub fn repeated_members(self) -> Vec<(Self, Self)> {
-        // Each name sets one bit of `seen`, chosen by its hash. Equal names set the same bit, and in
+        // Each name sets one bit of `seen`, chosen by its length and its end. Equal names set the same bit, and in
         // most objects no bit is set twice.
         let mut seen = [0u64; 16];
         let may_repeat = self.named_members().any(|(name, _)| {
             let Some(text) = name.as_plain_str().filter(|_| !name.token().was_repeated) else {
                 return true;
             };
-            let hash = text
-                .bytes()
-                .fold(0usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+            let end = &text.as_bytes()[text.len().saturating_sub(4)..];
+            let hash = end
+                .iter()
+                .fold(text.len(), |hash, &byte| hash.wrapping_mul(31) + usize::from(byte));
             let word = &mut seen[hash / 64 % 16];
             let bit = 1 << (hash % 64);
             std::mem::replace(word, *word | bit) & bit != 0

@@ -194,8 +194,9 @@ fn within(field: Field<'_>, least: i64, most: i64) {
 
 fn each_member(field: Field<'_>, members: Members) {
     let Some(object) = field.if_object().and_then(Field::json) else { return };
+    let get = object.sparse_getter();
     for (name, check) in members {
-        let value = object.get(name);
+        let value = get(name);
         if value.is_some() || check.minds_absence() {
             check.apply(field.child(value, Step::Member((*name).into())));
         }
@@ -204,7 +205,8 @@ fn each_member(field: Field<'_>, members: Members) {
 
 fn alternatives(field: Field<'_>, members: Members, needs_one: bool) {
     let Some(object) = field.if_object().and_then(Field::json) else { return };
-    let is_set = |name: &str| object.get(name).is_some_and(|value| !value.is_null());
+    let get = object.sparse_getter();
+    let is_set = |name: &str| get(name).is_some_and(|value| !value.is_null());
     let set: Vec<_> = members.iter().filter(|(name, _)| is_set(name)).collect();
     let names: Vec<_> = set.iter().map(|(name, _)| *name).collect();
     match names.len() {

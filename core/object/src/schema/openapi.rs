@@ -23,6 +23,7 @@ impl Types {
             is_atomic: false,
             lines: "",
             members: OnceLock::new(),
+            outlines: OnceLock::new(),
         })));
         for (definition, (name, properties)) in types.0.iter().zip(&structures) {
             definition.members.get_or_init(|| types.members_of(name, *properties));
@@ -38,7 +39,7 @@ impl Types {
             let flags = known.and_then(|structure| structure.member(&name)).cloned();
             let flags = flags.unwrap_or(Member { is_optional: true, ..Member::default() });
             let of = self.type_of(schema, 0);
-            Member { name: name.into(), of, lifetime: Lifetime::default(), ..flags }
+            Member { name: name.into_owned().into(), of, lifetime: Lifetime::default(), ..flags }
         }));
         members.sort_by(|left, right| left.name.cmp(&right.name));
         members

@@ -4,6 +4,7 @@
 //! indented line for each field, in name order: its name, its type and its flags. In a type, `[]`
 //! is a list and `{}` is a map. [`Member`] explains the flags.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::Lifetime;
@@ -22,13 +23,15 @@ pub(super) struct Definition {
     /// The lines of the fields. A run uses few structures, so each is read on first use.
     pub lines: &'static str,
     pub members: OnceLock<Vec<Member>>,
+    /// The `outline` of each member's name.
+    pub outlines: OnceLock<Vec<u8>>,
 }
 
 /// A field of a structure.
 #[derive(Clone, Debug, Default)]
 pub struct Member {
     /// The field's name in JSON.
-    pub name: Box<str>,
+    pub name: Cow<'static, str>,
     pub(super) of: Type,
     /// `optional`: the Go field is a pointer, so a zero value differs from an absent one.
     pub is_optional: bool,
@@ -119,8 +122,8 @@ impl Types {
             (lines, table) = rest.split_at(fields.map(str::len).sum());
             let name = head.trim_end_matches(" atomic");
             let is_atomic = name != head;
-            let members = OnceLock::new();
-            all.push(Definition { name: name.into(), is_atomic, lines, members });
+            let (members, outlines) = Default::default();
+            all.push(Definition { name: name.into(), is_atomic, lines, members, outlines });
         }
         Self(all)
     }
@@ -241,17 +244,24 @@ impl<'a> Structure<'a> {
 
     /// The field of this name.
     pub fn member(self, name: &str) -> Option<&'a Member> {
-        // The length and the first byte rule most names out, which is faster than a binary search.
-        let outline = |name: &str| (name.len(), name.bytes().next());
-        self.members()
-            .iter()
-            .find(|member| outline(&member.name) == outline(name) && *member.name == *name)
+        let members = self.members();
+        let outlines = self
+            .definition
+            .outlines
+            .get_or_init(|| members.iter().map(|member| outline(&member.name)).collect());
+        let alike = memchr::memchr_iter(outline(name), outlines);
+        alike.map(|place| &members[place]).find(|member| member.name == name)
     }
 
     /// The type of one of the structure's fields.
     pub fn type_of(self, member: &Member) -> Typed<'a> {
         self.types.view(member.of)
     }
+}
+
+/// One byte that tells most names apart. Scanning those is faster than a binary search of the names.
+fn outline(name: &str) -> u8 {
+    (name.len() as u8).wrapping_mul(32).wrapping_add(name.bytes().next().unwrap_or_default())
 }
 
 impl Typed<'_> {

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{FieldPath, Json, JsonKind, MAX_TREE_DEPTH};
-use doorward_object::schema::{KubernetesVersion, Member, Scalar, Structure, Typed};
+use doorward_object::schema::{KubernetesVersion, Scalar, Structure, Typed};
 use doorward_object::text;
 
 use super::{Model, Served};
@@ -50,13 +50,16 @@ fn check(field: Field<'_>, typed: Typed<'_>, version: Option<KubernetesVersion>,
             for (name, value) in field.of_kind(JsonKind::Object).into_iter().flat_map(Json::members)
             {
                 let member = structure.member(&name);
-                // Most fields are strings that every release has, and those need no path.
-                if member.is_some_and(|member| is_lasting_string(structure, member))
-                    && value.kind() == JsonKind::String
-                {
+                // Most fields are right at a glance, and those need no path.
+                if member.is_some_and(|member| {
+                    member.is_lasting() && is_plainly_right(value, structure.type_of(member))
+                }) {
                     continue;
                 }
-                let value = field.member(&name, value);
+                let value = field.member(
+                    member.map_or_else(|| name.to_string().into(), |member| member.name.clone()),
+                    value,
+                );
                 let Some(member) = member else {
                     let known = structure.members().iter();
                     let known = known.filter(|member| {
@@ -78,8 +81,19 @@ fn check(field: Field<'_>, typed: Typed<'_>, version: Option<KubernetesVersion>,
     }
 }
 
-fn is_lasting_string(structure: Structure<'_>, member: &Member) -> bool {
-    member.is_lasting() && matches!(structure.type_of(member), Typed::Scalar(Scalar::String))
+/// Whether this is the string or boolean that is expected, or a list or map of those.
+fn is_plainly_right(value: Json<'_>, typed: Typed<'_>) -> bool {
+    match (typed, value.kind()) {
+        (Typed::Scalar(Scalar::String), JsonKind::String)
+        | (Typed::Scalar(Scalar::Boolean), JsonKind::Bool) => true,
+        (Typed::List(item), JsonKind::List) => {
+            value.items().all(|entry| is_plainly_right(entry, item.get()))
+        }
+        (Typed::Map(entry), JsonKind::Object) => {
+            value.named_members().all(|(_, value)| is_plainly_right(value, entry.get()))
+        }
+        _ => false,
+    }
 }
 
 fn check_scalar(field: Field<'_>, scalar: Scalar) {

@@ -106,7 +106,7 @@ fn all_or_none<'a>(
             // The latest version is not counted, as in `mutated`.
             let is_superseded = new.is_some() && versions.len() > 0;
             meter.keep(if is_superseded {
-                object.raw().len() + Document::index_bytes(object.raw())
+                object.raw().len() + object.index_bytes()
             } else {
                 0
             })?;
@@ -159,7 +159,7 @@ fn mutated<'s>(
             let Some(text) = json_patch::apply(object, operations.root(), &meter.work)? else {
                 return Ok(None);
             };
-            charge_for_result(session, meter, object, &text)?;
+            charge_for_result(session, meter, object, text.len(), Document::index_bytes(&text))?;
             let new = Document::parse(text).map_err(Error::new)?;
             if new.root().kind() != JsonKind::Object {
                 return Err(Error::new("the result is no object").into());
@@ -187,7 +187,13 @@ fn mutated<'s>(
                 false => Atomic::Refused,
             };
             let new = apply::merge(object, patch, schema, atomic, host.version, &meter.work)?;
-            charge_for_result(session, meter, object, new.root().raw())?;
+            charge_for_result(
+                session,
+                meter,
+                object,
+                new.root().raw().len(),
+                new.root().index_bytes(),
+            )?;
             Ok(Some(new))
         }
     }
@@ -199,14 +205,13 @@ fn charge_for_result(
     session: &Session<'_>,
     meter: &Meter<'_>,
     object: Json<'_>,
-    text: &str,
+    text_bytes: usize,
+    index_bytes: usize,
 ) -> Result<(), Error> {
-    let index_bytes = Document::index_bytes(text);
-    meter.add_effort(text.len() / 16 + index_bytes / 8)?;
+    meter.add_effort(text_bytes / 16 + index_bytes / 8)?;
     let sent = session.context.request().object.unwrap_or(object);
     meter.ensure_room(
-        (text.len() + index_bytes)
-            .saturating_sub(sent.raw().len() + Document::index_bytes(sent.raw())),
+        (text_bytes + index_bytes).saturating_sub(sent.raw().len() + sent.index_bytes()),
     )
 }
 

@@ -62,6 +62,9 @@ fn profiles_by_annotation<'a>(
     let by_container: HashMap<Cow<'_, str>, _> = annotations
         .filter_map(|(key, value)| Some((key.strip_prefix(prefix)?.to_owned().into(), value)))
         .collect();
+    if by_container.is_empty() {
+        return Vec::new();
+    }
     all_containers(pod.get("spec"))
         .filter(|container| !container.get("securityContext").get(member).is_set())
         .filter_map(|container| by_container.get(&container.get("name").text()).copied())

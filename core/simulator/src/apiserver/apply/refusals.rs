@@ -1,5 +1,6 @@
 //! What only one way of applying refuses.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use doorward_engine::Verdict;
@@ -189,16 +190,11 @@ impl Walk<'_> {
         let mut seen = HashSet::new();
         for entry in list.items() {
             let lacks = |key: &str| entry.get(key).is_none() && !has_default(key);
-            let is_repeat = |seen: &mut HashSet<_>| {
-                let own = keys.iter().filter_map(|key| Some((&**key, entry.get(key)?.to_tree()?)));
-                let tree = if keys.is_empty() { entry.to_tree() } else { Some(own.collect()) };
-                !seen.insert(identity(&tree.unwrap_or_default(), &keys, item))
-            };
             let (kind, problem) = if entry.is_null() {
                 (FaultKind::Unreadable, "is null".to_owned())
             } else if !keys.is_empty() && keys.iter().all(|key| lacks(key)) {
                 (FaultKind::Required, format!("has no {}", text::one_of(&keys)))
-            } else if is_alone || !is_repeat(&mut seen) {
+            } else if is_alone || seen.insert(identity_in_place(entry, &keys, item)) {
                 continue;
             } else if keys.is_empty() {
                 (FaultKind::Duplicate, "is the same as an earlier item".to_owned())
@@ -215,6 +211,23 @@ impl Walk<'_> {
             self.faults.push(Fault::new(kind, FieldPath::between(self.root, entry), problem));
         }
     }
+}
+
+/// Like `identity`. Most items are told apart by one name, whose text needs no tree.
+fn identity_in_place<'a>(
+    item: Json<'a>,
+    keys: &[impl AsRef<str>],
+    schema: Schema<'_>,
+) -> Cow<'a, str> {
+    if let [key] = keys
+        && let Some(name) = item.get(key.as_ref()).filter(|name| name.as_plain_str().is_some())
+    {
+        return name.raw().into();
+    }
+    let own =
+        keys.iter().filter_map(|key| Some((key.as_ref(), item.get(key.as_ref())?.to_tree()?)));
+    let tree = if keys.is_empty() { item.to_tree() } else { Some(own.collect()) };
+    identity(&tree.unwrap_or_default(), keys, schema).into()
 }
 
 fn is_plain(value: Json<'_>) -> bool {

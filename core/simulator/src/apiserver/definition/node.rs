@@ -97,7 +97,7 @@ impl<'a> Node<'a> {
             let Some((takes, empty)) = describe(&name).filter(|_| !value.is_null()) else {
                 continue;
             };
-            if has_type(value, takes, || field.member(&name, value))
+            if has_type(value, takes, || field.member(name.to_string(), value))
                 && (empty == Empty::Counts || !value.is_empty())
             {
                 node.read_inner(&name, value);
@@ -109,7 +109,7 @@ impl<'a> Node<'a> {
 
     fn read_inner(&mut self, keyword: &str, value: Json<'a>) {
         let field = self.field;
-        let inner = || field.member(keyword, value);
+        let inner = || field.member(keyword.to_owned(), value);
         let is_schema = value.kind() == JsonKind::Object;
         let each = |junctor| inner().items().map(move |branch| (junctor, Self::read(branch)));
         match keyword {
