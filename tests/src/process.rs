@@ -12,12 +12,23 @@ use serde_json::Value;
 
 use crate::{Folder, eventually, in_repository};
 
-fn find(name: &str) -> Option<PathBuf> {
+/// Lists where other projects' programs are looked for. The pinned ones come before the `PATH`,
+/// which may have a version that lacks what the tests use.
+fn tool_folders() -> Vec<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
+    let pinned = ["target/tools/conda/bin", "target/tools/bin"].map(in_repository);
     let path = env::var_os("PATH").unwrap_or_default();
-    let installed = ["target/tools/conda/bin", "target/tools/bin"].map(in_repository);
-    let folders = assets.into_iter().chain(env::split_paths(&path)).chain(installed);
-    folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+    assets.into_iter().chain(pinned).chain(env::split_paths(&path)).collect()
+}
+
+fn find(name: &str) -> Option<PathBuf> {
+    tool_folders().into_iter().map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+/// Makes the command run the same tools as the tests do, as when `doorward` runs Helm.
+fn with_tools(mut command: Command) -> Command {
+    command.env("PATH", env::join_paths(tool_folders()).unwrap());
+    command
 }
 
 /// Whether these programs are installed. If not, the test is listed as not run, or fails in CI.
@@ -45,7 +56,8 @@ pub fn not_run(needs: &str) {
 
 /// Returns a command for another project's program, such as `kubectl`.
 pub fn tool(name: &str) -> Command {
-    Command::new(find(name).unwrap_or_else(|| panic!("{name} is not installed; run scripts/tools")))
+    let file = find(name).unwrap_or_else(|| panic!("{name} is not installed; run scripts/tools"));
+    with_tools(Command::new(file))
 }
 
 /// Returns the path of one of Doorward's programs, from the same build as this process.
@@ -57,7 +69,7 @@ pub fn program_path(name: &str) -> PathBuf {
 }
 
 pub fn program(name: &str) -> Command {
-    without_settings(Command::new(program_path(name)))
+    with_tools(without_settings(Command::new(program_path(name))))
 }
 
 /// Returns a command for one of Doorward's programs that cannot allocate more than `mib` MiB.
@@ -66,7 +78,7 @@ pub fn capped(name: &str, mib: usize) -> Command {
     let mut shell = Command::new("sh");
     shell.args(["-c", &format!(r#"ulimit -d {} && exec "$0" "$@""#, mib << 10)]);
     shell.arg(program_path(name));
-    without_settings(shell)
+    with_tools(without_settings(shell))
 }
 
 fn without_settings(mut command: Command) -> Command {

@@ -26,6 +26,17 @@ fn workspace() -> Folder {
 }
 
 #[test]
+fn the_pinned_helm_wins_over_one_on_the_path() {
+    let pinned = in_repository("target/tools/conda/bin/helm");
+    if !pinned.exists() {
+        return process::not_run("the Helm of scripts/tools");
+    }
+    assert_eq!(tool("helm").get_program(), pinned);
+    let nested = run(tool("sh").args(["-c", "command -v helm"]), "").ok();
+    assert_eq!(nested.trim_end(), pinned.to_str().unwrap());
+}
+
+#[test]
 fn the_tag_must_name_the_version_and_the_chart_names_the_image() {
     if !process::has(&["helm"]) {
         return;
