@@ -10,17 +10,17 @@ use super::{Entry, Format, InputError, RunCounts, Summary, severity};
 
 /// A JSON list that is written item by item. The text `opening` is written once, at the start.
 #[derive(Default)]
-pub(super) struct Streamed {
+struct Streamed {
     has_begun: bool,
 }
 
 impl Streamed {
-    pub fn item(&mut self, out: &mut dyn Write, opening: &str, item: &Value) -> io::Result<()> {
+    fn item(&mut self, out: &mut dyn Write, opening: &str, item: &Value) -> io::Result<()> {
         let before = if std::mem::replace(&mut self.has_begun, true) { "," } else { opening };
         write!(out, "{before}\n{}", inert(&item.to_string(), Escape::Json))
     }
 
-    pub fn close(&self, out: &mut dyn Write, opening: &str) -> io::Result<()> {
+    fn close(&self, out: &mut dyn Write, opening: &str) -> io::Result<()> {
         write!(out, "{}]", if self.has_begun { "\n" } else { opening })
     }
 }

@@ -22,6 +22,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstream::{AutoStream, ColorChoice};
+use clap::builder::NonEmptyStringValueParser;
 use doorward_core::program::complain;
 use doorward_engine::Engine;
 use doorward_object::text::{Escape, inert, printable};
@@ -50,11 +51,15 @@ pub(crate) struct ReportFlags {
     /// The least severity that gives exit code 1
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
     fail_on: FailOn,
+
+    /// The category of SARIF in code scanning, which tells several reports on one commit apart
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    sarif_category: Option<String>,
 }
 
 impl ReportFlags {
     pub fn report(&self) -> Report {
-        Report::new(self.output, self.fail_on)
+        Report::new(self.output, self.fail_on, self.sarif_category.as_deref())
     }
 }
 
@@ -133,13 +138,13 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    fn new(output: Output, fail_on: FailOn) -> Self {
+    fn new(output: Output, fail_on: FailOn, sarif_category: Option<&str>) -> Self {
         let format: Box<dyn Format> = match output {
             Output::Text => {
                 Box::new(text::Text::new(AutoStream::choice(&io::stdout()) != ColorChoice::Never))
             }
             Output::Json => Box::new(json::Findings::default()),
-            Output::Sarif => Box::new(sarif::Sarif::default()),
+            Output::Sarif => Box::new(sarif::Sarif::new(sarif_category)),
             Output::Junit => Box::new(junit::Junit::default()),
             Output::Github => Box::new(github::Annotations),
         };
@@ -174,7 +179,7 @@ impl Report {
             )),
             out: BufWriter::new(Box::new(io::stderr())),
             is_aside: true,
-            ..Self::new(Output::Text, FailOn::Error)
+            ..Self::new(Output::Text, FailOn::Error, None)
         }
     }
 
@@ -183,7 +188,7 @@ impl Report {
         Self {
             out: BufWriter::new(Box::new(file)),
             is_silent: true,
-            ..Self::new(Output::Json, FailOn::Error)
+            ..Self::new(Output::Json, FailOn::Error, None)
         }
     }
 

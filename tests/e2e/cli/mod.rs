@@ -14,6 +14,7 @@ mod quantities;
 mod quoting;
 mod release;
 mod repositories;
+mod sarif;
 mod schemas;
 mod secrets;
 mod suites;
