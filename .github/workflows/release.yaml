@@ -20,23 +20,40 @@ jobs:
   build:
     strategy:
       matrix:
-        # A newer Ubuntu would make the Lambda function need a glibc that Lambda lacks.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, macos-15-intel]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-26, macos-26-intel]
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
     - uses: actions/checkout@v5
     - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-    - run: scripts/release binaries
     - if: runner.os == 'Linux'
-      run: scripts/release lambda
-    - uses: actions/upload-artifact@v4
+      run: sudo apt-get update && sudo apt-get install --yes musl-tools
+    - run: scripts/release binaries
+    - uses: actions/upload-artifact@v6
       with:
-        name: ${{ matrix.runner }}
+        name: binaries-${{ matrix.runner }}
         path: target/dist
+        if-no-files-found: error
+
+  lambda:
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    # The runner's own glibc would make the function need a version that Lambda lacks.
+    container: rust:1.95-bookworm
+    timeout-minutes: 60
+    steps:
+    - uses: actions/checkout@v5
+    - run: scripts/release lambda
+    - uses: actions/upload-artifact@v6
+      with:
+        name: lambda-${{ matrix.runner }}
+        path: target/dist
+        if-no-files-found: error
 
   publish:
-    needs: [test, verify, build]
+    needs: [test, verify, build, lambda]
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     permissions:
@@ -46,7 +63,7 @@ jobs:
       REGISTRY: ${{ vars.REGISTRY }}
     steps:
     - uses: actions/checkout@v5
-    - uses: actions/download-artifact@v5
+    - uses: actions/download-artifact@v7
       with:
         path: target/dist
         merge-multiple: true
