@@ -126,6 +126,7 @@ impl<'a> Field<'a> {
         self.muted || self.value.is_some_and(|value| self.report.is_mistyped(value))
     }
 
+    #[inline]
     pub(crate) fn child(self, value: Option<Json<'a>>, step: Step) -> Self {
         let muted = value.is_none() && self.is_muted();
         Self { value, trail: self.report.extend(self.trail, step), muted, report: self.report }

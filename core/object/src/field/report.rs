@@ -170,6 +170,7 @@ impl Report {
     }
 
     /// Returns the trail that goes one step further.
+    #[inline]
     pub fn extend(&self, trail: Trail, step: Step) -> Trail {
         let mut trails = self.trails.borrow_mut();
         if trails.is_empty() {

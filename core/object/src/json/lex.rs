@@ -133,6 +133,21 @@ pub(super) fn has_marks(text: &[u8]) -> bool {
     marks_in_chunk(chunk) != 0
 }
 
+/// Whether two names are equal. Most are so short that a call of `memcmp` would take longer than this.
+#[inline(always)]
+pub(crate) fn is_same_name(left: &[u8], right: &[u8]) -> bool {
+    fn ends<const N: usize>(name: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+        name.first_chunk().zip(name.last_chunk())
+    }
+    left.len() == right.len()
+        && match left.len() {
+            4..8 => ends::<4>(left) == ends(right),
+            8..16 => ends::<8>(left) == ends(right),
+            16..32 => ends::<16>(left) == ends(right),
+            _ => left == right,
+        }
+}
+
 #[inline(always)]
 fn is_mark(byte: u8) -> bool {
     byte < b' ' || byte == b'"' || byte == b'\\'

@@ -20,6 +20,7 @@ use std::borrow::Cow;
 pub use align::align;
 pub use convert::{MAX_TREE_DEPTH, write_tree};
 pub use draft::Draft;
+pub(crate) use lex::is_same_name;
 pub use path::{FieldPath, Step};
 pub use scan::SyntaxError;
 pub(crate) use scan::{Problem, Scanner};

@@ -8,7 +8,7 @@ use std::ops::Range;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Document, Token, string};
+use super::{Document, Token, is_same_name, string};
 
 /// The six types of JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -427,8 +427,10 @@ impl<'a> Json<'a> {
             return (end - start) as usize <= 6 * text.len() + 2 && self.string() == text;
         }
         (end - start) as usize == text.len() + 2
-            && &self.document.text.as_bytes()[start as usize + 1..end as usize - 1]
-                == text.as_bytes()
+            && is_same_name(
+                &self.document.text.as_bytes()[start as usize + 1..end as usize - 1],
+                text.as_bytes(),
+            )
     }
 
     /// Returns the value as indented text with a final line break. Names and values keep their

@@ -23,7 +23,7 @@ impl Types {
             is_atomic: false,
             lines: "",
             members: OnceLock::new(),
-            outlines: OnceLock::new(),
+            slots: OnceLock::new(),
         })));
         for (definition, (name, properties)) in types.0.iter().zip(&structures) {
             definition.members.get_or_init(|| types.members_of(name, *properties));

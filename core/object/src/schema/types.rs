@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use super::Lifetime;
+use crate::json::is_same_name;
 
 static BUILT_IN: LazyLock<Arc<Types>> =
     LazyLock::new(|| Arc::new(Types::read(include_str!("types.txt"))));
@@ -23,8 +24,8 @@ pub(super) struct Definition {
     /// The lines of the fields. A run uses few structures, so each is read on first use.
     pub lines: &'static str,
     pub members: OnceLock<Vec<Member>>,
-    /// The `outline` of each member's name.
-    pub outlines: OnceLock<Vec<u8>>,
+    /// The places of the members in a hash table, in which a name takes the first free slot from its own.
+    pub slots: OnceLock<Vec<Option<u32>>>,
 }
 
 /// A field of a structure.
@@ -122,8 +123,8 @@ impl Types {
             (lines, table) = rest.split_at(fields.map(str::len).sum());
             let name = head.trim_end_matches(" atomic");
             let is_atomic = name != head;
-            let (members, outlines) = Default::default();
-            all.push(Definition { name: name.into(), is_atomic, lines, members, outlines });
+            let (members, slots) = Default::default();
+            all.push(Definition { name: name.into(), is_atomic, lines, members, slots });
         }
         Self(all)
     }
@@ -245,12 +246,20 @@ impl<'a> Structure<'a> {
     /// The field of this name.
     pub fn member(self, name: &str) -> Option<&'a Member> {
         let members = self.members();
-        let outlines = self
-            .definition
-            .outlines
-            .get_or_init(|| members.iter().map(|member| outline(&member.name)).collect());
-        let alike = memchr::memchr_iter(outline(name), outlines);
-        alike.map(|place| &members[place]).find(|member| member.name == name)
+        let slots = self.definition.slots.get_or_init(|| {
+            let mut slots = vec![None; (2 * members.len() + 1).next_power_of_two()];
+            for (place, member) in (0..).zip(members) {
+                if let Some(free) =
+                    probes(&member.name, slots.len()).find(|&slot| slots[slot].is_none())
+                {
+                    slots[free] = Some(place);
+                }
+            }
+            slots
+        });
+        let mut alike =
+            probes(name, slots.len()).map_while(|slot| Some(&members[slots[slot]? as usize]));
+        alike.find(|member| is_same_name(member.name.as_bytes(), name.as_bytes()))
     }
 
     /// The type of one of the structure's fields.
@@ -259,9 +268,12 @@ impl<'a> Structure<'a> {
     }
 }
 
-/// One byte that tells most names apart. Scanning those is faster than a binary search of the names.
-fn outline(name: &str) -> u8 {
-    (name.len() as u8).wrapping_mul(32).wrapping_add(name.bytes().next().unwrap_or_default())
+/// The slots in which a name may stand, in a table whose size is a power of two. A name's length and ends
+/// are enough of a hash, because only an API server's own fields are in the table.
+fn probes(name: &str, size: usize) -> impl Iterator<Item = usize> {
+    let [first, last] = [name.bytes().next(), name.bytes().next_back()]
+        .map(|byte| usize::from(byte.unwrap_or_default()));
+    (name.len() * 13 + first * 5 + last..).map(move |slot| slot & (size - 1))
 }
 
 impl Typed<'_> {

@@ -87,3 +87,16 @@ fn a_tree_is_written_as_serde_json_writes_it_wherever_a_string_needs_an_escape()
         assert_eq!(written, tree.to_string());
     }
 }
+
+#[test]
+fn a_member_is_found_by_every_byte_of_its_name() {
+    for length in 1..40 {
+        let name = "a".repeat(length);
+        let document = Document::parse(format!(r#"{{"{name}": 1}}"#)).unwrap();
+        assert!(document.root().get(&name).is_some());
+        for place in 0..length {
+            let other = format!("{}b{}", &name[..place], &name[place + 1..]);
+            assert!(document.root().get(&other).is_none(), "{other}");
+        }
+    }
+}
