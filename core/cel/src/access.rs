@@ -138,7 +138,7 @@ impl Meter<'_> {
     #[inline]
     pub(super) fn member<'a>(&self, object: Json<'a>, name: &str) -> Result<Option<Json<'a>>> {
         let (found, compared) = object.search(name, SMALL + 1);
-        self.add_effort(compared * (4 + name.len() / 4) / 32)?;
+        self.add_effort(search_effort(compared, name))?;
         if compared > SMALL { self.indexed_member(object, name) } else { Ok(found) }
     }
 
@@ -150,6 +150,17 @@ impl Meter<'_> {
         })?;
         Ok(key.map(|key| object.other(key as usize + 1)))
     }
+}
+
+fn search_effort(compared: usize, name: &str) -> usize {
+    compared * (4 + name.len() / 4) / 32
+}
+
+/// Searches an object that needs no index, for a short name. The caller has to count the effort that is returned.
+#[inline]
+pub(super) fn small_member<'a>(object: Json<'a>, name: &str) -> Option<(Option<Json<'a>>, usize)> {
+    let (found, compared) = (name.len() <= SHORT_TEXT).then(|| object.search(name, SMALL + 1))?;
+    (compared <= SMALL).then(|| (found, search_effort(compared, name)))
 }
 
 /// Converts a JSON number. As on the API server, a whole number is an int however it is written.
