@@ -28,6 +28,8 @@ struct Interest {
     has_judged_children: bool,
     /// The verdict on a later manifest could depend on objects of the kind.
     is_kept: bool,
+    /// A lookup could find objects of the kind.
+    is_looked_up: bool,
 }
 
 /// How a manifest is sent in one judgment.
@@ -278,7 +280,10 @@ impl Simulator<'_> {
 
         Ok(match result {
             _ if admission.is_stopped && !self.scenario.keeps_denied => Effect::None,
-            Some(object) if interest.is_kept => Effect::Store(StoredObject::new(object)),
+            Some(object) if interest.is_kept && interest.is_looked_up => {
+                Effect::Store(StoredObject::new(object))
+            }
+            Some(object) if interest.is_kept => Effect::Remember(object.root().raw().into()),
             _ if operation == Operation::Delete && !admission.is_stopped => Effect::Delete,
             _ => Effect::None,
         })
@@ -311,22 +316,27 @@ impl Simulator<'_> {
             .policies_near(&served.kind)
             .flat_map(|policy| Phase::ALL.map(|phase| policy.declaration.rules(phase)))
             .flatten();
+        let is_looked_up = self.is_looked_up(&served.kind.resource);
         Interest {
             is_judged: rules.any(|rule| rule.is_about_any_version_of(&served.kind)),
             has_judged_children: controllers::has_judged_children(served, self.engine),
-            is_kept: self.is_worth_keeping(&served.kind),
+            is_kept: is_looked_up || self.judges_changes(&served.kind),
+            is_looked_up,
         }
     }
 
-    /// Whether a later verdict could depend on an object of this kind.
-    fn is_worth_keeping(&self, kind: &Kind) -> bool {
+    fn is_looked_up(&self, resource: &Resource) -> bool {
+        self.registration.reads(resource)
+            || is_read_by_plugins(resource)
+            || resource.has_kind_of(&Resource::definitions())
+    }
+
+    /// Whether the verdict on an update could depend on the object that it replaces.
+    fn judges_changes(&self, kind: &Kind) -> bool {
         let sees_updates = self.engine.rules_about(kind).any(|(policy, _)| {
             policy.origin != Origin::Workloads && policy.declaration.traits.knows_updates
         });
-        self.registration.reads(&kind.resource)
-            || is_read_by_plugins(&kind.resource)
-            || kind.resource.has_kind_of(&Resource::definitions())
-            || sees_updates && self.engine.judges(kind, Operation::Update)
+        sees_updates && self.engine.judges(kind, Operation::Update)
     }
 
     fn note_on_namespace(&self, manifest: &Decoded<'_>, interest: Interest) -> Option<String> {

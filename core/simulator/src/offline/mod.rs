@@ -133,6 +133,8 @@ pub struct Judged {
 enum Effect {
     None,
     Store(StoredObject),
+    /// Only a later update needs the object, so its text is enough.
+    Remember(Box<str>),
     Delete,
 }
 
@@ -248,6 +250,8 @@ impl<'e> Simulator<'e> {
                 self.state.put_denied(kind, &identity, object)
             }
             Effect::Store(object) => self.state.put(kind, &identity, object),
+            Effect::Remember(_) if admission.is_stopped => {}
+            Effect::Remember(text) => self.state.remember(kind, &identity, text),
             Effect::Delete => self.state.delete(kind, &identity),
             Effect::None => {}
         }

@@ -22,6 +22,8 @@ pub(super) struct Overlay<'a> {
     /// an earlier one.
     shared: Vec<&'a MemoryState>,
     applied: MemoryState,
+    /// The text of the applied objects that no lookup can find. An index would triple their memory.
+    remembered: HashMap<QueryKey, Box<str>>,
     has_given_objects: bool,
     /// The objects from anywhere in the input that count before their turn.
     preloaded: MemoryState,
@@ -109,6 +111,7 @@ impl<'a> Overlay<'a> {
     pub(super) fn clear(&mut self) {
         (self.applied, self.preloaded, self.from_input, self.gone) = Default::default();
         self.before_denied.clear();
+        self.remembered.clear();
         self.ambiguous.clear();
     }
 
@@ -118,6 +121,14 @@ impl<'a> Overlay<'a> {
             self.before_denied.remove(&subject);
             self.from_input.insert(subject);
             self.applied.insert(kind.resource.group(), kind.resource.kind(), object);
+        }
+    }
+
+    pub(super) fn remember(&mut self, kind: &Kind, identity: &Identity, text: Box<str>) {
+        if !identity.has_generated_name {
+            let subject = query(kind, identity).subject();
+            self.from_input.insert(subject.clone());
+            self.remembered.insert(subject, text);
         }
     }
 
@@ -148,7 +159,9 @@ impl<'a> Overlay<'a> {
     pub(super) fn delete(&mut self, kind: &Kind, identity: &Identity) {
         let Identity { namespace, name, .. } = identity;
         self.applied.remove(kind.resource.group(), kind.resource.kind(), namespace, name);
-        self.gone.insert(query(kind, identity).subject());
+        let subject = query(kind, identity).subject();
+        self.remembered.remove(&subject);
+        self.gone.insert(subject);
     }
 
     /// Returns the applied and shared objects that match the query, sorted by namespace and name.

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use doorward_engine::DEFAULT_TIMEOUT;
 use doorward_engine::state::{ClusterState, Query, QueryKey, StateError, StoredObject};
+use doorward_object::json::Document;
 use doorward_object::schema::{Kind, TypeName};
 
 use super::{Overlay, holds, locked, query, subject_of};
@@ -81,11 +82,18 @@ impl<'a> View<'a> {
         }
         let overlay = self.overlay;
         let query = query(kind, identity);
-        let before_denied = overlay.before_denied.get(&query.subject()).cloned();
-        let mut found = before_denied.unwrap_or_else(|| overlay.above_base(&query));
+        let subject = query.subject();
+        let mut found = match overlay.remembered.get(&subject) {
+            Some(text) => vec![StoredObject::new(Document::parse(text.to_string())?)],
+            None => overlay
+                .before_denied
+                .get(&subject)
+                .cloned()
+                .unwrap_or_else(|| overlay.above_base(&query)),
+        };
         if let Some(base) = overlay.base
             && found.is_empty()
-            && !overlay.gone.contains(&query.subject())
+            && !overlay.gone.contains(&subject)
         {
             found = base.find(&query, Instant::now() + DEFAULT_TIMEOUT).map_err(|cause| {
                 ManifestError::Lookup { resource: Box::new(kind.resource.clone()), cause }
