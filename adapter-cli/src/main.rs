@@ -1,7 +1,7 @@
 //! The `doorward` command, with the built-in policies.
 
-// The allocator of musl is slow, and its threads wait for one lock.
-#[cfg(target_env = "musl")]
+// `check` makes and drops many small values, for which the allocators of glibc and musl are slower.
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
