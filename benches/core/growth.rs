@@ -115,8 +115,17 @@ fn params_by_selector(bencher: Bencher, count: usize) {
 /// Each policy adds a label, so the object grows with the number of policies.
 #[divan::bench(args = SIZES)]
 fn mutating_policies(bencher: Bencher, count: usize) {
+    time_labelling(bencher, count, |number| format!("'l{number}': 'v'"));
+}
+
+#[divan::bench(args = SIZES)]
+fn mutating_policies_on_one_label(bencher: Bencher, count: usize) {
+    time_labelling(bencher, count, |number| format!("'l': 'v{number}'"));
+}
+
+fn time_labelling(bencher: Bencher, count: usize, label: fn(usize) -> String) {
     let documents = (0..count).flat_map(|number| {
-        let expression = format!("Object{{metadata: Object.metadata{{labels: {{'l{number}': 'v'}}}}}}");
+        let expression = format!("Object{{metadata: Object.metadata{{labels: {{{}}}}}}}", label(number));
         let mutation = json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}});
         policy(&format!("p{number}"), json!({"mutations": [mutation]}), json!({}))
     });

@@ -224,8 +224,9 @@ pub fn run(size: usize) {
         ("uses of [cat, -] in a List", lenient_list),
         ("copies in a baseline", baselined_copies),
         ("findings in one base file", findings_in_a_base),
-        ("ClusterPolicies", |folder, size| {
-            judging(folder, (0..size).map(cluster_policy).collect(), 1)
+        // Thousands of them would pass the limit on the memory for loading.
+        ("/ 2 ClusterPolicies", |folder, size| {
+            judging(folder, (0..size / 2).map(cluster_policy).collect(), 1)
         }),
         ("containers under a ClusterPolicy", |folder, size| {
             judging(folder, vec![cluster_policy(0)], size)

@@ -1,6 +1,6 @@
 //! One evaluation of each template of Gatekeeper's library, beside `opa bench`.
 //!
-//! Both get the first case of the template's suite that has a violation, with the modules compiled and the
+//! Both get the first case of the template's suite that has a violation, or else its first, with the modules compiled and the
 //! input parsed beforehand. Doorward's time also covers writing the result as JSON.
 
 use std::fs;
@@ -28,6 +28,7 @@ struct Case {
     modules: Vec<String>,
     input: Value,
     data: Value,
+    has_violation: bool,
 }
 
 fn read(file: &Path) -> Value {
@@ -60,16 +61,17 @@ fn review_of(object: Value) -> Value {
 fn case_of(suite: &Path) -> Case {
     let file = |name: &Value| suite.with_file_name(name.as_str().unwrap());
     let tests = read(suite)["tests"].take();
-    let mut cases =
-        tests.as_array().unwrap().iter().flat_map(|test| {
+    let cases =
+        Vec::from_iter(tests.as_array().unwrap().iter().flat_map(|test| {
             test["cases"].as_array().unwrap().iter().map(move |case| (test, case))
-        });
+        }));
     let is_violation = |assertion: &Value| {
         ![json!(false), json!("no"), json!(0)].contains(&assertion["violations"])
     };
-    let (test, case) = cases
-        .find(|(_, case)| case["assertions"].as_array().unwrap().iter().any(is_violation))
-        .unwrap();
+    let violating = cases
+        .iter()
+        .find(|(_, case)| case["assertions"].as_array().unwrap().iter().any(is_violation));
+    let (test, case) = violating.unwrap_or(&cases[0]);
     let template = read(&file(&test["template"]));
     let target = &template["spec"]["targets"][0];
     let mut engines = target["code"].as_array().into_iter().flatten();
@@ -104,7 +106,14 @@ fn case_of(suite: &Path) -> Case {
     let input =
         json!({"review": review_of(read(&file(&case["object"]))), "parameters": parameters});
     let name = template["metadata"]["name"].as_str().unwrap().to_owned();
-    Case { name, package, modules, input, data: json!({"inventory": inventory}) }
+    Case {
+        name,
+        package,
+        modules,
+        input,
+        data: json!({"inventory": inventory}),
+        has_violation: violating.is_some(),
+    }
 }
 
 /// The violations, and the microseconds of one evaluation.
@@ -162,7 +171,7 @@ pub fn run(checkout: &Path) {
         let (found, ours) = by_doorward(&case);
         let (expected, theirs) = by_opa(&case);
         assert_eq!(found, expected, "{}", case.name);
-        assert_ne!(found, json!([]), "{} has no violation", case.name);
+        assert_eq!(found != json!([]), case.has_violation, "{}", case.name);
         println!("| {} | {ours:.1} | {theirs:.1} | {:.1} |", case.name, theirs / ours);
         theirs / ours
     }));
