@@ -1,5 +1,6 @@
 //! Finds the mutators whose locations give one field of one kind different types.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use doorward_cel::Bill;
@@ -16,7 +17,7 @@ use crate::load::Load;
 use crate::{Blame, Severity};
 
 /// What a location takes a value for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Implied<'a> {
     Object,
     ListKeyedBy(&'a str),
@@ -45,17 +46,79 @@ fn implied(mutator: &Mutator, steps: usize) -> Option<Implied<'_>> {
     })
 }
 
-/// The number of steps to the value on which two mutators disagree, and what each takes it for.
-fn conflict<'a>(own: &'a Mutator, other: &'a Mutator) -> Option<(usize, [Implied<'a>; 2])> {
-    // All items of a list have one type, so the values of keys do not matter.
-    let is_shared = |steps: &(&Step, &Step)| match steps {
-        (Step::Items { key: left, .. }, Step::Items { key: right, .. }) => left == right,
-        (left, right) => left == right,
-    };
-    let steps = own.location.iter().zip(&other.location).take_while(is_shared).count();
-    let types = [implied(own, steps)?, implied(other, steps)?];
-    let is_met = |target: &Target| targets(other).any(|theirs| target.overlaps(theirs));
-    (types[0] != types[1] && targets(own).any(is_met)).then_some((steps, types))
+/// One value that locations pass or end at, in a tree of all locations.
+#[derive(Default)]
+struct Place<'a> {
+    /// The numbers of the places below. All items of a list have one type, so they share a place.
+    below: HashMap<(Implied<'a>, &'a str), usize>,
+    takers: HashMap<Implied<'a>, Takers>,
+}
+
+/// The mutators that take one value for one type, and how many names their kinds have in all.
+#[derive(Default)]
+struct Takers {
+    mutators: Vec<usize>,
+    names: usize,
+}
+
+/// Another mutator that takes the value after `steps` steps for the second of `types`, and not the first.
+struct Rival<'a> {
+    mutator: usize,
+    steps: usize,
+    types: [Implied<'a>; 2],
+}
+
+struct Locations<'a> {
+    places: Vec<Place<'a>>,
+    /// For each mutator, the places on its way and what it takes each for.
+    ways: Vec<Vec<(usize, Implied<'a>)>>,
+}
+
+impl<'a> Locations<'a> {
+    fn of(all: &'a [Added]) -> Self {
+        let mut places = vec![Place::default()];
+        let mut ways = Vec::new();
+        for (number, Added { mutator, .. }) in all.iter().enumerate() {
+            let names = names_in(mutator);
+            let mut way = Vec::new();
+            let mut place = 0;
+            while let Some(taken_for) = implied(mutator, way.len()) {
+                let takers = places[place].takers.entry(taken_for).or_default();
+                takers.mutators.push(number);
+                takers.names += names;
+                way.push((place, taken_for));
+                let Some(Step::Field(name) | Step::Items { key: name, .. }) =
+                    mutator.location.get(way.len() - 1)
+                else {
+                    break;
+                };
+                let unused = places.len();
+                place = *places[place].below.entry((taken_for, name)).or_insert(unused);
+                places.resize_with(unused.max(place + 1), Place::default);
+            }
+            ways.push(way);
+        }
+        Self { places, ways }
+    }
+
+    /// Who disagrees with this mutator, whatever their kinds: after how many steps, and on which types.
+    fn dissent(&self, mutator: usize) -> impl Iterator<Item = (usize, [Implied<'a>; 2], &Takers)> {
+        self.ways[mutator].iter().enumerate().flat_map(|(steps, &(place, own))| {
+            let others =
+                self.places[place].takers.iter().filter(move |(theirs, _)| **theirs != own);
+            others.map(move |(&theirs, takers)| (steps, [own, theirs], takers))
+        })
+    }
+
+    fn rivals(&self, mutator: usize) -> impl Iterator<Item = Rival<'a>> {
+        self.dissent(mutator).flat_map(|(steps, types, takers)| {
+            takers.mutators.iter().map(move |&mutator| Rival { mutator, steps, types })
+        })
+    }
+}
+
+fn names_in(mutator: &Mutator) -> usize {
+    targets(mutator).map(Target::name_count).sum()
 }
 
 fn targets(mutator: &Mutator) -> impl Iterator<Item = &Target> {
@@ -64,24 +127,37 @@ fn targets(mutator: &Mutator) -> impl Iterator<Item = &Target> {
 
 /// Reports both sides of each conflict, and returns the other mutators.
 pub(super) fn compatible(all: Vec<Added>, load: &mut Load<'_>) -> Vec<Added> {
-    let names_in = |added: &Added| targets(&added.mutator).map(Target::name_count).sum::<usize>();
-    let all_names: usize = all.iter().map(names_in).sum();
+    let locations = Locations::of(&all);
     let mut are_kept = Vec::new();
-    for added in &all {
-        let effort = all.len() * added.mutator.location.len() + all_names * names_in(added) / 8;
+    for (number, added) in all.iter().enumerate() {
+        let names = names_in(&added.mutator);
+        let effort_for =
+            |(.., takers): (_, _, &Takers)| 4 * takers.mutators.len() + takers.names * names / 8;
+        let effort: usize = locations.dissent(number).map(effort_for).sum();
         let own = Usage { effort: effort as u64, memory: 0 };
         let fits = load.charge(&added.info, &Bill { own, ..Bill::default() });
-        are_kept.push(fits && !report_conflict(added, &all, load));
+        are_kept.push(fits && !report_conflict(added, locations.rivals(number), &all, load));
     }
     all.into_iter().zip(are_kept).filter_map(|(added, is_kept)| is_kept.then_some(added)).collect()
 }
 
 /// Returns whether there was a conflict to report.
-fn report_conflict(added: &Added, others: &[Added], load: &mut Load<'_>) -> bool {
-    // What a cluster stores must not break the user's own documents.
-    let mut rivals = others.iter().filter(|other| added.info.is_found || !other.info.is_found);
-    let found = rivals.find_map(|other| Some((other, conflict(&added.mutator, &other.mutator)?)));
-    let Some((other, (steps, [own, theirs]))) = found else { return false };
+fn report_conflict<'a>(
+    added: &Added,
+    rivals: impl Iterator<Item = Rival<'a>>,
+    all: &[Added],
+    load: &mut Load<'_>,
+) -> bool {
+    let is_met = |other: &Added| {
+        // What a cluster stores must not break the user's own documents.
+        (added.info.is_found || !other.info.is_found)
+            && targets(&added.mutator)
+                .any(|own| targets(&other.mutator).any(|theirs| own.overlaps(theirs)))
+    };
+    let found =
+        rivals.filter(|rival| is_met(&all[rival.mutator])).min_by_key(|rival| rival.mutator);
+    let Some(Rival { mutator, steps, types: [own, theirs] }) = found else { return false };
+    let other = &all[mutator];
     let field = location::outline(&added.mutator.location[..steps]);
     let problem = format_args!(
         "conflicts with {} at {}, which takes {field} for {theirs} and not for {own}; Gatekeeper would run neither",
