@@ -154,7 +154,7 @@ impl Loader<'_> {
                     Fault::new(FaultKind::NotSupported, ["kind"], problem),
                 );
             }
-            Some(_) if object.json.is_in_document_deeper_than(MAX_TREE_DEPTH) => {
+            Some(_) if object.json.is_deeper_than(MAX_TREE_DEPTH) => {
                 let problem = format_args!("nested over {MAX_TREE_DEPTH} deep");
                 self.load.note(
                     info.own_limit(),

@@ -164,7 +164,7 @@ pub(super) fn policy(
     let metadata = parts::metadata(root);
     Check::Opt(LABEL).apply(metadata.get("namespace"));
     let spec = root.get("spec").allow_only(&SPEC_KEYS);
-    if spec.json().is_some_and(|spec| spec.to_document().is_deeper_than(MAX_DEPTH)) {
+    if spec.json().is_some_and(|spec| spec.to_document().root().is_deeper_than(MAX_DEPTH)) {
         spec.invalid(format_args!("is nested over {MAX_DEPTH} deep"));
         return None;
     }

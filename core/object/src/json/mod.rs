@@ -69,20 +69,6 @@ impl<'a> Document<'a> {
     pub fn memory_bytes(&self) -> usize {
         self.text.len() + size_of_val(self.tokens.as_slice())
     }
-
-    /// Whether lists and objects nest deeper than `levels`.
-    pub fn is_deeper_than(&self, levels: usize) -> bool {
-        // The end index of each container that encloses the current token.
-        let mut around = Vec::new();
-        self.tokens.len() > levels
-            && (0..).zip(&self.tokens).any(|(index, token)| {
-                while around.pop_if(|end| *end <= index).is_some() {}
-                if matches!(token.kind, JsonKind::List | JsonKind::Object) {
-                    around.push(token.next);
-                }
-                around.len() > levels
-            })
-    }
 }
 
 #[cfg(test)]
@@ -96,10 +82,17 @@ mod tests {
         {
             let document = Document::parse(text).unwrap();
             assert!(
-                document.is_deeper_than(depth - 1) && !document.is_deeper_than(depth),
+                document.root().is_deeper_than(depth - 1) && !document.root().is_deeper_than(depth),
                 "{text}"
             );
         }
+    }
+
+    #[test]
+    fn the_depth_of_an_item_is_not_that_of_its_list() {
+        let document = Document::parse("[[[[1]]], [1, 2, 3], [[[1]]]]").unwrap();
+        let deep = Vec::from_iter(document.root().items().map(|item| item.is_deeper_than(2)));
+        assert_eq!(deep, [true, false, true]);
     }
 
     #[test]

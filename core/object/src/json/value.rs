@@ -270,9 +270,19 @@ impl<'a> Json<'a> {
             && (self.index..self.token().next as usize).contains(&inner.index)
     }
 
-    /// Whether lists and objects nest deeper than `levels` anywhere in this value's document.
-    pub fn is_in_document_deeper_than(self, levels: usize) -> bool {
-        self.document.is_deeper_than(levels)
+    /// Whether lists and objects nest deeper than `levels` in this value.
+    pub fn is_deeper_than(self, levels: usize) -> bool {
+        let tokens = &self.document.tokens[self.index..self.token().next as usize];
+        // The end index of each container that encloses the current token.
+        let mut around = Vec::new();
+        tokens.len() > levels
+            && (self.index..).zip(tokens).any(|(index, token)| {
+                while around.pop_if(|end| *end <= index).is_some() {}
+                if matches!(token.kind, JsonKind::List | JsonKind::Object) {
+                    around.push(token.next as usize);
+                }
+                around.len() > levels
+            })
     }
 
     /// This value and all the values within it, without recursion.

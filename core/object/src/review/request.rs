@@ -171,7 +171,7 @@ impl<'a> Request<'a> {
             object: object.filter(|object| !object.is_null()),
             old_object: old_object.filter(|object| !object.is_null()),
             // The review and its request add two levels around the object.
-            is_too_deep: review.0.is_deeper_than(MAX_OBJECT_DEPTH + 2),
+            is_too_deep: review.0.root().is_deeper_than(MAX_OBJECT_DEPTH + 2),
             json,
         })
     }

@@ -86,7 +86,7 @@ impl File {
     ) -> Result<(), SourceError> {
         for document in own_documents(&self.text) {
             let document = document?;
-            if document.root().is_in_document_deeper_than(MAX_TREE_DEPTH) {
+            if document.root().is_deeper_than(MAX_TREE_DEPTH) {
                 let start = document.span_of(document.root()).start;
                 return Err(SourceError::new(
                     start,

@@ -26,7 +26,7 @@ pub trait Catalog: Sync {
 pub fn definition_from(schema: Json<'_>, of: TypeName<'_>) -> Result<StoredObject, String> {
     // A CRD has its schema five levels down.
     let depth = MAX_TREE_DEPTH - 5;
-    let tree = schema.to_tree().filter(|_| !schema.is_in_document_deeper_than(depth));
+    let tree = schema.to_tree().filter(|_| !schema.is_deeper_than(depth));
     let mut root = tree.ok_or_else(|| format!("it is nested over {depth} deep"))?;
     if root.get("$ref").is_some() {
         return Err("it is a $ref, which the schema of a CRD cannot be".to_owned());

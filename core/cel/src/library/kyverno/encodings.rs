@@ -75,7 +75,7 @@ pub(super) fn to_value<'a>(root: Json<'_>, meter: &Meter) -> Result<Value<'a>> {
 }
 
 fn pay_for_tree(root: Json<'_>, meter: &Meter) -> Result<()> {
-    if root.is_in_document_deeper_than(MAX_TREE_DEPTH) {
+    if root.is_deeper_than(MAX_TREE_DEPTH) {
         return Err(too_deep());
     }
     let values = root.inner_tokens().len();

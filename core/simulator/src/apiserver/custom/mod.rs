@@ -42,7 +42,7 @@ pub(crate) struct Definition {
 impl Definition {
     /// Fails if the CRD is nested deeper than the code that walks its schema may go.
     pub(crate) fn read(whole: StoredObject, version: &str) -> Result<Self, ManifestError> {
-        if whole.json().is_in_document_deeper_than(MAX_TREE_DEPTH) {
+        if whole.json().is_deeper_than(MAX_TREE_DEPTH) {
             return Err(ManifestError::DefinitionTooDeep(text::quoted(&whole.name())));
         }
         Ok(Self::new(whole, version))

@@ -43,9 +43,6 @@ use super::Note;
 pub(super) const TYPE: TypeName<'static> =
     TypeName { group: "apiextensions.k8s.io", version: "v1", kind: "CustomResourceDefinition" };
 
-/// The review that holds a CRD adds two levels to it.
-const MAX_DEPTH: usize = MAX_TREE_DEPTH + 2;
-
 /// How many of the parts that were not judged get a note each.
 const MAX_NOTES: usize = 10;
 
@@ -71,7 +68,7 @@ pub(super) fn faults(
 ) -> Vec<Fault> {
     let judged = if is_patch(definition) {
         Err("it has only some parts of a CRD, like a patch".to_owned())
-    } else if definition.is_in_document_deeper_than(MAX_DEPTH) {
+    } else if definition.is_deeper_than(MAX_TREE_DEPTH) {
         Err(format!("it is nested more than {MAX_TREE_DEPTH} levels deep"))
     } else {
         // The large stack also serves the walks over the schema.
