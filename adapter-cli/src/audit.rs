@@ -16,10 +16,6 @@ use crate::report::{BaselineFlag, InputError, Report, ReportFlags};
 use crate::request::{AskerFlags, namespace};
 use crate::{Failure, cores};
 
-/// Report what in a live cluster would be denied or changed if it were created now
-///
-/// It runs the cluster's own policies and those that you give, and writes nothing. The exit
-/// code is 0 if nothing would be denied, 1 if something would, and 2 if some kind cannot be read.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward audit --kubeconfig ~/.kube/config

@@ -16,9 +16,6 @@ use crate::request::RequestFlags;
 use crate::schemas::SchemasFlag;
 use crate::tree::{Judge, RenderFlags, Tree};
 
-/// Say what the cluster would say of manifests, at the line
-///
-/// The exit code is 0 if nothing is denied, 1 if something is, and 2 if some input cannot be checked.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward check manifests/ --policies policies/

@@ -19,12 +19,6 @@ use crate::render::Sources;
 use crate::report::{InputError, Locator, Report, ReportFlags, RunCounts};
 use crate::schemas::{Catalogs, SchemasFlag};
 
-/// Find the mistakes in policies, at the token
-///
-/// An error is what the API server would refuse, or in a document of Kyverno or Gatekeeper, what
-/// Doorward would. A warning is what cannot work as written, such as a misspelt field.
-/// The exit code is 0 if there is no error, 1 if there is, and 2 if
-/// some input cannot be checked.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward lint policies/

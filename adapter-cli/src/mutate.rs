@@ -18,10 +18,6 @@ use crate::tree::{Judge, RenderFlags, Tree};
 use crate::yaml::to_yaml;
 use crate::{Failure, diff};
 
-/// Write manifests out with the policies' mutations, ready for kubectl apply
-///
-/// Documents that no policy changes come out byte for byte. Findings go to standard error. If
-/// anything is denied (exit code 1) or cannot be read (2), no manifest is written.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward mutate manifests/ | kubectl apply -f -

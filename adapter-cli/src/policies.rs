@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 
 use crate::Failure;
 
-/// List the policies, or explain one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward policies

@@ -5,9 +5,9 @@ use doorward_object::kubernetes::names::is_label;
 use doorward_object::review::Operation;
 use doorward_simulator::{Applier, Scenario, Way};
 
-/// The flags that shape each request.
+// The flags that shape each request.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Request", about = None, long_about = None)]
+#[command(next_help_heading = "Request")]
 pub(crate) struct RequestFlags {
     /// For objects that state no namespace
     #[arg(long, short, default_value = "default", value_parser = namespace)]
@@ -31,7 +31,7 @@ pub(crate) struct RequestFlags {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Request", about = None, long_about = None)]
+#[command(next_help_heading = "Request")]
 pub(crate) struct AskerFlags {
     /// Who asks
     #[arg(long, value_name = "NAME", default_value_t = Scenario::default().user)]

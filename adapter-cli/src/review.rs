@@ -15,10 +15,6 @@ use doorward_object::text::printable;
 
 use crate::{Failure, PROGRAM};
 
-/// Answer AdmissionReviews, one response a line
-///
-/// Reads one review or a stream of them, and answers each as it arrives. The exit code is 0 even
-/// for a denial, and 2 if some input was no review.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward review review.json

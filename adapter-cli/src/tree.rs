@@ -25,9 +25,8 @@ use crate::schemas::Catalogs;
 /// How long one run of a tool may take, unless the settings say otherwise.
 const TIME_LIMIT_SECONDS: u32 = 120;
 
-/// The flags that say what the input stands for.
+// The flags that say what the input stands for.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub(crate) struct RenderFlags {
     /// Leave out the files and folders that match; may be repeated
     #[arg(long, value_name = "GLOB", value_parser = pattern)]

@@ -25,9 +25,6 @@ use crate::request::namespace;
 use crate::yaml::to_yaml;
 use crate::{Failure, PROGRAM, tell_warnings};
 
-/// Print the webhook configurations for the enabled policies
-///
-/// Selectors, failure policy and timeout come from the setting `registration`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward webhooks --ca-bundle ca.crt --rbac | kubectl apply -f -

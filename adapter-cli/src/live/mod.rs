@@ -25,9 +25,8 @@ use installations::Homes;
 /// The label that the manual gives to ConfigMaps of policies.
 const USUAL_LABEL: (&str, &str) = ("doorward/policies", "true");
 
-/// The flag that turns the cluster's own policies off.
+// The flag that turns the cluster's own policies off.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub(crate) struct ClusterPoliciesFlag {
     /// With --kubeconfig, do not run the policies that the cluster itself has
     #[arg(long)]

@@ -12,7 +12,6 @@ use super::json::field_of;
 use super::{RootName, Spot, severity};
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub(crate) struct BaselineFlag {
     /// Neither show nor fail on the findings that are in this earlier report of --output json
     #[arg(long, value_name = "REPORT.json")]

@@ -40,9 +40,8 @@ use repeats::Repeats;
 pub(crate) use repeats::RootName;
 use summary::Summary;
 
-/// The flags of the commands whose output is findings.
+// The flags of the commands whose output is findings.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub(crate) struct ReportFlags {
     /// The form of the findings
     #[arg(long, short, value_enum, default_value = "text")]

@@ -24,7 +24,6 @@ use location::{Location, shown};
 const SIDE_BY_SIDE: usize = 8;
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub(crate) struct SchemasFlag {
     /// A catalog of JSON Schemas for custom kinds: a folder, a URL or a template; may be repeated
     #[arg(long, value_name = "FOLDER_OR_URL")]

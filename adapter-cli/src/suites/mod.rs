@@ -31,10 +31,6 @@ use crate::{Failure, PROGRAM};
 use coverage::Coverage;
 use run::Runner;
 
-/// Run suites of policy tests
-///
-/// In a folder, the suites are the files named *.test.yaml, Kyverno's kyverno-test.yaml and gator's
-/// suites. The exit code is 0 if no test fails, 1 if one does, and 2 if a suite cannot be run or there is no test.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   doorward test policies/
