@@ -1,5 +1,6 @@
 //! This build beside an earlier one, in turns, on the work that both can do.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -41,8 +42,15 @@ fn milliseconds(command: &mut Command, code: i32) -> f64 {
 }
 
 pub fn run(earlier: &Path) {
-    let both = |name: &str| [program_path(name), earlier.join(name)];
     let folder = Folder::default();
+    // How a file was written decides how fast the kernel maps it, so both builds run from fresh copies.
+    let both = |name: &str| {
+        [("this", program_path(name)), ("earlier", earlier.join(name))].map(|(build, program)| {
+            let copy = PathBuf::from(folder.write(&format!("{build}/{name}"), ""));
+            fs::copy(program, &copy).unwrap();
+            copy
+        })
+    };
     println!("| Work | This build | The earlier one | Ratio |\n|---|--:|--:|--:|");
     let pods = folder.write("pods.yaml", kyverno::pods(2000));
     compare("`check` with ten CEL validations, ms", 21, &both("doorward"), |program| {
