@@ -18,6 +18,7 @@ mod properties;
 #[allow(dead_code, reason = "only the end-to-end tests record")]
 mod recorded;
 mod replay;
+mod retries;
 mod settings;
 mod support;
 mod work;

@@ -253,6 +253,9 @@ impl<'a> Run<'a> {
                 FieldPath::root(),
                 format_args!("rule {rule} failed: {fault}"),
             ),
+            (Error::Exhausted(what), _) if self.context.host.account.retries_after(*what) => {
+                Fault::repeated()
+            }
             // A smaller allowance is final only if there was no time to wait for the full one.
             (Error::Exhausted(Exhausted::Memory), _) if is_full => {
                 Fault::unjudged(format_args!("rule {rule} needs too much memory"))

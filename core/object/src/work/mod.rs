@@ -171,7 +171,7 @@ impl<'a> Account<'a> {
             return Ok(());
         }
         if bytes > self.allowance.memory() {
-            return Err(Exhausted::Memory);
+            return Err(self.run_out_of(Exhausted::Memory));
         }
         self.most_memory.set(bytes);
         Ok(())
@@ -188,11 +188,18 @@ impl<'a> Account<'a> {
         self.next_check.update(|next| next.max(with_grace).min(self.allowance.effort()));
     }
 
+    /// The account itself asks for the retry, so that no language can turn a small allowance into a verdict.
+    #[cold]
+    fn run_out_of(&self, what: Exhausted) -> Exhausted {
+        self.retries_after(what);
+        what
+    }
+
     #[cold]
     fn check(&self) -> Result<(), Exhausted> {
         let effort = self.effort.get();
         if effort > self.allowance.effort() {
-            return Err(Exhausted::Effort);
+            return Err(self.run_out_of(Exhausted::Effort));
         }
         let is_late = self.deadline.get().is_some_and(|deadline| deadline < Instant::now());
         let others_wait = self.queue.is_some_and(|queue| queue.load(Ordering::Relaxed) > 0);
