@@ -218,6 +218,10 @@ impl Merge<'_> {
 
     fn write(&mut self, json: &str) -> Result<(), Error> {
         self.meter.add_effort(2 + json.len() / 64)?;
+        // Doubling the capacity would double the memory of a large object.
+        if self.json.capacity() - self.json.len() < json.len() {
+            self.json.reserve_exact(json.len() + self.json.len() / 4);
+        }
         self.json.push_str(json);
         Ok(())
     }

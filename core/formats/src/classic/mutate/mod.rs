@@ -21,9 +21,9 @@ use crate::cel_policy::read::parts::word;
 /// What a tree takes for each byte of its JSON, at most.
 const BYTES_PER_BYTE: usize = 32;
 
-/// What a patch adds is in the version before, in the new text with its spare capacity, and in the
-/// patch itself.
-const LIVE_COPIES: usize = 4;
+/// What a patch adds is in the version before, in the new text and in the patch itself. As much again
+/// stays with the allocator, because no version fits where a smaller one was.
+const LIVE_COPIES: usize = 8;
 
 const PATCHES: [&str; 3] = ["patchStrategicMerge", "patchesJson6902", "foreach"];
 
