@@ -2,6 +2,8 @@
 
 mod baseline;
 mod copies;
+mod entry;
+mod flags;
 mod folded;
 mod github;
 mod json;
@@ -22,79 +24,25 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstream::{AutoStream, ColorChoice};
-use clap::builder::NonEmptyStringValueParser;
 use doorward_core::program::complain;
 use doorward_engine::Engine;
 use doorward_object::text::{Escape, inert, printable};
 use doorward_simulator::{Admission, Finding, FindingSource, Level, Note};
 
 pub(crate) use baseline::BaselineFlag;
+pub(crate) use flags::{FailOn, ReportFlags};
 pub(crate) use locate::{Bookmark, InputError, Locator, Spot, Written};
 pub(crate) use notes::listed;
 pub(crate) use summary::{RunCounts, counted};
 
 use crate::{Failure, PROGRAM};
 use baseline::Baseline;
+use entry::Entry;
+use flags::Output;
 use notes::Notes;
 use repeats::Repeats;
 pub(crate) use repeats::RootName;
 use summary::Summary;
-
-// The flags of the commands whose output is findings.
-#[derive(clap::Args)]
-pub(crate) struct ReportFlags {
-    /// The form of the findings
-    #[arg(long, short, value_enum, default_value = "text")]
-    output: Output,
-
-    /// The least severity that gives exit code 1
-    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
-    fail_on: FailOn,
-
-    /// The category of SARIF in code scanning, which tells several reports on one commit apart
-    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
-    sarif_category: Option<String>,
-}
-
-impl ReportFlags {
-    pub fn report(&self) -> Report {
-        Report::new(self.output, self.fail_on, self.sarif_category.as_deref())
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum FailOn {
-    Error,
-    Warning,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Output {
-    /// Like a compiler's
-    Text,
-    /// One object with the findings, the errors and the counts
-    Json,
-    /// SARIF 2.1.0, for code scanning
-    Sarif,
-    /// JUnit XML, with a test case for each object
-    Junit,
-    /// Annotations for GitHub Actions
-    Github,
-}
-
-/// One object, with the findings to show.
-struct Entry<'a> {
-    admission: &'a Admission,
-    file: Option<&'a str>,
-    root: Option<&'a RootName>,
-    /// If the format shows a finding once for all clusters, this knows which those are.
-    repeats: Option<&'a Repeats>,
-    findings: Vec<(&'a Finding, Option<&'a Spot>)>,
-    /// The findings that one of those hides, each with the index of that one.
-    further: &'a [(usize, &'a Finding)],
-    /// Whether a finding is severe enough to fail the run.
-    fails: bool,
-}
 
 trait Format {
     fn object(&mut self, out: &mut dyn Write, entry: &Entry<'_>) -> io::Result<()>;
@@ -452,45 +400,6 @@ impl Report {
             });
         }
         Failure::or_code(self.written, summary.errors > 0, self.has_failed)
-    }
-}
-
-impl Entry<'_> {
-    /// Names the object, for example `Deployment shop/web`.
-    fn subject(&self) -> String {
-        let Admission { kind, namespace, name, .. } = self.admission;
-        let slash = if namespace.is_empty() { "" } else { "/" };
-        printable(&format!("{kind} {namespace}{slash}{name}")).into_owned()
-    }
-
-    /// Names what a finding is about: the object itself, or what its controller creates.
-    fn subject_of(&self, finding: &Finding) -> String {
-        let created = finding.created().map(|kind| format!("the {kind} of ")).unwrap_or_default();
-        let root = self.root.map(|root| format!(", rendered from {}", printable(&root.label)));
-        let spot = self
-            .findings
-            .iter()
-            .find(|(own, _)| std::ptr::eq(*own, finding))
-            .and_then(|(_, spot)| *spot);
-        let own = self.root.and_then(|root| root.cluster.as_ref()).map(std::slice::from_ref);
-        let clusters =
-            own.map(|own| match self.repeats.map(|repeats| repeats.clusters_with(finding, spot)) {
-                Some(all @ [_, _, ..]) => {
-                    format!(", in the clusters {}", printable(&notes::listed(all)))
-                }
-                _ => format!(", in the cluster {}", printable(&own[0])),
-            });
-        format!(
-            "{created}{}{}{}",
-            self.subject(),
-            root.unwrap_or_default(),
-            clusters.unwrap_or_default()
-        )
-    }
-
-    /// Describes a finding in one self-contained line. Only the policy's name is left out.
-    fn sentence(&self, finding: &Finding) -> String {
-        format!("{}: {finding}", self.subject_of(finding))
     }
 }
 
