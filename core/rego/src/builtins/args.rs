@@ -144,6 +144,8 @@ impl<'c, 'a> Args<'c, 'a> {
         if list.len() == list.capacity() {
             let more = list.len().max(4);
             self.meter.hold(more * size_of::<T>())?;
+            // The earlier buffer stays until it has been copied.
+            self.meter.ensure_room(size_of_val(&list[..]))?;
             list.reserve_exact(more);
         }
         list.push(item);
@@ -213,6 +215,7 @@ impl Output<'_> {
         if bytes > self.text.capacity() - self.text.len() {
             let more = bytes.max(self.text.capacity()).max(64);
             self.meter.hold(more)?;
+            self.meter.ensure_room(self.text.capacity())?;
             self.text.reserve_exact(self.text.capacity() - self.text.len() + more);
         }
         Ok(())
