@@ -65,8 +65,7 @@ fn equal_so_far<'a>(
         (Optional(Some(left)), Optional(Some(right))) => equal_so_far(left, right, pending, meter)?,
         (List(_), List(_)) | (Map(_), Map(_)) => {
             meter.add_effort(4)?;
-            meter.ensure_room(2 * (pending.len() + 1) * size_of::<[Value<'_>; 2]>())?;
-            pending.push([left.clone(), right.clone()]);
+            meter.work.push(pending, [left.clone(), right.clone()])?;
             true
         }
         (Type(left), Type(right)) => left == right,

@@ -29,9 +29,9 @@ impl Value<'_> {
                 MAX_PATCH_BYTES >> 20
             )));
         }
-        // The output doubles its capacity as it grows, and an escape takes up to six bytes.
+        // The output doubles beside its earlier buffer, and an escape takes up to six bytes.
         let most = if self.json().is_some() { coming } else { 6 * coming };
-        meter.ensure_room(2 * json.len() + most)?;
+        meter.ensure_room(3 * json.len() + most)?;
         if let Some(read) = self.json() {
             json.push_str(read.raw());
             return Ok(());

@@ -29,7 +29,8 @@ impl<'a> NewList<'a> {
         meter.add_effort(1)?;
         meter.hold(ITEM)?;
         if self.0.len() == self.0.capacity() {
-            meter.ensure_room(self.0.len() * ITEM)?;
+            // The doubled buffer stands beside the earlier one until that has been copied.
+            meter.ensure_room(2 * self.0.len() * ITEM)?;
         }
         self.0.push(item);
         Ok(())

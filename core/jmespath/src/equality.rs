@@ -50,8 +50,7 @@ fn may_equal<'l, 'r>(
         (Value::String(left), Value::String(right)) => same_text(left, right, meter)?,
         (Value::List(_), Value::List(_)) | (Value::Map(_), Value::Map(_)) => {
             meter.add_effort(3)?;
-            meter.ensure_room(2 * pending.len() * size_of::<Pair<'_, '_>>())?;
-            pending.push((left.clone(), right.clone()));
+            meter.push(pending, (left.clone(), right.clone()))?;
             true
         }
         _ => false,

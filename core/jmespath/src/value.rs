@@ -198,7 +198,7 @@ impl<'a> Value<'a> {
     ) -> Result<(), Exhausted> {
         let depth = depth.checked_sub(1).ok_or(Exhausted::Memory)?;
         meter.add_effort(2)?;
-        make_room(json, MAX_SCALAR_BYTES, meter)?;
+        meter.reserve(json, MAX_SCALAR_BYTES)?;
         let mark = meter.mark();
         match self {
             Self::Null => json.push_str("null"),
@@ -237,24 +237,12 @@ impl<'a> Value<'a> {
 /// A number or a keyword, with the punctuation that may follow it.
 const MAX_SCALAR_BYTES: usize = 32 + MAX_TREE_DEPTH;
 
-/// A text that grows takes twice its size, and its earlier buffer stays until it has been copied.
-fn make_room(json: &mut String, more: usize, meter: &Meter<'_>) -> Result<(), Exhausted> {
-    let needed = json.len() + more;
-    if needed <= json.capacity() {
-        return meter.ensure_room(json.capacity());
-    }
-    let capacity = needed.max(2 * json.capacity());
-    meter.ensure_room(json.capacity() + capacity)?;
-    json.reserve_exact(capacity - json.len());
-    Ok(())
-}
-
 fn write_text(json: &mut String, text: &str, meter: &Meter<'_>) -> Result<(), Exhausted> {
     // An escape takes up to six bytes, and a text with escapes is written twice.
     let escapes = text.bytes().filter(|byte| matches!(byte, ..b' ' | b'"' | b'\\')).count();
     let bytes = if escapes == 0 { text.len() } else { 2 * (text.len() + 5 * escapes) };
     meter.add_pass(bytes)?;
-    make_room(json, bytes + MAX_SCALAR_BYTES, meter)?;
+    meter.reserve(json, bytes + MAX_SCALAR_BYTES)?;
     write_string(json, text);
     Ok(())
 }

@@ -6,7 +6,6 @@ use crate::Value::{
     self, Bool, Bytes, Double, Duration, Int, List, Map, Null, Optional, String, Timestamp, Uint,
 };
 use crate::cost::Cost;
-use crate::footprint::ITEM;
 use crate::{Error, Meter, Result};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -75,9 +74,9 @@ fn unwrap<'a>(arguments: &[Value<'a>], meter: &Meter) -> Result<Value<'a>> {
     let [List(list)] = arguments else { return Err(Error::Mismatch) };
     let mut values = Vec::new();
     for item in list.items(meter) {
-        meter.ensure_room(2 * values.len() * ITEM)?;
         match item? {
-            Optional(inner) => values.extend(inner.as_deref().cloned()),
+            Optional(Some(inner)) => meter.work.push(&mut values, Value::clone(&inner))?,
+            Optional(None) => {}
             other => return Err(other.is_not("an optional")),
         }
     }

@@ -72,7 +72,7 @@ fn find_all<'a>(
         {
             // An empty match right after another match does not count.
             if !found.is_empty() || last_end != Some(found.start) {
-                meter.ensure_room(found.end + parts.len() * (2 * ITEM + ALLOCATION))?;
+                meter.ensure_room(found.end + parts.len() * (3 * ITEM + ALLOCATION))?;
                 parts.push(text.part(&text[found.clone()]));
             }
             last_end = Some(found.end);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use regex_automata::util::captures::Captures;
 
 use super::Pattern;
+use super::strings::append;
 use crate::{Meter, Result};
 
 /// What takes the place of each match.
@@ -88,13 +89,6 @@ pub fn replace_matches(
     }
     append(&mut result, &text[last_end.unwrap_or(0)..], meter)?;
     Ok(result)
-}
-
-fn append(result: &mut String, part: &str, meter: &Meter) -> Result<()> {
-    meter.add_effort(1 + part.len() / 8)?;
-    meter.ensure_room(2 * (result.len() + part.len()))?;
-    result.push_str(part);
-    Ok(())
 }
 
 fn expand(

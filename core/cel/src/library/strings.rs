@@ -216,11 +216,11 @@ fn join(list: &value::List<'_>, separator: &str, meter: &Meter) -> Result<std::s
     Ok(joined)
 }
 
-/// Appends `more` to a result. It needs room for three times the length, because the result doubles
-/// its capacity as it grows and is then copied into a value.
+/// Appends `more` to a result.
 pub(super) fn append(text: &mut std::string::String, more: &str, meter: &Meter) -> Result<()> {
+    meter.add_effort(1)?;
     meter.add_pass(more.len())?;
-    meter.ensure_room(3 * (text.len() + more.len()))?;
+    meter.work.reserve(text, more.len())?;
     text.push_str(more);
     Ok(())
 }

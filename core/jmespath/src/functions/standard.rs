@@ -73,7 +73,7 @@ fn join<'a>(call: &Call<'_, 'a>) -> Answer<'a> {
         let separator = if place == 0 { "" } else { separator };
         let bytes = separator.len() + text.len();
         call.meter.add_effort(1 + bytes / 16)?;
-        call.meter.ensure_room(2 * (joined.len() + bytes))?;
+        call.meter.reserve(&mut joined, bytes)?;
         joined.extend([separator, &text]);
     }
     call.string(&joined)

@@ -51,6 +51,35 @@ impl<'w> Meter<'w> {
         self.account.ensure_room((self.held.get() + self.kept.get()).saturating_add(bytes))
     }
 
+    /// Makes room for `more` bytes in a text under construction, which is not counted as held.
+    #[inline]
+    pub fn reserve(&self, text: &mut String, more: usize) -> Result<(), Exhausted> {
+        let capacity = self.capacity_for::<u8>(text.len().saturating_add(more), text.capacity())?;
+        text.reserve_exact(capacity - text.len());
+        Ok(())
+    }
+
+    /// Adds an item to a list under construction, which is not counted as held.
+    #[inline]
+    pub fn push<T>(&self, list: &mut Vec<T>, item: T) -> Result<(), Exhausted> {
+        let capacity = self.capacity_for::<T>(list.len() + 1, list.capacity())?;
+        list.reserve_exact(capacity - list.len());
+        list.push(item);
+        Ok(())
+    }
+
+    /// The capacity for a buffer that must hold `length` items. One copy of the items must fit beside
+    /// it, because a buffer is copied when it grows, and again when it becomes a value.
+    #[inline]
+    fn capacity_for<T>(&self, length: usize, mut capacity: usize) -> Result<usize, Exhausted> {
+        let size = size_of::<T>().max(1);
+        if length > capacity {
+            capacity = (2 * capacity).max(8).min(self.room_left() / size / 2).max(length);
+        }
+        self.ensure_room(capacity.saturating_add(length).saturating_mul(size))?;
+        Ok(capacity)
+    }
+
     /// Counts bytes as held, until a release shows that their value has been dropped.
     #[inline]
     pub fn hold(&self, bytes: usize) -> Result<(), Exhausted> {

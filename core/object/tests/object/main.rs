@@ -4,4 +4,5 @@
 
 mod json;
 mod typed;
+mod work;
 mod yaml;

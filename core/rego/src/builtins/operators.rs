@@ -28,11 +28,10 @@ fn ordered<'a>(call: &Call<'_>, args: &[Value<'a>], holds: fn(Ordering) -> bool)
 /// The members of the first set that the second has, or those that it lacks.
 pub(super) fn filter_set<'a>(call: &Call<'_>, args: &[Value<'a>], is_shared: bool) -> Outcome<'a> {
     let [Value::Set(members), other @ Value::Set(_)] = args else { return Ok(None) };
-    call.meter.ensure_room(2 * members.len() * size_of::<Value<'_>>())?;
     let mut kept = Vec::new();
     for member in members.iter() {
         if other.get(member, call.meter)?.is_some() == is_shared {
-            kept.push(member.clone());
+            call.meter.push(&mut kept, member.clone())?;
         }
     }
     Value::new_sorted_set(kept, call.meter).map(Some)

@@ -8,7 +8,7 @@ use crate::Value::{self, Int};
 use crate::cost::Cost;
 use crate::footprint::{ALLOCATION, ITEM};
 use crate::library::regex::with_pattern;
-use crate::library::strings::limit;
+use crate::library::strings::{append, limit};
 use crate::library::{Function, Pattern, global, takes};
 use crate::value::Text;
 use crate::{Error, Meter, Result};
@@ -112,7 +112,7 @@ fn extract<'a>(
         each_match(pattern, text, most, group == 1, meter, |found, groups| {
             let part = groups.get(group);
             if group == 0 || !part.is_empty() {
-                meter.ensure_room(found.end + parts.len() * (2 * ITEM + ALLOCATION))?;
+                meter.ensure_room(found.end + parts.len() * (3 * ITEM + ALLOCATION))?;
                 parts.push(text.part(part));
             }
             Ok(())
@@ -170,13 +170,4 @@ fn expand(
         rest = &escaped[1..];
     }
     append(result, rest, meter)
-}
-
-fn append(result: &mut String, part: &str, meter: &Meter) -> Result<()> {
-    meter.add_effort(1)?;
-    meter.add_pass(part.len())?;
-    // A string that grows may double its capacity.
-    meter.ensure_room(2 * (result.len() + part.len()))?;
-    result.push_str(part);
-    Ok(())
 }

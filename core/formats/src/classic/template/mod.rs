@@ -262,7 +262,7 @@ fn joined(parts: &[Part], scope: Scope<'_, '_>) -> Result<String, Error> {
         match value.as_str() {
             Some(text) => {
                 meter.add_effort(2 + text.len() / 8)?;
-                meter.ensure_room(2 * (whole.len() + text.len()))?;
+                meter.reserve(&mut whole, text.len())?;
                 whole.push_str(text);
             }
             None => value.write(&mut whole, meter)?,
