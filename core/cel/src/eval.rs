@@ -3,22 +3,20 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use doorward_object::json::{Json, JsonKind};
+use doorward_object::json::Json;
 use doorward_object::work::Mark;
 use indexmap::IndexMap;
 
-use super::access::{absent, look_up, small_member};
+use super::access::{absent, look_up};
 use super::cost::Cost;
 use super::footprint::{ALLOCATION, ENTRY, ITEM};
 use super::node::{Access, Element, Input, Lazy, Node};
+use super::reach::MAX_PLAIN_STEPS;
 use super::value::{Entries, Key, Map};
 use super::{Error, Expression, Meter, ObjectSource, Result, Stop, Value, library};
 
 /// No library function takes more arguments than this, counting the receiver.
 const MAX_ARGUMENTS: usize = 4;
-
-/// A longer path is taken step by step. A path that is given up is not counted, so this bounds that work.
-const MAX_PLAIN_STEPS: usize = 4;
 
 /// The API server's prices for a list, a map and an object that are not constant.
 pub(super) const LIST_COST: usize = 10;
@@ -53,7 +51,7 @@ pub struct Evaluator<'a> {
     variables: Vec<Option<(Result<Value<'a>>, Option<Json<'a>>)>>,
     pub(super) locals: Vec<Value<'a>>,
     /// The locals of `cel.bind` whose value failed, by their index. Only a use of one is an error.
-    failed_locals: Vec<(usize, Error)>,
+    pub(super) failed_locals: Vec<(usize, Error)>,
     /// The part of the object that most likely decided the result: the last part read, or in a loop
     /// the item that decided the loop's result.
     pub(super) focus: Option<Json<'a>>,
@@ -61,23 +59,9 @@ pub struct Evaluator<'a> {
 
 /// A value in which an optional needs no allocation. Most optionals, as in `a.?b.c.orValue(d)`, live
 /// only until the next step.
-enum Unboxed<'a> {
+pub(super) enum Unboxed<'a> {
     Optional(Option<Value<'a>>),
     Other(Value<'a>),
-}
-
-/// The object at the end of a path, and what the path costs.
-#[derive(Clone, Copy)]
-struct Reached<'a> {
-    object: Json<'a>,
-    is_optional: bool,
-    has_selected: bool,
-    cost: usize,
-    effort: usize,
-}
-
-fn is_object(json: &Json<'_>) -> bool {
-    json.kind() == JsonKind::Object
 }
 
 impl<'a> From<Value<'a>> for Unboxed<'a> {
@@ -273,48 +257,6 @@ impl<'a> Evaluator<'a> {
             Some(value) => Ok(value.into()),
             None => Err(absent(container, key, matches!(parts[1], Node::Constant(_)))),
         }
-    }
-
-    /// Follows a path such as `object.spec` or `c.?securityContext` in place, with no value made on the way.
-    /// It has no effect, and gives up unless every step finds a small object.
-    fn reach(&self, node: &Node, steps: usize) -> Option<Reached<'a>> {
-        let start = |object: Json<'a>| Reached {
-            object,
-            is_optional: false,
-            has_selected: false,
-            cost: 1,
-            effort: 0,
-        };
-        match node {
-            Node::Input(Input::Object) => self.inputs.object.filter(is_object).map(start),
-            Node::Local(place) if self.failed_locals.is_empty() => match self.locals[*place] {
-                Value::Map(Map::Read(object)) => Some(start(object)),
-                _ => None,
-            },
-            Node::Access(parts, access @ (Access::Required | Access::Optional), cost) => {
-                let Node::Constant(Value::String(name)) = &parts[1] else { return None };
-                let parent = self.reach(&parts[0], steps.checked_sub(1)?)?;
-                let (member, effort) = small_member(parent.object, name)?;
-                Some(Reached {
-                    object: member.filter(is_object)?,
-                    is_optional: parent.is_optional || *access == Access::Optional,
-                    has_selected: true,
-                    cost: parent.cost + cost,
-                    effort: parent.effort + effort + 1,
-                })
-            }
-            _ => None,
-        }
-    }
-
-    /// Accounts for a path as if each of its steps had been evaluated.
-    #[inline]
-    fn arrive(&mut self, reached: Reached<'a>) -> Result<Unboxed<'a>> {
-        self.meter.add_effort(reached.effort)?;
-        self.meter.charge(reached.cost)?;
-        self.look_at(reached.has_selected.then_some(reached.object));
-        let value = Value::Map(Map::Read(reached.object));
-        Ok(if reached.is_optional { Unboxed::Optional(Some(value)) } else { Unboxed::Other(value) })
     }
 
     #[inline]

@@ -26,6 +26,7 @@ mod loops;
 mod meter;
 mod node;
 mod parse;
+mod reach;
 pub mod rule;
 mod spell;
 mod tokens;
