@@ -152,6 +152,13 @@ fn cluster_policy(number: usize) -> Value {
     classic(&format!("n{number}"), &["Pod"], json!({"foreach": [each]}))
 }
 
+fn patching_each_container() -> Value {
+    let patch = "[{op: add, path: '/spec/containers/{{ elementIndex }}/args/-', value: a}]";
+    let each = json!({"list": "request.object.spec.containers", "patchesJson6902": patch});
+    let rule = json!({"name": "r", "match": {"resources": {"kinds": ["Pod"]}}, "mutate": {"foreach": [each]}});
+    stored("ClusterPolicy", "patching", json!({"rules": [rule]}))
+}
+
 fn constraints(count: usize) -> Vec<Value> {
     let each = (0..count).map(|number| {
         let matched = json!({"kinds": [{"apiGroups": [""], "kinds": ["Pod"]}]});
@@ -214,7 +221,7 @@ fn seconds(workload: Workload, size: usize) -> f64 {
 }
 
 pub fn run(size: usize) {
-    let workloads: [(&str, Workload); 15] = [
+    let workloads: [(&str, Workload); 16] = [
         ("pods, each after its ServiceAccount", dependent_objects),
         ("tests, as many params in the state", tests_with_params),
         ("tests, a Namespace for each", tests_with_namespaces),
@@ -230,6 +237,9 @@ pub fn run(size: usize) {
         }),
         ("containers under a ClusterPolicy", |folder, size| {
             judging(folder, vec![cluster_policy(0)], size)
+        }),
+        ("containers under a loop of patches", |folder, size| {
+            judging(folder, vec![patching_each_container()], size)
         }),
         ("constraints in Rego", |folder, size| judging(folder, constraints(size), 1)),
         ("containers under a constraint", |folder, size| judging(folder, constraints(1), size)),

@@ -94,3 +94,22 @@ fn a_small_allowance_decides_no_verdict() {
         assert!(attempts > 1, "{documents}");
     }
 }
+
+#[test]
+fn a_loop_of_json_patches_does_not_read_the_object_for_each_element() {
+    let patch = "[{op: add, path: '/spec/containers/{{ elementIndex0 }}/args/-', value: a}]";
+    let flat = json!({"list": CONTAINERS, "patchesJson6902": patch});
+    let inner = json!({"list": "element.command", "patchesJson6902": patch});
+    let containers = (0..200).map(|number| json!({"name": format!("c{number}"), "command": ["a"]}));
+    let body =
+        review(&pod(json!({"containers": Value::from_iter(containers)})), &Value::Null).to_string();
+    let review = Review::parse(body.as_bytes()).unwrap();
+    for each in [flat, json!({"list": CONTAINERS, "foreach": [inner]})] {
+        let policy = cluster_policy("mutate", json!({"foreach": [each]}));
+        let engine = load(&policy[0].to_string(), "enable: []").unwrap();
+        let deadline = Some(Instant::now() + Duration::from_secs(600));
+        let mut progress = Progress::new(Call { deadline, ..Call::default() }, Allowance::Short);
+        let decision = progress.attempt(&engine, &review, None).unwrap();
+        assert!(decision.unwrap().response().contains(r#""patchType":"JSONPatch""#));
+    }
+}

@@ -12,7 +12,7 @@ pub struct Meter<'w> {
     account: &'w Account<'w>,
     /// An upper bound on the bytes of the values under evaluation.
     held: Cell<usize>,
-    /// The bytes of variables and caches, which stay counted for as long as the meter lives.
+    /// The bytes of variables and caches, which no release affects.
     kept: Cell<usize>,
 }
 
@@ -94,6 +94,12 @@ impl<'w> Meter<'w> {
         self.ensure_room(bytes)?;
         self.kept.update(|kept| kept + bytes);
         Ok(())
+    }
+
+    /// Stops counting bytes that were kept, once their value has been dropped.
+    #[inline]
+    pub fn give_back(&self, bytes: usize) {
+        self.kept.update(|kept| kept - bytes);
     }
 
     /// Notes how much is held now.

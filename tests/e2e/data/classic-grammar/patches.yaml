@@ -76,6 +76,12 @@ nested-loop:
   - list: request.object.spec.containers
     foreach:
       - list: "element.env || `[]`"
+        patchesJson6902: '[{"op": "add", "path": "/spec/containers/{{ elementIndex0 }}/args/-", "value": "{{ element.name }}"}]'
+      - list: "request.object.spec.containers[].args[]"
+        patchStrategicMerge: {metadata: {labels: {"a{{ elementIndex }}": "{{ element0.name }}"}}}
+  - list: request.object.spec.containers
+    foreach:
+      - list: "element.env || `[]`"
         patchesJson6902: '[{"op": "add", "path": "/spec/containers/{{ elementIndex0 }}/env/{{ elementIndex1 }}/value", "value": "{{ element0.name }}"}]'
   - list: request.object.spec.containers
     foreach:

@@ -3,6 +3,7 @@
 mod anchors;
 mod json_patch;
 mod merge;
+mod patched;
 
 use doorward_engine::state::StoredObject;
 use doorward_jmespath::{Error, Value};
@@ -12,6 +13,7 @@ use doorward_object::schema::{Schema, TypeName};
 use doorward_object::work::Meter;
 use serde_json::Value as Tree;
 
+use self::patched::Patched;
 use super::each::Loop;
 use super::read::Reader;
 use super::scope::Scope;
@@ -20,10 +22,6 @@ use crate::cel_policy::read::parts::word;
 
 /// What a tree takes for each byte of its JSON, at most.
 const BYTES_PER_BYTE: usize = 32;
-
-/// What a patch adds is in the version before, in the new text and in the patch itself. As much again
-/// stays with the allocator, because no version fits where a smaller one was.
-const LIVE_COPIES: usize = 8;
 
 const PATCHES: [&str; 3] = ["patchStrategicMerge", "patchesJson6902", "foreach"];
 
@@ -108,41 +106,34 @@ impl Mutation {
         object: Json<'_>,
         scope: Scope<'_, 'a>,
     ) -> Result<Changed, Error> {
+        let sent = scope.run().context.request().object.unwrap_or(object);
+        let mut patched = Patched::new(object, sent, scope.meter());
+        self.apply(&mut patched, scope)?;
+        patched.finish()
+    }
+
+    fn apply<'a>(&'a self, patched: &mut Patched<'_>, scope: Scope<'_, 'a>) -> Result<(), Error> {
         let meter = scope.meter();
         let mark = meter.mark();
-        let mut text = match self {
-            Self::ForEach(entries) => return for_each(entries, object, scope),
+        match self {
+            Self::ForEach(entries) => for_each(entries, patched, scope)?,
             Self::Merge(patch) => {
                 let patch = match patch {
                     Patch::Parsed(tree) => tree.clone(),
                     Patch::Open(template) => tree_of(&template.fill(scope)?, meter)?,
                 };
-                let Some(patch) = anchors::resolved(patch, object, meter)? else { return Ok(None) };
-                let [api_version, kind] =
-                    ["apiVersion", "kind"].map(|key| object.find_str(&[key]).unwrap_or_default());
-                merge::merged(
-                    object,
-                    &patch,
-                    Schema::built_in(TypeName::new(&api_version, &kind)),
-                    meter,
-                )?
+                if let Some(text) = merged(patched.json()?, patch, meter)? {
+                    meter.release(mark);
+                    patched.replace(text)?;
+                }
             }
-            Self::JsonPatch(Patch::Parsed(operations)) => patched(object, operations, meter)?,
+            Self::JsonPatch(Patch::Parsed(operations)) => patched.apply(operations)?,
             Self::JsonPatch(Patch::Open(template)) => {
-                patched(object, &json_patch::parse(&template.text(scope)?, meter)?, meter)?
+                patched.apply(&json_patch::parse(&template.text(scope)?, meter)?)?;
             }
-        };
+        }
         meter.release(mark);
-        // Only the growth counts as memory, because the size of a review has a limit of its own.
-        let size = |json: &str| json.len() + Document::index_bytes(json);
-        let sent = scope.run().context.request().object.unwrap_or(object);
-        meter.add_effort(size(&text) / 8)?;
-        meter.ensure_room(LIVE_COPIES * size(&text).saturating_sub(size(sent.raw())))?;
-        text.shrink_to_fit();
-        let new = Document::parse(text).ok().filter(|new| new.root().kind() == JsonKind::Object);
-        let new =
-            new.ok_or_else(|| Error::Failed("the result of the patch is no object".to_owned()))?;
-        Ok((!new.root().same_as(object)).then_some(new))
+        Ok(())
     }
 }
 
@@ -165,17 +156,19 @@ impl Each {
 /// `request.object` is refreshed between the entries, and not between their elements.
 fn for_each<'a>(
     entries: &'a [Each],
-    object: Json<'_>,
+    patched: &mut Patched<'_>,
     scope: Scope<'_, 'a>,
-) -> Result<Changed, Error> {
+) -> Result<(), Error> {
     let meter = scope.meter();
-    let mut changed: Changed = None;
+    // Asking for the version takes a pass over the object, which a single entry does not need.
+    let first = (entries.len() > 1).then(|| patched.version()).transpose()?;
     for each in entries {
-        let refreshed = changed
-            .as_ref()
-            .map(|changed| keep(changed.root().to_document(), scope))
-            .transpose()?
-            .map(|object| scope.with_object(object));
+        let refreshed = match first {
+            Some(first) if patched.version()? != first => {
+                Some(scope.with_object(keep(patched.json()?.to_document(), scope)?))
+            }
+            _ => None,
+        };
         let scope = refreshed.as_ref().map_or(scope, |frame| frame.scope());
         let mut elements = each.head.elements(scope)?;
         if each.is_descending {
@@ -187,14 +180,12 @@ fn for_each<'a>(
             if let Some(mutation) = &each.mutation
                 && each.head.preconditions.hold(frame.scope())?
             {
-                changed = mutation
-                    .run(changed.as_ref().map_or(object, Document::root), frame.scope())?
-                    .or(changed);
+                mutation.apply(patched, frame.scope())?;
             }
             meter.release(mark);
         }
     }
-    Ok(changed.filter(|changed| !changed.root().same_as(object)))
+    Ok(())
 }
 
 /// Keeps a version of the object for as long as values may borrow from it.
@@ -206,15 +197,13 @@ pub(super) fn keep<'a>(
     Ok(scope.run().keep(StoredObject::new(version)))
 }
 
-fn patched(object: Json<'_>, operations: &[Tree], meter: &Meter<'_>) -> Result<String, Error> {
-    let values = object.inner_tokens().len();
-    meter.add_effort(6 * values + object.raw().len() / 8)?;
-    meter.hold(100 * values + 2 * object.raw().len())?;
-    let mut tree = object
-        .to_tree()
-        .ok_or_else(|| Error::Failed("the object is nested too deeply to patch".to_owned()))?;
-    json_patch::apply(&mut tree, operations, meter)?;
-    Ok(serde_json::to_string(&tree).unwrap_or_default())
+/// The text of the merged object, unless the patch's anchors do not hold.
+fn merged(object: Json<'_>, patch: Tree, meter: &Meter<'_>) -> Result<Option<String>, Error> {
+    let Some(patch) = anchors::resolved(patch, object, meter)? else { return Ok(None) };
+    let [api_version, kind] =
+        ["apiVersion", "kind"].map(|key| object.find_str(&[key]).unwrap_or_default());
+    let schema = Schema::built_in(TypeName::new(&api_version, &kind));
+    Ok(Some(merge::merged(object, &patch, schema, meter)?))
 }
 
 fn tree_of(patch: &Value<'_>, meter: &Meter<'_>) -> Result<Tree, Error> {
