@@ -8,6 +8,7 @@ mod confine;
 mod kinds;
 mod object;
 mod plan;
+mod sparing;
 mod unrun;
 mod versions;
 
@@ -136,7 +137,7 @@ impl Found {
         if let Some(namespace) = policy.document.unit.tenant() {
             tenants.admit(namespace, Arc::make_mut(&mut policy.declaration))?;
         }
-        confine::spare_policies(policy)
+        sparing::spare_policies(policy)
     }
 
     /// `replaced` has the unit whose place each of the user's own policies takes, by their name.
