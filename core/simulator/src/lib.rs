@@ -9,8 +9,8 @@ mod apiserver;
 mod offline;
 
 pub use apiserver::{
-    Admission, Applier, Audit, Finding, FindingSource, GENERATED_SUFFIX, Level, ManifestError,
-    Note, Way, Workloads, add_initial_namespaces, as_stored, cluster,
+    Admission, Applier, Audit, Finding, FindingSource, Level, ManifestError, Note, Way, Workloads,
+    add_initial_namespaces, as_stored, cluster,
 };
 pub use offline::{
     Catalog, DefaultNamespace, Handling, Judged, LintInput, LintOptions, Linted, Linter, Pass,

@@ -8,7 +8,7 @@ use doorward_object::json::Json;
 use doorward_object::review::Workload;
 use doorward_object::schema::{ReportApi, TypeName};
 use doorward_object::text::shortened;
-use doorward_simulator::{Admission, Audit, Finding, GENERATED_SUFFIX};
+use doorward_simulator::{Admission, Audit, Finding};
 
 use super::document::MAX_RESULTS;
 use crate::audit::interned::Interned;
@@ -233,8 +233,7 @@ fn with_name_of(workload: Option<&Workload>, message: &str, admission: &Admissio
     let words = message.split_inclusive(|letter| !is_of_name(letter));
     String::from_iter(words.flat_map(|word| {
         let (name, end) = word.split_at(word.trim_end_matches(|letter| !is_of_name(letter)).len());
-        let is_made_up = name.starts_with(&admission.name) && name.ends_with(GENERATED_SUFFIX);
-        [if name == admission.name || is_made_up { stable } else { name }, end]
+        [if admission.is_called(name) { stable } else { name }, end]
     }))
 }
 

@@ -18,6 +18,7 @@ use doorward_object::source::Object;
 use doorward_object::text;
 use doorward_object::text::Explained;
 
+use super::lifecycle::GENERATED_SUFFIX;
 use super::{Audit, Identity, Note};
 
 /// What has made a finding.
@@ -230,6 +231,11 @@ impl Admission {
     /// Creates a result that only names an object.
     pub fn named(kind: String, namespace: String, name: String) -> Self {
         Self { kind, namespace, name, ..Self::default() }
+    }
+
+    /// Whether this is the object's name, or one that the simulation made up for it or its pods.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.name || name.starts_with(&self.name) && name.ends_with(GENERATED_SUFFIX)
     }
 
     /// Whether the object or its pods would be denied.

@@ -11,7 +11,7 @@ use super::Served;
 use super::defaults::{self, child, items, push, put};
 
 /// A placeholder for the random suffix of a generated name.
-pub const GENERATED_SUFFIX: &str = "xxxxx";
+pub(super) const GENERATED_SUFFIX: &str = "xxxxx";
 pub(super) const UID: &str = "00000000-0000-4000-8000-000000000000";
 
 /// The members of `metadata` that only the API server sets.

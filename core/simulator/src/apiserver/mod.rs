@@ -55,7 +55,6 @@ pub(crate) use decode::{Decoded, Identity};
 pub(crate) use defaults::Unknown;
 pub use error::ManifestError;
 pub use findings::{Admission, Finding, FindingSource, Level};
-pub use lifecycle::GENERATED_SUFFIX;
 pub use note::Note;
 pub(crate) use plugins::{PluginLookups, Unreadable, is_read_by_plugins};
 pub(crate) use served::{Model, Served};
