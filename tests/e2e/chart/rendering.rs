@@ -108,6 +108,19 @@ fn the_chart_grants_what_doorward_prints() {
 }
 
 #[test]
+fn a_map_of_settings_may_lose_its_last_entry() {
+    if !process::has(&["helm"]) {
+        return;
+    }
+    let values =
+        "config: {enable: [], overrides: null, policies: null, registration: {webhooks: null}}";
+    let objects = read_by_kubectl(rendered(values).ok());
+    let settings = objects.iter().find_map(|it| it["data"]["doorward.yaml"].as_str()).unwrap();
+    let folder = Folder::default();
+    doorward(&["policies", "--config", &folder.write("c.yaml", settings)], "").ok();
+}
+
+#[test]
 fn values_that_would_lose_a_policy_or_a_permission_are_refused() {
     if !process::has(&["helm"]) {
         return;
