@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use doorward_engine::Engine;
+use doorward_engine::{Engine, Origin};
 use doorward_object::text::printable;
 use doorward_simulator::Admission;
 
@@ -90,6 +90,7 @@ impl Violations {
         let failed = self.failed_policies();
         let complete = engine.policies().iter().filter(|policy| {
             policy.mode().is_some()
+                && policy.origin != Origin::Workloads
                 && !failed.contains(&policy.name)
                 && !unread.policies.contains(&policy.name)
         });
