@@ -33,7 +33,8 @@ pub(crate) enum Command {
     /// Write manifests out with the policies' mutations, ready for kubectl apply
     ///
     /// Documents that no policy changes come out byte for byte. Findings go to standard error. If
-    /// anything is denied (exit code 1) or cannot be read (2), no manifest is written.
+    /// anything is denied (exit code 1) or cannot be read (2), no manifest is written. Unlike `check`, it
+    /// does not run a cluster's own policies.
     Mutate(mutate::Flags),
     /// Report what in a live cluster would be denied or changed if it were created now
     ///
