@@ -22,9 +22,10 @@ const EFFORT_PER_EXPRESSION: usize = 1_000;
 const EFFORT_PER_TOKEN: usize = 250;
 const EFFORT_PER_WIDE_CHARACTER: usize = 250;
 
-/// At least twice the stack that the parser needs at the deepest nesting. Only the part that is used
-/// takes memory, but a limit such as `ulimit -d` counts all of it.
-const STACK_BYTES: usize = if cfg!(debug_assertions) { 96 << 20 } else { 32 << 20 };
+/// The deepest expressions were measured to need under 3 MiB in a release build. Only the part that is
+/// used takes memory, but a limit such as `ulimit -d` counts all of it, and glibc keeps it after the
+/// thread has ended.
+const STACK_BYTES: usize = if cfg!(debug_assertions) { 96 << 20 } else { 12 << 20 };
 
 /// Runs `work`, which compiles expressions, on a stack that the deepest expression cannot overflow.
 pub fn with_room_to_parse<T: Send>(work: impl FnOnce() -> T + Send) -> io::Result<T> {
