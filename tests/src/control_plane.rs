@@ -89,8 +89,9 @@ impl ControlPlane {
     /// unless the API server is 1.34, since each release has other gates.
     pub fn start_with_gates(gates: &[String]) -> Option<Self> {
         let gates = format!("--feature-gates={}", gates.join(","));
-        (process::has(&PROGRAMS) && minor_version() == 34)
-            .then(|| Self::start_with(&[WITH_SERVICE_ACCOUNTS, &gates]))
+        // Some gates keep the API server from starting unless their API is served.
+        let arguments = [WITH_SERVICE_ACCOUNTS, &gates, "--runtime-config=api/all=true"];
+        (process::has(&PROGRAMS) && minor_version() == 34).then(|| Self::start_with(&arguments))
     }
 
     pub fn start_with(arguments: &[&str]) -> Self {

@@ -37,6 +37,8 @@ pub enum Gate {
     PodCertificateRequest,
     /// A pod with any resources of its own gets the missing ones from its containers.
     PodLevelResourcesFixDefaulting,
+    /// A pod that names its node gets that node's zone and region as labels.
+    PodTopologyLabelsAdmission,
     /// An endpoint may have hints for nodes.
     PreferSameTrafficDistribution,
     /// The name of a Service may begin with a digit.
@@ -62,7 +64,8 @@ impl Gate {
             | Self::HostnameOverride
             | Self::HpaConfigurableTolerance
             | Self::ImageVolume
-            | Self::MutableCsiNodeAllocatableCount => 35,
+            | Self::MutableCsiNodeAllocatableCount
+            | Self::PodTopologyLabelsAdmission => 35,
             Self::MutablePodResourcesForSuspendedJobs
             | Self::MutableSchedulingDirectivesForSuspendedJobs
             | Self::RelaxedServiceNameValidation

@@ -256,7 +256,7 @@ impl<'a> ApiServer<'a> {
         if let Some(object) = write.object.as_mut().filter(|_| write.operation == Operation::Create)
         {
             if let Some(cluster) = self.plugin_lookups {
-                cluster.mutate(object, write.served);
+                cluster.mutate(object, write.served, self.version);
             }
             lifecycle::admit(object, write.served);
         }

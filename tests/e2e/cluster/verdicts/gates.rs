@@ -8,18 +8,30 @@ use serde_json::{Value, json};
 use super::comparison::{Checker, compare_changes, valid_objects};
 use super::{Base, difference};
 
-/// The gates that each release turns on, as far as 1.34 has them and they bear on a write.
+/// Every gate of 1.34 that a later release turns on, including those that seem to bear on no write.
 const GATES: [(u32, &str); 3] = [
     (
         35,
-        "ContainerRestartRules EnvFiles HostnameOverride HPAConfigurableTolerance ImageVolume \
-         MutableCSINodeAllocatableCount",
+        "ClearingNominatedNodeNameAfterBinding ContainerRestartRules \
+         DeploymentReplicaSetTerminatingReplicas EnvFiles HostnameOverride \
+         HPAConfigurableTolerance ImageVolume InformerResourceVersion KubeletCrashLoopBackOffMax \
+         KubeletEnsureSecretPulledImages MutableCSINodeAllocatableCount \
+         NominatedNodeNameForExpectation PodTopologyLabelsAdmission \
+         UserNamespacesPodSecurityStandards WatchListClient",
     ),
-    (36, "DRAExtendedResource RelaxedServiceNameValidation StrictIPCIDRValidation"),
+    (
+        36,
+        "ComponentFlagz ComponentStatusz CustomCPUCFSQuotaPeriod DRAConsumableCapacity \
+         DRADeviceBindingConditions DRADeviceTaints DRAExtendedResource DRAPartitionableDevices \
+         MutatingAdmissionPolicy NodeLogQuery RelaxedServiceNameValidation ResourceHealthStatus \
+         StrictIPCIDRValidation",
+    ),
     (
         37,
-        "ClusterTrustBundle ClusterTrustBundleProjection HPAScaleToZero MaxUnavailableStatefulSet \
-         PodCertificateRequest SELinuxMount",
+        "AllowUnsafeMalformedObjectDeletion ClusterTrustBundle ClusterTrustBundleProjection \
+         ConcurrentWatchObjectDecode HPAScaleToZero KubeletInUserNamespace \
+         MaxUnavailableStatefulSet MemoryQoS PodCertificateRequest SELinuxMount \
+         StorageCapacityScoring StorageVersionMigrator UnknownVersionInteroperabilityProxy",
     ),
 ];
 
@@ -113,12 +125,56 @@ fn compare_ratcheting(plane: &ControlPlane, release: u32) {
     }
 }
 
+/// Compares the labels that a pod gets from its node, and what Pod Security spares a pod that has a
+/// user namespace.
+fn compare_admission_plugins(plane: &ControlPlane, release: u32) {
+    let [zone, region] = ["zone", "region"].map(|name| format!("topology.kubernetes.io/{name}"));
+    let labels = json!({&zone: "north-1", region: "north", "topology.kubernetes.io/rack": "7"});
+    let node =
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n", "labels": labels}});
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "strict", "labels": labels}});
+    plane.create("/api/v1/nodes", &node);
+    plane.create("/api/v1/namespaces", &namespace);
+    plane.create(
+        "/api/v1/namespaces/strict/serviceaccounts",
+        &json!({"metadata": {"name": "default"}}),
+    );
+    let checker = Checker::new(plane, release, vec![node, namespace]);
+    let security = json!({
+        "runAsUser": 0, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    let containers = json!([{"name": "a", "image": "a", "securityContext": security}]);
+    let spared = if release >= 35 { 201 } else { 403 };
+    for (change, status) in [
+        (json!({"spec": {"nodeName": "n"}}), 201),
+        (json!({"spec": {"nodeName": "absent"}}), 201),
+        (json!({"metadata": {"labels": {&zone: "own"}}, "spec": {"nodeName": "n"}}), 201),
+        (json!({"metadata": {"namespace": "strict"}}), 403),
+        (json!({"metadata": {"namespace": "strict"}, "spec": {"hostUsers": false}}), spared),
+    ] {
+        let mut pod = object("v1", "Pod", "p", json!({"containers": containers}));
+        json_patch::merge(&mut pod, &change);
+        let base = Base::new(plane, pod.clone());
+        let gets_labels = release >= 35 && pod["spec"]["nodeName"] == "n";
+        // The plugins read from caches.
+        let theirs = eventually("the node and the namespace to be seen", || {
+            base.dry_create(plane, &pod).filter(|answer| {
+                answer.status == status && answer.body.contains("north-1") == gets_labels
+            })
+        });
+        assert_eq!(difference(&theirs, checker.check(&pod)), None, "{change}");
+    }
+}
+
 /// Returns the control plane, for further comparisons.
 fn compare_as(release: u32) -> Option<ControlPlane> {
     let plane = start_as(release)?;
     let account = json!({"metadata": {"name": "default"}});
     plane.create("/api/v1/namespaces/default/serviceaccounts", &account);
     compare_borderline_objects(&plane, release);
+    compare_admission_plugins(&plane, release);
     Some(plane)
 }
 

@@ -3,6 +3,7 @@
 mod classes;
 mod limit_ranges;
 mod service_account;
+mod topology;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -12,7 +13,8 @@ use std::time::Instant;
 use doorward_engine::DEFAULT_TIMEOUT;
 use doorward_engine::state::{ClusterState, Query, StoredObject};
 use doorward_object::field::Field;
-use doorward_object::schema::Resource;
+use doorward_object::kubernetes::Gate;
+use doorward_object::schema::{KubernetesVersion, Resource};
 use doorward_object::text;
 use serde_json::Value;
 
@@ -22,6 +24,7 @@ use super::defaults::child;
 /// The resources that plugins read.
 struct Read {
     namespaces: Resource,
+    nodes: Resource,
     service_accounts: Resource,
     limit_ranges: Resource,
     priority_classes: Resource,
@@ -32,6 +35,7 @@ struct Read {
 
 static READ: LazyLock<Read> = LazyLock::new(|| Read {
     namespaces: Resource::namespaces(),
+    nodes: Resource::built_in("", "Node"),
     service_accounts: Resource::built_in("", "ServiceAccount"),
     limit_ranges: Resource::built_in("", "LimitRange"),
     priority_classes: Resource::built_in("scheduling.k8s.io", "PriorityClass"),
@@ -43,6 +47,7 @@ static READ: LazyLock<Read> = LazyLock::new(|| Read {
 pub(crate) fn is_read_by_plugins(resource: &Resource) -> bool {
     let Read {
         namespaces,
+        nodes,
         service_accounts,
         limit_ranges,
         priority_classes,
@@ -52,6 +57,7 @@ pub(crate) fn is_read_by_plugins(resource: &Resource) -> bool {
     } = &*READ;
     [
         namespaces,
+        nodes,
         service_accounts,
         limit_ranges,
         priority_classes,
@@ -117,12 +123,15 @@ impl<'a> PluginLookups<'a> {
     }
 
     /// Changes a new object as the plugins do. Running this twice changes nothing more.
-    pub(super) fn mutate(&self, object: &mut Value, served: &Served) {
+    pub(super) fn mutate(&self, object: &mut Value, served: &Served, version: KubernetesVersion) {
         if served.is("", "Pod") && object["spec"].is_object() {
             limit_ranges::set_defaults(object, self);
             service_account::apply(object, self);
             self.prioritize(object);
             classes::apply_runtime_class(&mut object["spec"], self);
+            if Gate::PodTopologyLabelsAdmission.is_on(version) {
+                topology::copy_labels(object, self);
+            }
         } else if served.is("", "PersistentVolumeClaim") {
             classes::set_storage_class(object, self);
         } else if served.is("networking.k8s.io", "Ingress") {
