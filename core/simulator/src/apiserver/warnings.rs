@@ -8,7 +8,7 @@ use doorward_object::field::{FaultKind, Field};
 use doorward_object::json::{Json, Step};
 use doorward_object::kubernetes::warnings;
 
-use super::{Admission, ApiServer, FindingSource, Served};
+use super::{Admission, ApiServer, FindingSource, Served, definition};
 
 impl ApiServer<'_> {
     /// Adds the warnings about an object. `old` is the stored object, if this is an update.
@@ -22,6 +22,9 @@ impl ApiServer<'_> {
         let has_definition = served.definition().is_some();
         add(admission, object, |root| {
             warnings::find(served.kind.type_name(), has_definition, root, old, self.version);
+            if served.kind.type_name() == definition::TYPE {
+                definition::warn_of_formats(root, old, self.version);
+            }
         });
     }
 

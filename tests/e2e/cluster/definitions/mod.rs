@@ -5,6 +5,7 @@
 mod changed;
 mod costs;
 mod expressions;
+mod formats;
 
 use doorward_core::{EngineBuilder, Settings};
 use doorward_e2e::control_plane::ControlPlane;

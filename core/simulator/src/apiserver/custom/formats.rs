@@ -8,7 +8,16 @@ use doorward_object::schema::KubernetesVersion;
 
 /// Whether the text has the format. As on the API server, an unknown format accepts anything.
 pub(super) fn accepts(format: &str, text: &str, version: KubernetesVersion) -> bool {
-    match &*format.replace('-', "") {
+    has_format(format, text, version).unwrap_or(true)
+}
+
+/// Whether the API server of this release knows the format.
+pub(in crate::apiserver) fn is_known_format(format: &str, version: KubernetesVersion) -> bool {
+    has_format(format, "", version).is_some()
+}
+
+fn has_format(format: &str, text: &str, version: KubernetesVersion) -> Option<bool> {
+    Some(match &*format.replace('-', "") {
         name @ ("byte" | "date" | "uri" | "uuid") => {
             doorward_cel::has_format(name, text) == Some(true)
         }
@@ -30,7 +39,7 @@ pub(super) fn accepts(format: &str, text: &str, version: KubernetesVersion) -> b
         "mac" => is_mac(text),
         // These formats came in 1.34, and an API server applies only the formats that the release
         // before it knows.
-        "k8sshortname" | "k8slongname" if version < KubernetesVersion(35) => true,
+        "k8sshortname" | "k8slongname" if version < KubernetesVersion(35) => return None,
         "k8sshortname" => LABEL.accepts(text),
         "k8slongname" => SUBDOMAIN.accepts(text),
         "isbn" => is_isbn10(text) || is_isbn13(text),
@@ -43,8 +52,9 @@ pub(super) fn accepts(format: &str, text: &str, version: KubernetesVersion) -> b
             [3, 6].contains(&digits.len()) && is_hexadecimal(digits)
         }
         "rgbcolor" => is_rgb_color(text),
-        _ => true,
-    }
+        "password" => true,
+        _ => return None,
+    })
 }
 
 fn is_hexadecimal(text: &str) -> bool {

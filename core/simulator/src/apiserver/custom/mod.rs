@@ -25,6 +25,7 @@ use doorward_object::work::{Account, Allowance};
 use serde_json::{Value, json};
 
 pub(super) use self::defaults::{Defaults, Position};
+pub(super) use self::formats::is_known_format;
 use super::ManifestError;
 use crate::apiserver::{Note, strict};
 

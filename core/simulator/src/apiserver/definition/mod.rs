@@ -6,6 +6,7 @@
 //! | Its conversion | `conversion` |
 //! | Its versions, apart from their schemas | `versions` |
 //! | The keywords that a schema may have | `node`, `keywords`, `lists` |
+//! | The formats that are not checked | `formats` |
 //! | What makes a schema structural | `structural` |
 //! | `x-kubernetes-validations` | `rules`, `cost`, `field_path` |
 //! | Defaults | `defaults` |
@@ -15,6 +16,7 @@ mod conversion;
 mod cost;
 mod defaults;
 mod field_path;
+mod formats;
 mod keywords;
 mod lists;
 mod names;
@@ -33,6 +35,7 @@ use doorward_object::schema::{KubernetesVersion, TypeName};
 use doorward_object::text;
 
 use self::defaults::DefaultsCheck;
+pub(super) use self::formats::warn_of_formats;
 use self::node::Node;
 use self::rules::RulesCheck;
 use self::stored::Waivers;
