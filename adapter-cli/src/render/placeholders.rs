@@ -57,11 +57,7 @@ impl<'a> Placeholders<'a> {
                 }
             }
         }
-        let may_refuse = |finding: &Finding| {
-            finding.is_refusal
-                || matches!(finding.source, FindingSource::PodSecurity | FindingSource::Deployer)
-        };
-        admission.is_refused &= admission.findings.iter().any(may_refuse);
+        admission.is_refused &= admission.findings.iter().any(Finding::may_refuse);
     }
 
     fn reason(

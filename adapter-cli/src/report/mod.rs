@@ -228,6 +228,7 @@ impl Report {
             further: &[],
             fails: false,
         };
+        let mut new = Vec::new();
         let mut further = Vec::new();
         // The finding that the next further ones stand behind, if it is shown or is a repeat.
         let mut first: Option<(&Finding, Option<usize>)> = None;
@@ -243,6 +244,7 @@ impl Report {
                 self.summary.in_baseline += 1;
                 continue;
             }
+            new.push(finding);
             if let Some((_, shown_at)) = first {
                 further.extend(shown_at.map(|index| (index, finding)));
                 continue;
@@ -262,7 +264,7 @@ impl Report {
         }
         entry.further = &further;
         self.has_failed |= entry.fails;
-        self.summary.count(&entry);
+        self.summary.count(&entry, &new);
         self.notes.add_those_of(admission);
         let hides_values = written.is_some_and(|written| written.may_share_secret);
         for line in &admission.explanation {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use doorward_simulator::Level;
+use doorward_simulator::{Finding, Level};
 
 use super::Entry;
 
@@ -41,13 +41,15 @@ pub(crate) struct RunCounts {
 }
 
 impl Summary {
-    pub fn count(&mut self, entry: &Entry<'_>) {
+    /// `new` are the object's findings that the baseline lacks, whether they are shown or not.
+    pub fn count(&mut self, entry: &Entry<'_>, new: &[&Finding]) {
+        let is_denied = new.iter().any(|finding| finding.level() == Level::Denial);
+        let is_refused = entry.admission.is_refused && new.iter().copied().any(Finding::may_refuse);
         self.objects += 1;
         self.matched += usize::from(entry.admission.is_matched);
         self.changed += usize::from(entry.admission.is_changed);
-        self.denied += usize::from(entry.admission.is_denied());
-        self.denied_if_strict +=
-            usize::from(entry.admission.is_refused && !entry.admission.is_denied());
+        self.denied += usize::from(is_denied);
+        self.denied_if_strict += usize::from(is_refused && !is_denied);
         self.without_schema += usize::from(entry.admission.lacks_schema);
         self.findings += entry.findings.len();
         self.warnings +=

@@ -166,6 +166,12 @@ impl Finding {
         matches!(self.source, FindingSource::ApiServer | FindingSource::PodSecurity)
     }
 
+    /// Whether it can be the reason for [`Admission::is_refused`].
+    pub fn may_refuse(&self) -> bool {
+        self.is_refusal
+            || matches!(self.source, FindingSource::PodSecurity | FindingSource::Deployer)
+    }
+
     /// Whether the same policy, or the same step of the API server, has made both findings.
     pub fn has_author_of(&self, other: &Self) -> bool {
         self.source == other.source && self.policy == other.policy

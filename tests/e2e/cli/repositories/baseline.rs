@@ -28,9 +28,14 @@ fn a_baseline_survives_moves_and_hides_nothing_new() {
         .ok();
         assert!(!shown.contains("pin a version"), "{shown}");
     }
-    assert_eq!(report(&folder, &["in", "--baseline=known.json"])["summary"]["inBaseline"], 1);
+    let counts = || {
+        let report = report(&folder, &["in", "--baseline=known.json"]);
+        ["inBaseline", "denied"].map(|count| report["summary"][count].clone())
+    };
+    assert_eq!(counts(), [1, 0]);
 
     folder.write("in/copy.yaml", &web);
+    assert_eq!(counts(), [1, 1]);
     assert_eq!(new(), ["in/copy.yaml:11 web"]);
     folder.write("in/dev.yaml", deployment("other", "web:latest"));
     assert_eq!(new(), ["in/dev.yaml:11 other"]);
