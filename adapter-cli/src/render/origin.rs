@@ -148,14 +148,21 @@ impl Sources {
             return;
         }
         for file in &setters.files {
-            let source =
-                self.manifests.entry(file.clone()).or_insert_with(|| SourceFile::read(file));
-            if let Some(found) = source.setter_of(&wanted, &setters.owners, finding) {
-                // A value may be plain in its file, and a Secret's only in the object.
-                let is_secret = object.get("kind").is_some_and(|kind| kind.is_string("Secret"));
-                *spot = Spot { line: found.line.filter(|_| !is_secret), ..found };
-                return;
-            }
+            self.manifests.entry(file.clone()).or_insert_with(|| SourceFile::read(file));
+        }
+        let sources = setters.files.iter().map(|file| &self.manifests[file]);
+        let setter_of = |wanted: &Wanted<'_>| {
+            sources.clone().find_map(|source| source.setter_of(wanted, &setters.owners, finding))
+        };
+        let found = setter_of(&wanted).or_else(|| {
+            let lines = [line].into_iter().chain(sources.clone().flat_map(SourceFile::lines));
+            let variable = Some(wanted.as_variable(lines));
+            setter_of(&variable.filter(|variable| !variable.names.is_empty())?)
+        });
+        if let Some(found) = found {
+            // A value may be plain in its file, and a Secret's only in the object.
+            let is_secret = object.get("kind").is_some_and(|kind| kind.is_string("Secret"));
+            *spot = Spot { line: found.line.filter(|_| !is_secret), ..found };
         }
     }
 

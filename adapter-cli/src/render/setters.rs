@@ -30,14 +30,22 @@ impl<'a> Wanted<'a> {
             Step::Member(name) | Step::Key(name) => Some(name.to_string()),
             Step::Index(_) => None,
         });
-        let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
-        let mentioned = template_line
-            .split('.')
-            .skip(1)
-            .filter_map(|rest| rest.split(|next| !is_in_name(next)).next());
-        let names = own.into_iter().chain(mentioned.map(String::from)).collect();
+        let mentioned = template_line.split('.').skip(1).map(name_at_start);
+        let names = own.into_iter().chain(mentioned).collect();
         (FieldPath::between(object, value).0.len() == field.0.len())
             .then_some(Self { value, names })
+    }
+
+    /// The same value, under the names of the `${VARIABLES}` in the lines that may give it.
+    pub fn as_variable<'l>(&self, lines: impl Iterator<Item = &'l str>) -> Self {
+        let may_give = |before: &str| {
+            before.contains("value:") || self.names.iter().any(|name| before.contains(&**name))
+        };
+        let mentions = lines.flat_map(|line| {
+            let first = line.split_once("${").filter(|(before, _)| may_give(before));
+            first.into_iter().flat_map(|(_, rest)| rest.split("${"))
+        });
+        Self { value: self.value, names: mentions.map(name_at_start).collect() }
     }
 
     /// Searches one document of a file of values, or of objects.
@@ -91,4 +99,8 @@ impl<'a> Wanted<'a> {
 
 fn text_of(value: Json<'_>) -> std::borrow::Cow<'_, str> {
     value.as_str().unwrap_or(value.raw().into())
+}
+
+fn name_at_start(text: &str) -> String {
+    text.chars().take_while(|next| next.is_alphanumeric() || *next == '_').collect()
 }

@@ -101,6 +101,10 @@ impl SourceFile {
         found
     }
 
+    pub fn lines(&self) -> impl Iterator<Item = &str> {
+        self.chunks.iter().flat_map(|(chunk, _)| chunk.text.lines())
+    }
+
     /// The place that gives the wanted value to the build that the `owners` declare.
     pub fn setter_of(
         &self,

@@ -45,7 +45,7 @@ pub(in crate::gitops) fn follow(
     }
     let mut drafts = built?;
     let substitution = Substitution::of(&spec["postBuild"], context)?;
-    let setters = context.setters(Vec::new());
+    let setters = context.setters(substitution.iter().flat_map(|own| own.files.clone()).collect());
     for draft in &mut drafts {
         context.pass_on(draft, &setters);
         if let Some(substitution) = &substitution {

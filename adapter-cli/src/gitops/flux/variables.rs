@@ -1,6 +1,7 @@
 //! `postBuild`: the variables of a Kustomization, and what they do to each object.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use doorward_engine::secret::Spellings;
@@ -26,6 +27,8 @@ pub(super) struct Substitution {
     secrets: Option<Arc<Spellings>>,
     /// The variables that come from Secrets.
     secret_names: HashSet<String>,
+    /// The files of the ConfigMaps, the strongest first.
+    pub files: Vec<PathBuf>,
 }
 
 impl Substitution {
@@ -35,6 +38,7 @@ impl Substitution {
         let mut is_incomplete = false;
         let mut secrets = Vec::new();
         let mut secret_names = HashSet::new();
+        let mut files = Vec::new();
         for reference in items(&post_build["substituteFrom"]) {
             let [kind, name] =
                 ["kind", "name"].map(|key| text(&reference[key]).unwrap_or_default());
@@ -52,6 +56,9 @@ impl Substitution {
             secret_names.extend(
                 data.entries.iter().filter(|_| data.is_secret()).map(|(name, _)| name.clone()),
             );
+            if !data.is_secret() {
+                files.splice(..0, data.object.origin.files());
+            }
             let has_placeholders = data.object.terms.variables == Variables::Unknown;
             values.extend(data.entries.into_iter().map(|(name, value)| {
                 (name, value.filter(|value| !has_placeholders || !value.contains("${")))
@@ -73,6 +80,7 @@ impl Substitution {
             is_incomplete,
             secrets: spellings_of(secrets),
             secret_names,
+            files,
         }))
     }
 

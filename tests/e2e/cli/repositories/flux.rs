@@ -91,7 +91,7 @@ fn a_finding_points_at_the_line_that_set_the_value() {
 ";
     let variable = "  postBuild: {substitute: {IMAGE: 'web:latest'}}\n";
     for (edit, place) in
-        [(patch, "clusters/prod/apps.yaml:13 web"), (variable, "apps/web.yaml:11 web")]
+        [(patch, "clusters/prod/apps.yaml:13 web"), (variable, "clusters/prod/apps.yaml:8 web")]
     {
         let folder = repository(&[
             (
@@ -104,6 +104,38 @@ fn a_finding_points_at_the_line_that_set_the_value() {
     }
     let folder = with_release("  values:\n    image: web:latest\n", "");
     assert_eq!(places(&report(&folder, &[".", "--render"])), ["clusters/prod/web.yaml:7 web"]);
+}
+
+#[test]
+fn a_finding_points_at_the_variable_that_is_its_whole_value() {
+    if !has_tools() {
+        return;
+    }
+    let from = format!(
+        "{IN_SHOP}  postBuild: {{substituteFrom: [{{kind: ConfigMap, name: settings}}]}}\n"
+    );
+    let settings = "apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings, namespace: flux-system}
+data:
+  UNUSED: web:latest
+  IMAGE: web:latest
+  NAME: web
+";
+    for (manifest, place) in [
+        (deployment("web", "${IMAGE:=web:1}"), "clusters/prod/settings.yaml:6 web"),
+        (release("  values:\n    image: ${IMAGE}\n"), "clusters/prod/settings.yaml:6 web"),
+        (deployment("web", "${NAME}:latest"), "apps/web.yaml:11 web"),
+    ] {
+        let from = if manifest.contains("HelmRelease") { &from[IN_SHOP.len()..] } else { &from };
+        let folder = repository(&[
+            ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", from)),
+            ("clusters/prod/settings.yaml", settings),
+            ("apps/web.yaml", &manifest),
+        ]);
+        write_chart(&folder, "charts/web");
+        assert_eq!(places(&report(&folder, &[".", "--render"])), [place]);
+    }
 }
 
 #[test]
