@@ -10,9 +10,9 @@ use doorward_engine::Engine;
 use doorward_simulator::Renewal;
 use serde_json::{Map, Value, json};
 
-use super::Repository;
 use super::declaration::{Outcome, entries, items, spelt, text};
 use super::written::Written;
+use super::{Repository, numbers};
 use crate::render::{
     Bounds, Builder, Built, CHART_FILE, Draft, Head, Install, Overlay, Rendered, Setters, Stop,
     Variables, kustomization_in,
@@ -152,7 +152,7 @@ impl Context<'_> {
 
     /// Whether the declaration has a variable whose value is not known.
     pub fn has_placeholders(&self) -> bool {
-        self.declared.terms.variables != Variables::Literal && self.declared.text.contains("${")
+        self.declared.has_placeholders()
     }
 
     /// The declaration's own files as the source of values, and after them `weaker` ones.
@@ -198,7 +198,7 @@ impl Context<'_> {
             match self.shared.builder.install(install, bounds, &apis, &mut outcome.covered) {
                 // No value can keep a template from being parsed.
                 Err(Stop::Unbuilt(error))
-                    if self.has_placeholders()
+                    if install.has_placeholders
                         && !error
                             .problem
                             .replace("YAML parse error", "")
@@ -211,6 +211,12 @@ impl Context<'_> {
                 Err(Stop::Unbuilt(error)) if is_remote => return Err(Stop::Failed(error.problem)),
                 other => other?,
             };
+        if let Some(other) =
+            install.has_placeholders.then(|| numbers::with_samples(install)).flatten()
+            && let Ok(sampled) = self.shared.builder.install(&other, bounds, &apis, &mut Vec::new())
+        {
+            numbers::restore_placeholders(&mut drafts, &sampled);
+        }
         if is_remote {
             let place = self.declared.place();
             drafts.iter_mut().for_each(|draft| draft.origin = place.clone());

@@ -10,6 +10,7 @@ mod context;
 mod declaration;
 mod deployment;
 mod flux;
+mod numbers;
 mod repository;
 mod sources;
 mod stops;

@@ -27,6 +27,7 @@ const CAPABILITIES: &str = include_str!("capabilities.tpl");
 const CAPABILITIES_DEPTH: usize = 24;
 
 /// One installation of a chart.
+#[derive(Clone)]
 pub(crate) struct Install {
     /// The chart's real folder.
     pub chart: PathBuf,
@@ -40,6 +41,8 @@ pub(crate) struct Install {
     pub includes_crds: bool,
     /// Whether a Secret has gone into the values.
     pub has_secrets: bool,
+    /// Whether the values have a variable of Flux that is not known.
+    pub has_placeholders: bool,
 }
 
 /// A dependency that a chart's own folder lacks.
@@ -63,6 +66,7 @@ impl Install {
             flags: Vec::new(),
             includes_crds: true,
             has_secrets: false,
+            has_placeholders: false,
         }
     }
 

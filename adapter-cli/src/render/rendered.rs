@@ -286,6 +286,11 @@ impl Rendered {
         Some(chunk)
     }
 
+    /// Whether it has a variable whose value is not known.
+    pub fn has_placeholders(&self) -> bool {
+        self.terms.variables != Variables::Literal && self.text.contains("${")
+    }
+
     pub fn piece(&self) -> Option<Piece> {
         Some(Piece {
             chunk: self.chunk()?,

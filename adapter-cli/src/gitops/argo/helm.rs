@@ -22,6 +22,7 @@ pub(super) fn build(source: &Source<'_>, outcome: &mut Outcome) -> Result<Made, 
     let mut install = Install::new(source.folder.clone(), release, namespace.unwrap_or("default"));
     install.includes_crds = options["skipCrds"] != true;
     install.has_secrets = !context.declared.terms.secrets.is_empty();
+    install.has_placeholders = context.has_placeholders();
     install.flags.extend(
         (options["skipSchemaValidation"] == true).then(|| "--skip-schema-validation".to_owned()),
     );

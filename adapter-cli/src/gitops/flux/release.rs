@@ -11,7 +11,7 @@ use super::source::{self, not_judged};
 use crate::gitops::Repository;
 use crate::gitops::context::Context;
 use crate::gitops::declaration::{Outcome, items, spelt, text};
-use crate::render::{Built, Draft, HOOK, Install, Remote, Stop, Values, shown};
+use crate::render::{Built, Draft, HOOK, Install, Remote, Stop, Values, Variables, shown};
 
 /// Helm's limit on the name of a release.
 const MAX_NAME: usize = 53;
@@ -40,7 +40,8 @@ pub(in crate::gitops) fn follow(
     if context.shared.excludes(&chart.folder) {
         return Ok(());
     }
-    let ReleaseValues { values, mut files, secrets } = ReleaseValues::of(spec, context)?;
+    let ReleaseValues { values, mut files, secrets, has_placeholders } =
+        ReleaseValues::of(spec, context)?;
     let namespace = text(&spec["targetNamespace"]).unwrap_or(&own.namespace);
     let defaults = chart.values_files.as_deref().map(Values::of_files).transpose();
     let install = Install {
@@ -48,6 +49,7 @@ pub(in crate::gitops) fn follow(
         defaults: defaults.map_err(|error| Stop::Failed(error.to_string()))?,
         includes_crds: spec["install"]["crds"] != "Skip" && spec["install"]["skipCRDs"] != true,
         has_secrets: secrets.is_some() || !context.declared.terms.secrets.is_empty(),
+        has_placeholders,
         ..Install::new(chart.folder.clone(), &release_name(spec, &own.name), namespace)
     };
     let mut drafts = context.install(&install, chart.remote.is_some(), outcome)?;
@@ -85,6 +87,9 @@ pub(in crate::gitops) fn follow(
         install.adopt(draft, applier);
         context.pass_on(draft, &setters);
         draft.terms.secrets.extend(secrets.clone());
+        if has_placeholders {
+            draft.terms.variables = Variables::Unknown;
+        }
     }
     if spec["install"]["createNamespace"] == true {
         outcome.namespaces.push(context.namespace(namespace, Map::new()));

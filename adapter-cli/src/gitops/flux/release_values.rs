@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::source::not_judged;
 use crate::gitops::context::Context;
 use crate::gitops::declaration::{items, spelt, text};
-use crate::render::{Stop, Values, spellings_of};
+use crate::render::{Stop, Values, Variables, spellings_of};
 
 /// The limits on a `targetPath`: its steps, and an index in it.
 const MAX_STEPS: usize = 64;
@@ -21,6 +21,8 @@ pub(super) struct ReleaseValues {
     /// The files of the ConfigMaps, the strongest first.
     pub files: Vec<PathBuf>,
     pub secrets: Option<Arc<Spellings>>,
+    /// Whether they have a variable whose value is not known.
+    pub has_placeholders: bool,
 }
 
 impl ReleaseValues {
@@ -29,6 +31,7 @@ impl ReleaseValues {
         let mut files = Vec::new();
         let mut secrets = Vec::new();
         let mut targeted = Vec::new();
+        let mut has_placeholders = context.has_placeholders();
         for reference in items(&spec["valuesFrom"]) {
             let [kind, name] =
                 ["kind", "name"].map(|key| text(&reference[key]).unwrap_or_default());
@@ -55,6 +58,8 @@ impl ReleaseValues {
                 None if is_optional => continue,
                 None => return Err(failed("does not exist")),
             };
+            has_placeholders |=
+                data.object.terms.variables == Variables::Unknown && given.contains("${");
             let mut own = Values::default();
             match text(&reference["targetPath"]) {
                 Some(path) => targeted.push((path, given.clone())),
@@ -78,7 +83,7 @@ impl ReleaseValues {
                 typed(&given);
         }
         let values = Values(serde_json::from_value(root).unwrap_or_default());
-        Ok(Self { values, files, secrets: spellings_of(secrets) })
+        Ok(Self { values, files, secrets: spellings_of(secrets), has_placeholders })
     }
 }
 

@@ -266,3 +266,34 @@ fn an_unknown_variable_does_not_excuse_a_template_that_cannot_be_parsed() {
     folder.write("charts/web/templates/broken.yaml", "{{ end }}");
     assert_eq!(check(&folder, &[".", "--render"]).code, 2);
 }
+
+#[test]
+fn a_number_that_a_chart_makes_of_an_unknown_variable_is_passed_over() {
+    if !has_tools() {
+        return;
+    }
+    let from = "  postBuild: {substituteFrom: [{kind: Secret, name: absent}]}\n";
+    let values = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web, namespace: flux-system}, data: {values.yaml: 'size: ${SIZE}'}}";
+    let template = deployment("web", "web:1")
+        + "        ports:
+        - containerPort: {{ .Values.size | int }}
+        - containerPort: {{ .Values.other | int }}
+        resources:
+          requests: {memory: 1Mi}
+          limits: {memory: '{{ mul .Values.size 2 }}Mi'}
+";
+    for given in ["    size: ${SIZE}\n", "  valuesFrom: [{kind: ConfigMap, name: web}]\n"] {
+        let findings = |other: u16| {
+            let folder = repository(&[
+                ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", from)),
+                ("apps/web.yaml", &release(&format!("  values:\n    other: {other}\n{given}"))),
+                ("apps/values.yaml", values),
+            ]);
+            write_chart(&folder, "charts/web");
+            folder.write("charts/web/templates/web.yaml", &template);
+            places(&report(&folder, &[".", "--render"]))
+        };
+        assert_eq!(findings(80), [""; 0]);
+        assert_eq!(findings(0), ["apps/web.yaml:7 web"]);
+    }
+}
