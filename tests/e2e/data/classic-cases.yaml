@@ -70,3 +70,36 @@ the restricted level holds a Windows pod to the baseline:
     securityContext: {runAsNonRoot: true, seccompProfile: {type: Unconfined}}
     containers: [{name: a, image: web}]
   result: fail
+
+a variable without quotes has a type in a JSON patch:
+  mutate:
+    patchesJson6902: |
+      - op: add
+        path: /spec/{{ request.object.spec.key }}
+        value:
+          number: {{ request.object.spec.digits }}
+          text: "{{ request.object.spec.digits }}"
+          joined: {{ request.object.spec.digits }}Mi
+          list: {{ request.object.spec.list }}
+          spelt: {{ to_string(request.object.spec.list) }}
+          {{ request.object.spec.key }}: '{{ request.object.spec.list }}'
+  spec: {key: own, digits: "7", list: [a]}
+  result: pass
+  patched:
+    key: own
+    digits: "7"
+    list: [a]
+    own: {number: 7, text: "7", joined: 7Mi, list: [a], spelt: [a], own: '["a"]'}
+
+a variable may be escaped for its quotes in a JSON patch:
+  mutate:
+    patchesJson6902: '[{"op": "add", "path": "/spec/a", "value": "{{ request.object.spec.a }}"}, {"op": "add", "path": "/spec/b", "value":{{ request.object.spec.b }}}]'
+  spec: {a: 'say \"so\"', b: {c: 1}}
+  result: pass
+  patched: {a: 'say "so"', b: {c: 1}}
+
+a variable may be a whole JSON patch:
+  mutate: {patchesJson6902: "{{ request.object.spec.patch }}"}
+  spec: {patch: "- op: remove\n  path: /spec/patch", kept: a}
+  result: pass
+  patched: {kept: a}

@@ -142,6 +142,33 @@ fn text_from_an_object_is_never_searched_for_variables() {
 }
 
 #[test]
+fn text_from_an_object_adds_nothing_to_a_json_patch() {
+    let patching = |value: &str| {
+        let value = value.replace('@', "{{ request.object.data.given }}");
+        let patch = format!("- op: add\n  path: /data/copy\n  value: {value}\n");
+        [enforced(json!({"mutate": {"patchesJson6902": patch}}))]
+    };
+    let more = "\n- op: add\n  path: /data/more\n  value: ";
+    for (written, given) in [
+        ("@", format!("a{more}b")),
+        ("@", format!("'a'{more}b")),
+        ("@", "a: b".to_owned()),
+        ("\"@\"", format!("a\"{more}\"b")),
+        ("\"@\"", "a\" # b".to_owned()),
+        ("'@'", format!("a'{more}'b")),
+        ("|-\n    @", format!("a{more}b")),
+        ("|-\n    @", "[7]".to_owned()),
+        ("!!str @", "7".to_owned()),
+    ] {
+        let changed = run(&["mutate"], &patching(written), &[], map("a", json!({"given": given})));
+        assert_eq!(changed.json()["data"], json!({"given": given, "copy": given}), "{written}");
+    }
+    let ran = run(&["mutate"], &patching("a\n@"), &[], map("a", json!({})));
+    assert_eq!(ran.code, 2);
+    assert_mentions(&ran.err, &["patchesJson6902", "only in a key or a value"]);
+}
+
+#[test]
 fn lookups_read_the_state_and_a_policy_only_its_own_namespace() {
     let state = [map("limits", json!({"most": "1"})), map("other", json!({}))];
     let rule = |path: &str| {

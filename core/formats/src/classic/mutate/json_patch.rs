@@ -3,7 +3,7 @@
 
 use doorward_jmespath::Error;
 use doorward_object::json::MAX_TREE_DEPTH;
-use doorward_object::source::documents;
+use doorward_object::source::{SourceDocument, documents};
 use doorward_object::work::Meter;
 use serde_json::Value as Tree;
 
@@ -11,11 +11,21 @@ use super::BYTES_PER_BYTE;
 
 const OPERATIONS: [&str; 6] = ["add", "remove", "replace", "move", "copy", "test"];
 
+pub(super) fn failed(problem: &str) -> Error {
+    Error::Failed(format!("patchesJson6902 {problem}"))
+}
+
 /// Reads a list of operations in YAML or JSON. The error quotes nothing of the text.
 pub(super) fn parse(text: &str, meter: &Meter<'_>) -> Result<Vec<Tree>, Error> {
+    operations_in(first_document(text, meter)?.and_then(|document| document.root().to_tree()))
+}
+
+pub(super) fn first_document(
+    text: &str,
+    meter: &Meter<'_>,
+) -> Result<Option<SourceDocument>, Error> {
     meter.add_effort(4 * text.len())?;
     meter.ensure_room(BYTES_PER_BYTE * text.len())?;
-    let failed = |problem: &str| Error::Failed(format!("patchesJson6902 {problem}"));
     let document = documents(text)
         .next()
         .transpose()
@@ -23,9 +33,12 @@ pub(super) fn parse(text: &str, meter: &Meter<'_>) -> Result<Vec<Tree>, Error> {
     meter.hold(
         BYTES_PER_BYTE * document.as_ref().map_or(0, |document| document.root().raw().len()),
     )?;
-    let operations = match document.and_then(|document| document.root().to_tree()) {
-        Some(Tree::Array(operations)) => operations,
-        _ => return Err(failed("must be a list of operations")),
+    Ok(document)
+}
+
+pub(super) fn operations_in(patch: Option<Tree>) -> Result<Vec<Tree>, Error> {
+    let Some(Tree::Array(operations)) = patch else {
+        return Err(failed("must be a list of operations"));
     };
     let is_whole = |operation: &Tree| {
         operation["op"].as_str().is_some_and(|name| OPERATIONS.contains(&name))

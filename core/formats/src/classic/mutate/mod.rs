@@ -3,6 +3,7 @@
 mod anchors;
 mod json_patch;
 mod merge;
+mod open_patch;
 mod patched;
 
 use doorward_engine::state::StoredObject;
@@ -13,6 +14,7 @@ use doorward_object::schema::{Schema, TypeName};
 use doorward_object::work::Meter;
 use serde_json::Value as Tree;
 
+use self::open_patch::OpenPatch;
 use self::patched::Patched;
 use super::each::Loop;
 use super::read::Reader;
@@ -26,15 +28,15 @@ const BYTES_PER_BYTE: usize = 32;
 const PATCHES: [&str; 3] = ["patchStrategicMerge", "patchesJson6902", "foreach"];
 
 pub(super) enum Mutation {
-    Merge(Patch<Tree>),
-    JsonPatch(Patch<Vec<Tree>>),
+    Merge(Patch<Tree, Template>),
+    JsonPatch(Patch<Vec<Tree>, OpenPatch>),
     ForEach(Vec<Each>),
 }
 
-pub(super) enum Patch<T> {
-    Parsed(T),
-    /// It has variables, so it is parsed for each use.
-    Open(Template),
+pub(super) enum Patch<P, O> {
+    Parsed(P),
+    /// It has variables, which are filled in for each use.
+    Open(O),
 }
 
 pub(super) struct Each {
@@ -82,11 +84,15 @@ impl Mutation {
             Self::Merge(parsed.map_or(Patch::Open(template), Patch::Parsed))
         } else {
             body.of_kind(JsonKind::String);
-            let parsed = template
-                .constant()
-                .and_then(Value::as_str)
-                .and_then(|text| reader.compile(body, |meter| json_patch::parse(text, meter)));
-            Self::JsonPatch(parsed.map_or(Patch::Open(template), Patch::Parsed))
+            let patch = reader.compile(body, |meter| match template.constant() {
+                Some(constant) => {
+                    let operations = constant.as_str().map(|text| json_patch::parse(text, meter));
+                    // Anything but a string has had its fault.
+                    Ok(Patch::Parsed(operations.transpose()?.unwrap_or_default()))
+                }
+                None => OpenPatch::parse(template, meter).map(Patch::Open),
+            });
+            Self::JsonPatch(patch.unwrap_or(Patch::Parsed(Vec::new())))
         })
     }
 
@@ -128,9 +134,7 @@ impl Mutation {
                 }
             }
             Self::JsonPatch(Patch::Parsed(operations)) => patched.apply(operations)?,
-            Self::JsonPatch(Patch::Open(template)) => {
-                patched.apply(&json_patch::parse(&template.text(scope)?, meter)?)?;
-            }
+            Self::JsonPatch(Patch::Open(patch)) => patched.apply(&patch.operations(scope)?)?,
         }
         meter.release(mark);
         Ok(())

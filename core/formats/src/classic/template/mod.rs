@@ -111,6 +111,13 @@ impl Template {
         }
     }
 
+    /// The value of each variable of a text, as it would be spliced in.
+    pub(super) fn variables(&self, scope: Scope<'_, '_>) -> Result<Vec<String>, Error> {
+        let parts = if let Self::Text(parts) = self { &parts[..] } else { &[] };
+        let variables = parts.iter().filter(|part| matches!(part, Part::Variable(_)));
+        variables.map(|part| joined(std::slice::from_ref(part), scope.in_braces())).collect()
+    }
+
     /// What an expression gives is never searched for braces again, since an object may have supplied it.
     pub(super) fn fill<'a>(&self, scope: Scope<'_, 'a>) -> Result<Value<'a>, Error> {
         let meter = scope.meter();
