@@ -6,13 +6,19 @@ use doorward_engine::policy::{Bindings, Context, Host, Phase, Policy};
 use doorward_jmespath::Error;
 use doorward_object::field::{Field, Mode, Report, Trace};
 use doorward_object::kubernetes::Check;
+use doorward_object::review::Operation::{Connect, Create, Delete, Update};
 
+use super::matching::Block;
 use super::read::Reader;
 use super::run::{Outcome, Run};
-use crate::cel_policy::read::{parts, selection};
-use crate::cel_policy::run::Matching;
+use crate::cel_policy::lint::check_types;
+use crate::cel_policy::read::{Outline, parts, selection};
+use crate::cel_policy::run::{Matching, NamedRule};
 use crate::cel_policy::semantics::{KUBERNETES, Semantics};
 use crate::cel_policy::{Binding, CelPolicy};
+use crate::diagnostic::Diagnostics;
+use crate::ledger::Depth;
+use crate::load::Load;
 
 const SEMANTICS: Semantics = Semantics {
     is_native: false,
@@ -84,6 +90,24 @@ impl Cel {
         };
         reader.reads.extend_from_slice(policy.declare().resources_read());
         Self(Box::new(policy))
+    }
+
+    /// Warns of the wrong types in the `validate.cel` of a rule that has loaded.
+    pub(super) fn lint(rule: Field<'_>, load: &mut Load<'_>) {
+        let Some(cel) = rule.get("validate").get("cel").if_set() else { return };
+        let cluster = load.options.cluster;
+        // The checker takes all expressions of an outline for one policy, so each rule is read again by itself.
+        let mut outline = Outline::default();
+        let mut reader = Reader::new(&mut outline, None);
+        let Self(mut policy) = Self::read(cel, rule.get("celPreconditions"), "", &mut reader);
+        let rules =
+            Block::read(rule.get("match")).rules(&[Create, Update, Delete, Connect], cluster);
+        policy.matching.rules =
+            rules.into_iter().map(|rule| NamedRule { rule, names: Vec::new() }).collect();
+        let mut found = Diagnostics::default();
+        let effort = check_types(&policy, &outline, cluster, Depth::Warnings, &mut found);
+        load.count_advice(effort);
+        found.0.into_iter().for_each(|(severity, fault)| load.note(severity, fault));
     }
 
     /// An expression that breaks is a failure, as in Kyverno.

@@ -31,7 +31,7 @@ use std::sync::Arc;
 
 use doorward_cel::Bill;
 use doorward_engine::policy::{Phase, Rule};
-use doorward_object::field::{Fault, FaultKind};
+use doorward_object::field::{Fault, FaultKind, Field};
 use doorward_object::json::{FieldPath, Json};
 use doorward_object::source::Object;
 use doorward_object::work::Usage;
@@ -44,6 +44,7 @@ use crate::document::Document;
 use crate::format::{Format, name_of};
 use crate::load::{Load, TestTraits, at_name};
 use crate::{DocumentInfo, KindPattern, LoadedPolicy, Role, Severity};
+use cel::Cel;
 use exception::Exception;
 use read::Code;
 
@@ -136,6 +137,9 @@ impl Format for Classic {
             lint::advice(*json, load.options.cluster)
                 .into_iter()
                 .for_each(|fault| load.note(Severity::Warning, fault));
+            Field::faults_of(*json, |root| {
+                root.get("spec").get("rules").items().for_each(|rule| Cel::lint(rule, load));
+            });
         }
         let is_named = load.take_policy_name(info, is_usable);
         if let Some(code) = code.filter(|_| is_named) {

@@ -76,7 +76,7 @@ pub(super) struct Reader<'r> {
 }
 
 impl<'r> Reader<'r> {
-    fn new(outline: &'r mut Outline, namespace: Option<&'r str>) -> Self {
+    pub(super) fn new(outline: &'r mut Outline, namespace: Option<&'r str>) -> Self {
         Self {
             outline,
             namespace,

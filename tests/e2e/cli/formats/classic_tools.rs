@@ -115,6 +115,26 @@ fn lint_finds_what_kyverno_takes_in_silence() {
 }
 
 #[test]
+fn lint_checks_the_types_in_each_rules_cel_against_its_own_kinds() {
+    let rule = |kind: &str, variable: &str| {
+        let cel = json!({
+            "variables": [{"name": "v", "expression": variable}],
+            "expressions": [{"expression": "size(variables.v) > 0"}],
+        });
+        let resources = json!({"kinds": [kind], "operations": ["CREATE"]});
+        json!({"name": kind, "match": {"resources": resources}, "validate": {"cel": cel}})
+    };
+    let lint = |of_pod: &str| {
+        let mut policy = enforced(json!({}));
+        policy["spec"]["rules"] = json!([rule("ConfigMap", "object.data"), rule("Pod", of_pod)]);
+        doorward(&["lint", "-"], policy.to_string()).ok()
+    };
+    assert_mentions(&lint("object.spec.containers"), &["0 warnings"]);
+    assert_mentions(&lint("object.spec.containrs"), &["rules[1]", "containers", "1 warning"]);
+    assert_mentions(&lint("object.spec.priority"), &["size", "1 warning"]);
+}
+
+#[test]
 fn a_webhook_gets_only_what_a_rule_could_judge() {
     let mut rule = json!({"exclude": {"any": [{"resources": {"namespaces": ["lab"]}}]}, "validate": {"pattern": {"spec": {"=(hostPID)": false}}}});
     let webhook = |rule: &Value| {

@@ -31,12 +31,8 @@ pub(super) fn check(
     diagnostics: &mut Diagnostics,
 ) -> u64 {
     diagnostics.add_all(Severity::Warning, outline.warnings.iter().cloned());
-    let effort = policy.map_or(0, |policy| {
-        // On an older cluster only Doorward can run the policy, and it has every function.
-        let is_applied = cluster.release >= FIRST_WITH_POLICIES && policy.format.is_native;
-        let release = if is_applied { cluster.release } else { KubernetesVersion(u32::MAX) };
-        expressions::check(policy, outline, Cluster { release, ..cluster }, depth, diagnostics)
-    });
+    let effort =
+        policy.map_or(0, |policy| check_types(policy, outline, cluster, depth, diagnostics));
     if depth == Depth::Warnings {
         let ((), mut warnings) = Field::faults_of(object, |root| rules::check(root, cluster));
         // The reader has already reported each value of the wrong type.
@@ -44,4 +40,18 @@ pub(super) fn check(
         diagnostics.add_all(Severity::Warning, warnings);
     }
     effort
+}
+
+/// Returns the effort that went into warnings alone.
+pub(crate) fn check_types(
+    policy: &CelPolicy,
+    outline: &Outline,
+    cluster: Cluster<'_>,
+    depth: Depth,
+    diagnostics: &mut Diagnostics,
+) -> u64 {
+    // On an older cluster only Doorward can run the policy, and it has every function.
+    let is_applied = cluster.release >= FIRST_WITH_POLICIES && policy.format.is_native;
+    let release = if is_applied { cluster.release } else { KubernetesVersion(u32::MAX) };
+    expressions::check(policy, outline, Cluster { release, ..cluster }, depth, diagnostics)
 }
