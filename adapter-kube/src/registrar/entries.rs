@@ -1,7 +1,7 @@
 //! The entries of a managed configuration, and how they are widened to cover a replica's policies.
 
 use doorward_engine::policy::Phase;
-use doorward_engine::registration::{Share, Webhook, widened_selector};
+use doorward_engine::registration::{Share, TENANTS_CONDITION, Webhook, widened_selector};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -158,6 +158,11 @@ fn widen(
         let joined = webhook.with_rules(&json!(rules))?;
         stored["matchConditions"] = webhook_object(&joined)?["matchConditions"].take();
         stored["rules"] = rules.into();
+    }
+    // Another replica's condition may leave out a rule that a namespace needs here.
+    if let Some(conditions) = stored.get_mut("matchConditions").and_then(Value::as_array_mut) {
+        let own = own["matchConditions"].as_array().map_or(&[][..], Vec::as_slice);
+        conditions.retain(|stored| stored["name"] != TENANTS_CONDITION || own.contains(stored));
     }
     for (member, safer) in [("failurePolicy", "Fail"), ("reinvocationPolicy", "Never")] {
         if own[member] == safer {

@@ -12,6 +12,7 @@ mod differential;
 mod kubeconfigs;
 mod live_state;
 mod lookups;
+mod outage;
 mod own_policies;
 mod pod_security;
 mod policy_objects;

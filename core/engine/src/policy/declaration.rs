@@ -96,6 +96,8 @@ pub struct Traits {
     pub object_selector: LabelSelector,
     /// The reach of each binding of a CEL policy, by phase and then in the order of the bindings.
     pub reaches: Vec<Reach>,
+    /// The requests that the policy never judges, although a wildcard in its rules matches them.
+    pub spared: Vec<Rule>,
 }
 
 impl Default for Traits {
@@ -117,6 +119,7 @@ impl Default for Traits {
             namespace_selector: LabelSelector::default(),
             object_selector: LabelSelector::default(),
             reaches: Vec::new(),
+            spared: Vec::new(),
         }
     }
 }

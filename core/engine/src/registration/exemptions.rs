@@ -1,9 +1,10 @@
 //! The requests that must not wait for Doorward, as a webhook's `matchConditions`.
 
 use doorward_object::review::Request;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Webhook;
+use super::narrowing::as_cel;
 use crate::policy::Rule;
 
 /// Kubelets and aggregated APIs authenticate and authorize their callers through these resources.
@@ -49,12 +50,11 @@ impl Webhook {
         }
         if self.wildcard_policy.is_some() {
             // One policy's wildcard must not hide a request from another policy that names it.
-            let rules = Value::from_iter(self.rules.iter().map(|rule| {
-                json!({"apiGroups": rule.api_groups, "operations": rule.operations, "resources": rule.resources})
-            }));
+            let rules = as_cel(&self.rules);
             let expression = format!("{IS_NOT_VITAL}\n|| {rules}.exists(rule, {IS_NAMED})");
             conditions.push(("no-vital-writes-unless-named", expression));
         }
+        conditions.extend(self.narrowing.conditions());
         conditions
     }
 

@@ -9,6 +9,7 @@ use std::collections::btree_map::Entry;
 use doorward_object::field::Mode;
 
 use super::labels::Labels;
+use super::narrowing::Narrowing;
 use super::webhook::add_rules;
 use crate::engine::Installed;
 use crate::policy::{BindingId, Phase, Reach, Rule};
@@ -36,6 +37,7 @@ pub(super) struct Group {
     pub bindings: Vec<BindingId>,
     /// The name of one of its policies that matches every resource, if any does.
     pub wildcard_policy: Option<String>,
+    pub narrowing: Narrowing,
 }
 
 impl Group {
@@ -63,7 +65,8 @@ impl Group {
         };
         let wildcard_policy =
             rules.iter().any(Rule::has_any_resource).then(|| policy.name.to_string());
-        Some(Self { terms, rules, bindings: vec![reach.id], wildcard_policy })
+        let narrowing = Narrowing::of(policy, &rules);
+        Some(Self { terms, rules, bindings: vec![reach.id], wildcard_policy, narrowing })
     }
 
     fn absorb(&mut self, other: Self) {
@@ -77,6 +80,7 @@ impl Group {
         }
         add_rules(&mut self.rules, &other.rules);
         self.bindings.extend(other.bindings);
+        self.narrowing.absorb(other.narrowing);
         self.wildcard_policy = self.wildcard_policy.take().or(other.wildcard_policy);
     }
 

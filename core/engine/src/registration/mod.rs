@@ -6,6 +6,7 @@
 mod exemptions;
 mod groups;
 mod labels;
+mod narrowing;
 mod permissions;
 mod webhook;
 
@@ -18,6 +19,7 @@ use doorward_object::schema::{ReportApi, Resource};
 
 pub use crate::engine::Share;
 pub use labels::widened_selector;
+pub use narrowing::TENANTS_CONDITION;
 pub use permissions::{MissingPermission, missing_permissions};
 pub use webhook::{PING_LABEL, Webhook};
 

@@ -8,6 +8,7 @@ use doorward_object::schema::Resource;
 use serde::Deserialize;
 
 use super::groups::groups;
+use super::narrowing::Narrowing;
 use crate::engine::{ALL_CEL, Installed, Origin, PING, Share};
 use crate::policy::{BindingId, Phase, Rule};
 use crate::settings::{FailurePolicy, Mutations, RegistrationSettings};
@@ -38,6 +39,7 @@ pub struct Webhook {
     pub is_reinvoked: bool,
     /// The name of one of its policies that matches every resource, if any does.
     pub(super) wildcard_policy: Option<String>,
+    pub(super) narrowing: Narrowing,
     /// The bindings that the webhook calls, if it is one of the CEL policies'.
     pub share: Option<Share>,
     /// The bindings in `share` that are known here.
@@ -67,6 +69,7 @@ impl Webhook {
             timeout_seconds: DEFAULT_TIMEOUT_SECONDS,
             is_reinvoked: false,
             wildcard_policy: None,
+            narrowing: Narrowing::default(),
             share: None,
             bindings: Vec::new(),
         }
@@ -106,16 +109,9 @@ impl Webhook {
     /// Adds a rule for each of these resources that a guessed rule is meant for but does not name.
     pub fn add_discovered<'r>(&mut self, resources: impl IntoIterator<Item = &'r Resource>) {
         for resource in resources {
-            let group = resource.group();
-            let plural = resource.plural();
-            let missed = self.rules.iter().filter(|rule| {
-                rule.guessed_kind() == Some(resource.kind())
-                    && rule.api_groups.iter().any(|own| own == "*" || own == group)
-                    && !rule.resources.iter().any(|own| own == plural)
-            });
-            let exact = missed.map(|rule| Rule::new(group, &["*"], plural, &rule.operations));
-            let exact = Vec::from_iter(exact);
-            add_rules(&mut self.rules, &exact);
+            for rules in self.narrowing.lists_of_rules().chain([&mut self.rules]) {
+                add_missed(rules, resource);
+            }
         }
     }
 
@@ -143,7 +139,15 @@ impl Webhook {
                 ..Rule::new("", &[], "", &[])
             }));
         let wildcard_policy = rules.iter().any(Rule::has_any_resource).then(|| self.name.clone());
-        Ok(Self { rules, wildcard_policy, ..self.clone() })
+        let is_own = |rule: &Rule| {
+            self.rules.iter().any(|own| {
+                (&own.api_groups, &own.operations, &own.resources)
+                    == (&rule.api_groups, &rule.operations, &rule.resources)
+            })
+        };
+        let foreign = Vec::from_iter(rules.iter().filter(|rule| !is_own(rule)).cloned());
+        let narrowing = self.narrowing.with_foreign(&foreign);
+        Ok(Self { rules, wildcard_policy, narrowing, ..self.clone() })
     }
 
     /// Builds the webhook of a policy that is not in CEL, or returns `None` if it has no rule in
@@ -218,6 +222,7 @@ impl Webhook {
                 timeout_seconds: given.timeout_seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS),
                 is_reinvoked: !group.terms.must_run_once,
                 wildcard_policy: group.wildcard_policy,
+                narrowing: group.narrowing,
                 share: Some(share),
                 bindings: group.bindings,
             }
@@ -233,4 +238,21 @@ pub(super) fn add_rules(rules: &mut Vec<Rule>, more: &[Rule]) {
             rules.push(rule);
         }
     }
+}
+
+/// Adds a rule for the resource, for each guessed rule that is meant for it but does not name it.
+fn add_missed(rules: &mut Vec<Rule>, resource: &Resource) {
+    let group = resource.group();
+    let plural = resource.plural();
+    let missed = rules.iter().filter(|rule| {
+        rule.guessed_kind() == Some(resource.kind())
+            && rule.api_groups.iter().any(|own| own == "*" || own == group)
+            && !rule.resources.iter().any(|own| own == plural)
+    });
+    let exact = missed.map(|rule| Rule {
+        scope: rule.scope,
+        ..Rule::new(group, &["*"], plural, &rule.operations)
+    });
+    let exact = Vec::from_iter(exact);
+    add_rules(rules, &exact);
 }

@@ -66,6 +66,13 @@ pub(super) fn is_followed_and_namespaced(group: &str, resource: &str) -> Option<
         .then(|| *plurals != ["*"] && NAMESPACED.contains(&resource))
 }
 
+/// The group and the plural of each resource that a server follows.
+pub(super) fn followed() -> impl Iterator<Item = (&'static str, &'static str)> {
+    GROUPS
+        .iter()
+        .flat_map(|(_, group, plurals)| plurals.iter().map(move |plural| (*group, *plural)))
+}
+
 /// What a server must be allowed to list and watch, to follow a format. Any policy may need its
 /// Namespace, and a merge into a custom resource needs the CRD.
 pub fn followed_resources(format: PolicyFormat) -> impl Iterator<Item = Resource> {

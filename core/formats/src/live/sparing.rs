@@ -8,7 +8,7 @@ use doorward_object::review::Operation;
 use doorward_object::schema::ReportApi;
 
 use super::confine::rules;
-use super::kinds::{format_of_group, is_followed_and_namespaced};
+use super::kinds::{followed, format_of_group, is_followed_and_namespaced};
 use crate::LoadedPolicy;
 
 /// Keeps a policy from blocking the repair or the removal of itself, of a policy that protects it, or of
@@ -22,7 +22,16 @@ pub(super) fn spare_policies(loaded: &mut LoadedPolicy) -> Result<(), String> {
         return Ok(());
     }
     // Otherwise those writes would still fail while Doorward is down.
-    Arc::make_mut(&mut loaded.declaration).change_rules(|rule| without_spared(rule, is_of_tenant));
+    let declaration = Arc::make_mut(&mut loaded.declaration);
+    declaration.change_rules(|rule| without_spared(rule, is_of_tenant));
+    let may_match_spared = |rule: &Rule| {
+        let has_wildcard =
+            rule.api_groups.iter().chain(&rule.resources).any(|name| name.contains('*'));
+        has_wildcard && rule.api_groups.iter().any(may_meet)
+    };
+    if rules(declaration).any(may_match_spared) {
+        declaration.traits.spared = spared_rules(is_of_tenant);
+    }
     loaded.policy = Arc::new(Sparing { policy: Arc::clone(&loaded.policy), is_of_tenant });
     match rules(&loaded.declaration).next() {
         Some(_) => Ok(()),
@@ -38,7 +47,20 @@ fn is_spared(group: &str, resource: &str, operation: Operation, is_of_tenant: bo
         || is_followed && matches!(operation, Operation::Update | Operation::Delete)
 }
 
-/// A wildcard stays, since a rule cannot say "all but these".
+/// All that [`is_spared`], with the subresources.
+fn spared_rules(is_of_tenant: bool) -> Vec<Rule> {
+    let reports = ReportApi::ALL.iter().map(|api| (api.group, "*"));
+    let each = reports.chain(followed()).map(|(group, plural)| {
+        let operations = [Operation::Create, Operation::Update, Operation::Delete];
+        let operations = operations
+            .into_iter()
+            .filter(|&operation| is_spared(group, plural, operation, is_of_tenant));
+        Rule::new(group, &["*"], &format!("{plural}/*"), &Vec::from_iter(operations))
+    });
+    each.filter(|rule| !rule.operations.is_empty()).collect()
+}
+
+/// A wildcard stays, since a rule cannot say "all but these". The webhook's `matchConditions` say that.
 fn without_spared(rule: Rule, is_of_tenant: bool) -> Vec<Rule> {
     let pairs = || {
         rule.api_groups
