@@ -63,7 +63,8 @@ pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failur
     let rendering = flags.render.with(settings.check())?;
     let scenario = Scenario {
         explains: flags.explain,
-        finds_further: report.needs_further() || flags.base.is_some(),
+        // A finding about an unknown variable must not hide another one.
+        finds_further: report.needs_further() || flags.base.is_some() || rendering.render,
         ..flags.request.scenario(settings)
     };
     let judge = Judge { policies, scenario, catalogs: &flags.schemas.catalogs(settings)? };

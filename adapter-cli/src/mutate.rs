@@ -51,7 +51,11 @@ struct Part {
 
 pub(crate) fn run(flags: Flags, policies: &PolicySet) -> Result<ExitCode, Failure> {
     let settings = &policies.settings;
-    let scenario = Scenario { keeps_changes: true, ..flags.request.scenario(settings) };
+    let scenario = Scenario {
+        keeps_changes: true,
+        finds_further: flags.render.render,
+        ..flags.request.scenario(settings)
+    };
     let mut report = Report::aside();
     let mut parts = Vec::new();
     let mut diffs = String::new();

@@ -1,11 +1,13 @@
 //! Values that another tool fills in before the API server sees them. What the API server would say of
-//! such a value is not known, so it becomes a note and no finding.
+//! such a value is not known, so it becomes a note and no finding. A policy may well be right about the rest of
+//! the value, so its denial becomes a warning.
 
 use std::cell::OnceCell;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use doorward_engine::Verdict;
 use doorward_object::field::Cause;
 use doorward_object::json::Json;
 use doorward_object::source::{Counterpart, Splitter};
@@ -42,6 +44,9 @@ impl<'a> Placeholders<'a> {
         admission: &mut Admission,
         written: &mut Written,
     ) {
+        if variables == Variables::Unknown && !opts_out_of_substitution(object) {
+            admission.findings.iter_mut().for_each(|finding| soften(finding, object));
+        }
         if !admission.findings.iter().any(Finding::is_of_api_server) {
             return;
         }
@@ -108,6 +113,16 @@ impl<'a> Placeholders<'a> {
                 .flat_map(|file| Splitter::new(BufReader::new(file)).map_while(Result::ok));
             chunks.any(|chunk| has_post_build(&chunk.text))
         })
+    }
+}
+
+fn soften(finding: &mut Finding, object: Json<'_>) {
+    if finding.source == FindingSource::Policy
+        && finding.verdict == Verdict::Denied
+        && is_about_variable(finding, object)
+    {
+        finding.verdict = Verdict::Warned;
+        finding.message.push_str("; that may not hold once Flux has substituted the variable");
     }
 }
 

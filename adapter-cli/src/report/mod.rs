@@ -239,7 +239,11 @@ impl Report {
             if level == Level::Change && !self.shows_changes {
                 continue;
             }
-            first.take_if(|(first, _)| finding.further.is_none() || !first.has_author_of(finding));
+            first.take_if(|(first, _)| {
+                finding.further.is_none()
+                    || !first.has_author_of(finding)
+                    || level == Level::Denial && first.level() != level
+            });
             if self.baseline.covers(admission, finding, spot, root) {
                 self.summary.in_baseline += 1;
                 continue;

@@ -75,3 +75,29 @@ fn a_deployed_exception_lifts_only_a_deployed_policy() {
         ["never clusters/dev", "never clusters/prod"]
     );
 }
+
+#[test]
+fn a_policy_only_warns_of_a_value_that_is_not_known() {
+    if !has_tools() {
+        return;
+    }
+    let policy = KYVERNO.replace(
+        "{expression: 'false'}",
+        "{expression: \"object.spec.template.spec.containers[0].image == 'web:1'\"}, {expression: \"object.metadata.name == 'web'\"}",
+    );
+    let unknown =
+        "  targetNamespace: shop\n  postBuild: {substituteFrom: [{kind: Secret, name: absent}]}\n";
+    for (name, image, code, said) in [
+        ("web", "web:${TAG}", 0, "warning[never]"),
+        ("web", "web:2", 1, "error[never]"),
+        ("other", "web:${TAG}", 1, "error[never]"),
+    ] {
+        let folder = repository(&[
+            ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", unknown)),
+            ("clusters/prod/policy.yaml", &policy),
+            ("apps/web.yaml", &deployment(name, image)),
+        ]);
+        let ran = doorward_in(&folder, &["check", ".", "--render"]);
+        assert!(ran.code == code && ran.out.contains(said), "{ran:?}");
+    }
+}
