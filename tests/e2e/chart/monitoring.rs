@@ -5,7 +5,6 @@ use std::fs;
 use doorward_e2e::config_maps::{config_map, policy_text, selector};
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::pod;
-use doorward_e2e::http::Connection;
 use doorward_e2e::policy_objects::{classic_ban, install};
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, in_repository, wait_until};
@@ -75,7 +74,7 @@ fn every_query_reads_metrics_and_labels_that_exist() {
             .iter()
             .all(|name| server.metric(&[name]) > 0.0)
     });
-    let page = Connection::open(server.admin_port, None).unwrap().get("/metrics").body;
+    let page = server.metrics();
     for (query, text) in queries {
         let metric = words(query).find(|it| it.starts_with("doorward_")).unwrap();
         let sample =
@@ -104,7 +103,7 @@ fn the_digest_follows_text_and_settings_and_a_first_denial_is_an_increase() {
     let [first, others @ ..] = servers.each_ref().map(|server| server.metric(&["policies_digest"]));
     assert_eq!(others.map(|digest| digest == first), [true, false, false]);
     assert_eq!(servers[0].metric(&["doorward_ready"]), 1.0);
-    let page = Connection::open(servers[0].admin_port, None).unwrap().get("/metrics").body;
+    let page = servers[0].metrics();
     assert_mentions(
         &page,
         &[r#"policy="p",phase="validate",operation="CREATE",outcome="denied"} 0"#],

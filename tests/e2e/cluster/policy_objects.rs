@@ -3,7 +3,6 @@
 use doorward_e2e::config_maps::policy_text;
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{creation, deployment, pod};
-use doorward_e2e::http::Connection;
 use doorward_e2e::policy_objects::{
     HAS_BANNED_NAME, account, classic, classic_ban, constraint, create_namespaces, delete,
     exception, install, stored, template, validating, wait_for_event,
@@ -242,7 +241,7 @@ fn native_policies_are_only_audited_and_unfollowed_objects_are_told() {
     wait_until("the audit", || {
         server.metric(&["doorward_violations", r#"policy="no-accounts",outcome="denied""#]) == 1.0
     });
-    let metrics = Connection::open(server.admin_port, None).unwrap().get("/metrics").body;
+    let metrics = server.metrics();
     assert!(!metrics.contains(r#"doorward_violations{policy="workloads""#), "{metrics}");
     assert_mentions(&answer(&server, "default", "new"), &[r#""allowed":true"#]);
     assert_eq!(server.metric(&["doorward_decisions"]), 0.0);

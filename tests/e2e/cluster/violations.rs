@@ -6,7 +6,6 @@ use std::net::TcpListener;
 use doorward_e2e::config_maps::policy_text;
 use doorward_e2e::control_plane::ControlPlane;
 use doorward_e2e::fixtures::{deployment, list, object, pod, rule};
-use doorward_e2e::http::Connection;
 use doorward_e2e::process::doorward;
 use doorward_e2e::server::Server;
 use doorward_e2e::{Folder, assert_mentions, wait_until};
@@ -157,7 +156,7 @@ fn standing_audit(configuration: &str, policies: &str, kubeconfig: &str) -> Serv
 
 /// The samples of the gauge of violations.
 fn counts(server: &Server) -> Vec<String> {
-    let page = Connection::open(server.admin_port, None).unwrap().get("/metrics").body;
+    let page = server.metrics();
     page.lines()
         .filter_map(|line| line.strip_prefix("doorward_violations"))
         .map(String::from)
