@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::declaration::{Outcome, entries, items, spelt, text};
 use super::written::Written;
-use super::{Repository, numbers};
+use super::{Repository, samples};
 use crate::render::{
     Bounds, Builder, Built, CHART_FILE, Draft, Head, Install, Overlay, Rendered, Setters, Stop,
     Variables, kustomization_in,
@@ -211,11 +211,10 @@ impl Context<'_> {
                 Err(Stop::Unbuilt(error)) if is_remote => return Err(Stop::Failed(error.problem)),
                 other => other?,
             };
-        if let Some(other) =
-            install.has_placeholders.then(|| numbers::with_samples(install)).flatten()
-            && let Ok(sampled) = self.shared.builder.install(&other, bounds, &apis, &mut Vec::new())
-        {
-            numbers::restore_placeholders(&mut drafts, &sampled);
+        if install.has_placeholders {
+            samples::restore_placeholders(&mut drafts, install, |other| {
+                self.shared.builder.install(other, bounds, &apis, &mut Vec::new()).ok()
+            });
         }
         if is_remote {
             let place = self.declared.place();

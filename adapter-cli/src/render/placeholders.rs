@@ -8,8 +8,8 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use doorward_engine::Verdict;
-use doorward_object::field::Cause;
-use doorward_object::json::Json;
+use doorward_object::field::{Cause, FaultKind};
+use doorward_object::json::{FieldPath, Json, Step};
 use doorward_object::source::{Counterpart, Splitter};
 use doorward_object::text::printable;
 use doorward_simulator::{Admission, Finding, FindingSource, Note};
@@ -17,6 +17,9 @@ use doorward_simulator::{Admission, Finding, FindingSource, Note};
 use super::flux::has_post_build;
 use super::{Survey, Variables};
 use crate::report::Written;
+
+/// The most fields of an object whose unknown value excuses others.
+const MAX_CHOICES: usize = 100;
 
 pub(crate) struct Placeholders<'a> {
     survey: &'a Survey,
@@ -50,9 +53,24 @@ impl<'a> Placeholders<'a> {
         if !admission.findings.iter().any(Finding::is_of_api_server) {
             return;
         }
+        let mut reasons = Vec::from_iter(
+            admission
+                .findings
+                .iter()
+                .map(|finding| self.reason(object, variables, admission, written, finding)),
+        );
+        let choices = admission.findings.iter().zip(&reasons).filter_map(|(finding, reason)| {
+            Some((&finding.place, reason.filter(|_| finding.kind == FaultKind::NotSupported)?))
+        });
+        let choices = Vec::from_iter(choices.take(MAX_CHOICES));
+        for (finding, reason) in admission.findings.iter().zip(&mut reasons) {
+            let cause = || choices.iter().find(|(field, _)| follows_from(finding, field));
+            *reason = reason.or_else(|| cause().map(|(_, reason)| *reason));
+        }
         let spots = std::mem::take(&mut written.spots);
-        for (finding, spot) in std::mem::take(&mut admission.findings).into_iter().zip(spots) {
-            match self.reason(object, variables, admission, written, &finding) {
+        let findings = std::mem::take(&mut admission.findings);
+        for ((finding, spot), reason) in findings.into_iter().zip(spots).zip(reasons) {
+            match reason {
                 Some(what) => admission
                     .notes
                     .push(Note::about(printable(&written.file), format!("{what} not validated"))),
@@ -119,11 +137,26 @@ impl<'a> Placeholders<'a> {
 fn soften(finding: &mut Finding, object: Json<'_>) {
     if finding.source == FindingSource::Policy
         && finding.verdict == Verdict::Denied
-        && is_about_variable(finding, object)
+        && (is_about_variable(finding, object) || finding.is_error && has_whole_variable(object))
     {
         finding.verdict = Verdict::Warned;
         finding.message.push_str("; that may not hold once Flux has substituted the variable");
     }
+}
+
+/// Such a value is a string here, whatever type the field has, and so can break any expression.
+fn has_whole_variable(object: Json<'_>) -> bool {
+    let mut texts = object.descendants().filter_map(Json::as_str);
+    texts.any(|text| text.starts_with("${") && text.ends_with('}'))
+}
+
+/// Whether a finding is about a field that is allowed only for some values of an unknown one beside it, as
+/// `externalTrafficPolicy` is for a Service's `type`.
+fn follows_from(finding: &Finding, unknown: &FieldPath) -> bool {
+    let Some((Step::Member(name), parent)) = unknown.0.split_last() else { return false };
+    finding.source == FindingSource::ApiServer
+        && finding.place.0.starts_with(parent)
+        && finding.message.split([' ', ',', '`']).any(|word| word == name)
 }
 
 /// Whether what the finding refuses has a `${NAME}`.

@@ -276,17 +276,37 @@ fn a_number_that_a_chart_makes_of_an_unknown_variable_is_passed_over() {
     let values = "{apiVersion: v1, kind: ConfigMap, metadata: {name: web, namespace: flux-system}, data: {values.yaml: 'size: ${SIZE}'}}";
     let template = deployment("web", "web:1")
         + "        ports:
-        - containerPort: {{ .Values.size | int }}
-        - containerPort: {{ .Values.other | int }}
+        - {name: a, containerPort: {{ .Values.size | int }}}
+        - {name: b, containerPort: {{ .Values.other | int }}}
+        - {name: c, containerPort: {{ div (int .Values.third) 1000 }}}
+        {{- if gt (int .Values.size) 1 }}
+        - {name: d, containerPort: 81}
+        {{- end }}
+        {{- if lt (len .Values.password) 8 }}{{ fail \"too short\" }}{{ end }}
         resources:
           requests: {memory: 1Mi}
           limits: {memory: '{{ mul .Values.size 2 }}Mi'}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: web}
+spec:
+  type: {{ .Values.third }}
+  externalTrafficPolicy: Local
+  ports:
+  - {name: a, port: {{ .Values.size | int }}}
+  - {name: b, port: {{ .Values.third | int }}}
 ";
     for given in ["    size: ${SIZE}\n", "  valuesFrom: [{kind: ConfigMap, name: web}]\n"] {
         let findings = |other: u16| {
             let folder = repository(&[
                 ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", from)),
-                ("apps/web.yaml", &release(&format!("  values:\n    other: {other}\n{given}"))),
+                (
+                    "apps/web.yaml",
+                    &release(&format!(
+                        "  values:\n    other: {other}\n    third: ${{THIRD}}\n    password: ${{PASSWORD}}\n{given}"
+                    )),
+                ),
                 ("apps/values.yaml", values),
             ]);
             write_chart(&folder, "charts/web");
@@ -295,5 +315,28 @@ fn a_number_that_a_chart_makes_of_an_unknown_variable_is_passed_over() {
         };
         assert_eq!(findings(80), [""; 0]);
         assert_eq!(findings(0), ["apps/web.yaml:7 web"]);
+    }
+}
+
+#[test]
+fn an_unknown_variable_in_the_base_may_have_had_the_new_value() {
+    if !has_tools() {
+        return;
+    }
+    let from =
+        format!("{IN_SHOP}  postBuild: {{substituteFrom: [{{kind: Secret, name: absent}}]}}\n");
+    let with_class = |class: &str| {
+        let claim = format!(
+            "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: data}}, spec: {{storageClassName: '{class}', accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}}}"
+        );
+        repository(&[
+            ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", &from)),
+            ("apps/claim.yaml", &claim),
+        ])
+    };
+    let base = with_class("disk-${CLASS}");
+    for (class, code) in [("disk-fast", 0), ("tape", 1)] {
+        let ran = check(&with_class(class), &[".", "--render", "--base", &base.path("")]);
+        assert_eq!(ran.code, code, "{ran:?}");
     }
 }

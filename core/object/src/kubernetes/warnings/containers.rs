@@ -16,8 +16,9 @@ pub(super) fn check(spec: Field<'_>) {
         amounts(container.get("resources").get("requests"));
         variables(container.get("env"));
         for port in container.get("ports").items() {
-            let number = port.get("containerPort").as_i64();
-            bindings.entry((number, port.get("protocol").text())).or_default().add(port);
+            if let Some(number) = port.get("containerPort").as_i64() {
+                bindings.entry((number, port.get("protocol").text())).or_default().add(port);
+            }
             let name = port.get("name").text();
             if let Some(name) = port_names.replace(name).filter(|name| !name.is_empty()) {
                 port.get("name").invalid(format_args!(
