@@ -92,9 +92,8 @@ impl Install {
 impl Draft {
     /// Whether the object comes from a chart's folder `crds`.
     pub fn is_from_crds(&self) -> bool {
-        let source = self.printed.text.lines().find_map(|line| line.strip_prefix("# Source: "));
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
-            && source.is_none_or(|source| !source.contains("/templates/"))
+            && self.printed.source().is_none_or(|source| !source.contains("/templates/"))
     }
 
     /// Whether the object is a hook that only `helm test` runs.

@@ -115,7 +115,7 @@ impl Sources {
         if let Some(setters) = piece.terms.setters.as_ref().filter(|_| has_spots) {
             for (spot, finding) in written.spots.iter_mut().zip(&admission.findings) {
                 if let Some(spot) = spot {
-                    self.follow_value(spot, finding, (&piece.origin, setters), object);
+                    self.follow_value(spot, finding, (piece, setters), object);
                 }
             }
         }
@@ -126,21 +126,23 @@ impl Sources {
         &mut self,
         spot: &mut Spot,
         finding: &Finding,
-        (origin, setters): (&Origin, &Setters),
+        (piece, setters): (&Piece, &Setters),
         object: Json<'_>,
     ) {
-        let line = match origin {
+        let line = match &piece.origin {
             Origin::Template { file, .. } => {
                 self.templates.get(file).and_then(|text| text.lines().nth(spot.position.line - 1))
             }
             _ => spot.line.as_ref().map(|(line, _)| &**line),
         };
         let line = line.unwrap_or_default();
-        let Some(wanted) =
+        let Some(mut wanted) =
             Wanted::at(object, &finding.place, line).filter(|_| !finding.place.is_root())
         else {
             return;
         };
+        wanted.is_of_subchart =
+            piece.terms.printed.as_ref().is_some_and(|own| own.is_of_subchart());
         let own = wanted.names.first().map(|name| format!("{name}:")).unwrap_or_default();
         let text = wanted.value.as_str().unwrap_or(wanted.value.raw().into());
         let is_container = matches!(wanted.value.kind(), JsonKind::List | JsonKind::Object);
@@ -155,8 +157,10 @@ impl Sources {
             sources.clone().find_map(|source| source.setter_of(wanted, &setters.owners, finding))
         };
         let found = setter_of(&wanted).or_else(|| {
-            let lines = [line].into_iter().chain(sources.clone().flat_map(SourceFile::lines));
-            let variable = Some(wanted.as_variable(lines));
+            let given =
+                sources.clone().flat_map(|source| source.variables_for(&wanted, &setters.owners));
+            let given = Vec::from_iter(given);
+            let variable = Some(wanted.as_variable(given.iter().map(String::as_str).chain([line])));
             setter_of(&variable.filter(|variable| !variable.names.is_empty())?)
         });
         if let Some(found) = found {

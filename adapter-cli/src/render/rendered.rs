@@ -121,6 +121,15 @@ impl Head {
 }
 
 impl Printed {
+    /// The template that Helm names as the document's source.
+    pub fn source(&self) -> Option<&str> {
+        self.text.lines().find_map(|line| line.strip_prefix("# Source: "))
+    }
+
+    pub fn is_of_subchart(&self) -> bool {
+        self.source().is_some_and(|source| source.contains("/charts/"))
+    }
+
     pub fn chunk(&self) -> Option<Chunk> {
         let mut chunk = Splitter::new(self.text.as_bytes()).next()?.ok()?;
         chunk.start = self.start;

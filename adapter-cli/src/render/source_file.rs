@@ -101,8 +101,13 @@ impl SourceFile {
         found
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = &str> {
-        self.chunks.iter().flat_map(|(chunk, _)| chunk.text.lines())
+    /// The texts with variables that stand where the wanted value could be given.
+    pub fn variables_for(&self, wanted: &Wanted<'_>, owners: &[String]) -> Vec<String> {
+        let mut texts = Vec::new();
+        for document in self.chunks.iter().flat_map(|(_, documents)| documents) {
+            wanted.add_variables_in(document.root(), owners, &mut texts);
+        }
+        texts
     }
 
     /// The place that gives the wanted value to the build that the `owners` declare.

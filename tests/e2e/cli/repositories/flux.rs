@@ -139,6 +139,31 @@ data:
 }
 
 #[test]
+fn a_value_is_not_blamed_on_a_namesake_elsewhere_in_the_values() {
+    if !has_tools() {
+        return;
+    }
+    let variables = "  postBuild:\n    substitute:\n      API: web:latest\n      WEB: web:latest\n";
+    for (values, place) in [
+        (
+            "    api: {image: '${API}'}\n    web: {image: '${WEB}'}\n",
+            "clusters/prod/apps.yaml:10 web",
+        ),
+        ("    api: {image: 'web:latest'}\n    web: {image: 'web:latest'}\n", "apps/web.yaml:8 web"),
+        ("    api: {web: {image: '${API}'}}\n", "charts/web/templates/web.yaml:11 web"),
+    ] {
+        let folder = repository(&[
+            ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", variables)),
+            ("apps/web.yaml", &release(&format!("  values:\n{values}"))),
+        ]);
+        write_chart(&folder, "charts/web");
+        folder.write("charts/web/values.yaml", "web: {image: 'web:latest'}");
+        folder.write("charts/web/templates/web.yaml", deployment("web", "{{ .Values.web.image }}"));
+        assert_eq!(places(&report(&folder, &[".", "--render"])), [place]);
+    }
+}
+
+#[test]
 fn a_release_gets_its_values_and_helms_labels() {
     if !has_tools() {
         return;
