@@ -110,6 +110,6 @@ impl Piece {
         let earlier = earlier.zip(self.scope.as_ref()).and_then(|(earlier, scope)| {
             earlier.version_of(scope, &Head::of(object, handling), object.json)
         });
-        simulator.judge_as(object, handling, earlier)
+        simulator.judge_as(object, handling, earlier.as_ref().map(|earlier| earlier.json()))
     }
 }

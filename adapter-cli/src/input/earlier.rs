@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use doorward_engine::state::StoredObject;
-use doorward_object::json::Json;
+use doorward_object::json::{Document, FieldPath, Json};
+use doorward_object::source::Counterpart;
 
 use crate::memo::Memo;
-use crate::render::{Draft, Head};
+use crate::render::{Draft, Head, Variables};
 
 /// Within what an object's name is unique.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -19,7 +20,12 @@ pub(crate) enum Scope {
 }
 
 /// A manifest of the base that the API server would have taken.
-pub(crate) type Recorded = (Scope, Head, StoredObject);
+pub(crate) type Recorded = (Scope, Head, Manifest);
+
+pub(crate) struct Manifest {
+    pub object: StoredObject,
+    pub variables: Variables,
+}
 
 /// What a reader has to do with a base.
 #[derive(Default)]
@@ -33,7 +39,7 @@ pub(crate) enum Memory<'a> {
 
 #[derive(Default)]
 pub(crate) struct Earlier {
-    manifests: HashMap<Head, Vec<(Scope, StoredObject)>>,
+    manifests: HashMap<Head, Vec<(Scope, Manifest)>>,
     /// The objects of the input's roots and clusters.
     built: HashSet<(Scope, Head)>,
     /// The objects in those of the input's files that have been looked into.
@@ -73,7 +79,7 @@ impl Earlier {
         scope: &Scope,
         head: &Head,
         manifest: Json<'_>,
-    ) -> Option<Json<'_>> {
+    ) -> Option<StoredObject> {
         let versions = self.manifests.get(head)?;
         // An object that has left one place and appears in another has moved. If it has left several, none counts.
         let moved = || {
@@ -81,7 +87,11 @@ impl Earlier {
             gone.next().filter(|_| gone.next().is_none())
         };
         let (_, found) = versions.iter().find(|(own, _)| own == scope).or_else(moved)?;
-        Some(found.json()).filter(|earlier| !earlier.same_as(manifest))
+        let earlier = match found.variables {
+            Variables::Unknown => with_values_of(found.object.json(), manifest)?,
+            _ => found.object.clone(),
+        };
+        Some(earlier).filter(|earlier| !earlier.json().same_as(manifest))
     }
 
     fn still_has(&self, scope: &Scope, head: &Head) -> bool {
@@ -97,4 +107,21 @@ impl Earlier {
         self.built.contains(&(scope.clone(), head.clone()))
             || matches!(scope, Scope::Path(file) if in_file(file))
     }
+}
+
+/// Takes each value with an unknown variable to have been what it is now, if it can have been.
+fn with_values_of(earlier: Json<'_>, manifest: Json<'_>) -> Option<StoredObject> {
+    let changes = earlier.descendants().filter_map(|old| {
+        let text = old.as_str()?;
+        let (start, _) = text.split_once("${")?;
+        let (_, end) = text.rsplit_once('}')?;
+        let field = FieldPath::between(earlier, old);
+        let new = Counterpart::of(&field, earlier, manifest);
+        let written = new.value.as_str().unwrap_or(new.value.raw().into());
+        let fits = written.starts_with(start) && written.ends_with(end);
+        (fits && new.depth == field.0.len()).then(|| (old, new.value.raw()))
+    });
+    let mut changes = Vec::from_iter(changes);
+    changes.sort_by_key(|(old, _)| old.ordinal());
+    Document::parse(earlier.with_replaced(changes)).ok().map(StoredObject::new)
 }

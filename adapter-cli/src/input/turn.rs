@@ -8,6 +8,7 @@ use doorward_object::text::printable;
 use doorward_simulator::{Judged, Note};
 
 use super::ahead::{Parsed, Step};
+use super::earlier::Manifest;
 use super::recognize::{
     has_lost_metadata, is_at_template, is_local, is_manifest, is_other_yaml, may_be_chart_data,
     resembles_object,
@@ -180,7 +181,12 @@ impl Reader<'_, '_> {
                         && !is_refused
                         && !head.name.is_empty()
                     {
-                        recorded.push((scope, head, StoredObject::copy_of(json)));
+                        let variables = place.piece.terms.variables;
+                        recorded.push((
+                            scope,
+                            head,
+                            Manifest { object: StoredObject::copy_of(json), variables },
+                        ));
                     }
                     self.report.deployed_object(admission, written);
                 }
