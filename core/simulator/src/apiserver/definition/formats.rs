@@ -28,7 +28,7 @@ pub(in crate::apiserver) fn warn_of_formats(
             unknown.retain(|name, _| !stored.contains_key(&**name));
         });
     }
-    for (name, field) in unknown {
+    for (name, field) in unknown.into_iter().rev() {
         field.invalid(format_args!(
             "the API server does not know the format {}, so it takes any string",
             text::quoted(&name)
