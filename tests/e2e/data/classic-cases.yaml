@@ -103,3 +103,9 @@ a variable may be a whole JSON patch:
   spec: {patch: "- op: remove\n  path: /spec/patch", kept: a}
   result: pass
   patched: {kept: a}
+
+a block of text that ends a JSON patch gets no line break:
+  mutate: {patchesJson6902: "- op: add\n  path: /spec/text\n  value: |\n    one\n    two"}
+  spec: {}
+  result: pass
+  patched: {text: "one\ntwo"}

@@ -1,8 +1,11 @@
 //! `patchesJson6902`. Kyverno is more lenient than RFC 6902: `add` makes missing parents, `remove` of a missing
 //! path does nothing, and an index may count from the end.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use doorward_jmespath::Error;
-use doorward_object::json::MAX_TREE_DEPTH;
+use doorward_object::json::{JsonKind, MAX_TREE_DEPTH};
 use doorward_object::source::{SourceDocument, documents};
 use doorward_object::work::Meter;
 use serde_json::Value as Tree;
@@ -17,13 +20,43 @@ pub(super) fn failed(problem: &str) -> Error {
 
 /// Reads a list of operations in YAML or JSON. The error quotes nothing of the text.
 pub(super) fn parse(text: &str, meter: &Meter<'_>) -> Result<Vec<Tree>, Error> {
-    operations_in(first_document(text, meter)?.and_then(|document| document.root().to_tree()))
+    let (_, document) = read(text, meter)?;
+    operations_in(document.and_then(|document| document.root().to_tree()))
 }
 
-pub(super) fn first_document(
-    text: &str,
+/// Also returns the text that the document's spans are in.
+pub(super) fn read<'t>(
+    text: &'t str,
     meter: &Meter<'_>,
-) -> Result<Option<SourceDocument>, Error> {
+) -> Result<(Cow<'t, str>, Option<SourceDocument>), Error> {
+    let document = first_document(text, meter)?;
+    // kubectl ends the last line of a block of text even if the file does not, and Kyverno does not.
+    let unended = document.as_ref().and_then(|document| {
+        let scalars =
+            document.root().descendants().filter(|value| value.kind() == JsonKind::String);
+        let last =
+            scalars.map(|value| document.span_of(value)).find(|span| span.end == text.len())?;
+        block_header_in(&text[..last.start]).filter(|header| !text[header.clone()].contains('-'))
+    });
+    let Some(header) = unended else { return Ok((text.into(), document)) };
+    let mut stripping = text.to_owned();
+    stripping.replace_range(header.clone(), &(text[header].replace('+', "") + "-"));
+    let document = first_document(&stripping, meter)?;
+    Ok((stripping.into(), document))
+}
+
+/// The place of a header such as `|-`, if a block of text begins after `before`.
+pub(super) fn block_header_in(before: &str) -> Option<Range<usize>> {
+    let above = before.trim_end_matches(' ').strip_suffix('\n')?.trim_end();
+    let line = above.lines().next_back()?;
+    let code = line.split(" #").next()?.trim_end();
+    let word = code.split_whitespace().next_back()?;
+    let end = above.len() - line.len() + code.len();
+    (word.starts_with(['|', '>']) && !code.trim_start().starts_with('#'))
+        .then(|| end - word.len()..end)
+}
+
+fn first_document(text: &str, meter: &Meter<'_>) -> Result<Option<SourceDocument>, Error> {
     meter.add_effort(4 * text.len())?;
     meter.ensure_room(BYTES_PER_BYTE * text.len())?;
     let document = documents(text)

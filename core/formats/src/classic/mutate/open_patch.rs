@@ -58,7 +58,7 @@ impl OpenPatch {
         let mut marked = pieces.next().unwrap_or_default().to_owned();
         marked
             .extend(pieces.enumerate().map(|(number, rest)| format!("{MARK}{number}{MARK}{rest}")));
-        let document = json_patch::first_document(&marked, meter).map_err(|error| match error {
+        let (marked, document) = json_patch::read(&marked, meter).map_err(|error| match error {
             Error::Failed(problem) => {
                 Error::Failed(format!("{problem}; a variable may stand only in a key or a value"))
             }
@@ -127,7 +127,7 @@ impl Marked {
         let (before, written) =
             source.split_at_checked(document.span_of(scalar).start).unwrap_or_default();
         let style = match written.chars().next() {
-            _ if ends_in_block_header(before) => Style::Literal,
+            _ if json_patch::block_header_in(before).is_some() => Style::Literal,
             Some(quote @ ('"' | '\'')) => Style::Quoted(quote),
             _ if before.trim_end().ends_with("!!str") => Style::Literal,
             _ => Style::Plain,
@@ -171,15 +171,6 @@ impl Marked {
         let typed = if is_typed { one_value(text, meter)? } else { None };
         Ok(typed.unwrap_or_else(|| text.into()))
     }
-}
-
-/// Whether a block of text begins after this, such as `value: |-` and a line break.
-fn ends_in_block_header(before: &str) -> bool {
-    before.trim_end_matches(' ').strip_suffix('\n').is_some_and(|above| {
-        let words = above.trim_end().lines().next_back().unwrap_or_default().split_whitespace();
-        let last = words.take_while(|word| !word.starts_with('#')).last();
-        last.is_some_and(|word| word.starts_with(['|', '>']))
-    })
 }
 
 /// The value that the text spells in YAML, if that is all of the text.
