@@ -100,8 +100,15 @@ impl Cel {
         let mut outline = Outline::default();
         let mut reader = Reader::new(&mut outline, None);
         let Self(mut policy) = Self::read(cel, rule.get("celPreconditions"), "", &mut reader);
-        let rules =
-            Block::read(rule.get("match")).rules(&[Create, Update, Delete, Connect], cluster);
+        let may_spare_deletions = ["exclude", "preconditions"]
+            .into_iter()
+            .any(|part| rule.get(part).json().is_some_and(|json| json.raw().contains("operation")));
+        let operations: &[_] = if may_spare_deletions {
+            &[Create, Update, Connect]
+        } else {
+            &[Create, Update, Delete, Connect]
+        };
+        let rules = Block::read(rule.get("match")).rules(operations, cluster);
         policy.matching.rules =
             rules.into_iter().map(|rule| NamedRule { rule, names: Vec::new() }).collect();
         let mut found = Diagnostics::default();

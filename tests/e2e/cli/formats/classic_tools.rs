@@ -132,6 +132,15 @@ fn lint_checks_the_types_in_each_rules_cel_against_its_own_kinds() {
     assert_mentions(&lint("object.spec.containers"), &["0 warnings"]);
     assert_mentions(&lint("object.spec.containrs"), &["rules[1]", "containers", "1 warning"]);
     assert_mentions(&lint("object.spec.priority"), &["size", "1 warning"]);
+
+    let validate = json!({"cel": {"expressions": [{"expression": "object.metadata.name != 'a'"}]}});
+    let deletions = json!({"resources": {"operations": ["DELETE"]}});
+    for (rule, expected) in [
+        (json!({"validate": validate}), "null on DELETE"),
+        (json!({"validate": validate, "exclude": deletions}), "0 warnings"),
+    ] {
+        assert_mentions(&doorward(&["lint", "-"], enforced(rule).to_string()).ok(), &[expected]);
+    }
 }
 
 #[test]
