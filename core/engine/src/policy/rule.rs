@@ -86,7 +86,8 @@ impl Rule {
     fn is_about_version(&self, kind: &Kind, version: &str) -> bool {
         let resource = &kind.resource;
         let is_guessed = self.guessed_kind() == Some(resource.kind())
-            && self.covers_group(resource.group(), version);
+            && self.covers_group(resource.group(), version)
+            && self.covers_subresource("");
         (is_guessed || self.covers(resource.group(), version, resource.plural(), ""))
             && self.admits_scope(|| kind.is_namespaced)
     }
@@ -94,6 +95,12 @@ impl Rule {
     fn covers_group(&self, group: &str, version: &str) -> bool {
         self.api_groups.iter().any(|pattern| covers(pattern, group))
             && self.api_versions.iter().any(|pattern| covers(pattern, version))
+    }
+
+    fn covers_subresource(&self, subresource: &str) -> bool {
+        let mut below =
+            self.resources.iter().map(|name| name.split_once('/').unwrap_or_default().1);
+        below.any(|pattern| covers(pattern, subresource))
     }
 
     fn admits_scope(&self, is_namespaced: impl FnOnce() -> bool) -> bool {
@@ -126,9 +133,13 @@ impl Rule {
     pub fn matches(&self, request: &Request<'_>) -> bool {
         let is_guessed = || {
             self.guessed_kind.as_ref().is_some_and(|kind| {
-                request.subresource().is_empty()
-                    && self.covers_group(request.api_group(), request.version())
-                    && *kind == request.kind()
+                self.covers_group(request.api_group(), request.version())
+                    && self.covers_subresource(request.subresource())
+                    && match request.subresource() {
+                        "" => *kind == request.kind(),
+                        // Such a request need not name its parent's kind, so the policy must look that up.
+                        _ => !Kind::is_built_in_group(request.api_group()),
+                    }
             })
         };
         request.operation().is_some_and(|operation| self.operations.contains(&operation))

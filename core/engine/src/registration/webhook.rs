@@ -244,14 +244,19 @@ pub(super) fn add_rules(rules: &mut Vec<Rule>, more: &[Rule]) {
 fn add_missed(rules: &mut Vec<Rule>, resource: &Resource) {
     let group = resource.group();
     let plural = resource.plural();
-    let missed = rules.iter().filter(|rule| {
+    let meant = rules.iter().filter(|rule| {
         rule.guessed_kind() == Some(resource.kind())
             && rule.api_groups.iter().any(|own| own == "*" || own == group)
-            && !rule.resources.iter().any(|own| own == plural)
     });
-    let exact = missed.map(|rule| Rule {
-        scope: rule.scope,
-        ..Rule::new(group, &["*"], plural, &rule.operations)
+    let exact = meant.flat_map(|rule| {
+        let names = rule.resources.iter().map(|own| match own.split_once('/') {
+            Some((_, subresource)) => format!("{plural}/{subresource}"),
+            None => plural.to_owned(),
+        });
+        names.filter(|name| !rule.resources.contains(name)).map(|name| Rule {
+            scope: rule.scope,
+            ..Rule::new(group, &["*"], &name, &rule.operations)
+        })
     });
     let exact = Vec::from_iter(exact);
     add_rules(rules, &exact);

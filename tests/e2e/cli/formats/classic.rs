@@ -169,6 +169,21 @@ fn text_from_an_object_adds_nothing_to_a_json_patch() {
 }
 
 #[test]
+fn a_subresource_is_judged_under_an_irregular_plural() {
+    let kinds = json!({"resources": {"kinds": ["Mouse/status"]}});
+    let policies = [enforced(json!({"match": kinds, "validate": {"deny": {}}}))];
+    for (kind, is_allowed) in [("Mouse", false), ("Louse", true)] {
+        let object = json!({"apiVersion": "zoo.test/v1", "kind": kind, "metadata": {"name": "m"}});
+        let mut review: Value = serde_json::from_str(&creation(&object)).unwrap();
+        review["request"]["resource"]["resource"] =
+            kind.replace("ouse", "ice").to_lowercase().into();
+        review["request"]["subResource"] = "status".into();
+        let ran = run(&["review"], &policies, &[], review);
+        assert!(ran.out.contains(&format!(r#""allowed":{is_allowed}"#)), "{ran:?}");
+    }
+}
+
+#[test]
 fn lookups_read_the_state_and_a_policy_only_its_own_namespace() {
     let state = [map("limits", json!({"most": "1"})), map("other", json!({}))];
     let rule = |path: &str| {

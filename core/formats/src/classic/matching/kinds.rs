@@ -77,10 +77,11 @@ impl KindSelector {
         let Places { certain, open_groups, guessed } = Places::of(kind, &[group.into()], cluster);
         let mut rules = Vec::new();
         if !subresource.is_empty() {
-            rules.push(rule(
-                vec![group.to_owned()],
-                below(if certain.is_empty() { &guessed } else { &certain }, subresource),
-            ));
+            rules.push(rule(vec![group.to_owned()], below(&certain, subresource)));
+            rules.push(Rule {
+                guessed_kind: Some(kind.to_owned()),
+                ..rule(open_groups.clone(), below(&guessed, subresource))
+            });
         }
         if matches!(subresource, "" | "*") {
             rules.push(rule(vec![group.to_owned()], certain));
