@@ -1,7 +1,7 @@
 //! The entries of a managed configuration, and how they are widened to cover a replica's policies.
 
 use doorward_engine::policy::Phase;
-use doorward_engine::registration::{Share, TENANTS_CONDITION, Webhook, widened_selector};
+use doorward_engine::registration::{NARROWING_CONDITIONS, Share, Webhook, widened_selector};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -159,10 +159,12 @@ fn widen(
         stored["matchConditions"] = webhook_object(&joined)?["matchConditions"].take();
         stored["rules"] = rules.into();
     }
-    // Another replica's condition may leave out a rule that a namespace needs here.
+    // Another replica's condition may leave out a request that a policy needs here.
     if let Some(conditions) = stored.get_mut("matchConditions").and_then(Value::as_array_mut) {
         let own = own["matchConditions"].as_array().map_or(&[][..], Vec::as_slice);
-        conditions.retain(|stored| stored["name"] != TENANTS_CONDITION || own.contains(stored));
+        let narrows =
+            |condition: &Value| NARROWING_CONDITIONS.iter().any(|name| condition["name"] == *name);
+        conditions.retain(|stored| !narrows(stored) || own.contains(stored));
     }
     for (member, safer) in [("failurePolicy", "Fail"), ("reinvocationPolicy", "Never")] {
         if own[member] == safer {

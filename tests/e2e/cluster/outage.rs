@@ -1,7 +1,10 @@
 //! What policy objects block while the API server cannot reach Doorward.
 
 use doorward_e2e::control_plane::ControlPlane;
-use doorward_e2e::policy_objects::{account, classic, create_namespaces, install, validating};
+use doorward_e2e::fixtures::{definition, object};
+use doorward_e2e::policy_objects::{
+    account, classic, create_namespaces, delete, install, validating,
+};
 use doorward_e2e::process::doorward;
 use doorward_e2e::server::Server;
 use doorward_e2e::wait_until;
@@ -14,7 +17,9 @@ fn start_unreachable(plane: &ControlPlane, files: &[&str]) -> Server {
         "registration": {"managed": true, "allow_wildcards": true},
     });
     let file = plane.folder.write("settings.json", settings.to_string());
-    plane.apply(doorward(&["webhooks", "--config", &file], "").ok()).ok();
+    if plane.kubectl(&["get", "validatingwebhookconfiguration/doorward"], "").code != 0 {
+        plane.apply(doorward(&["webhooks", "--config", &file], "").ok()).ok();
+    }
     Server::start(&settings.to_string(), &["--reload-interval=0.05"])
 }
 
@@ -68,4 +73,40 @@ fn only_a_file_blocks_the_removal_of_a_policy_and_only_its_own_rules_block_a_ten
     wait_until("the policy to be removable", || !is_blocked(&plane, "delete", &everything));
     assert!(is_blocked(&plane, "create", &denying("further", &["Pod"])));
     assert!(is_blocked(&plane, "delete", &guarded));
+
+    // Whatever is not spared must still be sent, also if it is in two groups.
+    delete(&plane, &everything);
+    wait_until("the wildcard to go", || !account_is_blocked("default"));
+    plane.apply(denying("team-2/events", &["v1/Event"])).ok();
+    plane.apply(denying("team-3/events", &["events.k8s.io/v1/Event"])).ok();
+    for team in ["team-2", "team-3"] {
+        let event = json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": {"name": "e", "namespace": team},
+            "involvedObject": {"namespace": team},
+        });
+        wait_until("the rule on Events", || is_blocked(&plane, "create", &event));
+    }
+}
+
+#[test]
+fn a_replica_with_a_guard_in_a_file_ends_the_sparing_at_once() {
+    let Some(plane) = ControlPlane::start(&[]) else { return };
+    install(&plane, &["ClusterPolicy"]);
+    create_namespaces(&plane, &["doorward"]);
+    let stored = denying("stored", &["ClusterPolicy", "Mouse/status"]);
+    plane.apply(&stored).ok();
+    let _first = start_unreachable(&plane, &[]);
+    wait_until("the webhook", || is_blocked(&plane, "create", &denying("further", &["Pod"])));
+    assert!(!is_blocked(&plane, "delete", &stored));
+
+    let mouse = object("zoo.test/v1", "Mouse", "m", json!({}));
+    plane.apply(definition(&mouse).to_string().replace("mouses", "mice")).ok();
+    wait_until("the subresource under its real plural", || {
+        plane.get(&["validatingwebhookconfiguration/doorward"]).to_string().contains("mice/status")
+    });
+
+    // The first replica objects to every proposal, so only a widening can do this.
+    let guard = plane.folder.write("guard.json", denying("guard", &["ClusterPolicy"]).to_string());
+    let _second = start_unreachable(&plane, &[&guard]);
+    wait_until("the guard", || is_blocked(&plane, "delete", &stored));
 }

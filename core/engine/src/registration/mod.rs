@@ -19,7 +19,7 @@ use doorward_object::schema::{ReportApi, Resource};
 
 pub use crate::engine::Share;
 pub use labels::widened_selector;
-pub use narrowing::TENANTS_CONDITION;
+pub use narrowing::NARROWING_CONDITIONS;
 pub use permissions::{MissingPermission, missing_permissions};
 pub use webhook::{PING_LABEL, Webhook};
 

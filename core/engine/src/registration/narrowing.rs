@@ -11,17 +11,19 @@ use super::webhook::add_rules;
 use crate::engine::Installed;
 use crate::policy::Rule;
 
-/// The name of the condition that keeps each tenant's rules to its namespace.
-pub const TENANTS_CONDITION: &str = "only-the-rules-of-the-namespace";
+/// The names of the conditions, which hold only for the policies that they were made from.
+pub const NARROWING_CONDITIONS: [&str; 2] =
+    ["no-repairs-of-policies", "only-the-rules-of-the-namespace"];
 
 /// Both webhook configurations must fit in etcd, so a longer condition is left out.
 const MAX_CONDITION_BYTES: usize = 64 << 10;
 
-/// A CEL expression that is true if `rule` matches the request. Events are in two groups, and the API
-/// server may name either.
+const EVENT_GROUPS: [&str; 2] = ["", "events.k8s.io"];
+
+/// A CEL expression that is true if `rule` matches the request.
 const MATCHES: &str = "\
 request.operation in rule.operations
-  && (request.resource.resource == 'events' || rule.apiGroups.exists(group, group in ['*', request.resource.group]))
+  && rule.apiGroups.exists(group, group in ['*', request.resource.group])
   && [has(request.subResource) ? '/' + request.subResource : ''].exists(sub, rule.resources.exists(name,
     name in ['*/*', '*' + sub, request.resource.resource + '/*', request.resource.resource + sub]))";
 
@@ -57,21 +59,13 @@ impl Narrowing {
         }
     }
 
-    /// For a webhook that also has these rules, of which it is not known who needs them.
-    pub(super) fn with_foreign(&self, rules: &[Rule]) -> Self {
-        let mut wider = Self { by_tenant: BTreeMap::new(), ..self.clone() };
-        add_rules(&mut wider.unsparing, rules);
-        wider
-    }
-
     pub(super) fn lists_of_rules(&mut self) -> impl Iterator<Item = &mut Vec<Rule>> {
         self.by_tenant.values_mut().chain([&mut self.unsparing])
     }
 
     pub(super) fn conditions(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let both =
-            [("no-repairs-of-policies", self.of_spared()), (TENANTS_CONDITION, self.of_tenants())];
-        both.into_iter().filter_map(|(name, expression)| {
+        let both = NARROWING_CONDITIONS.into_iter().zip([self.of_spared(), self.of_tenants()]);
+        both.filter_map(|(name, expression)| {
             Some((name, expression.filter(|text| text.len() <= MAX_CONDITION_BYTES)?))
         })
     }
@@ -95,7 +89,8 @@ impl Narrowing {
     fn of_tenants(&self) -> Option<String> {
         let mut by_rules = BTreeMap::<_, Vec<_>>::new();
         for (namespace, rules) in &self.by_tenant {
-            by_rules.entry(as_cel(rules).to_string()).or_default().push(namespace);
+            let rules = Vec::from_iter(rules.iter().flat_map(with_equivalent));
+            by_rules.entry(as_cel(&rules).to_string()).or_default().push(namespace);
         }
         let each = by_rules.iter().map(|(rules, namespaces)| {
             format!(r#"{{"namespaces":dyn({}),"rules":dyn({rules})}}"#, json!(namespaces))
@@ -107,6 +102,13 @@ impl Narrowing {
             )
         })
     }
+}
+
+/// Events are in two groups, and the API server names the one that any rule of the webhook has.
+fn with_equivalent(rule: &Rule) -> impl Iterator<Item = Rule> {
+    let has_events = EVENT_GROUPS.iter().any(|group| rule.covers(group, "v1", "events", ""));
+    let events = EVENT_GROUPS.map(|group| Rule::new(group, &["*"], "events", &rule.operations));
+    [rule.clone()].into_iter().chain(events.into_iter().filter(move |_| has_events))
 }
 
 /// Writes rules as a list that is both JSON and CEL.

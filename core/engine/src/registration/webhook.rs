@@ -128,7 +128,7 @@ impl Webhook {
         self.share.is_some() || self.failure_policy == FailurePolicy::Ignore
     }
 
-    /// The same webhook with other rules, which are given as they stand in a webhook configuration.
+    /// The same webhook with rules that include its own, which are given as they stand in a webhook configuration.
     pub fn with_rules(&self, rules: &serde_json::Value) -> serde_json::Result<Self> {
         let rules =
             Vec::from_iter(Vec::<StoredRule>::deserialize(rules)?.into_iter().map(|stored| Rule {
@@ -139,14 +139,9 @@ impl Webhook {
                 ..Rule::new("", &[], "", &[])
             }));
         let wildcard_policy = rules.iter().any(Rule::has_any_resource).then(|| self.name.clone());
-        let is_own = |rule: &Rule| {
-            self.rules.iter().any(|own| {
-                (&own.api_groups, &own.operations, &own.resources)
-                    == (&rule.api_groups, &rule.operations, &rule.resources)
-            })
-        };
-        let foreign = Vec::from_iter(rules.iter().filter(|rule| !is_own(rule)).cloned());
-        let narrowing = self.narrowing.with_foreign(&foreign);
+        // It is not known which policies need any further rules.
+        let has_only_own = rules.len() == self.rules.len();
+        let narrowing = if has_only_own { self.narrowing.clone() } else { Narrowing::default() };
         Ok(Self { rules, wildcard_policy, narrowing, ..self.clone() })
     }
 

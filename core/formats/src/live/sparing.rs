@@ -5,7 +5,7 @@ use std::sync::Arc;
 use doorward_engine::policy::{Context, Declaration, Policy, Rule};
 use doorward_object::field::{Edits, Fault};
 use doorward_object::review::Operation;
-use doorward_object::schema::ReportApi;
+use doorward_object::schema::{BuiltIn, ReportApi};
 
 use super::confine::rules;
 use super::kinds::{followed, format_of_group, is_followed_and_namespaced};
@@ -24,10 +24,13 @@ pub(super) fn spare_policies(loaded: &mut LoadedPolicy) -> Result<(), String> {
     // Otherwise those writes would still fail while Doorward is down.
     let declaration = Arc::make_mut(&mut loaded.declaration);
     declaration.change_rules(|rule| without_spared(rule, is_of_tenant));
+    // A condition costs each matching write some time, so one on the `pods` of any group gets none.
     let may_match_spared = |rule: &Rule| {
         let has_wildcard =
             rule.api_groups.iter().chain(&rule.resources).any(|name| name.contains('*'));
-        has_wildcard && rule.api_groups.iter().any(may_meet)
+        has_wildcard
+            && rule.api_groups.iter().any(may_meet)
+            && !rule.resources.iter().all(|name| is_built_in(name))
     };
     if rules(declaration).any(may_match_spared) {
         declaration.traits.spared = spared_rules(is_of_tenant);
@@ -45,6 +48,11 @@ fn is_spared(group: &str, resource: &str, operation: Operation, is_of_tenant: bo
         .is_some_and(|is_namespaced| is_of_tenant || !is_namespaced);
     ReportApi::has_group(group)
         || is_followed && matches!(operation, Operation::Update | Operation::Delete)
+}
+
+fn is_built_in(resource: &str) -> bool {
+    let plural = resource.split('/').next().unwrap_or_default();
+    BuiltIn::all().any(|built_in| built_in.plural == plural)
 }
 
 /// All that [`is_spared`], with the subresources.
