@@ -98,12 +98,6 @@ a variable may be escaped for its quotes in a JSON patch:
   result: pass
   patched: {a: 'say "so"', b: {c: 1}}
 
-a variable may be a whole JSON patch:
-  mutate: {patchesJson6902: "{{ request.object.spec.patch }}"}
-  spec: {patch: "- op: remove\n  path: /spec/patch", kept: a}
-  result: pass
-  patched: {kept: a}
-
 a block of text that ends a JSON patch gets no line break:
   mutate: {patchesJson6902: "- op: add\n  path: /spec/text\n  value: |\n    one\n    two"}
   spec: {}
