@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use doorward_object::field::FaultKind;
 use doorward_object::json::{Json, JsonKind};
 use doorward_object::source::{Chunk, Counterpart, objects, read_text};
 use doorward_object::text::Position;
@@ -157,11 +158,16 @@ impl Sources {
             sources.clone().find_map(|source| source.setter_of(wanted, &setters.owners, finding))
         };
         let found = setter_of(&wanted).or_else(|| {
+            // A variable is only text, so a wrong type is the fault of the place that uses it.
+            if finding.kind == FaultKind::Unreadable {
+                return None;
+            }
             let given =
                 sources.clone().flat_map(|source| source.variables_for(&wanted, &setters.owners));
             let given = Vec::from_iter(given);
             let variable = Some(wanted.as_variable(given.iter().map(String::as_str).chain([line])));
-            setter_of(&variable.filter(|variable| !variable.names.is_empty())?)
+            let found = setter_of(&variable.filter(|variable| !variable.names.is_empty())?)?;
+            Some(Spot { used_at: Some((spot.file.clone(), spot.position.line)), ..found })
         });
         if let Some(found) = found {
             // A value may be plain in its file, and a Secret's only in the object.
@@ -186,7 +192,8 @@ impl Sources {
         for spot in written.spots.iter_mut().flatten() {
             spot.file.clone_from(&name);
         }
-        let whole_file = || Spot { file: name.clone(), position: Position::START, line: None };
+        let whole_file =
+            || Spot { file: name.clone(), position: Position::START, line: None, used_at: None };
         let spots = written.spots.iter_mut().flatten();
         match origin {
             Origin::Itself | Origin::File(_) => {}

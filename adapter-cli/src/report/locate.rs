@@ -21,6 +21,8 @@ pub(crate) struct Spot {
     pub position: Position,
     /// The source line, if it can be shown, and the range of its bytes to underline.
     pub line: Option<(String, Range<usize>)>,
+    /// If the place sets a variable, the file and the line that have the field.
+    pub used_at: Option<(String, usize)>,
 }
 
 /// Where an object and its findings are written.
@@ -164,7 +166,12 @@ impl<'a> Locator<'a> {
             !self.withheld(document).covers(start..start + line.len(), text)
         });
         let line = line.map(|(line, mark)| (line.to_owned(), mark));
-        Spot { file: self.file.to_owned(), position: self.position(span.start), line }
+        Spot {
+            file: self.file.to_owned(),
+            position: self.position(span.start),
+            line,
+            used_at: None,
+        }
     }
 
     fn withheld(&mut self, document: &SourceDocument) -> &Withheld {

@@ -56,7 +56,11 @@ impl Format for Text {
             } else {
                 format!("{} in ", finding.place)
             };
-            let about = format!("{field}{}", entry.subject_of(finding));
+            let used_at = spot.and_then(|spot| spot.used_at.as_ref());
+            let used_at =
+                used_at.map(|(file, line)| format!(", through {}:{line}", printable(file)));
+            let about =
+                format!("{field}{}{}", entry.subject_of(finding), used_at.unwrap_or_default());
             let in_short = match spot {
                 // A repository may have dozens of such kinds, and the line itself shows nothing.
                 Some(spot) if finding.source == FindingSource::NoSchema => {

@@ -101,6 +101,8 @@ fn a_finding_points_at_the_line_that_set_the_value() {
             ("apps/web.yaml", &deployment("web", "${IMAGE}")),
         ]);
         assert_eq!(places(&report(&folder, &[".", "--render"])), [place]);
+        let text = check(&folder, &[".", "--render"]).out;
+        assert_eq!(text.contains("through apps/web.yaml:11"), edit == variable, "{text}");
     }
     let folder = with_release("  values:\n    image: web:latest\n", "");
     assert_eq!(places(&report(&folder, &[".", "--render"])), ["clusters/prod/web.yaml:7 web"]);
@@ -121,11 +123,13 @@ data:
   UNUSED: web:latest
   IMAGE: web:latest
   NAME: web
+  NUMBER: '7'
 ";
     for (manifest, place) in [
         (deployment("web", "${IMAGE:=web:1}"), "clusters/prod/settings.yaml:6 web"),
         (release("  values:\n    image: ${IMAGE}\n"), "clusters/prod/settings.yaml:6 web"),
         (deployment("web", "${NAME}:latest"), "apps/web.yaml:11 web"),
+        (deployment("web", "web:1") + "        workingDir: '${NUMBER}'\n", "apps/web.yaml:12 web"),
     ] {
         let from = if manifest.contains("HelmRelease") { &from[IN_SHOP.len()..] } else { &from };
         let folder = repository(&[
