@@ -103,3 +103,10 @@ a block of text that ends a JSON patch gets no line break:
   spec: {}
   result: pass
   patched: {text: "one\ntwo"}
+
+a twin keeps a filter whose wildcard names a controller:
+  match: {any: [{resources: {kinds: [Pod], namespaces: [other]}}, {resources: {kinds: ["*Job"]}}]}
+  validate: {pattern: {spec: {hostname: a}}}
+  object: {apiVersion: batch/v1, kind: Job}
+  spec: {hostname: a, template: {spec: {hostname: b}}}
+  result: fail

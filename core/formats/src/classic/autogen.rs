@@ -2,6 +2,7 @@
 
 use doorward_object::json::Json;
 use serde_json::{Value, json};
+use wildmatch::WildMatch;
 
 use super::matching::KindSelector;
 
@@ -137,8 +138,8 @@ fn narrow(filter: &mut Value, kinds: &[&str]) -> bool {
     let is_named = |controller: &&str| {
         let mut selectors = kinds_of(filter).filter_map(KindSelector::parse);
         selectors.any(|selector| {
-            selector.subresource.is_empty()
-                && (selector.kind == "*" || controller.rsplit('/').next() == Some(&selector.kind))
+            let kind = controller.rsplit('/').next().unwrap_or_default();
+            selector.subresource.is_empty() && WildMatch::new(&selector.kind).matches(kind)
         })
     };
     let has_kinds = kinds_of(filter).next().is_some();
