@@ -129,7 +129,12 @@ fn count_templates(object: &mut Value, old: &Value) {
     }
 }
 
-/// When a Service changes its type or its traffic policy, it loses the unchanged fields that only
+fn is_reached_from_outside(spec: &Value) -> bool {
+    ["NodePort", "LoadBalancer"].iter().any(|name| spec["type"] == *name)
+        || spec["type"] == "ClusterIP" && !spec["externalIPs"][0].is_null()
+}
+
+/// When a Service changes its type, its addresses or its traffic policy, it loses the unchanged fields that only
 /// the old one may have.
 fn drop_needless_fields(spec: &mut Value, old: &Value) {
     if spec["externalTrafficPolicy"] != "Local"
@@ -137,6 +142,13 @@ fn drop_needless_fields(spec: &mut Value, old: &Value) {
         && let Some(members) = spec.as_object_mut()
     {
         members.shift_remove("healthCheckNodePort");
+    }
+    if is_reached_from_outside(old)
+        && !is_reached_from_outside(spec)
+        && spec["externalTrafficPolicy"] == old["externalTrafficPolicy"]
+        && let Some(members) = spec.as_object_mut()
+    {
+        members.shift_remove("externalTrafficPolicy");
     }
     if spec["type"] == old["type"] {
         return;
@@ -149,9 +161,6 @@ fn drop_needless_fields(spec: &mut Value, old: &Value) {
     let mut dropped = Vec::from(BALANCED);
     if is_alias {
         dropped.extend(ADDRESSED);
-    }
-    if is_alias || is_inner && spec.get("externalIPs").is_none() {
-        dropped.push("externalTrafficPolicy");
     }
     if let Some(members) = spec.as_object_mut() {
         members.retain(|name, value| !dropped.contains(&name.as_str()) || *value != old[name]);

@@ -141,6 +141,8 @@ fn compare(way: Way, cases: u64) {
             continue;
         }
         let stored = meddle(&plane, &base, random);
+        // Some writes make the API server forget all managers. We then take the object for the earlier manifest.
+        let cases = if stored["metadata"]["managedFields"].is_null() { 0 } else { cases };
         let mut changes = Vec::new();
         let manifests = Vec::from_iter((0..cases).map(|case| {
             let mut manifest = base.object.clone();
