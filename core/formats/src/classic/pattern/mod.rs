@@ -80,6 +80,20 @@ impl Pattern {
         Ok(Self::compile(value, Place::Elsewhere, 0, meter)?.0)
     }
 
+    /// Kyverno reads the whole numbers of a `pattern` as integers, but not those of an `anyPattern` or a variable.
+    pub(super) fn make_integers(&mut self) {
+        match self {
+            Self::Scalar(Scalar::Number(number)) if *number as i64 as f64 == *number => {
+                *self = Self::Scalar(Scalar::Integer(*number as i64));
+            }
+            Self::Scalar(_) => {}
+            Self::List(items) => items.iter_mut().for_each(Self::make_integers),
+            Self::Map { anchored, others } => {
+                anchored.iter_mut().chain(others).for_each(|entry| entry.pattern.make_integers());
+            }
+        }
+    }
+
     /// Also tells whether there is an anchor within.
     fn compile(
         value: &Value<'_>,

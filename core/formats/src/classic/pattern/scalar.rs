@@ -14,6 +14,8 @@ pub(in crate::classic) enum Scalar {
     Null,
     Bool(bool),
     Number(f64),
+    /// Unlike a `Number`, it does not match the text `1.0`.
+    Integer(i64),
     /// One of the alternatives must hold, with all of its tests.
     Text {
         written: Box<str>,
@@ -59,6 +61,10 @@ impl Scalar {
             }
             (Self::Number(wanted), Value::Number(given)) => return Ok(given == wanted),
             (Self::Number(wanted), _) => {
+                return Ok(value.as_str().is_some_and(|text| text.parse() == Ok(*wanted)));
+            }
+            (Self::Integer(wanted), Value::Number(given)) => return Ok(*given == *wanted as f64),
+            (Self::Integer(wanted), _) => {
                 return Ok(value.as_str().is_some_and(|text| text.parse() == Ok(*wanted)));
             }
             (Self::Text { written, .. }, _) if value.as_str() == Some(written) => return Ok(true),

@@ -57,7 +57,13 @@ impl Check {
                 body.allow_only(&["conditions"]).get("conditions"),
                 reader.outline,
             )),
-            "pattern" => Self::Pattern(Shape::read(body, reader)),
+            "pattern" => {
+                let mut shape = Shape::read(body, reader);
+                if let Shape::Compiled(pattern) = &mut shape {
+                    pattern.make_integers();
+                }
+                Self::Pattern(shape)
+            }
             "anyPattern" => {
                 Self::AnyPattern(body.items().map(|item| Shape::read(item, reader)).collect())
             }
