@@ -110,3 +110,25 @@ a twin keeps a filter whose wildcard names a controller:
   object: {apiVersion: batch/v1, kind: Job}
   spec: {hostname: a, template: {spec: {hostname: b}}}
   result: fail
+
+a whole number does not match a text with a fraction:
+  validate: {pattern: {spec: {version: 1}}}
+  spec: {version: "1.0"}
+  result: fail
+
+a whole number of an anyPattern matches a text with a fraction:
+  validate: {anyPattern: [{spec: {version: 1}}]}
+  spec: {version: "1.0"}
+  result: pass
+
+an exclusion without images lifts one container:
+  validate: &no-seccomp {podSecurity: {level: restricted, version: latest, exclude: [{controlName: Seccomp}]}}
+  spec:
+    containers:
+    - {name: a, image: a, securityContext: &hardened {allowPrivilegeEscalation: false, runAsNonRoot: true, capabilities: {drop: [ALL]}}}
+  result: pass
+
+an exclusion without images lifts no second container:
+  validate: *no-seccomp
+  spec: {containers: [{name: a, image: a, securityContext: *hardened}, {name: b, image: b, securityContext: *hardened}]}
+  result: fail

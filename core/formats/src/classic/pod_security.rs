@@ -38,9 +38,19 @@ pub(super) struct PodSecurity {
 
 pub(super) struct Exclusion {
     control: String,
-    /// Without any it is for the pod's own fields, and with some only for those containers' fields.
+    /// Without any it is meant for the pod's own fields, and with some only for those containers' fields.
     images: Vec<String>,
     field: String,
+    values: Vec<String>,
+}
+
+/// A fault that is not lifted yet.
+struct Breach {
+    fault: Fault,
+    /// The controls that still forbid it. A fault that belongs to none cannot be lifted.
+    controls: Vec<&'static str>,
+    /// Its field as `restrictedField` names it, and the values there that are not allowed.
+    shape: String,
     values: Vec<String>,
 }
 
@@ -108,31 +118,31 @@ impl PodSecurity {
         })?;
         let Some(pod) = object.find(path) else { return Ok(Vec::new()) };
         run.meter.add_effort(self.standards.len() * (200 + 4 * pod.inner_tokens().len()))?;
-        let exclusions = Vec::from_iter(self.exclusions.iter().chain(further.iter().copied()));
-        let mut faults = Vec::new();
-        for (_, fault) in pod_security::faults(pod, &self.standards, run.context.host.version) {
-            let mut controls = self.controls_of(fault.field());
-            // A fault that belongs to no control cannot be lifted.
-            let mut is_lifted = !controls.is_empty();
-            for control in &controls {
-                is_lifted &=
-                    Exclusion::any_lifts(&exclusions, control, fault.field(), pod, run.meter)?;
-            }
-            if !is_lifted {
-                let steps = path
-                    .iter()
-                    .map(|name| Step::Member((*name).into()))
-                    .chain(fault.field().0.iter().cloned());
-                let control =
-                    controls.pop().map(|control| format!(" ({control})")).unwrap_or_default();
-                faults.push(Fault::new(
-                    FaultKind::Invalid,
-                    FieldPath(steps.collect()),
-                    format_args!("{}{control}", fault.message()),
-                ));
-            }
+        let found = pod_security::faults(pod, &self.standards, run.context.host.version);
+        let has_exclusions = !self.exclusions.is_empty() || !further.is_empty();
+        let mut breaches = Vec::from_iter(found.into_iter().map(|(_, fault)| {
+            let described = has_exclusions.then(|| shape_and_values(fault.field(), pod));
+            let (shape, values) = described.unwrap_or_default();
+            Breach { controls: self.controls_of(fault.field()), fault, shape, values }
+        }));
+        for exclusion in self.exclusions.iter().chain(further.iter().copied()) {
+            run.meter.add_effort(1 + 2 * breaches.len())?;
+            exclusion.lift(&mut breaches, pod, run.meter)?;
         }
-        Ok(faults)
+        let faults = breaches.into_iter().map(|Breach { fault, controls, .. }| {
+            let steps = path
+                .iter()
+                .map(|name| Step::Member((*name).into()))
+                .chain(fault.field().0.iter().cloned());
+            let control =
+                controls.last().map(|control| format!(" ({control})")).unwrap_or_default();
+            Fault::new(
+                FaultKind::Invalid,
+                FieldPath(steps.collect()),
+                format_args!("{}{control}", fault.message()),
+            )
+        });
+        Ok(faults.collect())
     }
 
     /// At the restricted level, a `hostPath` breaks two.
@@ -176,45 +186,63 @@ impl Exclusion {
         list.set_items().map(read).collect()
     }
 
-    fn any_lifts(
-        all: &[&Self],
-        control: &str,
-        field: &FieldPath,
+    fn lift(
+        &self,
+        breaches: &mut Vec<Breach>,
         pod: Json<'_>,
         meter: &Meter<'_>,
-    ) -> Result<bool, Exhausted> {
-        meter.add_effort(20 + all.len())?;
-        let container = match &field.0[..] {
+    ) -> Result<(), Exhausted> {
+        let mut may_lift_container = self.lifts_one_container(pod);
+        let mut left = Vec::new();
+        for mut breach in std::mem::take(breaches) {
+            let is_meant = breach.controls.contains(&&*self.control)
+                && (self.field.is_empty() || self.field == breach.shape);
+            let is_lifted = is_meant
+                && (self.covers(&breach, pod, meter)?
+                    || breach.shape.starts_with("spec.containers[")
+                        && std::mem::take(&mut may_lift_container));
+            breach.controls.retain(|control| !is_lifted || *control != self.control);
+            if !is_lifted || !breach.controls.is_empty() {
+                left.push(breach);
+            }
+        }
+        *breaches = left;
+        Ok(())
+    }
+
+    /// Kyverno lifts what an exclusion without images finds in the pod with one blank container. So where the pod
+    /// itself lacks a setting, the first container that is at fault is lifted too.
+    fn lifts_one_container(&self, pod: Json<'_>) -> bool {
+        let setting = match &*self.control {
+            "Seccomp" => "seccompProfile",
+            "Running as Non-root" => "runAsNonRoot",
+            _ => return false,
+        };
+        self.images.is_empty()
+            && pod.find(&["spec", "securityContext", setting]).is_none_or(Json::is_null)
+    }
+
+    fn covers(&self, breach: &Breach, pod: Json<'_>, meter: &Meter<'_>) -> Result<bool, Exhausted> {
+        meter.add_effort(20)?;
+        let container = match &breach.fault.field().0[..] {
             [_, Step::Member(list), Step::Index(index), ..] if list.ends_with("ontainers") => {
                 pod.find(&["spec", list]).and_then(|list| list.items().nth(*index))
             }
             _ => None,
         };
-        let (shape, values) = shape_and_values(field, pod);
-        'exclusions: for exclusion in all.iter().filter(|exclusion| exclusion.control == control) {
-            let is_meant = match container {
-                Some(container) => is_among(
-                    &exclusion.images,
-                    &container.find_str(&["image"]).unwrap_or_default(),
-                    meter,
-                )?,
-                None => exclusion.images.is_empty(),
-            };
-            if !is_meant || !exclusion.field.is_empty() && exclusion.field != shape {
-                continue;
+        let mut is_covered = match container {
+            Some(container) => {
+                is_among(&self.images, &container.find_str(&["image"]).unwrap_or_default(), meter)?
             }
-            for value in values.iter().filter(|_| !exclusion.values.is_empty()) {
-                if !is_among(&exclusion.values, value, meter)? {
-                    continue 'exclusions;
-                }
-            }
-            return Ok(true);
+            None => self.images.is_empty(),
+        };
+        for value in breach.values.iter().filter(|_| !self.values.is_empty()) {
+            is_covered = is_covered && is_among(&self.values, value, meter)?;
         }
-        Ok(false)
+        Ok(is_covered)
     }
 }
 
-/// A field as `restrictedField` names it, and the values there that are not allowed.
 fn shape_and_values(field: &FieldPath, pod: Json<'_>) -> (String, Vec<String>) {
     let mut shape = String::from_iter(field.0.iter().map(|step| match step {
         Step::Member(name) => format!(".{name}"),
