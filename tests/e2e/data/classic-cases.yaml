@@ -132,3 +132,14 @@ an exclusion without images lifts no second container:
   validate: *no-seccomp
   spec: {containers: [{name: a, image: a, securityContext: *hardened}, {name: b, image: b, securityContext: *hardened}]}
   result: fail
+
+an exclusion without images does not lift a container's own profile:
+  validate: {podSecurity: {level: baseline, version: latest, exclude: [{controlName: Seccomp}]}}
+  spec: {containers: [{name: a, image: a, securityContext: {seccompProfile: {type: Unconfined}}}]}
+  result: fail
+
+a twin keeps the group of a filter:
+  match: {any: [{resources: {kinds: [Pod], namespaces: [other]}}, {resources: {kinds: ["apps/*/*"]}}]}
+  validate: {deny: {}}
+  object: {apiVersion: batch/v1, kind: Job}
+  result: none

@@ -1,6 +1,7 @@
 //! Writes the twins of a rule on pods, which judge the templates in their controllers.
 
 use doorward_object::json::Json;
+use doorward_object::schema::TypeName;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
@@ -136,10 +137,16 @@ fn retarget(filter: &mut Value, kinds: &[&str]) {
 /// Takes all but these kinds out of a filter. Returns whether any is left.
 fn narrow(filter: &mut Value, kinds: &[&str]) -> bool {
     let is_named = |controller: &&str| {
-        let mut selectors = kinds_of(filter).filter_map(KindSelector::parse);
-        selectors.any(|selector| {
-            let kind = controller.rsplit('/').next().unwrap_or_default();
-            selector.subresource.is_empty() && WildMatch::new(&selector.kind).matches(kind)
+        let (api_version, kind) = controller.rsplit_once('/').unwrap_or_default();
+        let of = TypeName::new(api_version, kind);
+        kinds_of(filter).filter_map(KindSelector::parse).any(|selector| {
+            let parts = [
+                (selector.group, of.group),
+                (selector.version, of.version),
+                (selector.kind, of.kind),
+            ];
+            selector.subresource.is_empty()
+                && parts.iter().all(|(pattern, given)| WildMatch::new(pattern).matches(given))
         })
     };
     let has_kinds = kinds_of(filter).next().is_some();

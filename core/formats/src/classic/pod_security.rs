@@ -54,6 +54,14 @@ struct Breach {
     values: Vec<String>,
 }
 
+impl Breach {
+    /// A profile that a container names breaks the baseline too, which a blank container does not.
+    fn is_like_blank_container(&self) -> bool {
+        self.shape.starts_with("spec.containers[")
+            && (self.values.is_empty() || !self.controls.contains(&"Seccomp"))
+    }
+}
+
 /// Where an object of this kind has its pod.
 pub(super) fn template_path(kind: &str) -> Option<&'static [&'static str]> {
     Some(match kind {
@@ -199,8 +207,7 @@ impl Exclusion {
                 && (self.field.is_empty() || self.field == breach.shape);
             let is_lifted = is_meant
                 && (self.covers(&breach, pod, meter)?
-                    || breach.shape.starts_with("spec.containers[")
-                        && std::mem::take(&mut may_lift_container));
+                    || breach.is_like_blank_container() && std::mem::take(&mut may_lift_container));
             breach.controls.retain(|control| !is_lifted || *control != self.control);
             if !is_lifted || !breach.controls.is_empty() {
                 left.push(breach);
