@@ -98,6 +98,15 @@ a variable may be escaped for its quotes in a JSON patch:
   result: pass
   patched: {a: 'say "so"', b: {c: 1}}
 
+a variable may be the whole JSON patch of a foreach:
+  mutate:
+    foreach:
+      - list: request.object.spec.remove
+        patchesJson6902: "{{ to_string([{op: 'remove', path: element} ]) }}"
+  spec: {remove: [/spec/a, /spec/remove], a: a, kept: a}
+  result: pass
+  patched: {kept: a}
+
 a block of text that ends a JSON patch gets no line break:
   mutate: {patchesJson6902: "- op: add\n  path: /spec/text\n  value: |\n    one\n    two"}
   spec: {}

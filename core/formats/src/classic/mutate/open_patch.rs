@@ -20,7 +20,8 @@ const MARK: &str = "\u{E000}";
 
 pub(in crate::classic) struct OpenPatch {
     template: Template,
-    shape: Shape,
+    /// There is none if the whole patch is one variable.
+    shape: Option<Shape>,
 }
 
 enum Shape {
@@ -50,6 +51,9 @@ impl OpenPatch {
             return Err(failed("cannot have both variables and the character U+E000"));
         }
         let sketch = template.sketch(MARK);
+        if sketch.trim() == MARK {
+            return Ok(Self { template, shape: None });
+        }
         let mut pieces = sketch.split(MARK);
         let mut marked = pieces.next().unwrap_or_default().to_owned();
         marked
@@ -64,12 +68,16 @@ impl OpenPatch {
             .filter(|document| document.root().kind() == JsonKind::List)
             .filter(|document| !document.root().is_deeper_than(MAX_TREE_DEPTH))
             .ok_or_else(|| failed("must be a list of operations"))?;
-        Ok(Self { template, shape: Shape::of(document.root(), &document, &marked) })
+        Ok(Self { template, shape: Some(Shape::of(document.root(), &document, &marked)) })
     }
 
     pub(super) fn operations(&self, scope: Scope<'_, '_>) -> Result<Vec<Tree>, Error> {
+        let meter = scope.meter();
         let variables = self.template.variables(scope)?;
-        json_patch::operations_in(Some(self.shape.fill(&variables, scope.meter())?))
+        match &self.shape {
+            Some(shape) => json_patch::operations_in(Some(shape.fill(&variables, meter)?)),
+            None => json_patch::parse(&variables.concat(), meter),
+        }
     }
 }
 
