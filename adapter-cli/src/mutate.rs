@@ -151,9 +151,11 @@ fn differences(judged: &JudgedChunk) -> String {
     let diffs = changed.map(|(old, new)| {
         let [kind, name] = [&["kind"][..], &["metadata", "name"]]
             .map(|path| old.find_str(path).unwrap_or_default());
+        let terms = &judged.piece.terms;
+        let name = terms.masked(name.into_owned());
         let subject = format!("{}:{} {kind} {name}", judged.file, judged.piece.chunk.start.line);
         let sides = [old, new.document.root()];
-        let hidden = without_secrets(sides, &kind, &new.secrets_read);
+        let hidden = without_secrets(sides, &kind, &new.secrets_read, &terms.secrets);
         let [old, new] =
             hidden.as_ref().map_or(sides, |documents| documents.each_ref().map(Document::root));
         diff::unified(

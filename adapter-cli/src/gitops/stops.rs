@@ -48,14 +48,7 @@ impl Stops {
     pub fn add(&mut self, declared: &Rendered, stop: Stop) {
         let head = &declared.head;
         // Flux may have put the value of a Secret into any field of the declaration.
-        let masked = |text: String| {
-            declared
-                .terms
-                .secrets
-                .iter()
-                .fold(text, |text, secrets| secrets.masked(&text, false).unwrap_or(text))
-        };
-        let subject = masked(head.subject());
+        let subject = declared.terms.masked(head.subject());
         let (cause, error) = match stop {
             Stop::NotJudged(reason) => {
                 let name = subject.strip_prefix(&head.kind).unwrap_or_default().trim_start();
@@ -71,7 +64,7 @@ impl Stops {
             }
             Stop::Unbuilt(error) => (Cause::of_build(&error), error),
         };
-        let problem = format!("{}: {}", printable(&subject), masked(error.problem));
+        let problem = format!("{}: {}", printable(&subject), declared.terms.masked(error.problem));
         self.fail(cause, InputError { problem, ..error });
     }
 

@@ -80,6 +80,13 @@ pub(crate) enum Variables {
     Unknown,
 }
 
+impl Terms {
+    /// The text with stars for the values of the Secrets that went into the object.
+    pub fn masked(&self, text: String) -> String {
+        self.secrets.iter().fold(text, |text, secrets| secrets.masked(&text, false).unwrap_or(text))
+    }
+}
+
 impl Head {
     pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
         Self {

@@ -232,7 +232,7 @@ fn difference(expected: &Object<'_>, actual: Json<'_>, admission: &Admission) ->
     let sorted = sides.map(sorted);
     let sides = [0, 1].map(|side| sorted[side].as_ref().map_or(sides[side], Document::root));
     let kind = if expected.kind == "Secret" { "Secret" } else { &admission.kind };
-    let hidden = without_secrets(sides, kind, &admission.secrets_read);
+    let hidden = without_secrets(sides, kind, &admission.secrets_read, &[]);
     let sides = hidden.as_ref().map_or(sides, |documents| documents.each_ref().map(Document::root));
     let [expected, actual] = sides.map(to_yaml);
     diff::unified(["expected", "actual"], [&expected, &actual]).trim_end().to_owned()

@@ -2,8 +2,10 @@
 
 mod quotations;
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_object::json::{Document, FieldPath, Json, JsonKind, Step};
@@ -79,9 +81,14 @@ fn private_scalars(secret: Json<'_>) -> Vec<Json<'_>> {
     scalars
 }
 
+/// A string's content, or any other scalar as it is written.
+fn spelling_of(scalar: Json<'_>) -> Cow<'_, str> {
+    scalar.as_str().unwrap_or(scalar.raw().into())
+}
+
 /// A value as it is written, in base64, and decoded from base64.
 fn forms_of(scalar: Json<'_>) -> [String; 3] {
-    let written = scalar.as_str().unwrap_or(scalar.raw().into());
+    let written = spelling_of(scalar);
     let encoded = BASE64_STANDARD.encode(&*written);
     let decoded = BASE64_STANDARD.decode(written.replace(['\r', '\n'], "")).ok();
     let decoded = decoded.and_then(|bytes| String::from_utf8(bytes).ok());
@@ -150,9 +157,17 @@ pub fn hide_values_of<'a, 'p>(
     paths: impl IntoIterator<Item = &'p mut FieldPath>,
 ) {
     let values = SecretValues::of(secrets);
+    hide_steps(paths, |name| values.are_in(name));
+}
+
+/// Masks each step of `paths` whose name `is_secret`.
+pub fn hide_steps<'p>(
+    paths: impl IntoIterator<Item = &'p mut FieldPath>,
+    is_secret: impl Fn(&str) -> bool,
+) {
     for step in paths.into_iter().flat_map(|path| &mut path.0) {
         if let Step::Member(name) | Step::Key(name) = step
-            && values.are_in(name)
+            && is_secret(name)
         {
             *name = "***".into();
         }
@@ -186,20 +201,22 @@ pub fn before_invalid_key(path: &FieldPath) -> FieldPath {
 /// shows them. Returns `None` if no Secret is involved.
 ///
 /// `kind` is the kind of both sides. The caller passes it because an item of a `SecretList` states
-/// no kind. `read` holds further Secrets that a mutation could have copied from.
+/// no kind. `read` holds further Secrets that a mutation could have copied from, and `built_in` the
+/// values that a build has put into the old side.
 pub fn without_secrets(
     sides: [Json<'_>; 2],
     kind: &str,
     read: &[StoredObject],
+    built_in: &[Arc<Spellings>],
 ) -> Option<[Document<'static>; 2]> {
     let secrets = sides.map(|side| if kind == "Secret" { vec![side] } else { secrets_in(side) });
-    if read.is_empty() && secrets.iter().all(Vec::is_empty) {
+    if read.is_empty() && built_in.is_empty() && secrets.iter().all(Vec::is_empty) {
         return None;
     }
     let all = secrets.iter().flatten().copied().chain(read.iter().map(StoredObject::json));
     let values = SecretValues::of(all);
-    let old = Hidden::within(sides[0], &secrets[0], sides[1], &values);
-    let new = Hidden::within(sides[1], &secrets[1], sides[0], &values);
+    let old = Hidden::within(sides[0], &secrets[0], sides[1], &values, built_in);
+    let new = Hidden::within(sides[1], &secrets[1], sides[0], &values, built_in);
     Some([old.replaced(&new, "\"*** (before)\""), new.replaced(&old, "\"*** (after)\"")])
 }
 
@@ -217,9 +234,14 @@ impl<'a> Hidden<'a> {
         secrets: &[Json<'a>],
         other: Json<'_>,
         values: &SecretValues,
+        built_in: &[Arc<Spellings>],
     ) -> Self {
         let private = secrets.iter().flat_map(|&secret| private_scalars(secret));
-        let private: HashSet<_> = private.map(Json::ordinal).collect();
+        let copies = root.inner_tokens().filter(|&token| {
+            matches!(token.kind(), JsonKind::String | JsonKind::Number)
+                && built_in.iter().any(|spellings| spellings.are_in(&spelling_of(token)))
+        });
+        let private: HashSet<_> = private.chain(copies).map(Json::ordinal).collect();
         let other_keys: HashSet<_> =
             other.descendants().flat_map(Json::members).map(|(key, _)| key).collect();
         let is_hidden = |value: Json<'_>| {
@@ -248,11 +270,13 @@ impl<'a> Hidden<'a> {
     /// Returns this side with its scalars masked. A scalar that the other side does not have
     /// becomes `changed`, so that the diff still shows a difference.
     fn replaced(&self, other: &Hidden<'_>, changed: &str) -> Document<'static> {
-        let meaning = |value: Json<'_>| value.as_str().unwrap_or(value.raw().into()).into_owned();
         let others: HashSet<_> =
-            other.scalars.iter().map(|&(name, value)| (name, meaning(value))).collect();
+            other.scalars.iter().map(|&(name, value)| (name, spelling_of(value))).collect();
         let changes = self.scalars.iter().map(|&(name, scalar)| {
-            (scalar, if others.contains(&(name, meaning(scalar))) { "\"***\"" } else { changed })
+            (
+                scalar,
+                if others.contains(&(name, spelling_of(scalar))) { "\"***\"" } else { changed },
+            )
         });
         Document::parse(self.root.with_replaced(changes)).expect("only strings replace scalars")
     }

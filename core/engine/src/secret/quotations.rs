@@ -22,6 +22,7 @@ impl Spellings {
             spellings.push(as_json[1..as_json.len() - 1].to_owned());
             spellings.push(text::printable(&text::one_line(&form)).into_owned());
             spellings.push(text::printable(&form).into_owned());
+            spellings.push(form);
         }
         spellings.retain(|spelling| !spelling.is_empty());
         spellings.sort_unstable();
@@ -32,6 +33,25 @@ impl Spellings {
     /// Returns the message with stars for the values, if it has any. A short value may be an ordinary
     /// word, so it counts only in a message that `is_about_secret`, and only as a whole word.
     pub fn masked(&self, message: &str, is_about_secret: bool) -> Option<String> {
+        let spans = self.spans_in(message, is_about_secret);
+        let mut masked = String::new();
+        let mut done = 0;
+        for span in &spans {
+            if span.start >= done {
+                masked.extend([&message[done..span.start], "***"]);
+            }
+            done = done.max(span.end);
+        }
+        (!spans.is_empty()).then(|| masked + &message[done..])
+    }
+
+    /// Whether the text has one of the values that are too long to be there by chance.
+    pub fn are_in(&self, text: &str) -> bool {
+        !self.spans_in(text, false).is_empty()
+    }
+
+    /// The places that [`Self::masked`] hides, by their start. They may overlap.
+    pub fn spans_in(&self, message: &str, is_about_secret: bool) -> Vec<Range<usize>> {
         let mut spans: Vec<Range<usize>> = Vec::new();
         for spelling in &self.0 {
             let head = spelling.char_indices().nth(HEAD_CHARACTERS);
@@ -48,14 +68,6 @@ impl Spellings {
             }
         }
         spans.sort_by_key(|span| span.start);
-        let mut masked = String::new();
-        let mut done = 0;
-        for span in &spans {
-            if span.start >= done {
-                masked.extend([&message[done..span.start], "***"]);
-            }
-            done = done.max(span.end);
-        }
-        (!spans.is_empty()).then(|| masked + &message[done..])
+        spans
     }
 }

@@ -33,6 +33,9 @@ impl Admission {
             if is_computed(finding) || finding.is_of_api_server() {
                 mask(finding, spellings, false);
             }
+            secret::hide_steps([&mut finding.field, &mut finding.place], |name| {
+                spellings.are_in(name)
+            });
         }
         for part in [&mut self.name, &mut self.namespace] {
             *part = spellings.masked(part, false).unwrap_or(std::mem::take(part));

@@ -16,6 +16,7 @@ mod further;
 mod ignored;
 mod render;
 mod roots;
+mod secrets;
 mod shared;
 mod skipped;
 
