@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::declaration::{Outcome, entries, items, spelt, text};
 use super::written::Written;
-use super::{Repository, samples};
+use super::{Repository, decoys, samples};
 use crate::render::{
     Bounds, Builder, Built, CHART_FILE, Draft, Head, Install, Overlay, Rendered, Setters, Stop,
     Variables, kustomization_in,
@@ -171,7 +171,7 @@ impl Context<'_> {
         draft.terms.variables =
             if self.has_placeholders() { Variables::Unknown } else { Variables::Literal };
         draft.terms.setters = Some(Arc::clone(setters));
-        draft.terms.secrets.clone_from(&self.declared.terms.secrets);
+        draft.terms.secrets.extend_from_slice(&self.declared.terms.secrets);
     }
 
     /// Adds the `components` of a declaration's options to a kustomization.
@@ -211,10 +211,12 @@ impl Context<'_> {
                 Err(Stop::Unbuilt(error)) if is_remote => return Err(Stop::Failed(error.problem)),
                 other => other?,
             };
+        let render = |other: &Install| {
+            self.shared.builder.install(other, bounds, &apis, &mut Vec::new()).ok()
+        };
+        decoys::find_secrets(&mut drafts, install, render);
         if install.has_placeholders {
-            samples::restore_placeholders(&mut drafts, install, |other| {
-                self.shared.builder.install(other, bounds, &apis, &mut Vec::new()).ok()
-            });
+            samples::restore_placeholders(&mut drafts, install, render);
         }
         if is_remote {
             let place = self.declared.place();

@@ -8,6 +8,7 @@ mod argo;
 mod candidate;
 mod context;
 mod declaration;
+mod decoys;
 mod deployment;
 mod flux;
 mod repository;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use doorward_engine::secret::Spellings;
 use doorward_object::source::Splitter;
 use doorward_simulator::{Applier, DefaultNamespace, Renewal};
 
@@ -39,8 +40,8 @@ pub(crate) struct Install {
     /// Further flags of `helm template`.
     pub flags: Vec<String>,
     pub includes_crds: bool,
-    /// Whether a Secret has gone into the values.
-    pub has_secrets: bool,
+    /// The values of Secrets that may have gone into the values.
+    pub secrets: Vec<Arc<Spellings>>,
     /// Whether the values have a variable of Flux that is not known.
     pub has_placeholders: bool,
 }
@@ -65,7 +66,7 @@ impl Install {
             defaults: None,
             flags: Vec::new(),
             includes_crds: true,
-            has_secrets: false,
+            secrets: Vec::new(),
             has_placeholders: false,
         }
     }
@@ -149,7 +150,7 @@ impl Builder {
             output.map_err(|unbuilt| shadow.iter().fold(unbuilt, Unbuilt::unmasked))
         });
         let printed = printed.map_err(|unbuilt| {
-            let has_secrets = install.has_secrets
+            let has_secrets = !install.secrets.is_empty()
                 || contents.iter().any(|contents| contents.may_make_secret)
                 || options.iter().any(|option| may_make_secret(option));
             Stop::Unbuilt(blame::of_chart(&install.chart, has_secrets, unbuilt))
@@ -275,6 +276,14 @@ impl Builder {
 
     pub(super) fn without_plugins<'c>(&self, command: &'c mut Command) -> &'c mut Command {
         command.env("HELM_PLUGINS", self.scratch.path().join("plugins"))
+    }
+}
+
+/// Helm would take a comma for the start of another value of `--set`, except in a list.
+pub(crate) fn with_escaped_commas(value: &str) -> String {
+    match value.starts_with('{') && value.ends_with('}') {
+        true => value.to_owned(),
+        false => value.replace(r"\,", ",").replace(',', r"\,"),
     }
 }
 

@@ -32,7 +32,7 @@ use crate::input::Scope;
 pub(crate) use builder::{Bounds, BuildSettings, Builder, Stop};
 pub(crate) use chart::FILE as CHART_FILE;
 pub(crate) use fetch::Remote;
-pub(crate) use helm::{HOOK, Install};
+pub(crate) use helm::{HOOK, Install, with_escaped_commas};
 pub(crate) use kustomization::{Closure, Kustomizations, kustomization_in};
 pub(crate) use kustomize::Overlay;
 pub(crate) use origin::{Origin, Sources};

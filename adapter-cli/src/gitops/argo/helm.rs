@@ -10,7 +10,7 @@ use super::application::{Made, Source, check_is_own};
 use super::sources_of;
 use crate::gitops::Repository;
 use crate::gitops::declaration::{Outcome, items, spelt, text};
-use crate::render::{Install, Stop, real};
+use crate::render::{Install, Stop, real, with_escaped_commas};
 
 pub(super) fn build(source: &Source<'_>, outcome: &mut Outcome) -> Result<Made, Stop> {
     let Source { context, environment, .. } = source;
@@ -21,7 +21,7 @@ pub(super) fn build(source: &Source<'_>, outcome: &mut Outcome) -> Result<Made, 
         .or(text(&source.application["spec"]["destination"]["namespace"]));
     let mut install = Install::new(source.folder.clone(), release, namespace.unwrap_or("default"));
     install.includes_crds = options["skipCrds"] != true;
-    install.has_secrets = !context.declared.terms.secrets.is_empty();
+    install.secrets.clone_from(&context.declared.terms.secrets);
     install.has_placeholders = context.has_placeholders();
     install.flags.extend(
         (options["skipSchemaValidation"] == true).then(|| "--skip-schema-validation".to_owned()),
@@ -67,14 +67,6 @@ pub(super) fn build(source: &Source<'_>, outcome: &mut Outcome) -> Result<Made, 
     }
     files.reverse();
     Ok((context.install(&install, source.is_remote, outcome)?, files))
-}
-
-/// Helm would take a comma for the start of another parameter, except in a list.
-fn with_escaped_commas(value: &str) -> String {
-    match value.starts_with('{') && value.ends_with('}') {
-        true => value.to_owned(),
-        false => value.replace(r"\,", ",").replace(',', r"\,"),
-    }
 }
 
 /// The real paths that a file's name stands for. It may be a pattern, and may begin with the `ref` of

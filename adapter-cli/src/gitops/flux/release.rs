@@ -48,7 +48,7 @@ pub(in crate::gitops) fn follow(
         values,
         defaults: defaults.map_err(|error| Stop::Failed(error.to_string()))?,
         includes_crds: spec["install"]["crds"] != "Skip" && spec["install"]["skipCRDs"] != true,
-        has_secrets: secrets.is_some() || !context.declared.terms.secrets.is_empty(),
+        secrets: context.declared.terms.secrets.iter().chain(&secrets).cloned().collect(),
         has_placeholders,
         ..Install::new(chart.folder.clone(), &release_name(spec, &own.name), namespace)
     };

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use super::source::not_judged;
 use crate::gitops::context::Context;
-use crate::gitops::declaration::{items, spelt, text};
+use crate::gitops::declaration::{items, text};
+use crate::gitops::decoys::collect_texts;
 use crate::render::{Stop, Values, Variables, spellings_of};
 
 /// The limits on a `targetPath`: its steps, and an index in it.
@@ -69,7 +70,7 @@ impl ReleaseValues {
             }
             if data.is_secret() {
                 secrets.push(given.clone());
-                own.0.values().for_each(|value| collect_scalars(value, &mut secrets));
+                own.0.values().for_each(|value| collect_texts(value, false, &mut secrets));
             } else {
                 files.splice(..0, data.object.origin.files());
             }
@@ -84,16 +85,6 @@ impl ReleaseValues {
         }
         let values = Values(serde_json::from_value(root).unwrap_or_default());
         Ok(Self { values, files, secrets: spellings_of(secrets), has_placeholders })
-    }
-}
-
-fn collect_scalars(value: &Value, scalars: &mut Vec<String>) {
-    match value {
-        Value::Object(members) => {
-            members.values().for_each(|inner| collect_scalars(inner, scalars))
-        }
-        Value::Array(items) => items.iter().for_each(|inner| collect_scalars(inner, scalars)),
-        scalar => scalars.push(spelt(scalar)),
     }
 }
 

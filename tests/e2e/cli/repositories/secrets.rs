@@ -23,6 +23,27 @@ fn with_template(template: &str) -> Folder {
 }
 
 #[test]
+fn a_value_that_a_chart_has_changed_is_masked() {
+    if !has_tools() {
+        return;
+    }
+    let template = deployment("'{{ .Values.key | upper }}'", "web:1")
+        + "      serviceAccountName: A-{{ .Values.key | trunc 7 }}\n      hostname: Not_Secret\n";
+    let only_this_key = "{{ if ne .Values.key (print `hunter` `2_x`) }}{{ fail `no` }}{{ end }}\n";
+    for (end, shows_other_values) in [("", true), (only_this_key, false)] {
+        let folder = with_template(&(template.clone() + end));
+        for flag in ["--output=text", "--output=json"] {
+            let ran = check(&folder, &[".", "--render", flag]);
+            assert!(ran.code == 1 && ran.out.contains("serviceAccountName"), "{ran:?}");
+            assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
+            if flag == "--output=json" {
+                assert_eq!(ran.out.contains("Not_Secret"), shows_other_values, "{ran:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_diff_masks_what_went_into_the_build() {
     if !has_tools() {
         return;
@@ -36,7 +57,7 @@ spec:
     match: {any: [{resources: {kinds: [Pod]}}]}
     mutate: {patchStrategicMerge: {spec: {containers: [{name: web, workingDir: /srv}]}}}
 ";
-    let arguments = "        args: ['--key={{ .Values.key }}']\n";
+    let arguments = "        args: ['--key={{ .Values.key }}', '{{ .Values.key | upper }}']\n";
     let folder = with_template(&(deployment("web", "web:1") + arguments));
     folder.write("clusters/prod/policy.yaml", policy);
     let ran = doorward_in(&folder, &["mutate", ".", "--render", "--diff"]);
@@ -49,8 +70,9 @@ fn a_value_that_has_become_a_key_is_masked_in_a_path() {
     if !has_tools() {
         return;
     }
-    let folder = with_template(&(deployment("web", "web:1") + "      '{{ .Values.key }}': 1\n"));
+    let folder =
+        with_template(&(deployment("web", "web:1") + "      '{{ .Values.key | upper }}': 1\n"));
     let ran = check(&folder, &[".", "--render", "--output=json"]);
     assert!(ran.out.contains("spec.template.spec") && ran.out.contains("***"), "{ran:?}");
-    assert!(!format!("{ran:?}").contains("hunter2"), "{ran:?}");
+    assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
 }
