@@ -152,3 +152,13 @@ a twin keeps the group of a filter:
   validate: {deny: {}}
   object: {apiVersion: batch/v1, kind: Job}
   result: none
+
+a whole number beside a variable does not match a text with a fraction:
+  validate: {pattern: {spec: {"{{ request.object.spec.key }}": [{version: 1, kind: "{{ request.object.kind }}"}]}}}
+  spec: {key: own, own: [{version: "1.0", kind: Pod}]}
+  result: fail
+
+a whole number from a variable matches a text with a fraction:
+  validate: {pattern: {spec: {version: "{{ length(request.object.metadata.name) }}", count: 1}}}
+  spec: {version: "1.0", count: 1}
+  result: pass

@@ -143,7 +143,7 @@ fn holds(condition: &Tree, found: Json<'_>, meter: &Meter<'_>) -> Result<bool, E
     let document = Document::parse(text).map_err(|error| Error::Failed(error.to_string()))?;
     let mark = meter.mark();
     let found = Matcher::run(
-        &Pattern::of(&value_of(document.root()), meter)?,
+        &Pattern::of(&value_of(document.root()), None, meter)?,
         &value_of(found),
         false,
         meter,

@@ -6,6 +6,7 @@ pub(super) mod scalar;
 use doorward_jmespath::{Error, Value};
 use doorward_object::work::Meter;
 
+use super::template::Template;
 pub(super) use matcher::{Match, Matcher};
 use scalar::Scalar;
 
@@ -76,27 +77,20 @@ impl Anchor {
 }
 
 impl Pattern {
-    pub(super) fn of(value: &Value<'_>, meter: &Meter<'_>) -> Result<Self, Error> {
-        Ok(Self::compile(value, Place::Elsewhere, 0, meter)?.0)
-    }
-
-    /// Kyverno reads the whole numbers of a `pattern` as integers, but not those of an `anyPattern` or a variable.
-    pub(super) fn make_integers(&mut self) {
-        match self {
-            Self::Scalar(Scalar::Number(number)) if *number as i64 as f64 == *number => {
-                *self = Self::Scalar(Scalar::Integer(*number as i64));
-            }
-            Self::Scalar(_) => {}
-            Self::List(items) => items.iter_mut().for_each(Self::make_integers),
-            Self::Map { anchored, others } => {
-                anchored.iter_mut().chain(others).for_each(|entry| entry.pattern.make_integers());
-            }
-        }
+    /// Kyverno reads the whole numbers that are written in a `pattern` as integers, but not those of an `anyPattern`
+    /// or a variable. So `written` is the template that gave the value, if that is a `pattern`.
+    pub(super) fn of(
+        value: &Value<'_>,
+        written: Option<&Template>,
+        meter: &Meter<'_>,
+    ) -> Result<Self, Error> {
+        Ok(Self::compile(value, written, Place::Elsewhere, 0, meter)?.0)
     }
 
     /// Also tells whether there is an anchor within.
     fn compile(
         value: &Value<'_>,
+        written: Option<&Template>,
         place: Place,
         depth: usize,
         meter: &Meter<'_>,
@@ -106,31 +100,40 @@ impl Pattern {
         }
         meter.add_effort(10)?;
         meter.hold(2 * size_of::<Entry>())?;
+        let part = |index| written?.part(index);
         let map = match value {
             Value::Null => return Ok((Self::Scalar(Scalar::Null), false)),
             Value::Bool(truth) => return Ok((Self::Scalar(Scalar::Bool(*truth)), false)),
-            Value::Number(number) => return Ok((Self::Scalar(Scalar::Number(*number)), false)),
+            Value::Number(number) => {
+                let is_integer = *number as i64 as f64 == *number
+                    && written.and_then(Template::constant).is_some();
+                let scalar = match is_integer {
+                    true => Scalar::Integer(*number as i64),
+                    false => Scalar::Number(*number),
+                };
+                return Ok((Self::Scalar(scalar), false));
+            }
             Value::String(text) => return Ok((Self::Scalar(Scalar::of_text(text, meter)?), false)),
             Value::List(list) => {
-                let items = list
-                    .iter()
-                    .map(|item| Self::compile(&item, Place::Elsewhere, depth + 1, meter));
+                let items = list.iter().enumerate().map(|(index, item)| {
+                    Self::compile(&item, part(index), Place::Elsewhere, depth + 1, meter)
+                });
                 let (items, anchors): (Vec<_>, Vec<_>) = items.collect::<Result<_, _>>()?;
                 return Ok((Self::List(items), anchors.contains(&true)));
             }
             Value::Map(map) => map,
         };
-        let mut members = Vec::from_iter(map.iter());
-        members.sort_by(|(left, _), (right, _)| left.cmp(right));
+        let mut members = Vec::from_iter(map.iter().enumerate());
+        members.sort_by(|(_, (left, _)), (_, (right, _))| left.cmp(right));
         let [mut anchored, mut early, mut plain] = [Vec::new(), Vec::new(), Vec::new()];
-        for (written, member) in &members {
+        for (index, (name, member)) in &members {
             // Kyverno loses such entries when it expands the wildcards in the keys beside them.
             if place == Place::Labels && member.as_str().is_none() {
                 continue;
             }
-            meter.hold(written.len())?;
-            let (anchor, key) = match Anchor::split(written) {
-                (Some(Anchor::Addition), _) => (None, &**written),
+            meter.hold(name.len())?;
+            let (anchor, key) = match Anchor::split(name) {
+                (Some(Anchor::Addition), _) => (None, &**name),
                 split => split,
             };
             let inner = match (place, key) {
@@ -138,7 +141,8 @@ impl Pattern {
                 (Place::Metadata, "labels" | "annotations") => Place::Labels,
                 _ => Place::Elsewhere,
             };
-            let (pattern, has_anchor) = Self::compile(member, inner, depth + 1, meter)?;
+            let (pattern, has_anchor) =
+                Self::compile(member, part(*index), inner, depth + 1, meter)?;
             let is_wildcard = place == Place::Labels && key.contains(['*', '?']);
             let entry = Entry { anchor, key: key.into(), is_wildcard, pattern };
             match anchor {

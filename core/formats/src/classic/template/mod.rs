@@ -103,6 +103,16 @@ impl Template {
         if let Self::Constant(value) = self { Some(value) } else { None }
     }
 
+    /// What gives the item or the member at this index. It is constant if that part is written out.
+    pub(super) fn part(&self, index: usize) -> Option<&Self> {
+        match self {
+            Self::Constant(_) => Some(self),
+            Self::Text(_) => None,
+            Self::List(items) => items.get(index),
+            Self::Map(members) => members.get(index).map(|(_, value)| value),
+        }
+    }
+
     /// A text, with `mark` in the place of each variable.
     pub(super) fn sketch(&self, mark: &str) -> String {
         match self {

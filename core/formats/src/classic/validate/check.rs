@@ -30,7 +30,14 @@ pub(super) enum Check {
 pub(super) enum Shape {
     Compiled(Pattern),
     /// It has variables, so it is compiled for each use.
-    Open(Template),
+    Open(Template, Numbers),
+}
+
+/// How Kyverno reads the numbers of a pattern.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Numbers {
+    AsWritten,
+    Floats,
 }
 
 pub(super) struct Each {
@@ -57,16 +64,10 @@ impl Check {
                 body.allow_only(&["conditions"]).get("conditions"),
                 reader.outline,
             )),
-            "pattern" => {
-                let mut shape = Shape::read(body, reader);
-                if let Shape::Compiled(pattern) = &mut shape {
-                    pattern.make_integers();
-                }
-                Self::Pattern(shape)
-            }
-            "anyPattern" => {
-                Self::AnyPattern(body.items().map(|item| Shape::read(item, reader)).collect())
-            }
+            "pattern" => Self::Pattern(Shape::read(body, Numbers::AsWritten, reader)),
+            "anyPattern" => Self::AnyPattern(
+                body.items().map(|item| Shape::read(item, Numbers::Floats, reader)).collect(),
+            ),
             _ => Self::ForEach(body.set_items().map(|item| Each::read(item, reader)).collect()),
         })
     }
@@ -90,15 +91,16 @@ impl Check {
 }
 
 impl Shape {
-    fn read(field: Field<'_>, reader: &mut Reader<'_>) -> Self {
+    fn read(field: Field<'_>, numbers: Numbers, reader: &mut Reader<'_>) -> Self {
         if field.json().is_some_and(|json| json.kind() != JsonKind::String) {
             field.of_kind(JsonKind::Object);
         }
         let template = Template::with_references(field, reader.outline);
+        let written = (numbers == Numbers::AsWritten).then_some(&template);
         let compiled = template
             .constant()
-            .and_then(|value| reader.compile(field, |meter| Pattern::of(value, meter)));
-        compiled.map_or(Self::Open(template), Self::Compiled)
+            .and_then(|value| reader.compile(field, |meter| Pattern::of(value, written, meter)));
+        compiled.map_or(Self::Open(template, numbers), Self::Compiled)
     }
 
     fn hold_against(
@@ -110,12 +112,11 @@ impl Shape {
         let meter = scope.meter();
         Ok(match self {
             Self::Compiled(pattern) => Matcher::run(pattern, value, finds_further, meter)?,
-            Self::Open(template) => Matcher::run(
-                &Pattern::of(&template.fill(scope)?, meter)?,
-                value,
-                finds_further,
-                meter,
-            )?,
+            Self::Open(template, numbers) => {
+                let written = (*numbers == Numbers::AsWritten).then_some(template);
+                let pattern = Pattern::of(&template.fill(scope)?, written, meter)?;
+                Matcher::run(&pattern, value, finds_further, meter)?
+            }
         })
     }
 }
