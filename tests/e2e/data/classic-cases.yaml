@@ -162,3 +162,33 @@ a whole number from a variable matches a text with a fraction:
   validate: {pattern: {spec: {version: "{{ length(request.object.metadata.name) }}", count: 1}}}
   spec: {version: "1.0", count: 1}
   result: pass
+
+lifting a pod's runAsNonRoot does not lift a container that lacks it:
+  validate:
+    podSecurity:
+      level: restricted
+      version: latest
+      exclude: [{controlName: Running as Non-root, restrictedField: spec.securityContext.runAsNonRoot, values: ["false"]}]
+  spec:
+    securityContext: &as-root {runAsNonRoot: false, seccompProfile: {type: RuntimeDefault}}
+    containers: [{name: a, image: a, securityContext: &dropped {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]
+  result: fail
+
+an exclusion without images lifts a pod's runAsNonRoot and one container:
+  validate: &any-user {podSecurity: {level: restricted, version: latest, exclude: [{controlName: Running as Non-root}]}}
+  spec: {securityContext: *as-root, containers: [{name: a, image: a, securityContext: *dropped}]}
+  result: pass
+
+an exclusion without images lifts a pod's runAsNonRoot and no second container:
+  validate: *any-user
+  spec: {securityContext: *as-root, containers: [{name: a, image: a, securityContext: *dropped}, {name: b, image: b, securityContext: *dropped}]}
+  result: fail
+
+the container that is lifted with a pod's runAsNonRoot is the last:
+  validate:
+    podSecurity:
+      level: restricted
+      version: latest
+      exclude: [{controlName: Running as Non-root}, {controlName: Running as Non-root, images: [a]}]
+  spec: {securityContext: *as-root, containers: [{name: a, image: a, securityContext: *dropped}, {name: b, image: b, securityContext: *dropped}]}
+  result: pass

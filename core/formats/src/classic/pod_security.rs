@@ -3,6 +3,7 @@
 use doorward_jmespath::Error;
 use doorward_object::field::{Fault, FaultKind, Field, Mode};
 use doorward_object::json::{FieldPath, Json, JsonKind, Step};
+use doorward_object::kubernetes::container::all_containers;
 use doorward_object::kubernetes::pod_security::{self, Level, Standard, Version};
 use doorward_object::work::{Exhausted, Meter};
 
@@ -127,8 +128,12 @@ impl PodSecurity {
         let Some(pod) = object.find(path) else { return Ok(Vec::new()) };
         run.meter.add_effort(self.standards.len() * (200 + 4 * pod.inner_tokens().len()))?;
         let found = pod_security::faults(pod, &self.standards, run.context.host.version);
+        let mut found = Vec::from_iter(found.into_iter().map(|(_, fault)| fault));
         let has_exclusions = !self.exclusions.is_empty() || !further.is_empty();
-        let mut breaches = Vec::from_iter(found.into_iter().map(|(_, fault)| {
+        if has_exclusions && let Some(own) = found.iter().find(|fault| is_about_root_pod(fault)) {
+            found.extend(inheriting_containers(pod, own.message()));
+        }
+        let mut breaches = Vec::from_iter(found.into_iter().map(|fault| {
             let described = has_exclusions.then(|| shape_and_values(fault.field(), pod));
             let (shape, values) = described.unwrap_or_default();
             Breach { controls: self.controls_of(fault.field()), fault, shape, values }
@@ -201,11 +206,21 @@ impl Exclusion {
         meter: &Meter<'_>,
     ) -> Result<(), Exhausted> {
         let mut may_lift_container = self.lifts_one_container(pod);
+        let is_meant = |breach: &Breach| {
+            breach.controls.contains(&&*self.control)
+                && (self.field.is_empty() || self.field == breach.shape)
+        };
+        // Kyverno moves the last fault into the place of the pod's own, so that container counts as the first.
+        if may_lift_container
+            && let Some(own) = breaches.iter().position(|breach| is_about_root_pod(&breach.fault))
+            && is_meant(&breaches[own])
+            && let Some(last) = breaches.iter().rposition(is_meant)
+        {
+            breaches.swap(own, last);
+        }
         let mut left = Vec::new();
         for mut breach in std::mem::take(breaches) {
-            let is_meant = breach.controls.contains(&&*self.control)
-                && (self.field.is_empty() || self.field == breach.shape);
-            let is_lifted = is_meant
+            let is_lifted = is_meant(&breach)
                 && (self.covers(&breach, pod, meter)?
                     || breach.is_like_blank_container() && std::mem::take(&mut may_lift_container));
             breach.controls.retain(|control| !is_lifted || *control != self.control);
@@ -218,15 +233,15 @@ impl Exclusion {
     }
 
     /// Kyverno lifts what an exclusion without images finds in the pod with one blank container. So where the pod
-    /// itself lacks a setting, the first container that is at fault is lifted too.
+    /// itself lacks a good setting, the first container that is at fault is lifted too.
     fn lifts_one_container(&self, pod: Json<'_>) -> bool {
-        let setting = match &*self.control {
-            "Seccomp" => "seccompProfile",
-            "Running as Non-root" => "runAsNonRoot",
-            _ => return false,
+        let own = |setting| pod.find(&["spec", "securityContext", setting]);
+        let is_lacking = match &*self.control {
+            "Seccomp" => own("seccompProfile").is_none_or(Json::is_null),
+            "Running as Non-root" => own("runAsNonRoot").and_then(Json::as_bool) != Some(true),
+            _ => false,
         };
-        self.images.is_empty()
-            && pod.find(&["spec", "securityContext", setting]).is_none_or(Json::is_null)
+        self.images.is_empty() && is_lacking
     }
 
     fn covers(&self, breach: &Breach, pod: Json<'_>, meter: &Meter<'_>) -> Result<bool, Exhausted> {
@@ -248,6 +263,23 @@ impl Exclusion {
         }
         Ok(is_covered)
     }
+}
+
+fn is_about_root_pod(fault: &Fault) -> bool {
+    fault.field().to_string() == "spec.securityContext.runAsNonRoot"
+}
+
+/// If a pod has `runAsNonRoot: false`, Kyverno also blames each container that inherits it.
+fn inheriting_containers(pod: Json<'_>, message: &str) -> Vec<Fault> {
+    let ((), faults) = Field::faults_of(pod, |pod| {
+        for container in all_containers(pod.get("spec")) {
+            let setting = container.get("securityContext").get("runAsNonRoot");
+            if !setting.is_set() {
+                setting.invalid(message);
+            }
+        }
+    });
+    faults
 }
 
 fn shape_and_values(field: &FieldPath, pod: Json<'_>) -> (String, Vec<String>) {

@@ -68,7 +68,7 @@ const RESIZE_POLICY: Check = Object(&[
 ]);
 
 /// The containers of a pod's spec, of all three lists.
-pub(crate) fn all_containers(spec: Field<'_>) -> impl Iterator<Item = Field<'_>> {
+pub fn all_containers(spec: Field<'_>) -> impl Iterator<Item = Field<'_>> {
     ["initContainers", "containers", "ephemeralContainers"]
         .into_iter()
         .flat_map(move |list| spec.get(list).items())
