@@ -2,8 +2,8 @@
 
 use doorward_object::json::Json;
 use doorward_object::schema::TypeName;
+use doorward_object::work::{Account, Allowance, Meter};
 use serde_json::{Value, json};
-use wildmatch::WildMatch;
 
 use super::matching::KindSelector;
 
@@ -136,17 +136,13 @@ fn retarget(filter: &mut Value, kinds: &[&str]) {
 
 /// Takes all but these kinds out of a filter. Returns whether any is left.
 fn narrow(filter: &mut Value, kinds: &[&str]) -> bool {
+    let account = Account::new(Allowance::Full);
+    let meter = Meter::new(&account);
     let is_named = |controller: &&str| {
         let (api_version, kind) = controller.rsplit_once('/').unwrap_or_default();
         let of = TypeName::new(api_version, kind);
         kinds_of(filter).filter_map(KindSelector::parse).any(|selector| {
-            let parts = [
-                (selector.group, of.group),
-                (selector.version, of.version),
-                (selector.kind, of.kind),
-            ];
-            selector.subresource.is_empty()
-                && parts.iter().all(|(pattern, given)| WildMatch::new(pattern).matches(given))
+            selector.subresource.is_empty() && selector.matches(of, "", &meter).unwrap_or(true)
         })
     };
     let has_kinds = kinds_of(filter).next().is_some();

@@ -44,7 +44,7 @@ impl KindSelector {
     }
 
     /// `of` is the kind that the subresource belongs to.
-    pub(super) fn matches(
+    pub(in crate::classic) fn matches(
         &self,
         of: TypeName<'_>,
         subresource: &str,
