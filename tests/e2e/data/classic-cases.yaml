@@ -192,3 +192,10 @@ the container that is lifted with a pod's runAsNonRoot is the last:
       exclude: [{controlName: Running as Non-root}, {controlName: Running as Non-root, images: [a]}]
   spec: {securityContext: *as-root, containers: [{name: a, image: a, securityContext: *dropped}, {name: b, image: b, securityContext: *dropped}]}
   result: pass
+
+a twin keeps a filter on a controller with any subresource:
+  match: {any: [{resources: {kinds: [Pod], namespaces: [other]}}, {resources: {kinds: ["Job/*"]}}]}
+  validate: {pattern: {spec: {hostname: a}}}
+  object: {apiVersion: batch/v1, kind: Job}
+  spec: {hostname: a, template: {spec: {hostname: b}}}
+  result: fail

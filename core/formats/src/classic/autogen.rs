@@ -141,9 +141,9 @@ fn narrow(filter: &mut Value, kinds: &[&str]) -> bool {
     let is_named = |controller: &&str| {
         let (api_version, kind) = controller.rsplit_once('/').unwrap_or_default();
         let of = TypeName::new(api_version, kind);
-        kinds_of(filter).filter_map(KindSelector::parse).any(|selector| {
-            selector.subresource.is_empty() && selector.matches(of, "", &meter).unwrap_or(true)
-        })
+        kinds_of(filter)
+            .filter_map(KindSelector::parse)
+            .any(|selector| selector.matches(of, "", &meter).unwrap_or(true))
     };
     let has_kinds = kinds_of(filter).next().is_some();
     let left = Vec::from_iter(kinds.iter().copied().filter(|kind| !has_kinds || is_named(kind)));
