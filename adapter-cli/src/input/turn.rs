@@ -169,9 +169,6 @@ impl Reader<'_, '_> {
                         let variables = place.piece.terms.variables;
                         placeholders.suppress(json, variables, &mut admission, &mut written);
                     }
-                    for secrets in &place.piece.terms.secrets {
-                        admission.mask(secrets);
-                    }
                     let is_refused = admission
                         .findings
                         .iter()
@@ -188,7 +185,7 @@ impl Reader<'_, '_> {
                             Manifest { object: StoredObject::copy_of(json), variables },
                         ));
                     }
-                    self.report.deployed_object(admission, written);
+                    self.report.deployed_object(admission, written, &place.piece.terms.secrets);
                 }
                 Err(problem) => self.report.input_error(place.input_error(start, problem)),
             }

@@ -9,7 +9,7 @@ use doorward_simulator::{Admission, Finding, FindingSource};
 
 use super::copies::{Copies, Occurrence};
 use super::json::field_of;
-use super::{RootName, Spot, severity};
+use super::{Written, severity};
 
 #[derive(clap::Args)]
 pub(crate) struct BaselineFlag {
@@ -30,6 +30,24 @@ struct Key {
     kind: String,
     namespace: String,
     name: String,
+}
+
+/// What an object and its findings were before the Secrets of its build were masked. Stars would make
+/// different findings look alike. It is only for comparing, and must never be shown.
+pub(crate) struct Unmasked {
+    namespace: String,
+    name: String,
+    findings: Vec<Finding>,
+}
+
+impl Unmasked {
+    pub(super) fn of(object: &Admission) -> Self {
+        Self {
+            namespace: object.namespace.clone(),
+            name: object.name.clone(),
+            findings: object.findings.clone(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -188,27 +206,32 @@ impl Baseline {
         self.used_by_pod.clear();
     }
 
-    /// Whether the baseline has this finding, and at least as severe.
-    pub fn covers(
-        &mut self,
-        object: &Admission,
-        finding: &Finding,
-        spot: Option<&Spot>,
-        root: Option<&RootName>,
-    ) -> bool {
+    /// Whether the baseline has the object's finding at this place, and at least as severe.
+    pub fn covers(&mut self, object: &Admission, place: usize, written: Option<&Written>) -> bool {
         if self.is_empty() {
             return false;
         }
+        let finding = &object.findings[place];
         if finding.source == FindingSource::NoSchema {
             return self
                 .without_schema
                 .contains(&(object.api_version.clone(), object.kind.clone()));
         }
         let rank = rank(severity(finding.level())).unwrap_or_default();
+        let spot = written.and_then(|written| written.spots.get(place)?.as_ref());
+        let root = written.and_then(|written| written.root.as_deref());
         let file = spot.map_or("", |spot| &spot.file);
         let cluster = root.and_then(|root| root.cluster.as_deref()).unwrap_or_default();
         let root = root.map_or("", |root| &root.label);
-        [&finding.message].into_iter().chain(&finding.unmasked).any(|message| {
+        // A stored report has the stars, and the findings of a base do not.
+        let unmasked = written.and_then(|written| written.unmasked.as_ref());
+        let unmasked = unmasked.map(|own| (&own.namespace, &own.name, &own.findings[place]));
+        let forms = unmasked.into_iter().chain([(&object.namespace, &object.name, finding)]);
+        let mut forms = forms.flat_map(|(namespace, name, finding)| {
+            let messages = [&finding.message].into_iter().chain(&finding.unmasked);
+            messages.map(move |message| (namespace, name, finding, message))
+        });
+        forms.any(|(namespace, name, finding, message)| {
             let key = Key {
                 policy: finding.policy.to_string(),
                 message: message.clone(),
@@ -217,8 +240,8 @@ impl Baseline {
                 cluster: cluster.to_owned(),
                 group: group_of(&object.api_version),
                 kind: object.kind.clone(),
-                namespace: object.namespace.clone(),
-                name: without_hash(&object.name, &object.kind),
+                namespace: namespace.clone(),
+                name: without_hash(name, &object.kind),
             };
             self.covers_pod(&key, object, rank).unwrap_or_else(|| {
                 let occurrence = |tally: &Tally| Occurrence { key: tally.number, rank, file, root };

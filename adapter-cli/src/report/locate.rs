@@ -10,6 +10,7 @@ use doorward_object::text::{Position, printable};
 use doorward_simulator::{Admission, Finding, Level};
 
 use super::RootName;
+use super::baseline::Unmasked;
 use super::withheld::Withheld;
 
 /// A source line of this length or more, as in compact JSON, is not shown with a finding.
@@ -34,6 +35,8 @@ pub(crate) struct Written {
     pub spots: Vec<Option<Spot>>,
     /// Whether the object may share a value with a Secret, through a YAML anchor.
     pub may_share_secret: bool,
+    /// It is there if Secrets went into the object's build.
+    pub unmasked: Option<Unmasked>,
 }
 
 /// Why some input cannot be judged.
@@ -154,7 +157,7 @@ impl<'a> Locator<'a> {
             && admission.kind != "Secret"
             && !document.is_json()
             && self.withheld(document).has_anchors_and_secrets;
-        Written { file: self.file.to_owned(), root: None, spots, may_share_secret }
+        Written { file: self.file.to_owned(), root: None, spots, may_share_secret, unmasked: None }
     }
 
     pub fn spot(&mut self, document: &SourceDocument, object: Json<'_>, finding: &Finding) -> Spot {

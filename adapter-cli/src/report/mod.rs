@@ -26,6 +26,7 @@ use std::sync::Arc;
 use anstream::{AutoStream, ColorChoice};
 use doorward_core::program::complain;
 use doorward_engine::Engine;
+use doorward_engine::secret::Spellings;
 use doorward_object::text::{Escape, inert, printable};
 use doorward_simulator::{Admission, Finding, FindingSource, Level, Note};
 
@@ -36,7 +37,7 @@ pub(crate) use notes::listed;
 pub(crate) use summary::{RunCounts, counted};
 
 use crate::{Failure, PROGRAM};
-use baseline::Baseline;
+use baseline::{Baseline, Unmasked};
 use entry::Entry;
 use flags::Output;
 use notes::Notes;
@@ -130,7 +131,8 @@ impl Report {
         }
     }
 
-    /// Creates a report that writes JSON to a file, and nothing to the terminal.
+    /// Creates a report that writes JSON to a file, and nothing to the terminal. It is never shown, so it
+    /// does not mask what a build took from Secrets.
     pub fn silent(file: File) -> Self {
         Self {
             out: BufWriter::new(Box::new(file)),
@@ -194,14 +196,23 @@ impl Report {
         })
     }
 
-    /// Like [`Self::object`], for an object that may belong to a cluster.
-    pub fn deployed_object(&mut self, mut admission: Admission, mut written: Written) {
+    /// Like [`Self::object`], for an object that may belong to a cluster, and into which a build has put `secrets`.
+    pub fn deployed_object(
+        &mut self,
+        mut admission: Admission,
+        mut written: Written,
+        secrets: &[Arc<Spellings>],
+    ) {
         if let Some(place) =
             admission.findings.iter().position(|finding| finding.source == FindingSource::NoSchema)
             && !self.without_schema.insert((admission.api_version.clone(), admission.kind.clone()))
         {
             admission.findings.remove(place);
             written.spots.remove(place);
+        }
+        if !self.is_silent && !secrets.is_empty() {
+            written.unmasked = Some(Unmasked::of(&admission));
+            secrets.iter().for_each(|spellings| admission.mask(spellings));
         }
         let cluster = written.root.as_ref().and_then(|root| root.cluster.as_ref());
         let Some((cluster, repeats)) =
@@ -244,7 +255,7 @@ impl Report {
                     || !first.has_author_of(finding)
                     || level == Level::Denial && first.level() != level
             });
-            if self.baseline.covers(admission, finding, spot, root) {
+            if self.baseline.covers(admission, place, written) {
                 self.summary.in_baseline += 1;
                 continue;
             }

@@ -76,3 +76,26 @@ fn a_value_that_has_become_a_key_is_masked_in_a_path() {
     assert!(ran.out.contains("spec.template.spec") && ran.out.contains("***"), "{ran:?}");
     assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
 }
+
+#[test]
+fn a_base_tells_findings_apart_that_look_alike_once_masked() {
+    if !has_tools() {
+        return;
+    }
+    let with_key = |key: &str| {
+        let folder =
+            with_template(&(deployment("web", "web:1") + "      '{{ .Values.key }}': 1\n"));
+        folder.write("clusters/prod/web.yaml", &RELEASE.replace("hunter2_x", key));
+        folder
+    };
+    let base = with_key("hunter2_a");
+    let flag = format!("--base={}", base.path(""));
+    for (key, code) in [("hunter2_a", 0), ("hunter2_b", 1)] {
+        let ran = check(&with_key(key), &[".", "--render", &flag]);
+        assert_eq!(ran.code, code, "{ran:?}");
+        assert!(!format!("{ran:?}").contains("hunter2"), "{ran:?}");
+    }
+    base.write("known.json", &check(&base, &[".", "--render", "--output=json"]).out);
+    let ran = check(&base, &[".", "--render", "--baseline=known.json"]);
+    assert_eq!(ran.code, 0, "{ran:?}");
+}
