@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use doorward_engine::Engine;
+use doorward_engine::secret::Spellings;
+use doorward_object::source::documents;
 use doorward_simulator::Renewal;
 use serde_json::{Map, Value, json};
 
@@ -15,7 +17,7 @@ use super::written::Written;
 use super::{Repository, decoys, samples};
 use crate::render::{
     Bounds, Builder, Built, CHART_FILE, Draft, Head, Install, Overlay, Rendered, Setters, Stop,
-    Variables, kustomization_in,
+    Variables, kustomization_in, spellings_of,
 };
 
 const CLUSTER_LABEL: &str = "argocd.argoproj.io/secret-type";
@@ -104,6 +106,20 @@ impl World {
 impl Data {
     pub fn is_secret(&self) -> bool {
         self.object.head.kind == "Secret"
+    }
+
+    /// What is secret about these of its values. A build may have put the value of a Secret into a ConfigMap.
+    pub fn secrets<'v>(&self, values: impl IntoIterator<Item = &'v String>) -> Vec<Arc<Spellings>> {
+        let mut texts = Vec::new();
+        for value in values.into_iter().filter(|_| self.is_secret()) {
+            // Flux takes the line breaks out of a variable, and a value is then read as YAML.
+            for form in [value.clone(), value.replace('\n', "")] {
+                let trees = documents(&form).filter_map(|document| document.ok()?.root().to_tree());
+                trees.for_each(|tree| decoys::collect_texts(&tree, false, &mut texts));
+                texts.push(form);
+            }
+        }
+        self.object.terms.secrets.iter().cloned().chain(spellings_of(texts)).collect()
     }
 }
 

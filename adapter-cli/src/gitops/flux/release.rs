@@ -86,7 +86,7 @@ pub(in crate::gitops) fn follow(
     for draft in &mut drafts {
         install.adopt(draft, applier);
         context.pass_on(draft, &setters);
-        draft.terms.secrets.extend(secrets.clone());
+        draft.terms.secrets.extend_from_slice(&secrets);
         if has_placeholders {
             draft.terms.variables = Variables::Unknown;
         }

@@ -21,7 +21,7 @@ pub(super) struct ReleaseValues {
     pub values: Values,
     /// The files of the ConfigMaps, the strongest first.
     pub files: Vec<PathBuf>,
-    pub secrets: Option<Arc<Spellings>>,
+    pub secrets: Vec<Arc<Spellings>>,
     /// Whether they have a variable whose value is not known.
     pub has_placeholders: bool,
 }
@@ -68,9 +68,15 @@ impl ReleaseValues {
                     .add_text(given)
                     .map_err(|cause| failed(&format!("holds no values: {cause}")))?,
             }
+            secrets.extend(data.secrets([given]));
             if data.is_secret() {
-                secrets.push(given.clone());
-                own.0.values().for_each(|value| collect_texts(value, false, &mut secrets));
+                // Helm reads some texts otherwise than kubectl.
+                let mut texts = Vec::new();
+                own.0
+                    .values()
+                    .chain([&typed(given)])
+                    .for_each(|value| collect_texts(value, false, &mut texts));
+                secrets.extend(spellings_of(texts));
             } else {
                 files.splice(..0, data.object.origin.files());
             }
@@ -84,7 +90,7 @@ impl ReleaseValues {
                 typed(&given);
         }
         let values = Values(serde_json::from_value(root).unwrap_or_default());
-        Ok(Self { values, files, secrets: spellings_of(secrets), has_placeholders })
+        Ok(Self { values, files, secrets, has_placeholders })
     }
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Substitution {
     values: HashMap<String, Option<String>>,
     /// Whether a ConfigMap or a Secret of variables is missing, so that any variable may be set.
     is_incomplete: bool,
-    secrets: Option<Arc<Spellings>>,
+    secrets: Vec<Arc<Spellings>>,
     /// The variables that come from Secrets.
     secret_names: HashSet<String>,
     /// The files of the ConfigMaps, the strongest first.
@@ -47,15 +47,14 @@ impl Substitution {
                     || kind == "Secret" && context.expects_secret(name);
                 continue;
             };
-            secrets.extend(
-                data.entries
-                    .iter()
-                    .filter(|_| data.is_secret())
-                    .filter_map(|(_, value)| value.clone()),
-            );
-            secret_names.extend(
-                data.entries.iter().filter(|_| data.is_secret()).map(|(name, _)| name.clone()),
-            );
+            let own = data.secrets(data.entries.iter().filter_map(|(_, value)| value.as_ref()));
+            for (name, value) in &data.entries {
+                let has_secret = |value| own.iter().any(|spellings| spellings.are_in(value));
+                if data.is_secret() || value.as_deref().is_some_and(has_secret) {
+                    secret_names.insert(name.clone());
+                }
+            }
+            secrets.extend(own);
             if !data.is_secret() {
                 files.splice(..0, data.object.origin.files());
             }
@@ -75,13 +74,7 @@ impl Substitution {
         values.values_mut().flatten().for_each(|value| value.retain(|character| character != '\n'));
         let is_active =
             !values.is_empty() || is_incomplete || post_build["substituteStrategy"] == "Always";
-        Ok(is_active.then(|| Self {
-            values,
-            is_incomplete,
-            secrets: spellings_of(secrets),
-            secret_names,
-            files,
-        }))
+        Ok(is_active.then(|| Self { values, is_incomplete, secrets, secret_names, files }))
     }
 
     fn look_up(&self, name: &str) -> Lookup<'_> {
@@ -99,7 +92,7 @@ impl Substitution {
         {
             return;
         }
-        draft.terms.secrets.extend(self.secrets.clone());
+        draft.terms.secrets.extend_from_slice(&self.secrets);
         let result = match envsubst::substitute(&draft.printed.text, &|name| self.look_up(name)) {
             Ok(result) => result,
             Err(malformed) => {

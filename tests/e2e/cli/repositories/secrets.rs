@@ -2,7 +2,9 @@
 
 use doorward_e2e::Folder;
 
-use super::{check, deployment, doorward_in, has_tools, repository, write_chart};
+use super::{
+    check, deployment, doorward_in, flux_kustomization, has_tools, repository, write_chart,
+};
 
 const RELEASE: &str = "apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
@@ -98,4 +100,63 @@ fn a_base_tells_findings_apart_that_look_alike_once_masked() {
     base.write("known.json", &check(&base, &[".", "--render", "--output=json"]).out);
     let ran = check(&base, &[".", "--render", "--baseline=known.json"]);
     assert_eq!(ran.code, 0, "{ran:?}");
+}
+
+#[test]
+fn a_value_is_masked_as_helm_reads_it() {
+    if !has_tools() {
+        return;
+    }
+    for (key, filter) in [("\"'hunter2_x'\"", "toString"), ("'{hunter2_x,hunter2_y}'", "last")] {
+        let hostname = format!("      hostname: {{{{ .Values.key | {filter} }}}}\n");
+        let folder = with_template(&(deployment("web", "web:1") + &hostname));
+        folder.write("clusters/prod/web.yaml", &RELEASE.replace("hunter2_x", key));
+        assert_masks_hostname(&folder);
+    }
+}
+
+#[test]
+fn a_variable_is_masked_as_yaml_reads_it_and_through_a_config_map() {
+    if !has_tools() {
+        return;
+    }
+    let from = |kind: &str, name: &str| {
+        format!("  postBuild: {{substituteFrom: [{{kind: {kind}, name: {name}}}]}}\n")
+    };
+    let workload =
+        |hostname: &str| deployment("web", "web:1") + "      hostname: " + hostname + "\n";
+    let copy = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: copy, namespace: flux-system}\ndata:\n  key: ${key}\n";
+    let (release, secret) = RELEASE.split_once("---\n").unwrap();
+    let users = [
+        flux_kustomization("apps", "./apps", &from("Secret", "keys")),
+        flux_kustomization("apps", "./apps", &from("ConfigMap", "copy")),
+        release.replace("kind: Secret, name: keys", "kind: ConfigMap, name: copy"),
+    ];
+    for key in ["hunter2_x", "\"'hunter2_x'\"", r#""hunt\ner2_x""#] {
+        for user in &users {
+            let folder = repository(&[
+                ("clusters/prod/user.yaml", user),
+                ("clusters/prod/keys.yaml", &secret.replace("hunter2_x", key)),
+                (
+                    "clusters/prod/copy.yaml",
+                    &flux_kustomization("copy", "./copy", &from("Secret", "keys")),
+                ),
+                ("copy/copy.yaml", copy),
+            ]);
+            if user.contains("HelmRelease") {
+                write_chart(&folder, "charts/web");
+                folder
+                    .write("charts/web/templates/web.yaml", &workload("{{ .Values.key | upper }}"));
+            } else {
+                folder.write("apps/web.yaml", &workload("${key}"));
+            }
+            assert_masks_hostname(&folder);
+        }
+    }
+}
+
+fn assert_masks_hostname(folder: &Folder) {
+    let ran = check(folder, &[".", "--render", "--output=json"]);
+    assert!(ran.out.contains("spec.hostname") && ran.out.contains("***"), "{ran:?}");
+    assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
 }
