@@ -210,6 +210,7 @@ impl Context<'_> {
     ) -> Result<Vec<Draft>, Stop> {
         let bounds = Bounds { is_enforced: !is_remote, ..self.shared.repository.bounds() };
         let apis = || self.apis(outcome.destination.as_deref());
+        let earlier = outcome.covered.len();
         let mut drafts =
             match self.shared.builder.install(install, bounds, &apis, &mut outcome.covered) {
                 // No value can keep a template from being parsed.
@@ -230,7 +231,7 @@ impl Context<'_> {
         let render = |other: &Install| {
             self.shared.builder.install(other, bounds, &apis, &mut Vec::new()).ok()
         };
-        decoys::find_secrets(&mut drafts, install, render);
+        decoys::find_secrets(&mut drafts, install, &outcome.covered[earlier..], render);
         if install.has_placeholders {
             samples::restore_placeholders(&mut drafts, install, render);
         }

@@ -4,34 +4,73 @@
 //! with a decoy for each such value, and whatever that does not give too counts as secret.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use doorward_engine::secret::Spellings;
 use serde_json::Value;
 
 use super::declaration::spelt;
-use crate::render::{Draft, Install, spellings_of, with_escaped_commas};
+use crate::render::{Draft, Install, chart_texts, spellings_of, with_escaped_commas};
 
-/// `render` gives the objects of an installation, unless it fails.
+/// `render` gives the objects of an installation, unless it fails. `charts` are the folders that it reads.
 pub(super) fn find_secrets(
     drafts: &mut [Draft],
     install: &Install,
+    charts: &[PathBuf],
     render: impl Fn(&Install) -> Option<Vec<Draft>>,
 ) {
     let Some(other) = with_decoys(install) else { return };
-    let others = render(&other);
-    // If the chart refuses the decoys, any value may be secret. Keys then stay, or no finding would name its field.
-    let texts_of = |draft: &Draft| {
-        let mut texts = Vec::new();
-        collect_texts(&draft.object, others.is_some(), &mut texts);
-        texts
+    let others = render(&other).unwrap_or_default();
+    let same = HashSet::<_>::from_iter(others.iter().flat_map(|draft| texts_of(&draft.object)));
+
+    // A decoy may fail the chart or switch a block off. What is only made of the chart's own words is still no secret.
+    let mut public = HashSet::new();
+    let files = charts.iter().flat_map(|chart| chart_texts(chart));
+    for text in files.chain(inputs_of(&other)).chain(same.iter().cloned()) {
+        public.extend(words_of(&text).map(String::from));
+    }
+    let secret = secret_words(install);
+    public.retain(|word| !secret.contains(&word.to_lowercase()));
+    let is_public = |text: &str| {
+        same.contains(text)
+            || words_of(text).next().is_some() && words_of(text).all(|word| public.contains(word))
     };
-    let public = HashSet::<_>::from_iter(others.iter().flatten().flat_map(texts_of));
     for draft in drafts.iter_mut().filter(|draft| !draft.is_from_crds()) {
-        let mut texts = texts_of(draft);
-        texts.retain(|text| !public.contains(text) && draft.object["kind"] != **text);
+        let mut texts = texts_of(&draft.object);
+        texts.retain(|text| !is_public(text) && draft.object["kind"] != **text);
         draft.terms.secrets.extend(spellings_of(texts));
     }
+}
+
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|character: char| !character.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+/// The words of the secret values that the chart gets, in lower case.
+fn secret_words(install: &Install) -> HashSet<String> {
+    let mut words = HashSet::new();
+    for text in inputs_of(install) {
+        for span in install.secrets.iter().flat_map(|spellings| spellings.spans_in(&text, false)) {
+            words.extend(words_of(&text[span]).map(str::to_lowercase));
+        }
+    }
+    words
+}
+
+/// Each text that the chart gets.
+fn inputs_of(install: &Install) -> Vec<String> {
+    let mut texts = texts_of(&install.values.0.clone().into());
+    texts.extend(install.flags.iter().map(|flag| flag.replace(r"\,", ",")));
+    texts.extend([install.release.clone(), install.namespace.clone()]);
+    texts
+}
+
+/// The keys and the scalars within a value.
+fn texts_of(value: &Value) -> Vec<String> {
+    let mut texts = Vec::new();
+    collect_texts(value, true, &mut texts);
+    texts
 }
 
 /// Adds each scalar within a value to `texts`.

@@ -1,10 +1,12 @@
 //! Reads a Helm chart's description and its files.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use doorward_object::json::Json;
 use doorward_object::source::Decoded;
+use flate2::read::GzDecoder;
 use ignore::WalkBuilder;
 use sha2::{Digest, Sha256};
 
@@ -14,6 +16,9 @@ use super::{folder_of, may_make_secret, real};
 
 pub(crate) const FILE: &str = "Chart.yaml";
 pub(super) const VALUES: &str = "values.yaml";
+
+/// No more of a packaged subchart is read, however well it is compressed.
+const MAX_UNPACKED_BYTES: u64 = 100 << 20;
 
 #[derive(Default)]
 pub(super) struct Chart {
@@ -149,6 +154,20 @@ impl Contents {
         }
         Self { hash: hash.finalize().into(), ..contents }
     }
+}
+
+/// The text of each file of a chart. A packaged subchart gives one text with all its files.
+pub(crate) fn texts_in(folder: &Path) -> impl Iterator<Item = String> {
+    entries_in(folder).filter(|entry| entry.path().is_file()).filter_map(|entry| {
+        let mut file = File::open(entry.path()).ok()?;
+        let mut bytes = Vec::new();
+        if entry.path().extension().is_some_and(|end| end == "tgz") {
+            GzDecoder::new(file).take(MAX_UNPACKED_BYTES).read_to_end(&mut bytes).ok()?;
+        } else {
+            file.read_to_end(&mut bytes).ok()?;
+        }
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    })
 }
 
 /// A template may be made of any file of its chart or of a subchart.

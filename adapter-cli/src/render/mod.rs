@@ -30,7 +30,7 @@ use doorward_object::source::{Chunk, SourceDocument, documents, may_spell};
 
 use crate::input::Scope;
 pub(crate) use builder::{Bounds, BuildSettings, Builder, Stop};
-pub(crate) use chart::FILE as CHART_FILE;
+pub(crate) use chart::{FILE as CHART_FILE, texts_in as chart_texts};
 pub(crate) use fetch::Remote;
 pub(crate) use helm::{HOOK, Install, with_escaped_commas};
 pub(crate) use kustomization::{Closure, Kustomizations, kustomization_in};

@@ -1,6 +1,9 @@
 //! What a build makes of a Secret's value is shown no more than the value itself.
 
+use std::process::Command;
+
 use doorward_e2e::Folder;
+use doorward_e2e::process::run;
 
 use super::{
     check, deployment, doorward_in, flux_kustomization, has_tools, repository, write_chart,
@@ -17,6 +20,9 @@ spec:
 {apiVersion: v1, kind: Secret, metadata: {name: keys, namespace: flux-system}, stringData: {key: hunter2_x}}
 ";
 
+const REFUSES_DECOY: &str =
+    "{{ if ne .Values.key (print `hunter` `2_x`) }}{{ fail `no` }}{{ end }}\n";
+
 fn with_template(template: &str) -> Folder {
     let folder = repository(&[("clusters/prod/web.yaml", RELEASE)]);
     write_chart(&folder, "charts/web");
@@ -31,15 +37,14 @@ fn a_value_that_a_chart_has_changed_is_masked() {
     }
     let template = deployment("'{{ .Values.key | upper }}'", "web:1")
         + "      serviceAccountName: A-{{ .Values.key | trunc 7 }}\n      hostname: Not_Secret\n";
-    let only_this_key = "{{ if ne .Values.key (print `hunter` `2_x`) }}{{ fail `no` }}{{ end }}\n";
-    for (end, shows_other_values) in [("", true), (only_this_key, false)] {
+    for end in ["", REFUSES_DECOY] {
         let folder = with_template(&(template.clone() + end));
         for flag in ["--output=text", "--output=json"] {
             let ran = check(&folder, &[".", "--render", flag]);
             assert!(ran.code == 1 && ran.out.contains("serviceAccountName"), "{ran:?}");
             assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
             if flag == "--output=json" {
-                assert_eq!(ran.out.contains("Not_Secret"), shows_other_values, "{ran:?}");
+                assert!(ran.out.contains("Not_Secret"), "{ran:?}");
             }
         }
     }
@@ -72,11 +77,43 @@ fn a_value_that_has_become_a_key_is_masked_in_a_path() {
     if !has_tools() {
         return;
     }
-    let folder =
-        with_template(&(deployment("web", "web:1") + "      '{{ .Values.key | upper }}': 1\n"));
-    let ran = check(&folder, &[".", "--render", "--output=json"]);
-    assert!(ran.out.contains("spec.template.spec") && ran.out.contains("***"), "{ran:?}");
-    assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
+    // The chart's own words do not make a secret public.
+    let template =
+        deployment("web", "web:1") + "      '{{ .Values.key | upper }}': 1 # HUNTER2, X\n";
+    for end in ["", REFUSES_DECOY] {
+        let folder = with_template(&(template.clone() + end));
+        let ran = check(&folder, &[".", "--render", "--output=json"]);
+        assert!(ran.out.contains("spec.template.spec") && ran.out.contains("***"), "{ran:?}");
+        assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_block_that_a_secret_switches_on_keeps_its_names_and_fields() {
+    if !has_tools() {
+        return;
+    }
+    let workload = deployment("'{{ .Release.Name }}-frontend'", "web:1") + "      subdomain: A_b\n";
+    let template =
+        format!("{{{{ if hasPrefix `hunter` .Values.key }}}}\n{workload}{{{{ end }}}}\n");
+    let packaged = with_template("");
+    let source = repository(&[
+        ("sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}"),
+        ("sub/templates/web.yaml", &template),
+    ]);
+    let destination = packaged.path("charts/web/charts");
+    let ran =
+        run(Command::new("helm").args(["package", &source.path("sub"), "-d", &destination]), "");
+    assert_eq!(ran.code, 0, "{ran:?}");
+    packaged.write(
+        "clusters/prod/web.yaml",
+        &RELEASE.replace("targetPath: key", "targetPath: sub.key"),
+    );
+    for folder in [with_template(&template), packaged] {
+        let ran = check(&folder, &[".", "--render", "--output=json"]);
+        assert!(ran.out.contains("spec.template.spec.subdomain"), "{ran:?}");
+        assert!(ran.out.contains("web-frontend") && !ran.out.contains("***"), "{ran:?}");
+    }
 }
 
 #[test]
