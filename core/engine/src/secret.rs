@@ -238,8 +238,9 @@ impl<'a> Hidden<'a> {
     ) -> Self {
         let private = secrets.iter().flat_map(|&secret| private_scalars(secret));
         let copies = root.inner_tokens().filter(|&token| {
+            // A diff stays useful with a star too many, so a short value counts wherever it is a word.
             matches!(token.kind(), JsonKind::String | JsonKind::Number)
-                && built_in.iter().any(|spellings| spellings.are_in(&spelling_of(token)))
+                && built_in.iter().any(|own| own.masked(&spelling_of(token), true).is_some())
         });
         let private: HashSet<_> = private.chain(copies).map(Json::ordinal).collect();
         let other_keys: HashSet<_> =

@@ -31,7 +31,7 @@ impl Spellings {
     }
 
     /// Returns the message with stars for the values, if it has any. A short value may be an ordinary
-    /// word, so it counts only in a message that `is_about_secret`, and only as a whole word.
+    /// word, so it counts only as a whole quotation, or as a whole word in a message that `is_about_secret`.
     pub fn masked(&self, message: &str, is_about_secret: bool) -> Option<String> {
         let spans = self.spans_in(message, is_about_secret);
         let mut masked = String::new();
@@ -45,7 +45,7 @@ impl Spellings {
         (!spans.is_empty()).then(|| masked + &message[done..])
     }
 
-    /// Whether the text has one of the values that are too long to be there by chance.
+    /// Whether the text quotes one of the values, or has one that is too long to be there by chance.
     pub fn are_in(&self, text: &str) -> bool {
         !self.spans_in(text, false).is_empty()
     }
@@ -62,7 +62,8 @@ impl Spellings {
                 let end = start + same.map(|(said, _)| said.len_utf8()).sum::<usize>();
                 let is_word = !message[..start].ends_with(char::is_alphanumeric)
                     && !message[end..].starts_with(char::is_alphanumeric);
-                if spelling.len() >= MIN_PART_BYTES || is_about_secret && is_word {
+                let is_quoted = message[..start].ends_with('"') && message[end..].starts_with('"');
+                if spelling.len() >= MIN_PART_BYTES || is_quoted || is_about_secret && is_word {
                     spans.push(start..end);
                 }
             }

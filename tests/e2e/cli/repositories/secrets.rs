@@ -70,6 +70,13 @@ spec:
     let ran = doorward_in(&folder, &["mutate", ".", "--render", "--diff"]);
     assert!(ran.out.contains("workingDir: /srv") && ran.out.contains("***"), "{ran:?}");
     assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
+
+    let short = "        args: ['--pin={{ .Values.key }}']\n      hostname: {{ .Values.key }}\n";
+    folder.write("charts/web/templates/web.yaml", &(deployment("web", "web:1") + short));
+    folder.write("clusters/prod/web.yaml", &RELEASE.replace("hunter2_x", "Zq7_k"));
+    let ran = doorward_in(&folder, &["mutate", ".", "--render", "--diff", "--validate=warn"]);
+    assert!(ran.out.contains("workingDir: /srv") && ran.err.contains("hostname"), "{ran:?}");
+    assert!(!format!("{ran:?}").contains("Zq7_k"), "{ran:?}");
 }
 
 #[test]
