@@ -199,3 +199,13 @@ a twin keeps a filter on a controller with any subresource:
   object: {apiVersion: batch/v1, kind: Job}
   spec: {hostname: a, template: {spec: {hostname: b}}}
   result: fail
+
+a whole number stays one after a variable has repeated a key:
+  validate: {pattern: {spec: {"{{ request.object.spec.key }}": "{{ request.object.kind }}", kind: "{{ request.object.kind }}", version: 1}}}
+  spec: {key: kind, kind: Pod, version: "1.0"}
+  result: fail
+
+a key from a variable takes the place of one that is written out:
+  validate: {pattern: {spec: {"{{ request.object.spec.key }}": a, own: b}}}
+  spec: {key: own, own: a}
+  result: pass

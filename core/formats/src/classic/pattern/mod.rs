@@ -6,7 +6,6 @@ pub(super) mod scalar;
 use doorward_jmespath::{Error, Value};
 use doorward_object::work::Meter;
 
-use super::template::Template;
 pub(super) use matcher::{Match, Matcher};
 use scalar::Scalar;
 
@@ -78,10 +77,10 @@ impl Anchor {
 
 impl Pattern {
     /// Kyverno reads the whole numbers that are written in a `pattern` as integers, but not those of an `anyPattern`
-    /// or a variable. So `written` is the template that gave the value, if that is a `pattern`.
+    /// or a variable. So for a `pattern`, `written` is the value with null for what variables gave.
     pub(super) fn of(
         value: &Value<'_>,
-        written: Option<&Template>,
+        written: Option<&Value<'_>>,
         meter: &Meter<'_>,
     ) -> Result<Self, Error> {
         Ok(Self::compile(value, written, Place::Elsewhere, 0, meter)?.0)
@@ -90,7 +89,7 @@ impl Pattern {
     /// Also tells whether there is an anchor within.
     fn compile(
         value: &Value<'_>,
-        written: Option<&Template>,
+        written: Option<&Value<'_>>,
         place: Place,
         depth: usize,
         meter: &Meter<'_>,
@@ -100,13 +99,17 @@ impl Pattern {
         }
         meter.add_effort(10)?;
         meter.hold(2 * size_of::<Entry>())?;
-        let part = |index| written?.part(index);
+        let parts = match written {
+            Some(Value::List(list)) => Vec::from_iter(list.iter()),
+            Some(Value::Map(map)) => Vec::from_iter(map.iter().map(|(_, member)| member)),
+            _ => Vec::new(),
+        };
         let map = match value {
             Value::Null => return Ok((Self::Scalar(Scalar::Null), false)),
             Value::Bool(truth) => return Ok((Self::Scalar(Scalar::Bool(*truth)), false)),
             Value::Number(number) => {
-                let is_integer = *number as i64 as f64 == *number
-                    && written.and_then(Template::constant).is_some();
+                let is_integer =
+                    *number as i64 as f64 == *number && matches!(written, Some(Value::Number(_)));
                 let scalar = match is_integer {
                     true => Scalar::Integer(*number as i64),
                     false => Scalar::Number(*number),
@@ -116,7 +119,7 @@ impl Pattern {
             Value::String(text) => return Ok((Self::Scalar(Scalar::of_text(text, meter)?), false)),
             Value::List(list) => {
                 let items = list.iter().enumerate().map(|(index, item)| {
-                    Self::compile(&item, part(index), Place::Elsewhere, depth + 1, meter)
+                    Self::compile(&item, parts.get(index), Place::Elsewhere, depth + 1, meter)
                 });
                 let (items, anchors): (Vec<_>, Vec<_>) = items.collect::<Result<_, _>>()?;
                 return Ok((Self::List(items), anchors.contains(&true)));
@@ -142,7 +145,7 @@ impl Pattern {
                 _ => Place::Elsewhere,
             };
             let (pattern, has_anchor) =
-                Self::compile(member, part(*index), inner, depth + 1, meter)?;
+                Self::compile(member, parts.get(*index), inner, depth + 1, meter)?;
             let is_wildcard = place == Place::Labels && key.contains(['*', '?']);
             let entry = Entry { anchor, key: key.into(), is_wildcard, pattern };
             match anchor {

@@ -30,6 +30,13 @@ pub(super) enum Part {
     Variable(Query),
 }
 
+/// Which variables of a template get their values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fill {
+    All,
+    Keys,
+}
+
 /// An expression in JMESPath.
 pub(super) enum Query {
     Parsed(Expression),
@@ -78,7 +85,9 @@ impl Template {
                 let members = field.members().map(|(key, member)| {
                     (text(&key, member), Self::read_in(member, whole, outline))
                 });
-                let members = Vec::from_iter(members);
+                let mut members = Vec::from_iter(members);
+                // If a variable gives a key that is also written out, Kyverno keeps the variable's member.
+                members.sort_by_key(|(key, _)| key.constant().is_none());
                 let constants = members.iter().map(|(key, value)| {
                     Some((key.constant()?.as_str()?.into(), value.constant()?.clone()))
                 });
@@ -103,16 +112,6 @@ impl Template {
         if let Self::Constant(value) = self { Some(value) } else { None }
     }
 
-    /// What gives the item or the member at this index. It is constant if that part is written out.
-    pub(super) fn part(&self, index: usize) -> Option<&Self> {
-        match self {
-            Self::Constant(_) => Some(self),
-            Self::Text(_) => None,
-            Self::List(items) => items.get(index),
-            Self::Map(members) => members.get(index).map(|(_, value)| value),
-        }
-    }
-
     /// A text, with `mark` in the place of each variable.
     pub(super) fn sketch(&self, mark: &str) -> String {
         match self {
@@ -130,10 +129,20 @@ impl Template {
 
     /// What an expression gives is never searched for braces again, since an object may have supplied it.
     pub(super) fn fill<'a>(&self, scope: Scope<'_, 'a>) -> Result<Value<'a>, Error> {
+        self.fill_in(scope, Fill::All)
+    }
+
+    /// Like [`Self::fill`], but each value that has a variable is null.
+    pub(super) fn written_out<'a>(&self, scope: Scope<'_, 'a>) -> Result<Value<'a>, Error> {
+        self.fill_in(scope, Fill::Keys)
+    }
+
+    fn fill_in<'a>(&self, scope: Scope<'_, 'a>, fill: Fill) -> Result<Value<'a>, Error> {
         let meter = scope.meter();
         let scope = scope.in_braces();
         Ok(match self {
             Self::Constant(value) => value.clone(),
+            Self::Text(_) if fill == Fill::Keys => Value::Null,
             Self::Text(parts) => match &parts[..] {
                 [Part::Variable(only)] => only.evaluate(scope)?,
                 _ => joined(parts, scope)?.into(),
@@ -141,14 +150,18 @@ impl Template {
             Self::List(items) => {
                 meter.add_effort(2 * items.len())?;
                 meter.hold(items.len() * size_of::<Value<'_>>())?;
-                items.iter().map(|item| item.fill(scope)).collect::<Result<Vec<_>, _>>()?.into()
+                items
+                    .iter()
+                    .map(|item| item.fill_in(scope, fill))
+                    .collect::<Result<Vec<_>, _>>()?
+                    .into()
             }
             Self::Map(members) => {
                 meter.add_effort(6 * members.len())?;
                 meter.hold(members.len() * 3 * size_of::<Value<'_>>())?;
-                let entries = members
-                    .iter()
-                    .map(|(key, value)| Ok((Arc::from(&*key.text(scope)?), value.fill(scope)?)));
+                let entries = members.iter().map(|(key, value)| {
+                    Ok((Arc::from(&*key.text(scope)?), value.fill_in(scope, fill)?))
+                });
                 entries.collect::<Result<IndexMap<_, _>, Error>>()?.into()
             }
         })

@@ -96,7 +96,7 @@ impl Shape {
             field.of_kind(JsonKind::Object);
         }
         let template = Template::with_references(field, reader.outline);
-        let written = (numbers == Numbers::AsWritten).then_some(&template);
+        let written = template.constant().filter(|_| numbers == Numbers::AsWritten);
         let compiled = template
             .constant()
             .and_then(|value| reader.compile(field, |meter| Pattern::of(value, written, meter)));
@@ -113,8 +113,11 @@ impl Shape {
         Ok(match self {
             Self::Compiled(pattern) => Matcher::run(pattern, value, finds_further, meter)?,
             Self::Open(template, numbers) => {
-                let written = (*numbers == Numbers::AsWritten).then_some(template);
-                let pattern = Pattern::of(&template.fill(scope)?, written, meter)?;
+                let written = match numbers {
+                    Numbers::AsWritten => Some(template.written_out(scope)?),
+                    Numbers::Floats => None,
+                };
+                let pattern = Pattern::of(&template.fill(scope)?, written.as_ref(), meter)?;
                 Matcher::run(&pattern, value, finds_further, meter)?
             }
         })
