@@ -73,7 +73,7 @@ spec:
 
     let short = "        args: ['--pin={{ .Values.key }}']\n      hostname: {{ .Values.key }}\n";
     folder.write("charts/web/templates/web.yaml", &(deployment("web", "web:1") + short));
-    folder.write("clusters/prod/web.yaml", &RELEASE.replace("hunter2_x", "Zq7_k"));
+    folder.write("clusters/prod/web.yaml", RELEASE.replace("hunter2_x", "Zq7_k"));
     let ran = doorward_in(&folder, &["mutate", ".", "--render", "--diff", "--validate=warn"]);
     assert!(ran.out.contains("workingDir: /srv") && ran.err.contains("hostname"), "{ran:?}");
     assert!(!format!("{ran:?}").contains("Zq7_k"), "{ran:?}");
@@ -112,10 +112,8 @@ fn a_block_that_a_secret_switches_on_keeps_its_names_and_fields() {
     let ran =
         run(Command::new("helm").args(["package", &source.path("sub"), "-d", &destination]), "");
     assert_eq!(ran.code, 0, "{ran:?}");
-    packaged.write(
-        "clusters/prod/web.yaml",
-        &RELEASE.replace("targetPath: key", "targetPath: sub.key"),
-    );
+    packaged
+        .write("clusters/prod/web.yaml", RELEASE.replace("targetPath: key", "targetPath: sub.key"));
     for folder in [with_template(&template), packaged] {
         let ran = check(&folder, &[".", "--render", "--output=json"]);
         assert!(ran.out.contains("spec.template.spec.subdomain"), "{ran:?}");
@@ -131,7 +129,7 @@ fn a_base_tells_findings_apart_that_look_alike_once_masked() {
     let with_key = |key: &str| {
         let folder =
             with_template(&(deployment("web", "web:1") + "      '{{ .Values.key }}': 1\n"));
-        folder.write("clusters/prod/web.yaml", &RELEASE.replace("hunter2_x", key));
+        folder.write("clusters/prod/web.yaml", RELEASE.replace("hunter2_x", key));
         folder
     };
     let base = with_key("hunter2_a");
@@ -154,7 +152,7 @@ fn a_value_is_masked_as_helm_reads_it() {
     for (key, filter) in [("\"'hunter2_x'\"", "toString"), ("'{hunter2_x,hunter2_y}'", "last")] {
         let hostname = format!("      hostname: {{{{ .Values.key | {filter} }}}}\n");
         let folder = with_template(&(deployment("web", "web:1") + &hostname));
-        folder.write("clusters/prod/web.yaml", &RELEASE.replace("hunter2_x", key));
+        folder.write("clusters/prod/web.yaml", RELEASE.replace("hunter2_x", key));
         assert_masks_hostname(&folder);
     }
 }
@@ -190,9 +188,9 @@ fn a_variable_is_masked_as_yaml_reads_it_and_through_a_config_map() {
             if user.contains("HelmRelease") {
                 write_chart(&folder, "charts/web");
                 folder
-                    .write("charts/web/templates/web.yaml", &workload("{{ .Values.key | upper }}"));
+                    .write("charts/web/templates/web.yaml", workload("{{ .Values.key | upper }}"));
             } else {
-                folder.write("apps/web.yaml", &workload("${key}"));
+                folder.write("apps/web.yaml", workload("${key}"));
             }
             assert_masks_hostname(&folder);
         }
