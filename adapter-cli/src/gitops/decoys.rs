@@ -91,7 +91,13 @@ pub(super) fn collect_texts(value: &Value, includes_keys: bool, texts: &mut Vec<
 fn with_decoys(install: &Install) -> Option<Install> {
     let secrets = Some(&install.secrets[..]).filter(|secrets| !secrets.is_empty())?;
     let mut other = install.clone();
-    other.values.0.values_mut().for_each(|value| put_decoys(value, secrets));
+    other.values.change_scalars(|value| match value {
+        Value::String(text) => *text = decoy_for(text, secrets),
+        Value::Number(number) => {
+            *value = decoy_for(&number.to_string(), secrets).parse().unwrap_or_default();
+        }
+        _ => {}
+    });
     other.release = decoy_for(&install.release, secrets);
     other.namespace = decoy_for(&install.namespace, secrets);
     for flag in other.flags.iter_mut().filter(|flag| !flag.starts_with("--set-file=")) {
@@ -107,18 +113,6 @@ fn with_decoys(install: &Install) -> Option<Install> {
         != (&install.values.0, &install.flags, &install.release, &install.namespace);
     other.flags.push("--skip-schema-validation".to_owned());
     differs.then_some(other)
-}
-
-fn put_decoys(value: &mut Value, secrets: &[Arc<Spellings>]) {
-    match value {
-        Value::Object(members) => members.values_mut().for_each(|own| put_decoys(own, secrets)),
-        Value::Array(items) => items.iter_mut().for_each(|own| put_decoys(own, secrets)),
-        Value::String(text) => *text = decoy_for(text, secrets),
-        Value::Number(number) => {
-            *value = decoy_for(&number.to_string(), secrets).parse().unwrap_or_default();
-        }
-        Value::Bool(_) | Value::Null => {}
-    }
 }
 
 /// Changes each letter and digit of the secret values in a text. Its length and form stay, which a chart may check.

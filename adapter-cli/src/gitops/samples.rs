@@ -45,7 +45,11 @@ type Numbering<'n> = &'n mut dyn FnMut(&str) -> Option<usize>;
 /// Returns `None` if no value has got a sample.
 fn with_samples(install: &Install, numbering: Numbering<'_>) -> Option<Install> {
     let mut other = install.clone();
-    other.values.0.values_mut().for_each(|value| put_samples(value, numbering));
+    other.values.change_scalars(|value| {
+        if let Some(sample) = value.as_str().and_then(|text| sample_for(text, numbering)) {
+            *value = sample.into();
+        }
+    });
     for flag in &mut other.flags {
         if let Some((name, value)) = flag.rsplit_once('=')
             && let Some(sample) = sample_for(value, numbering)
@@ -54,19 +58,6 @@ fn with_samples(install: &Install, numbering: Numbering<'_>) -> Option<Install> 
         }
     }
     (other.values.0 != install.values.0 || other.flags != install.flags).then_some(other)
-}
-
-fn put_samples(value: &mut Value, numbering: Numbering<'_>) {
-    match value {
-        Value::Object(members) => members.values_mut().for_each(|own| put_samples(own, numbering)),
-        Value::Array(items) => items.iter_mut().for_each(|own| put_samples(own, numbering)),
-        Value::String(text) => {
-            if let Some(sample) = sample_for(text, numbering) {
-                *text = sample;
-            }
-        }
-        _ => {}
-    }
 }
 
 /// A value with words around its variable, such as a host name, is no number and gets no sample.

@@ -41,9 +41,24 @@ impl Values {
         merge(&mut self.0, later);
     }
 
+    /// Calls `change` for each scalar, at any depth.
+    pub fn change_scalars(&mut self, mut change: impl FnMut(&mut Value)) {
+        self.0.values_mut().for_each(|value| change_scalars_in(value, &mut change));
+    }
+
     /// Helm reads this as YAML, which forbids some characters that JSON need not escape.
     pub(super) fn text(&self) -> String {
         inert(&serde_json::to_string(&self.0).unwrap_or_default(), Escape::Json).into_owned()
+    }
+}
+
+fn change_scalars_in(value: &mut Value, change: &mut impl FnMut(&mut Value)) {
+    match value {
+        Value::Object(members) => {
+            members.values_mut().for_each(|own| change_scalars_in(own, change))
+        }
+        Value::Array(items) => items.iter_mut().for_each(|own| change_scalars_in(own, change)),
+        scalar => change(scalar),
     }
 }
 
