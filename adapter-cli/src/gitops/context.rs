@@ -113,7 +113,8 @@ impl Data {
         let mut texts = Vec::new();
         for value in values.into_iter().filter(|_| self.is_secret()) {
             // Flux takes the line breaks out of a variable, and a value is then read as YAML.
-            for form in [value.clone(), value.replace('\n', "")] {
+            let joined = value.contains('\n').then(|| value.replace('\n', ""));
+            for form in [value.clone()].into_iter().chain(joined) {
                 let trees = documents(&form).filter_map(|document| document.ok()?.root().to_tree());
                 trees.for_each(|tree| decoys::collect_texts(&tree, false, &mut texts));
                 texts.push(form);

@@ -35,7 +35,7 @@ pub(crate) struct Written {
     pub spots: Vec<Option<Spot>>,
     /// Whether the object may share a value with a Secret, through a YAML anchor.
     pub may_share_secret: bool,
-    /// It is there if Secrets went into the object's build.
+    /// It is there if Secrets went into the object's build, and there is a baseline to compare with.
     pub unmasked: Option<Unmasked>,
 }
 

@@ -211,7 +211,7 @@ impl Report {
             written.spots.remove(place);
         }
         if !self.is_silent && !secrets.is_empty() {
-            written.unmasked = Some(Unmasked::of(&admission));
+            written.unmasked = (!self.baseline.is_empty()).then(|| Unmasked::of(&admission));
             secrets.iter().for_each(|spellings| admission.mask(spellings));
         }
         let cluster = written.root.as_ref().and_then(|root| root.cluster.as_ref());
