@@ -51,7 +51,7 @@ fn words_of(text: &str) -> impl Iterator<Item = &str> {
 fn secret_words(install: &Install) -> HashSet<String> {
     let mut words = HashSet::new();
     for text in inputs_of(install) {
-        for span in install.secrets.iter().flat_map(|spellings| spellings.spans_in(&text, false)) {
+        for span in install.secrets.iter().flat_map(|spellings| spellings.spans_in(&text, true)) {
             words.extend(words_of(&text[span]).map(str::to_lowercase));
         }
     }
@@ -118,7 +118,7 @@ fn with_decoys(install: &Install) -> Option<Install> {
 /// Changes each letter and digit of the secret values in a text. Its length and form stay, which a chart may check.
 fn decoy_for(text: &str, secrets: &[Arc<Spellings>]) -> String {
     let mut is_secret = vec![false; text.len()];
-    for span in secrets.iter().flat_map(|spellings| spellings.spans_in(text, false)) {
+    for span in secrets.iter().flat_map(|spellings| spellings.spans_in(text, true)) {
         is_secret[span].fill(true);
     }
     let changed = text.char_indices().map(|(offset, character)| match character {

@@ -31,7 +31,7 @@ impl Spellings {
     }
 
     /// Returns the message with stars for the values, if it has any. A short value may be an ordinary
-    /// word, so it counts only as a whole quotation, or as a whole word in a message that `is_about_secret`.
+    /// word, so it counts only as a whole word, and only between quotes unless the message `is_about_secret`.
     pub fn masked(&self, message: &str, is_about_secret: bool) -> Option<String> {
         let spans = self.spans_in(message, is_about_secret);
         let mut masked = String::new();
@@ -52,6 +52,7 @@ impl Spellings {
 
     /// The places that [`Self::masked`] hides, by their start. They may overlap.
     pub fn spans_in(&self, message: &str, is_about_secret: bool) -> Vec<Range<usize>> {
+        let quoted = message.find('"').unwrap_or_default()..message.rfind('"').unwrap_or_default();
         let mut spans: Vec<Range<usize>> = Vec::new();
         for spelling in &self.0 {
             let head = spelling.char_indices().nth(HEAD_CHARACTERS);
@@ -62,8 +63,8 @@ impl Spellings {
                 let end = start + same.map(|(said, _)| said.len_utf8()).sum::<usize>();
                 let is_word = !message[..start].ends_with(char::is_alphanumeric)
                     && !message[end..].starts_with(char::is_alphanumeric);
-                let is_quoted = message[..start].ends_with('"') && message[end..].starts_with('"');
-                if spelling.len() >= MIN_PART_BYTES || is_quoted || is_about_secret && is_word {
+                let is_suspect = is_about_secret || quoted.contains(&start);
+                if spelling.len() >= MIN_PART_BYTES || is_suspect && is_word {
                     spans.push(start..end);
                 }
             }

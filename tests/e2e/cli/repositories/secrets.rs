@@ -202,3 +202,26 @@ fn assert_masks_hostname(folder: &Folder) {
     assert!(ran.out.contains("spec.hostname") && ran.out.contains("***"), "{ran:?}");
     assert!(!format!("{ran:?}").to_lowercase().contains("hunter2"), "{ran:?}");
 }
+
+#[test]
+fn a_short_value_is_masked_once_changed_and_within_a_text() {
+    if !has_tools() {
+        return;
+    }
+    let workload =
+        |hostname: &str| deployment("web", "web:1") + "      hostname: " + hostname + "\n";
+    let release = RELEASE.replace("hunter2_x", "Zq7_k");
+    let changed = with_template(&workload("user{{ .Values.key | upper }}"));
+    changed.write("clusters/prod/web.yaml", &release);
+    let from = "  postBuild: {substituteFrom: [{kind: Secret, name: keys}]}\n";
+    let substituted = repository(&[
+        ("clusters/prod/apps.yaml", &flux_kustomization("apps", "./apps", from)),
+        ("clusters/prod/keys.yaml", release.split_once("---\n").unwrap().1),
+        ("apps/web.yaml", &workload("pin-${key}")),
+    ]);
+    for folder in [changed, substituted] {
+        let ran = check(&folder, &[".", "--render", "--output=json"]);
+        assert!(ran.out.contains("spec.hostname") && ran.out.contains("***"), "{ran:?}");
+        assert!(!format!("{ran:?}").to_lowercase().contains("zq7_k"), "{ran:?}");
+    }
+}
